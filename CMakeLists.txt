@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.25)
+project(tessera VERSION 0.1.0 LANGUAGES C CXX ASM
+        DESCRIPTION "Exact, fast tokenizing, token debug files and tiled cross-entropy")
+
+option(TESSERA_TESTS "Build the tests, where Catch2 is installed" ON)
+option(TESSERA_WERROR "Treat compiler warnings in app/ and src/ as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(tools/cmake/dependencies.cmake)
+include(tools/cmake/modules.cmake)
+
+add_subdirectory(src)
+add_subdirectory(app)
+if(TESSERA_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

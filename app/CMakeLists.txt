@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(tessera ${sources})
+tessera_strict(tessera)
+target_link_libraries(tessera PRIVATE tessera_jobs CLI11::CLI11)
+set_target_properties(tessera PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,0 +1,129 @@
+#include "help.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "base/cpu.h"
+#include "tokenize/load.h"
+
+namespace tessera::app {
+namespace {
+
+constexpr std::size_t kHelpColumn = 30;
+constexpr std::size_t kHelpWidth = 100;
+
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t j = 1; j <= b.size(); ++j) {
+      const std::size_t best = std::min({row[j] + 1, row[j - 1] + 1, diagonal + (letter != b[j - 1])});
+      diagonal = std::exchange(row[j], best);
+    }
+  }
+  return row.back();
+}
+
+std::string suggestion(const std::vector<std::string>& names, std::string_view given,
+                       const std::string& otherwise) {
+  std::string advice = otherwise;
+  std::size_t least = given.size() > 3 ? 3 : 1;
+  for (const std::string& name : names) {
+    const std::size_t distance = given.size() > 3 && name.starts_with(given) ? 1 : edit_distance(given, name);
+    if (distance >= least) continue;
+    least = distance;
+    advice = fmt::format("did you mean {}?", name);
+  }
+  return advice;
+}
+
+std::string help_row(const Option& option) {
+  std::string names = option.names;
+  if (const std::size_t comma = names.find(','); comma != std::string::npos) names.insert(comma + 1, " ");
+  std::string row = fmt::format("  {}{} {}", names.starts_with("--") ? "    " : "", names,
+                                is_positional(option) ? "" : value_name(option));
+  if (row.size() + 2 > kHelpColumn) {
+    row += "\n" + std::string(kHelpColumn, ' ');
+  } else {
+    row.resize(kHelpColumn, ' ');
+  }
+  std::string_view rest = option.help;
+  while (rest.size() > kHelpWidth - kHelpColumn) {
+    const std::size_t space = rest.rfind(' ', kHelpWidth - kHelpColumn);
+    if (space == std::string_view::npos) break;
+    row += fmt::format("{}\n{:{}}", rest.substr(0, space), "", kHelpColumn);
+    rest.remove_prefix(space + 1);
+  }
+  return fmt::format("{}{}\n", row, rest);
+}
+
+}  // namespace
+
+bool is_positional(const Option& option) { return !option.names.starts_with('-'); }
+
+std::string long_name(const Option& option) { return option.names.substr(option.names.find(',') + 1); }
+
+std::string value_name(const Option& option) {
+  std::string name = option.value_name;
+  for (const std::string& word : option.choices) name += (name.empty() ? "" : "|") + word;
+  return name;
+}
+
+std::string version_text() {
+  const CpuLevel level = cpu_level();
+  return fmt::format("tessera {}\nUnicode {}\nkernels: {}{}\n", TESSERA_VERSION, kUnicodeVersion,
+                     name_of(level), has_bf16_products(level) ? ", with bf16 products" : "");
+}
+
+std::string overview(const std::vector<Command>& commands) {
+  std::string text =
+      "Tokenize corpora, write readable debug files, and score model outputs.\n\n"
+      "Usage: tessera COMMAND [OPTIONS]\n\nCommands:\n";
+  for (const Command& command : commands) text += fmt::format("  {:<10}{}\n", command.name, command.summary);
+  return text +
+         "\nSee tessera COMMAND --help for its options, and tessera --version for the kernels in use.\n";
+}
+
+std::string help_text(const Command& command) {
+  std::string text = fmt::format("{}.\n\nUsage: tessera {} [OPTIONS]", command.summary, command.name);
+  std::vector<std::string> groups;
+  for (const Option& option : command.options) {
+    const bool many = std::holds_alternative<std::vector<std::string>*>(option.target);
+    if (is_positional(option)) text += fmt::format(" [{}{}]", option.names, many ? "..." : "");
+    if (std::count(groups.begin(), groups.end(), option.group) == 0) groups.push_back(option.group);
+  }
+  text += "\n";
+  for (const std::string& group : groups) {
+    text += fmt::format("\n{}:\n", group);
+    for (const Option& option : command.options) {
+      if (option.group == group && !option.is_hidden) text += help_row(option);
+    }
+  }
+  text += "\nExamples:\n";
+  for (const std::string& example : command.examples) text += fmt::format("  {}\n", example);
+  return text;
+}
+
+std::string unknown_command(const std::vector<Command>& commands, std::string_view given) {
+  if (given.starts_with('-')) return fmt::format("{} comes after a command; see tessera --help", given);
+  std::vector<std::string> names;
+  names.reserve(commands.size());
+  for (const Command& command : commands) names.push_back(command.name);
+  return fmt::format("\"{}\" is no command; {}", given, suggestion(names, given, "see tessera --help"));
+}
+
+std::string unknown_option(const Command& command, std::string_view given) {
+  std::vector<std::string> names;
+  for (const Option& option : command.options) {
+    if (!option.is_hidden && !is_positional(option)) names.push_back(long_name(option));
+  }
+  given = given.substr(0, given.find('='));
+  return fmt::format("{} does not take \"{}\"; {}", command.name, given,
+                     suggestion(names, given, fmt::format("see tessera {} --help", command.name)));
+}
+
+}  // namespace tessera::app

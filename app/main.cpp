@@ -1,0 +1,108 @@
+// The one way in and the one way out: options that every command takes, signals and exit codes.
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <new>
+
+#include "base/cpu.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "base/output_file.h"
+#include "commands.h"
+#include "parse.h"
+#include "progress_bar.h"
+
+namespace tessera::app {
+namespace {
+
+constexpr int kBadData = 1;
+constexpr int kBadUsage = 2;
+
+struct GeneralOptions {
+  std::uint64_t threads = 0;
+  bool quiet = false;
+  bool verbose = false;
+  ColorChoice color = ColorChoice::on_terminal;
+};
+
+void add_general_options(Command& command, GeneralOptions& options) {
+  command.group("General");
+  command.option("-j,--threads", "N", options.threads, "Threads to use (default: all the cores allowed)")
+      .between(1, kMostThreads);
+  command.flag("-q,--quiet", options.quiet, "Show errors only");
+  command.flag("-v,--verbose", options.verbose, "Say what is being done");
+  command.choice<ColorChoice>(
+      "--color", options.color,
+      {{"auto", ColorChoice::on_terminal}, {"always", ColorChoice::always}, {"never", ColorChoice::never}},
+      "When to use colour (auto: on a terminal, unless NO_COLOR is set)");
+}
+
+void leave_on_signal(int number) {
+  discard_unfinished_outputs();
+  std::signal(number, SIG_DFL);
+  std::raise(number);
+}
+
+void leave_on_lost_page(int) {
+  constexpr std::string_view kMessage =
+      "tessera: error: an input shrank or became unreadable while it was being read; run again\n";
+  discard_unfinished_outputs();
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
+  _exit(kBadData);
+}
+
+void handle_signals() {
+  // Ignored, these two come back from write() as errors.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  std::signal(SIGBUS, leave_on_lost_page);
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+    if (std::signal(number, leave_on_signal) == SIG_IGN) std::signal(number, SIG_IGN);  // as under nohup
+  }
+}
+
+void run(std::span<char*> arguments) {
+  GeneralOptions general;
+  std::vector<Command> commands = all_commands();
+  for (Command& command : commands) add_general_options(command, general);
+  const Command* command = parse_command_line(commands, arguments);
+  if (command == nullptr) return;
+
+  if (general.verbose) log::set_level(log::Level::debug);
+  if (general.quiet) log::set_level(log::Level::error);
+  const char* no_color = std::getenv("NO_COLOR");
+  if (general.color == ColorChoice::on_terminal && no_color != nullptr && *no_color != '\0') {
+    general.color = ColorChoice::never;
+  }
+  ThreadPool pool(general.threads);
+  log::debug("{} threads, {} kernels", pool.size(), name_of(cpu_level()));
+  Progress silent;
+  ProgressBar bar;
+  command->run({pool, isatty(STDERR_FILENO) && !general.quiet ? bar : silent, general.color});
+}
+
+int report(std::string_view message, int exit_code) {
+  log::write(log::Level::error, message);
+  return exit_code;
+}
+
+}  // namespace
+}  // namespace tessera::app
+
+int main(int argc, char** argv) {
+  using namespace tessera;
+  app::handle_signals();
+  try {
+    app::run({argv + 1, argv + argc});
+    return 0;
+  } catch (const ClosedPipe&) {
+    return 0;
+  } catch (const UsageError& error) {
+    return app::report(error.what(), app::kBadUsage);
+  } catch (const std::bad_alloc&) {
+    return app::report("out of memory; raise the memory limit, or lower --threads", app::kBadData);
+  } catch (const std::exception& error) {
+    return app::report(error.what(), app::kBadData);
+  }
+}

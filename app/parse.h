@@ -1,0 +1,15 @@
+// The command line and --config, through CLI11.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "command.h"
+
+namespace tessera::app {
+
+// Fills in the options of the command that `arguments` names, and returns it. Returns null after printing
+// --help or --version. A wrong command line is a UsageError.
+Command* parse_command_line(std::vector<Command>& commands, std::span<char*> arguments);
+
+}  // namespace tessera::app

@@ -1,0 +1,134 @@
+#include "base/threads.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <filesystem>
+#include <fstream>
+#include <string>
+#include <system_error>
+#include <utility>
+
+#include "base/error.h"
+
+namespace tessera {
+namespace {
+
+// The quota in cores, or infinity. Version 2 keeps both numbers in one file, and says "max" for no limit.
+double quota_of(const std::filesystem::path& group) {
+  double quota = 0;
+  double period = 0;
+  if (!(std::ifstream(group / "cpu.max") >> quota >> period)) {
+    std::ifstream(group / "cpu.cfs_quota_us") >> quota;
+    if (quota > 0) std::ifstream(group / "cpu.cfs_period_us") >> period;
+  }
+  return quota > 0 && period > 0 ? quota / period : HUGE_VAL;
+}
+
+// The tightest quota on our cgroups and their ancestors.
+double cgroup_cores() {
+  double cores = HUGE_VAL;
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string id, controllers, path; std::getline(groups, id, ':') &&
+                                          std::getline(groups, controllers, ':') &&
+                                          std::getline(groups, path);) {
+    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
+    std::filesystem::path group = "/sys/fs/cgroup/" + controllers;
+    cores = std::min(cores, quota_of(group));
+    for (const auto& part : std::filesystem::path(path).relative_path()) {
+      cores = std::min(cores, quota_of(group /= part));
+    }
+  }
+  return cores;
+}
+
+}  // namespace
+
+std::size_t available_cores() {
+  cpu_set_t allowed;
+  const double affinity = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                              ? CPU_COUNT(&allowed)
+                              : std::thread::hardware_concurrency();
+  const auto cores = static_cast<std::size_t>(std::ceil(std::min(affinity, cgroup_cores())));
+  return std::clamp<std::size_t>(cores, 1, kMostThreads);
+}
+
+void wait_for_change(const std::atomic<std::uint32_t>& value, std::uint32_t old) {
+  const auto give_up = std::chrono::steady_clock::now() + std::chrono::microseconds(200);
+  while (value.load(std::memory_order_acquire) == old) {
+    if (std::chrono::steady_clock::now() > give_up) value.wait(old, std::memory_order_acquire);
+  }
+}
+
+ThreadPool::ThreadPool(std::size_t threads) : size_(threads == 0 ? available_cores() : threads) {
+  if (size_ > kMostThreads)
+    fail_usage("{} threads are over the limit of {}; lower --threads", size_, kMostThreads);
+}
+
+ThreadPool::~ThreadPool() {
+  work_ = nullptr;
+  ++round_;
+  round_.notify_all();
+  for (std::thread& thread : threads_) thread.join();
+}
+
+void ThreadPool::run(const std::function<void(std::size_t)>& work) {
+  try {
+    while (threads_.size() + 1 < size_) {
+      threads_.emplace_back(&ThreadPool::serve, this, threads_.size() + 1, round_.load());
+    }
+  } catch (const std::system_error& error) {
+    fail("cannot start {} threads: {}; lower --threads", size_, error.what());
+  }
+  work_ = &work;
+  busy_ = threads_.size();
+  ++round_;
+  round_.notify_all();
+  work_and_catch(0);
+  while (const std::uint32_t busy = busy_) wait_for_change(busy_, busy);
+  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+}
+
+void ThreadPool::for_each(std::size_t count, const std::function<void(std::size_t, std::size_t)>& work) {
+  if (count <= 1) {
+    if (count == 1) work(0, 0);
+    return;
+  }
+  std::atomic<std::size_t> next{0};
+  std::size_t failed_index = count;
+  run([&](std::size_t worker) {
+    for (std::size_t index = next++; index < count; index = next++) {
+      try {
+        work(index, worker);
+      } catch (...) {
+        next = count;
+        const std::lock_guard lock(failure_mutex_);
+        if (index > failed_index) return;
+        failed_index = index;
+        failure_ = std::current_exception();
+      }
+    }
+  });
+}
+
+void ThreadPool::serve(std::size_t worker, std::uint32_t round) {
+  for (;; ++round) {
+    wait_for_change(round_, round);
+    if (work_ == nullptr) return;
+    work_and_catch(worker);
+    if (--busy_ == 0) busy_.notify_all();
+  }
+}
+
+void ThreadPool::work_and_catch(std::size_t worker) {
+  try {
+    (*work_)(worker);
+  } catch (...) {
+    const std::lock_guard lock(failure_mutex_);
+    if (!failure_) failure_ = std::current_exception();
+  }
+}
+
+}  // namespace tessera

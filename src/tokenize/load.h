@@ -1,0 +1,49 @@
+// From the user's options to a Tokenizer.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tokenize/tokenizer.h"
+
+namespace tessera {
+
+constexpr const char* kUnicodeVersion = "16.0.0";
+
+struct TokenizerOptions {
+  std::string name;  // empty for the built-in GPT-2
+  std::string pattern;
+  std::string dict;
+  bool allow_special = false;
+
+  bool two_stage = false;
+  std::string labels;
+  std::string split;
+  bool lowercase = false;
+  bool skip_two_stage = false;
+
+  // The files that the options name, which no output may overwrite.
+  std::vector<std::string> files() const { return {name, dict, labels}; }
+};
+
+std::unique_ptr<Tokenizer> load_tokenizer(const TokenizerOptions& options);
+
+// The tokens around each document. Giving an id implies its flag.
+struct BorderOptions {
+  bool bos = false;
+  bool eos = false;
+  std::optional<std::uint64_t> bos_id;
+  std::optional<std::uint64_t> eos_id;
+};
+
+struct Borders {
+  std::optional<TokenId> bos;
+  std::optional<TokenId> eos;
+};
+
+Borders choose_borders(const BorderOptions& options, const Vocabulary& vocabulary);
+
+}  // namespace tessera

@@ -1,0 +1,54 @@
+// The one interface to every tokenizer: a shared Tokenizer, and an Encoder for each thread.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "base/buffer.h"
+#include "tokenize/vocabulary.h"
+
+namespace tessera {
+
+// The most text that one call may be given. Longer documents must have cuts.
+constexpr std::size_t kMostUncutBytes = std::size_t{256} << 20;
+
+// The bytes [start, end) of the text that a token came from.
+struct TextSpan {
+  std::uint32_t start;
+  std::uint32_t end;
+  bool operator==(const TextSpan&) const = default;
+};
+
+// One thread's caches and scratch space. It must not outlive its Tokenizer.
+class Encoder {
+ public:
+  virtual ~Encoder() = default;
+
+  // Appends the ids of `text`, which may be any bytes, and one span for each if `spans` is given.
+  virtual void encode(PaddedText text, Buffer<TokenId>& ids, Buffer<TextSpan>* spans) = 0;
+
+  // For callers that are not in a hurry.
+  std::vector<TokenId> ids_of(std::string_view text) {
+    Buffer<TokenId> ids;
+    encode(Buffer<char>(text), ids, nullptr);
+    return {ids.begin(), ids.end()};
+  }
+};
+
+class Tokenizer {
+ public:
+  virtual ~Tokenizer() = default;
+
+  virtual const Vocabulary& vocabulary() const = 0;
+  virtual std::unique_ptr<Encoder> make_encoder() const = 0;
+
+  // The last position in `window` where a document that contains it can be cut, so that
+  // encode(left) + encode(right) = encode(whole), whatever comes before and after the window; 0 if there is
+  // none. A cut is never inside a character. It usually lies within a few dozen bytes of the window's end.
+  virtual std::size_t last_cut(std::string_view window) const = 0;
+};
+
+}  // namespace tessera

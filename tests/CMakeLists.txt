@@ -1,0 +1,32 @@
+find_package(Catch2 QUIET)
+if(NOT Catch2_FOUND)
+  message(STATUS "Catch2 is not installed: the tests are not built")
+  return()
+endif()
+
+# Optimizing Catch2's macros doubles the build time and finds nothing.
+add_compile_options(-O0)
+add_library(tessera_test_main STATIC support/main.cpp)
+target_include_directories(tessera_test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(tessera_test_main PUBLIC Catch2::Catch2 tessera_options)
+target_compile_definitions(tessera_test_main PUBLIC TESSERA_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+
+# A Catch2 program for each folder of src/.
+foreach(module base tokenize corpus tensor linalg score model dump cluster jobs)
+  file(GLOB sources CONFIGURE_DEPENDS ${module}/*.cpp)
+  if(sources)
+    add_executable(test_${module} ${sources})
+    target_link_libraries(test_${module} PRIVATE tessera_test_main tessera_${module})
+    add_test(NAME ${module} COMMAND test_${module})
+  endif()
+endforeach()
+
+# Tests that run the binary as a user does, with NumPy as the float64 reference.
+find_program(TESSERA_PYTHON python3 HINTS /usr/bin)
+file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
+foreach(script ${scripts})
+  get_filename_component(name ${script} NAME_WE)
+  string(REPLACE "test_" "cli." name ${name})
+  add_test(NAME ${name} COMMAND ${TESSERA_PYTHON} -B -m pytest -q -rs -p no:cacheprovider ${script})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT TESSERA=$<TARGET_FILE:tessera>)
+endforeach()

@@ -1,0 +1,59 @@
+"""Runs the binary as a user does, and finds the public data that some tests use."""
+
+import functools
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+TESSERA = os.environ.get("TESSERA", str(ROOT / "build" / "tessera"))
+
+
+def run(*args, stdin=b"", env=None, **options):
+    command = [TESSERA, *(a if isinstance(a, bytes) else str(a) for a in args)]
+    environment = {**os.environ, **(env or {})}
+    return subprocess.run(command, input=stdin, capture_output=True, env=environment, timeout=900, **options)
+
+
+def tessera(*args, **options):
+    """The standard output of a run that must succeed."""
+    result = run(*args, **options)
+    assert result.returncode == 0, result.stderr.decode(errors="replace")
+    return result.stdout
+
+
+def refused(*args, code=1, **options):
+    """The one-line error of a run that must fail with `code`."""
+    result = run(*args, **options)
+    lines = result.stderr.decode().splitlines()
+    errors = [line for line in lines if not line.startswith("tessera: warning: ")]
+    assert result.returncode == code, lines
+    assert len(errors) == 1 and errors[0].startswith("tessera: error: "), lines
+    return errors[0]
+
+
+@functools.cache
+def cpu_levels():
+    """The values of TESSERA_CPU that this machine can run."""
+    levels = ("portable", "avx2", "avx512", "amx")
+    return [level for level in levels if run("--version", env={"TESSERA_CPU": level}).returncode == 0]
+
+
+def public_data(name):
+    """A file under $TESSERA_DATA; the test is skipped without it."""
+    path = Path(os.environ.get("TESSERA_DATA", "/nonexistent"), name)
+    if not path.exists():
+        pytest.skip(f"needs {name} under $TESSERA_DATA")
+    return path
+
+
+def hub_file(model, name):
+    """A file in the Hugging Face cache; the test is skipped without it."""
+    home = Path(os.environ.get("HF_HOME", Path.home() / ".cache" / "huggingface"))
+    cache = Path(os.environ.get("HF_HUB_CACHE", home / "hub"))
+    found = sorted(cache.glob(f"models--{model.replace('/', '--')}/snapshots/*/{name}"))
+    if not found:
+        pytest.skip(f"needs {name} of {model}: run tools/fetch-models")
+    return found[0]
