@@ -1,0 +1,71 @@
+// Which text to read, and what a document is.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/shard.h"
+
+namespace tessera {
+
+enum class InvalidUtf8 : std::uint8_t { keep, replace, error };
+enum class BadRecords : std::uint8_t { error, skip };
+
+struct InputOptions {
+  std::vector<std::string> paths;  // files and folders; none, or "-", is standard input
+  std::optional<std::string> text;
+
+  bool lines = false;
+  std::optional<std::string> separator;
+  bool jsonl = false;
+  std::optional<std::string> field;
+
+  bool strip = false;
+  bool binary = false;
+  InvalidUtf8 invalid_utf8 = InvalidUtf8::keep;
+  BadRecords bad_records = BadRecords::error;
+
+  // With its ids and its output, a chunk of this size stays in a core's L2 cache.
+  std::uint64_t chunk_bytes = 128 << 10;
+  Shard shard;
+};
+
+// How a file holds its documents.
+enum class Layout : std::uint8_t { whole, lines, separated, records };
+
+struct CorpusFile {
+  std::string path;
+  std::string name;  // for messages
+  Layout layout = Layout::whole;
+  std::optional<std::uint64_t> size;  // unknown for pipes
+
+  // A shard may have only some of a file's bytes.
+  std::uint64_t begin = 0;
+  std::optional<std::uint64_t> end;
+};
+
+// The files that the options name. Making one checks the options and that the files exist, and reads no text.
+class Corpus {
+ public:
+  explicit Corpus(InputOptions options);
+
+  const InputOptions& options() const { return options_; }
+
+  // This shard's files, in order. --text counts as one.
+  const std::vector<CorpusFile>& files() const { return files_; }
+
+  // Every shard's files, for refuse_overwriting_inputs().
+  const std::vector<std::string>& paths() const { return paths_; }
+
+  // The bytes to read as they are stored, or 0 if that is unknown.
+  std::uint64_t stored_bytes() const;
+
+ private:
+  InputOptions options_;
+  std::vector<CorpusFile> files_;
+  std::vector<std::string> paths_;
+};
+
+}  // namespace tessera

@@ -1,0 +1,82 @@
+// The unit in which token ids travel, whether they come from text or from a token file.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string_view>
+
+#include "base/buffer.h"
+#include "base/threads.h"
+#include "tokenize/tokenizer.h"
+
+namespace tessera {
+
+// A document, or a part of a long one. Parts meet between characters, and may be empty.
+struct Fragment {
+  std::string_view text;  // what was tokenized; empty if the ids come from a token file
+  std::size_t ids_begin = 0;
+  std::size_t ids_end = 0;
+  std::uint64_t document = 0;     // from 0, across files
+  std::uint64_t first_index = 0;  // tokens of the document before this fragment
+  std::uint64_t first_byte = 0;   // bytes of `text` in the document before this fragment
+  std::uint32_t file = 0;
+  bool starts_document = true;
+  bool ends_document = true;
+};
+
+// Only the first fragment can continue a document, and only the last can leave one open.
+struct TokenBatch {
+  Buffer<Fragment> fragments;
+  Buffer<TokenId> ids;
+
+  // If asked for, one for each id, counted from the start of its fragment's text. Those of begin and end
+  // tokens are empty.
+  Buffer<TextSpan> spans;
+
+  std::span<const TokenId> ids_of(const Fragment& fragment) const {
+    return {ids.data() + fragment.ids_begin, ids.data() + fragment.ids_end};
+  }
+  std::span<const TextSpan> spans_of(const Fragment& fragment) const {
+    return {spans.data() + fragment.ids_begin, spans.data() + fragment.ids_end};
+  }
+};
+
+// Fills in the fragments' places, when given every batch in order.
+class FragmentCounter {
+ public:
+  void number(TokenBatch& batch) {
+    for (Fragment& fragment : batch.fragments) {
+      fragment.document = documents_;
+      fragment.first_index = tokens_;
+      fragment.first_byte = bytes_;
+      documents_ += fragment.ends_document;
+      tokens_ = fragment.ends_document ? 0 : tokens_ + (fragment.ids_end - fragment.ids_begin);
+      bytes_ = fragment.ends_document ? 0 : bytes_ + fragment.text.size();
+    }
+  }
+
+  // Of the document that is open.
+  std::uint64_t tokens() const { return tokens_; }
+
+ private:
+  std::uint64_t documents_ = 0;
+  std::uint64_t tokens_ = 0;
+  std::uint64_t bytes_ = 0;
+};
+
+// How many batches may be under way at once.
+inline std::size_t pipeline_slots(const ThreadPool& pool) { return pool.size() == 1 ? 1 : 4 * pool.size(); }
+
+// What a job does with each batch. `slot` is below pipeline_slots() and is the batch's own from `render` to
+// the end of `deliver`, so a vector of that many output buffers needs no lock.
+struct BatchConsumer {
+  // On all threads at once, in any order. May be left empty.
+  std::function<void(const TokenBatch& batch, std::size_t slot)> render;
+
+  // One at a time, in input order. Returning false ends the run, and what follows in the input is no error.
+  std::function<bool(const TokenBatch& batch, std::size_t slot)> deliver;
+};
+
+}  // namespace tessera
