@@ -1,0 +1,37 @@
+// The types of number that arrays hold, and plain conversions of one number at a time.
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace tessera {
+
+enum class ElementType : std::uint8_t { f32, f16, bf16, f64, i8, i16, i32, i64, u8, u16, u32, u64, boolean };
+
+std::string_view name_of(ElementType type);
+
+constexpr bool is_real(ElementType type) { return type <= ElementType::f64; }
+
+constexpr std::size_t size_of(ElementType type) {
+  constexpr std::uint8_t kSizes[] = {4, 2, 2, 8, 1, 2, 4, 8, 1, 2, 4, 8, 1};
+  return kSizes[static_cast<int>(type)];
+}
+
+inline float from_bf16(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
+float from_f16(std::uint16_t bits);
+
+// Rounds to the nearest, ties to even. NaN stays NaN.
+inline std::uint16_t to_bf16(float value) {
+  const auto bits = std::bit_cast<std::uint32_t>(value);
+  return value != value ? 0x7FC0 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+}
+
+// The element at `address`, which need not be aligned.
+double read_real(const char* address, ElementType type, bool big_endian);
+
+// The same for the other types. A u64 past the range of the result gives its greatest value.
+std::int64_t read_integer(const char* address, ElementType type, bool big_endian);
+
+}  // namespace tessera

@@ -1,0 +1,37 @@
+// A matrix of real numbers that lie elsewhere, in any type and order.
+#pragma once
+
+#include <cstddef>
+
+#include "tensor/element.h"
+
+namespace tessera {
+
+struct MatrixView {
+  const char* data = nullptr;  // need not be aligned
+  ElementType type = ElementType::f32;
+  std::size_t rows = 0;
+  std::size_t columns = 0;
+  std::size_t row_stride = 0;  // in elements
+  std::size_t column_stride = 1;
+  bool big_endian = false;
+
+  static MatrixView of(const float* values, std::size_t rows, std::size_t columns, std::size_t row_stride) {
+    return {reinterpret_cast<const char*>(values), ElementType::f32, rows, columns, row_stride};
+  }
+
+  const char* address(std::size_t row, std::size_t column) const {
+    return data + (row * row_stride + column * column_stride) * size_of(type);
+  }
+  double at(std::size_t row, std::size_t column) const {
+    return read_real(address(row, column), type, big_endian);
+  }
+
+  MatrixView block(std::size_t row, std::size_t column, std::size_t height, std::size_t width) const {
+    return {address(row, column), type, height, width, row_stride, column_stride, big_endian};
+  }
+  MatrixView row_range(std::size_t first, std::size_t count) const { return block(first, 0, count, columns); }
+  MatrixView transposed() const { return {data, type, columns, rows, column_stride, row_stride, big_endian}; }
+};
+
+}  // namespace tessera

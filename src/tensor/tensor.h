@@ -1,0 +1,46 @@
+// An array inside a file, read in place.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tensor/element.h"
+#include "tensor/matrix_view.h"
+
+namespace tessera {
+
+using Shape = std::vector<std::uint64_t>;
+
+// As in "[4, 1024, 768]".
+std::string format_shape(std::span<const std::uint64_t> shape);
+
+struct Tensor {
+  std::string place;  // for messages: "batch.safetensors:labels"
+  ElementType type = ElementType::f32;
+  Shape shape;
+  bool fortran_order = false;
+  bool big_endian = false;
+  const char* data = nullptr;
+  std::shared_ptr<const void> owner;  // keeps `data` alive
+
+  std::uint64_t count() const;
+
+  // Real numbers, with the last axis as columns and the others as rows. One axis gives one row.
+  MatrixView matrix() const;
+
+  // Which row of matrix() is the `index`th in C order. They differ only in Fortran order past two axes.
+  std::uint64_t matrix_row(std::uint64_t index) const;
+
+  // The `index`th element in C order: real() takes any type, integer() any that is not real.
+  double real(std::uint64_t index) const;
+  std::int64_t integer(std::uint64_t index) const;
+
+  // A copy of every element, for biases and other small arrays.
+  std::vector<float> floats() const;
+};
+
+}  // namespace tessera
