@@ -6,9 +6,9 @@ tessera_module(tokenize USES base
 
 tessera_module(corpus USES base tokenize LIBRARIES simdjson::simdjson PkgConfig::isal PkgConfig::zstd)
 
-tessera_module(tensor USES base LIBRARIES nlohmann_json::nlohmann_json)
+tessera_module(tensor USES base LIBRARIES nlohmann_json::nlohmann_json PkgConfig::isal)
 
-tessera_module(linalg USES base tensor)
+tessera_module(linalg USES base tensor LIBRARIES ${CMAKE_DL_LIBS})
 
 tessera_module(score USES base tensor linalg)
 

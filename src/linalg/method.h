@@ -29,9 +29,11 @@ struct ProductMethod {
   ProductEngine engine = ProductEngine::highway;
   OperandForm left = OperandForm::f32;
   OperandForm right = OperandForm::f32;
+  CpuLevel tile_shape = level;  // tests run other CPUs' register tiles with it
 };
 
-// oneDNN where the CPU has bf16 products, the precision allows them and the library loads; else Highway.
+// oneDNN where the CPU has bf16 products and they are the quickest way to the precision; else Highway.
+// PackedMatrix falls back to Highway if the library is absent or refuses.
 ProductMethod choose_method(Precision precision, ElementType left, ElementType right,
                             CpuLevel level = cpu_level());
 

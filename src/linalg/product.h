@@ -22,8 +22,8 @@ namespace tessera {
 // Every method's panel width divides this.
 constexpr std::size_t kWidestPanel = 128;
 
-// A call is quickest with a multiple of this many rows, and with many columns: the left operand is copied once
-// a call, and the right one is read once for each such block.
+// A call is quickest with a multiple of this many rows, and with many columns: the left operand is copied
+// once a call, and the right one is read once for each such block.
 std::size_t best_row_block(const ProductMethod& method);
 
 class DnnlProduct;
@@ -83,16 +83,16 @@ using AfterTile = std::function<void(const ProductTile&)>;
 // One thread's scratch space.
 class Multiplier {
  public:
-  // `left` may have fewer columns than right.depth(), as in causal attention; the rest of `right` is not used.
-  // Each element of the output is given to `after_tile` exactly once.
+  // `left` may have fewer columns than right.depth(), as in causal attention; the rest of `right` is not
+  // used. Each element of the output is given to `after_tile` exactly once.
   void multiply(const MatrixView& left, const PackedMatrix& right, ProductOutput out,
                 const AfterTile& after_tile = {});
 
  private:
-  void multiply_with_highway(const MatrixView& left, const PackedMatrix& right, const ProductOutput& out,
-                             const AfterTile& after_tile);
-  void multiply_with_dnnl(const MatrixView& left, const PackedMatrix& right, const ProductOutput& out,
-                          const AfterTile& after_tile);
+  void multiply_with_highway(const MatrixView& left, std::size_t first_row, const PackedMatrix& right,
+                             const ProductOutput& out, const AfterTile& after_tile);
+  void multiply_with_dnnl(const MatrixView& left, std::size_t first_row, const PackedMatrix& right,
+                          const ProductOutput& out, const AfterTile& after_tile);
 
   Buffer<float> floats_;
   Buffer<char> parts_;

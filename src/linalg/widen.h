@@ -1,7 +1,9 @@
-// Copies of any matrix as rows of f32.
+// Copies on the way into and out of a product: any matrix to rows of f32, and f32 to bf16.
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <span>
 
 #include "base/cpu.h"
 #include "tensor/matrix_view.h"
@@ -10,5 +12,15 @@ namespace tessera {
 
 // out[row * out_stride + column] = from.at(row, column). Quick where either stride of `from` is 1.
 void widen(const MatrixView& from, float* out, std::size_t out_stride, CpuLevel level = cpu_level());
+
+// sums[i] += terms[i]
+void add_to(std::span<float> sums, const float* terms, CpuLevel level);
+
+// Each value becomes from_bf16(to_bf16(value)).
+void round_to_bf16(std::span<float> values, CpuLevel level);
+
+// high = to_bf16(value) and low = to_bf16(value - high). Their sum is within 2^-16 of the value, and is an
+// f16 exactly.
+void split_into_bf16(std::span<const float> values, std::uint16_t* high, std::uint16_t* low, CpuLevel level);
 
 }  // namespace tessera

@@ -1,0 +1,217 @@
+#include "linalg/dnnl.h"
+
+#if __has_include(<oneapi/dnnl/dnnl.h>)
+#include <dlfcn.h>
+#include <oneapi/dnnl/dnnl.h>
+
+#include <initializer_list>
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include "base/cpu.h"
+#include "base/error.h"
+#include "base/log.h"
+
+// Calls a function of the loaded library, with the type that its header declares.
+#define TESSERA_DNNL(name)                                                     \
+  ([] {                                                                        \
+    static const auto function = symbol<decltype(dnnl_##name)>("dnnl_" #name); \
+    return function;                                                           \
+  }())
+
+namespace tessera {
+namespace {
+
+void* library() {
+  static void* const handle = [] {
+    void* opened = dlopen(fmt::format("libdnnl.so.{}", DNNL_VERSION_MAJOR).c_str(), RTLD_LAZY | RTLD_LOCAL);
+    if (opened == nullptr) fail("cannot load oneDNN: {}", dlerror());
+    return opened;
+  }();
+  return handle;
+}
+
+template <class Function>
+Function* symbol(const char* name) {
+  void* address = dlsym(library(), name);
+  if (address == nullptr) fail("oneDNN lacks {}", name);
+  return reinterpret_cast<Function*>(address);
+}
+
+void check(dnnl_status_t status) {
+  if (status != dnnl_success)
+    fail("oneDNN failed with status {}; use --precision f32", static_cast<int>(status));
+}
+
+template <class Handle>
+using Owned = std::unique_ptr<Handle, dnnl_status_t (*)(Handle*)>;
+
+template <class Handle, class Create, class... Args>
+Owned<Handle> create(Create make, dnnl_status_t (*destroy)(Handle*), Args... args) {
+  Handle* handle = nullptr;
+  check(make(&handle, args...));
+  return {handle, destroy};
+}
+
+// What differs between versions 2 and 3: memory descriptors became opaque, and operation descriptors went.
+#if DNNL_VERSION_MAJOR >= 3
+using Layout = const_dnnl_memory_desc_t;
+
+auto plain_layout(const dnnl_dims_t shape, dnnl_data_type_t type, dnnl_format_tag_t order) {
+  return create(TESSERA_DNNL(memory_desc_create_with_tag), TESSERA_DNNL(memory_desc_destroy), 2, shape, type,
+                order);
+}
+
+auto plan_matmul(dnnl_engine_t engine, Layout left, Layout right, Layout out,
+                 const_dnnl_primitive_attr_t options) {
+  return create(TESSERA_DNNL(matmul_primitive_desc_create), TESSERA_DNNL(primitive_desc_destroy), engine,
+                left, right, nullptr, out, options);
+}
+#else
+using Layout = const dnnl_memory_desc_t*;
+
+auto plain_layout(const dnnl_dims_t shape, dnnl_data_type_t type, dnnl_format_tag_t order) {
+  auto layout = std::make_unique<dnnl_memory_desc_t>();
+  check(TESSERA_DNNL(memory_desc_init_by_tag)(layout.get(), 2, shape, type, order));
+  return layout;
+}
+
+auto plan_matmul(dnnl_engine_t engine, Layout left, Layout right, Layout out,
+                 const_dnnl_primitive_attr_t options) {
+  dnnl_matmul_desc_t operation;
+  check(TESSERA_DNNL(matmul_desc_init)(&operation, left, right, nullptr, out));
+  return create(TESSERA_DNNL(primitive_desc_create), TESSERA_DNNL(primitive_desc_destroy), &operation,
+                options, engine, nullptr);
+}
+#endif
+
+dnnl_engine_t engine() {
+  static dnnl_engine* const shared = [] {
+    constexpr dnnl_cpu_isa_t kCaps[] = {dnnl_cpu_isa_sse41, dnnl_cpu_isa_avx2, dnnl_cpu_isa_avx512_core_bf16,
+                                        dnnl_cpu_isa_avx512_core_amx};
+    // Builds for other architectures have no cap, and need none.
+    TESSERA_DNNL(set_max_cpu_isa)(kCaps[static_cast<int>(cpu_level())]);
+    return create(TESSERA_DNNL(engine_create), TESSERA_DNNL(engine_destroy), dnnl_cpu, std::size_t{0})
+        .release();
+  }();
+  return shared;
+}
+
+// Our workers fill the cores already. OpenMP keeps its limit for each thread, and oneDNN reads it both when
+// planning and when running.
+dnnl_stream_t enter_thread() {
+  thread_local const Owned<dnnl_stream> stream = [] {
+    if (void* limit = dlsym(library(), "omp_set_num_threads")) reinterpret_cast<void (*)(int)>(limit)(1);
+    return create(TESSERA_DNNL(stream_create), TESSERA_DNNL(stream_destroy), engine(),
+                  dnnl_stream_default_flags);
+  }();
+  return stream.get();
+}
+
+class Primitive {
+ public:
+  explicit Primitive(Owned<dnnl_primitive_desc> plan)
+      : plan_(std::move(plan)),
+        primitive_(create(TESSERA_DNNL(primitive_create), TESSERA_DNNL(primitive_destroy), plan_.get())) {}
+
+  Layout layout(int role) const {
+    return TESSERA_DNNL(primitive_desc_query_md)(plan_.get(), dnnl_query_exec_arg_md, role);
+  }
+  std::size_t bytes(int role) const { return TESSERA_DNNL(memory_desc_get_size)(layout(role)); }
+
+  void run(std::initializer_list<std::pair<int, const void*>> operands) const {
+    dnnl_stream_t stream = enter_thread();
+    std::vector<Owned<dnnl_memory>> memories;
+    std::vector<dnnl_exec_arg_t> arguments;
+    for (const auto& [role, data] : operands) {
+      if (bytes(role) == 0) continue;
+      memories.push_back(create(TESSERA_DNNL(memory_create), TESSERA_DNNL(memory_destroy), layout(role),
+                                engine(), const_cast<void*>(data)));
+      arguments.push_back({role, memories.back().get()});
+    }
+    check(TESSERA_DNNL(primitive_execute)(primitive_.get(), stream, static_cast<int>(arguments.size()),
+                                          arguments.data()));
+    check(TESSERA_DNNL(stream_wait)(stream));
+  }
+
+ private:
+  Owned<dnnl_primitive_desc> plan_;
+  Owned<dnnl_primitive> primitive_;
+};
+
+class LoadedProduct : public DnnlProduct {
+ public:
+  LoadedProduct(dnnl_dim_t depth, dnnl_data_type_t type)
+      : matmul_(plan_product(depth, type)), reorder_(plan_packing(depth, type)) {}
+
+  std::size_t packed_bytes() const override { return matmul_.bytes(DNNL_ARG_WEIGHTS); }
+  std::size_t scratch_bytes() const override { return matmul_.bytes(DNNL_ARG_SCRATCHPAD); }
+
+  void pack(const void* columns, void* packed) const override {
+    std::vector<char> scratch(reorder_.bytes(DNNL_ARG_SCRATCHPAD));
+    reorder_.run({{DNNL_ARG_FROM, columns}, {DNNL_ARG_TO, packed}, {DNNL_ARG_SCRATCHPAD, scratch.data()}});
+  }
+
+  void multiply(const void* left, const void* packed, float* out, void* scratch) const override {
+    matmul_.run({{DNNL_ARG_SRC, left},
+                 {DNNL_ARG_WEIGHTS, packed},
+                 {DNNL_ARG_DST, out},
+                 {DNNL_ARG_SCRATCHPAD, scratch}});
+  }
+
+ private:
+  // Scratch space from the caller is what lets threads share a primitive.
+  static Owned<dnnl_primitive_attr> shareable() {
+    auto options = create(TESSERA_DNNL(primitive_attr_create), TESSERA_DNNL(primitive_attr_destroy));
+    check(TESSERA_DNNL(primitive_attr_set_scratchpad_mode)(options.get(), dnnl_scratchpad_mode_user));
+    return options;
+  }
+
+  static Owned<dnnl_primitive_desc> plan_product(dnnl_dim_t depth, dnnl_data_type_t type) {
+    const dnnl_dims_t left = {kRows, depth};
+    const dnnl_dims_t right = {depth, kColumns};
+    const dnnl_dims_t out = {kRows, kColumns};
+    return plan_matmul(engine(), plain_layout(left, type, dnnl_ab).get(),
+                       plain_layout(right, type, dnnl_format_tag_any).get(),
+                       plain_layout(out, dnnl_f32, dnnl_ab).get(), shareable().get());
+  }
+
+  Owned<dnnl_primitive_desc> plan_packing(dnnl_dim_t depth, dnnl_data_type_t type) const {
+    const dnnl_dims_t right = {depth, kColumns};
+    return create(TESSERA_DNNL(reorder_primitive_desc_create), TESSERA_DNNL(primitive_desc_destroy),
+                  plain_layout(right, type, dnnl_ba).get(), engine(), matmul_.layout(DNNL_ARG_WEIGHTS),
+                  engine(), shareable().get());
+  }
+
+  Primitive matmul_;
+  Primitive reorder_;
+};
+
+}  // namespace
+
+const DnnlProduct* DnnlProduct::find(std::size_t depth, ElementType type) {
+  static std::mutex mutex;
+  // Never destroyed: at exit the library may have gone first.
+  static auto& known = *new std::map<std::pair<std::size_t, ElementType>, std::unique_ptr<DnnlProduct>>;
+  const std::lock_guard lock(mutex);
+  const auto [entry, is_new] = known.try_emplace({depth, type});
+  if (is_new) {
+    try {
+      enter_thread();
+      entry->second =
+          std::make_unique<LoadedProduct>(depth, type == ElementType::bf16 ? dnnl_bf16 : dnnl_f32);
+    } catch (const Error& error) {
+      log::debug("products fall back to the f32 kernel: {}", error.what());
+    }
+  }
+  return entry->second.get();
+}
+
+}  // namespace tessera
+
+#else
+
+const tessera::DnnlProduct* tessera::DnnlProduct::find(std::size_t, ElementType) { return nullptr; }
+
+#endif

@@ -1,0 +1,167 @@
+#include "linalg/widen.h"
+
+#include "base/simd.h"
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "linalg/widen.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "linalg/load-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tessera::HWY_NAMESPACE {
+namespace {
+
+// Takes any type and order, and the edges that the others leave.
+void widen_plainly(const MatrixView& from, float* out, std::size_t out_stride) {
+  if (from.columns == 0) return;
+  for (std::size_t row = 0; row < from.rows; ++row) {
+    for (std::size_t column = 0; column < from.columns; ++column) {
+      out[row * out_stride + column] = static_cast<float>(from.at(row, column));
+    }
+  }
+}
+
+template <ElementType Type>
+void widen_rows(const MatrixView& from, float* out, std::size_t out_stride) {
+  // Short rows far apart defeat the hardware's prefetcher.
+  constexpr std::size_t kRowsAhead = 4;
+  const FloatTag d;
+  const std::size_t whole = from.columns / kLanes * kLanes;
+  const std::size_t ahead = kRowsAhead * from.row_stride * size_of(Type);
+  for (std::size_t row = 0; row < from.rows; ++row) {
+    const char* source = from.address(row, 0);
+    float* target = out + row * out_stride;
+    const char* later = row + kRowsAhead < from.rows ? source + ahead : source;
+    for (std::size_t i = 0; i < whole; i += kLanes) {
+      __builtin_prefetch(later + i * size_of(Type));
+      hn::StoreU(load_floats<Type>(d, source, i), d, target + i);
+    }
+  }
+  widen_plainly(from.block(0, whole, from.rows, from.columns - whole), out + whole, out_stride);
+}
+
+// Transposes squares of four, the most that shuffles do alike on every CPU.
+template <ElementType Type>
+void widen_columns(const MatrixView& from, float* out, std::size_t out_stride) {
+#if HWY_TARGET == HWY_SCALAR
+  widen_plainly(from, out, out_stride);
+#else
+  const hn::FixedTag<float, 4> d;
+  const std::size_t rows = from.rows / 4 * 4;
+  const std::size_t columns = from.columns / 4 * 4;
+  const char* const source = from.data;
+  const std::size_t step = from.column_stride;
+  for (std::size_t row = 0; row < rows; row += 4) {
+    for (std::size_t column = 0; column < columns; column += 4) {
+      const auto a = load_floats<Type>(d, source, row + column * step);
+      const auto b = load_floats<Type>(d, source, row + (column + 1) * step);
+      const auto c = load_floats<Type>(d, source, row + (column + 2) * step);
+      const auto e = load_floats<Type>(d, source, row + (column + 3) * step);
+      const auto ac_low = hn::InterleaveLower(d, a, c);
+      const auto be_low = hn::InterleaveLower(d, b, e);
+      const auto ac_high = hn::InterleaveUpper(d, a, c);
+      const auto be_high = hn::InterleaveUpper(d, b, e);
+      float* target = out + row * out_stride + column;
+      hn::StoreU(hn::InterleaveLower(d, ac_low, be_low), d, target);
+      hn::StoreU(hn::InterleaveUpper(d, ac_low, be_low), d, target + out_stride);
+      hn::StoreU(hn::InterleaveLower(d, ac_high, be_high), d, target + 2 * out_stride);
+      hn::StoreU(hn::InterleaveUpper(d, ac_high, be_high), d, target + 3 * out_stride);
+    }
+  }
+  widen_plainly(from.block(0, columns, rows, from.columns - columns), out + columns, out_stride);
+  widen_plainly(from.row_range(rows, from.rows - rows), out + rows * out_stride, out_stride);
+#endif
+}
+
+template <ElementType Type>
+void widen_as(const MatrixView& from, float* out, std::size_t out_stride) {
+  if (from.column_stride == 1) return widen_rows<Type>(from, out, out_stride);
+  if (from.row_stride == 1) return widen_columns<Type>(from, out, out_stride);
+  widen_plainly(from, out, out_stride);
+}
+
+void widen_matrix(const MatrixView& from, float* out, std::size_t out_stride) {
+  if (from.big_endian) return widen_plainly(from, out, out_stride);
+  switch (from.type) {
+    case ElementType::f32:
+      return widen_as<ElementType::f32>(from, out, out_stride);
+    case ElementType::f16:
+      return widen_as<ElementType::f16>(from, out, out_stride);
+    case ElementType::bf16:
+      return widen_as<ElementType::bf16>(from, out, out_stride);
+    default:
+      return widen_plainly(from, out, out_stride);
+  }
+}
+
+void add_values(std::span<float> sums, const float* terms) {
+  const FloatTag d;
+  std::size_t i = 0;
+  for (; i + kLanes <= sums.size(); i += kLanes) {
+    hn::StoreU(hn::Add(hn::LoadU(d, &sums[i]), hn::LoadU(d, terms + i)), d, &sums[i]);
+  }
+  for (; i < sums.size(); ++i) sums[i] += terms[i];
+}
+
+HWY_INLINE Floats rounded(Floats values) {
+  const FloatTag d;
+  const hn::RebindToUnsigned<FloatTag> du;
+  const auto bits = hn::BitCast(du, values);
+  const auto odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(du, 1));
+  const auto nearest = hn::And(hn::Add(hn::Add(bits, odd), hn::Set(du, 0x7FFF)), hn::Set(du, 0xFFFF0000));
+  return hn::IfThenElse(hn::Eq(values, values), hn::BitCast(d, nearest),
+                        hn::BitCast(d, hn::Set(du, 0x7FC00000)));
+}
+
+HWY_INLINE void store_high_halves(Floats values, std::uint16_t* out) {
+  const hn::Rebind<std::uint16_t, FloatTag> narrow;
+  const auto halves = hn::ShiftRight<16>(hn::BitCast(hn::RebindToUnsigned<FloatTag>(), values));
+  hn::StoreU(hn::DemoteTo(narrow, hn::BitCast(hn::RebindToSigned<FloatTag>(), halves)), narrow, out);
+}
+
+void round_values(std::span<float> values) {
+  const FloatTag d;
+  std::size_t i = 0;
+  for (; i + kLanes <= values.size(); i += kLanes)
+    hn::StoreU(rounded(hn::LoadU(d, &values[i])), d, &values[i]);
+  for (; i < values.size(); ++i) values[i] = from_bf16(to_bf16(values[i]));
+}
+
+void split_values(std::span<const float> values, std::uint16_t* high, std::uint16_t* low) {
+  std::size_t i = 0;
+  for (; i + kLanes <= values.size(); i += kLanes) {
+    const Floats whole = hn::LoadU(FloatTag(), &values[i]);
+    const Floats first = rounded(whole);
+    store_high_halves(first, high + i);
+    store_high_halves(rounded(hn::Sub(whole, first)), low + i);
+  }
+  for (; i < values.size(); ++i) {
+    high[i] = to_bf16(values[i]);
+    low[i] = to_bf16(values[i] - from_bf16(high[i]));
+  }
+}
+
+}  // namespace
+}  // namespace tessera::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tessera {
+
+void widen(const MatrixView& from, float* out, std::size_t out_stride, CpuLevel level) {
+  TESSERA_KERNEL(level, widen_matrix)(from, out, out_stride);
+}
+
+void add_to(std::span<float> sums, const float* terms, CpuLevel level) {
+  TESSERA_KERNEL(level, add_values)(sums, terms);
+}
+
+void round_to_bf16(std::span<float> values, CpuLevel level) { TESSERA_KERNEL(level, round_values)(values); }
+
+void split_into_bf16(std::span<const float> values, std::uint16_t* high, std::uint16_t* low, CpuLevel level) {
+  TESSERA_KERNEL(level, split_values)(values, high, low);
+}
+
+}  // namespace tessera
+#endif

@@ -1,0 +1,90 @@
+// A u64 length, that much JSON with each array's type, shape and byte range, then the data.
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "tensor/formats.h"
+
+namespace tessera {
+namespace {
+
+using nlohmann::json;
+
+constexpr std::uint64_t kMostHeaderBytes = 100'000'000;  // the format's own limit
+
+struct Entry {
+  std::string type;
+  Shape shape;
+  std::string_view data;
+};
+
+[[noreturn]] void fail_damaged(std::string_view cause) {
+  fail("the safetensors header is damaged: {}; copy or save the file again", cause);
+}
+
+Shape numbers_of(const json& entry, const char* key, std::string_view name) {
+  const auto list = entry.find(key);
+  if (list == entry.end() || !list->is_array() ||
+      !std::all_of(list->begin(), list->end(), [](const json& item) { return item.is_number_unsigned(); })) {
+    fail_damaged(fmt::format("'{}' has no valid {}", name, key));
+  }
+  return list->get<Shape>();
+}
+
+Entry read_entry(const json& entry, std::string_view name, std::string_view data) {
+  const auto type = entry.find("dtype");
+  if (type == entry.end() || !type->is_string()) fail_damaged(fmt::format("'{}' has no dtype", name));
+  const Shape range = numbers_of(entry, "data_offsets", name);
+  if (range.size() != 2 || range[0] > range[1]) fail_damaged(fmt::format("'{}' has a bad byte range", name));
+  if (range[1] > data.size()) {
+    fail("truncated: '{}' ends at byte {} of the data, and there are {}; copy or download the file again",
+         name, range[1], data.size());
+  }
+  return {type->get<std::string>(), numbers_of(entry, "shape", name),
+          data.substr(range[0], range[1] - range[0])};
+}
+
+Tensor to_tensor(const Entry& entry) {
+  // In the order of ElementType.
+  static constexpr std::array<std::string_view, 13> kTypes = {
+      "F32", "F16", "BF16", "F64", "I8", "I16", "I32", "I64", "U8", "U16", "U32", "U64", "BOOL"};
+  const auto* found = std::find(kTypes.begin(), kTypes.end(), entry.type);
+  if (found == kTypes.end())
+    fail("the type {} is not supported; save the array as F32, F16 or BF16", entry.type);
+  Tensor tensor{.type = static_cast<ElementType>(found - kTypes.begin()),
+                .shape = entry.shape,
+                .data = entry.data.data()};
+
+  auto bytes = static_cast<std::int64_t>(size_of(tensor.type));
+  const auto overflows = [&](std::uint64_t size) {
+    return size != 0 && __builtin_mul_overflow(bytes, size, &bytes);
+  };
+  if (std::any_of(entry.shape.begin(), entry.shape.end(), overflows) ||
+      tensor.count() * size_of(tensor.type) != entry.data.size()) {
+    fail_damaged(fmt::format("{} {} does not take {} bytes", entry.type, format_shape(entry.shape),
+                             entry.data.size()));
+  }
+  return tensor;
+}
+
+}  // namespace
+
+ArrayIndex index_safetensors(std::string_view bytes) {
+  if (bytes.size() < 8) fail_damaged("it is cut short");
+  const auto length = static_cast<std::uint64_t>(read_integer(bytes.data(), ElementType::u64, false));
+  bytes.remove_prefix(8);
+  if (length > kMostHeaderBytes) fail_damaged(fmt::format("it claims {} bytes", length));
+  if (length > bytes.size()) fail("truncated inside the safetensors header; copy or download the file again");
+
+  const json header = json::parse(bytes.substr(0, length), nullptr, false);
+  if (!header.is_object()) fail_damaged("it is no JSON object");
+  ArrayIndex index;
+  for (const auto& [name, value] : header.get_ref<const json::object_t&>()) {
+    if (name == "__metadata__") continue;
+    index[name] = [entry = read_entry(value, name, bytes.substr(length))] { return to_tensor(entry); };
+  }
+  return index;
+}
+
+}  // namespace tessera

@@ -1,0 +1,67 @@
+#include "tensor/tensor.h"
+
+#include <functional>
+#include <numeric>
+
+namespace tessera {
+namespace {
+
+std::uint64_t product(std::span<const std::uint64_t> axes) {
+  return std::accumulate(axes.begin(), axes.end(), std::uint64_t{1}, std::multiplies<>());
+}
+
+// Where Fortran order puts the element that C order puts at `index`.
+std::uint64_t fortran_index(std::span<const std::uint64_t> axes, std::uint64_t index) {
+  std::uint64_t result = 0;
+  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+    result = result * *axis + index % *axis;
+    index /= *axis;
+  }
+  return result;
+}
+
+std::span<const std::uint64_t> leading_axes(const Shape& shape) {
+  return std::span(shape).first(shape.empty() ? 0 : shape.size() - 1);
+}
+
+const char* address_of(const Tensor& tensor, std::uint64_t index) {
+  return tensor.data +
+         (tensor.fortran_order ? fortran_index(tensor.shape, index) : index) * size_of(tensor.type);
+}
+
+}  // namespace
+
+std::string format_shape(std::span<const std::uint64_t> shape) {
+  std::string text = "[";
+  for (const std::uint64_t size : shape)
+    text.append(text.size() > 1 ? ", " : "").append(std::to_string(size));
+  return text + "]";
+}
+
+std::uint64_t Tensor::count() const { return product(shape); }
+
+MatrixView Tensor::matrix() const {
+  const std::size_t rows = product(leading_axes(shape));
+  const std::size_t columns = shape.empty() ? 1 : shape.back();
+  return {data, type, rows, columns, fortran_order ? 1 : columns, fortran_order ? rows : 1, big_endian};
+}
+
+std::uint64_t Tensor::matrix_row(std::uint64_t index) const {
+  return fortran_order ? fortran_index(leading_axes(shape), index) : index;
+}
+
+double Tensor::real(std::uint64_t index) const {
+  return read_real(address_of(*this, index), type, big_endian);
+}
+
+std::int64_t Tensor::integer(std::uint64_t index) const {
+  return read_integer(address_of(*this, index), type, big_endian);
+}
+
+std::vector<float> Tensor::floats() const {
+  std::vector<float> values(count());
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<float>(real(i));
+  return values;
+}
+
+}  // namespace tessera
