@@ -4,6 +4,16 @@ target_compile_definitions(tessera_base PUBLIC TESSERA_VERSION="${PROJECT_VERSIO
 tessera_module(tokenize USES base
   LIBRARIES nlohmann_json::nlohmann_json PkgConfig::pcre2 PkgConfig::utf8proc ${SENTENCEPIECE_LIBRARY})
 
+add_executable(make_tables ../tools/cmake/make_tables.cpp
+  tokenize/vocabulary.cpp tokenize/bpe/merge_table.cpp tokenize/formats/byte_level.cpp)
+target_link_libraries(make_tables PRIVATE tessera_base)
+foreach(source gpt2/merges.txt unicode/properties.txt)
+  get_filename_component(name ${source} DIRECTORY)
+  add_custom_command(OUTPUT ${name}.table DEPENDS make_tables ../data/${source}
+    COMMAND make_tables ${name} ${PROJECT_SOURCE_DIR}/data/${source} ${name}.table)
+  tessera_embed(tessera_tokenize ${name}_table ${CMAKE_CURRENT_BINARY_DIR}/${name}.table)
+endforeach()
+
 tessera_module(corpus USES base tokenize LIBRARIES simdjson::simdjson PkgConfig::isal PkgConfig::zstd)
 
 tessera_module(tensor USES base LIBRARIES nlohmann_json::nlohmann_json PkgConfig::isal)

@@ -1,6 +1,7 @@
 #include "tokenize/load.h"
 
 #include "base/error.h"
+#include "tokenize/formats/formats.h"
 
 namespace tessera {
 namespace {
@@ -19,7 +20,7 @@ std::optional<TokenId> choose_border(std::string_view flag, bool wanted, std::op
 }  // namespace
 
 std::unique_ptr<Tokenizer> load_tokenizer(const TokenizerOptions& options) {
-  fail("{}: no tokenizer is built in yet", options.name);
+  return load_builtin_gpt2(options);
 }
 
 Borders choose_borders(const BorderOptions& options, const Vocabulary& vocabulary) {

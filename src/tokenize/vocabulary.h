@@ -36,6 +36,11 @@ class Vocabulary {
 
   void set(TokenId id, std::string_view bytes, TokenKind kind);
 
+  template <class Archive>
+  void archive(Archive& each) {
+    each(entries_, text_);
+  }
+
   std::optional<TokenId> bos;
   std::optional<TokenId> eos;
   bool adds_leading_space = false;

@@ -28,9 +28,8 @@ def table(goals: list[Goal]) -> str:
         bound = "at most " if goal.at_most else ""
         wanted = "" if goal.wanted is None else f"{bound}{goal.wanted:g}{goal.unit}"
         reached = f"{goal.reached:.3g}" if goal.reached < 999 else f"{goal.reached:,.0f}"
-        lines.append(
-            f"| {goal.work} | {goal.against} | {reached}{goal.unit} | {wanted}{'' if goal.met else ', missed'} |"
-        )
+        verdict = "" if goal.met else ", missed"
+        lines.append(f"| {goal.work} | {goal.against} | {reached}{goal.unit} | {wanted}{verdict} |")
     return "\n".join(lines)
 
 

@@ -1,0 +1,298 @@
+// The hot path: batches of pieces in, ids out.
+//
+// One pass makes each piece's key and prefetches its cache line; a second copies the ids of the hits to a
+// staging area and notes the misses. Misses wait until there are enough to merge side by side, and are then
+// spliced in.
+#include <unordered_map>
+
+#include "base/simd.h"
+#include "tokenize/bpe/long_cache.h"
+#include "tokenize/bpe/merger.h"
+#include "tokenize/bpe/model.h"
+#include "tokenize/bpe/short_cache.h"
+
+#ifndef TESSERA_BPE_SHARED
+#define TESSERA_BPE_SHARED
+namespace tessera {
+namespace {
+
+// What all of a tokenizer's threads read.
+struct SharedBpe {
+  BpeModel model;
+  std::unique_ptr<Splitter> splitter;
+  CpuLevel level;
+  std::unordered_map<std::string_view, TokenId> unmerged;
+};
+
+}  // namespace
+}  // namespace tessera
+#endif
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "tokenize/bpe/encoder.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace tessera::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+// Writes all the lanes of an entry, whatever its count: that is cheaper than a branch.
+template <class Id, std::size_t lanes>
+HWY_INLINE void write_ids(const std::array<Id, lanes>& ids, TokenId* out) {
+  const hn::CappedTag<TokenId, lanes> d;
+  for (std::size_t i = 0; i < lanes; i += hn::Lanes(d)) {
+    if constexpr (sizeof(Id) == 2) {
+      hn::StoreU(hn::PromoteTo(d, hn::LoadU(hn::Rebind<Id, decltype(d)>(), &ids[i])), d, out + i);
+    } else {
+      hn::StoreU(hn::And(hn::LoadU(d, &ids[i]), hn::Set(d, 0xFFFFFF)), d, out + i);
+    }
+  }
+}
+
+// Copies in steps of 16 ids, into and out of the padding.
+HWY_INLINE TokenId* copy_ids(const TokenId* from, std::size_t count, TokenId* out) {
+  const hn::CappedTag<TokenId, 16> d;
+  std::size_t done = 0;
+  do {
+#pragma GCC unroll 4
+    for (std::size_t i = 0; i < 16; i += hn::Lanes(d))
+      hn::StoreU(hn::LoadU(d, from + done + i), d, out + done + i);
+    done += 16;
+  } while (done < count);
+  return out + count;
+}
+
+template <class Id>
+class BpeEncoder final : public Encoder, private PieceSink {
+ public:
+  explicit BpeEncoder(const SharedBpe& bpe)
+      : bpe_(bpe), merger_(tessera::make_merger(bpe.model.merges, bpe.level)) {}
+
+  void encode(PaddedText text, Buffer<TokenId>& ids, Buffer<TextSpan>* spans) override {
+    text_ = text.data();
+    ids_ = &ids;
+    spans_ = spans;
+    staged_count_ = miss_count_ = 0;
+    bpe_.splitter->split(text, *this);
+    flush();
+  }
+
+ private:
+  using Cache = ShortCache<Id>;
+  static constexpr std::size_t kEnoughMisses = 128;
+  static constexpr std::size_t kEnoughStaged = 4096;
+  static constexpr std::size_t kMostMisses = kEnoughMisses + kBatchPieces;
+
+  struct Miss {
+    std::uint32_t start, end;
+    std::uint32_t position;  // in the staging area
+  };
+
+  // Where the ids of a miss are. `count` is 0 until it is known.
+  struct Answer {
+    const TokenId* ids;
+    std::size_t count;
+    std::uint64_t long_hash;
+    std::array<TokenId, Cache::kLanes> copied;
+  };
+
+  std::string_view piece_of(const Miss& miss) const { return {text_ + miss.start, miss.end - miss.start}; }
+  static bool is_short(std::string_view piece) { return piece.size() <= PieceKey::kMostBytes; }
+
+  void take(std::span<const std::uint32_t> bounds) override {
+    const std::size_t first_id = ids_->size();
+    stage(bounds.data(), bounds.size() - 1);
+    if (spans_ != nullptr || miss_count_ >= kEnoughMisses || staged_count_ >= kEnoughStaged) flush();
+    if (spans_ != nullptr) append_spans(bounds.front(), {ids_->begin() + first_id, ids_->end()});
+  }
+
+  void stage(const std::uint32_t* bounds, std::size_t count) {
+    PieceKey keys[kBatchPieces];
+    const typename Cache::Entry* entries[kBatchPieces];
+    const typename Cache::View cache = short_cache_.view();
+    const char* const text = text_;
+#pragma GCC unroll 2
+    for (std::size_t i = 0; i < count; ++i) {
+      keys[i] = PieceKey::of(text + bounds[i], bounds[i + 1] - bounds[i]);
+      entries[i] = &cache[keys[i]].recent;
+      __builtin_prefetch(entries[i]);
+    }
+
+    std::size_t position = staged_count_;
+    Miss* miss = &misses_[miss_count_];
+#pragma GCC unroll 2
+    for (std::size_t i = 0; i < count; ++i) {
+      const typename Cache::Entry& entry = *entries[i];
+      if (HWY_LIKELY(entry.key == keys[i])) {
+        const std::size_t ids = entry.count();
+        write_ids(entry.ids, &staged_[position]);
+        position += ids;
+      } else {
+        *miss++ = {bounds[i], bounds[i + 1], static_cast<std::uint32_t>(position)};
+      }
+    }
+    staged_count_ = position;
+    miss_count_ = miss - misses_.data();
+  }
+
+  void flush() {
+    if (miss_count_ == 0) {
+      ids_->set_end(copy_ids(staged_.data(), staged_count_, ids_->room(staged_count_)));
+    } else {
+      look_up_misses();
+      const MergedPieces& merged = merger_->merge({unknown_pieces_.data(), unknown_count_});
+      for (std::size_t i = 0; i < unknown_count_; ++i) {
+        answers_[unknown_[i]].ids = merged[i].data();
+        answers_[unknown_[i]].count = merged[i].size();
+      }
+      splice();
+      remember(merged);
+    }
+    staged_count_ = miss_count_ = 0;
+  }
+
+  // Answers what the slower places know, and lists the rest as unknown.
+  void look_up_misses() {
+    std::array<std::uint16_t, kMostMisses> shorts, longs;
+    std::size_t short_count = 0, long_count = 0;
+    for (std::size_t i = 0; i < miss_count_; ++i) {
+      const bool fits = is_short(piece_of(misses_[i]));
+      shorts[short_count] = longs[long_count] = i;
+      short_count += fits;
+      long_count += !fits;
+    }
+    unknown_count_ = 0;
+    for (const std::size_t i : std::span(longs.data(), long_count)) {
+      answers_[i].long_hash = LongCache::hash(piece_of(misses_[i]).substr(0, LongCache::kMostBytes));
+      long_cache_.prefetch_slot(answers_[i].long_hash);
+    }
+    for (const std::size_t i : std::span(shorts.data(), short_count)) {
+      const std::string_view piece = piece_of(misses_[i]);
+      if (const auto* entry = short_cache_.find(PieceKey::of(piece.data(), piece.size()))) {
+        write_ids(entry->ids, answers_[i].copied.data());
+        answers_[i].ids = answers_[i].copied.data();
+        answers_[i].count = entry->count();
+      } else {
+        add_unknown(i, piece);
+      }
+    }
+    for (const std::size_t i : std::span(longs.data(), long_count))
+      long_cache_.prefetch_record(answers_[i].long_hash);
+    for (const std::size_t i : std::span(longs.data(), long_count)) {
+      const std::span<const TokenId> ids = long_cache_.find(answers_[i].long_hash, piece_of(misses_[i]));
+      answers_[i].ids = ids.data();
+      answers_[i].count = ids.size();
+      if (ids.empty()) add_unknown(i, piece_of(misses_[i]));
+    }
+  }
+
+  HWY_INLINE void add_unknown(std::size_t miss, std::string_view piece) {
+    if (!bpe_.unmerged.empty()) {
+      if (const auto token = bpe_.unmerged.find(piece); token != bpe_.unmerged.end()) {
+        answers_[miss].copied[0] = token->second;
+        answers_[miss].ids = answers_[miss].copied.data();
+        answers_[miss].count = 1;
+        return;
+      }
+    }
+    unknown_[unknown_count_] = miss;
+    unknown_pieces_[unknown_count_++] = piece;
+  }
+
+  void splice() {
+    std::size_t total = staged_count_;
+    for (std::size_t i = 0; i < miss_count_; ++i) total += answers_[i].count;
+    TokenId* out = ids_->room(total);
+    std::size_t done = 0;
+    for (std::size_t i = 0; i < miss_count_; ++i) {
+      out = copy_ids(&staged_[done], misses_[i].position - done, out);
+      out = copy_ids(answers_[i].ids, answers_[i].count, out);
+      done = misses_[i].position;
+    }
+    ids_->set_end(copy_ids(&staged_[done], staged_count_ - done, out));
+  }
+
+  void remember(const MergedPieces& merged) {
+    for (std::size_t i = 0; i < unknown_count_; ++i) {
+      const std::string_view piece = unknown_pieces_[i];
+      if (is_short(piece)) {
+        short_cache_.insert(PieceKey::of(piece.data(), piece.size()), merged[i]);
+      } else if (piece.size() <= LongCache::kMostBytes) {
+        long_cache_.insert(answers_[unknown_[i]].long_hash, piece, merged[i]);
+      }
+    }
+  }
+
+  // A token covers as many bytes as it has, not counting those that the vocabulary lacks.
+  void append_spans(std::uint32_t at, std::span<const TokenId> ids) {
+    const BpeModel& model = bpe_.model;
+    TextSpan* out = spans_->room(ids.size());
+    for (const TokenId id : ids) {
+      const std::uint32_t start = at;
+      std::size_t size = model.vocabulary.bytes(id).size();
+      for (; !model.merges.has_all_bytes() && size != 0; ++at) {
+        size -= model.merges.token_of(text_[at]) != MergeTable::kNoToken;
+      }
+      *out++ = {start, at += size};
+    }
+    spans_->set_end(out);
+  }
+
+  const SharedBpe& bpe_;
+  std::unique_ptr<Merger> merger_;
+  Cache short_cache_;
+  LongCache long_cache_;
+
+  const char* text_ = nullptr;
+  Buffer<TokenId>* ids_ = nullptr;
+  Buffer<TextSpan>* spans_ = nullptr;
+
+  std::size_t staged_count_ = 0, miss_count_ = 0, unknown_count_ = 0;
+  std::array<TokenId, kEnoughStaged + (kBatchPieces + 4) * Cache::kLanes> staged_;
+  std::array<Miss, kMostMisses> misses_;
+  std::array<Answer, kMostMisses + 1> answers_;  // one more for copy_ids() to read into
+  std::array<std::uint16_t, kMostMisses> unknown_;
+  std::array<std::string_view, kMostMisses> unknown_pieces_;
+};
+
+std::unique_ptr<Encoder> make_bpe_encoder(const SharedBpe& bpe) {
+  if (bpe.model.vocabulary.size() <= 1 << 16) return std::make_unique<BpeEncoder<std::uint16_t>>(bpe);
+  return std::make_unique<BpeEncoder<std::uint32_t>>(bpe);
+}
+
+}  // namespace
+}  // namespace tessera::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tessera {
+namespace {
+
+class BpeTokenizer final : public Tokenizer {
+ public:
+  explicit BpeTokenizer(SharedBpe bpe) : bpe_(std::move(bpe)) {
+    for (const TokenId id : bpe_.model.unmerged_tokens) bpe_.unmerged[vocabulary().bytes(id)] = id;
+  }
+
+  const Vocabulary& vocabulary() const override { return bpe_.model.vocabulary; }
+  std::unique_ptr<Encoder> make_encoder() const override {
+    return TESSERA_KERNEL(bpe_.level, make_bpe_encoder)(bpe_);
+  }
+  std::size_t last_cut(std::string_view window) const override { return bpe_.splitter->last_cut(window); }
+
+ private:
+  SharedBpe bpe_;
+};
+
+}  // namespace
+
+std::unique_ptr<Tokenizer> make_bpe_tokenizer(BpeModel model, std::unique_ptr<Splitter> splitter,
+                                              CpuLevel level) {
+  return std::make_unique<BpeTokenizer>(SharedBpe{std::move(model), std::move(splitter), level});
+}
+
+}  // namespace tessera
+#endif

@@ -1,0 +1,84 @@
+#include "tokenize/bpe/merge_table.h"
+
+#include <bit>
+#include <utility>
+
+#include "base/error.h"
+
+namespace tessera {
+namespace {
+
+constexpr std::uint64_t kEmptySlot = ~std::uint64_t{0};
+constexpr std::size_t kMostSlots = std::size_t{1} << 23;
+
+}  // namespace
+
+MergeTable::MergeTable(const Vocabulary& vocabulary, std::size_t merges) : byte_pairs_(1 << 16) {
+  if (vocabulary.size() >= kNoToken || merges >= kNoToken) {
+    fail("a BPE may have {} tokens and as many merges; check the file", kNoToken - 1);
+  }
+  // Cuckoo hashing needs its table to stay under half full.
+  clear_slots(std::bit_ceil(merges * 9 / 4 + 64));
+  std::ranges::fill(byte_pairs_, kNever);
+  bytes_.tokens.fill(kNoToken);
+  for (TokenId id = 0; id < vocabulary.size(); ++id) {
+    const std::string_view bytes = vocabulary.bytes(id);
+    if (bytes.size() == 1) bytes_.tokens[static_cast<std::uint8_t>(bytes[0])] = id;
+  }
+  bytes_.complete = std::ranges::count(bytes_.tokens, kNoToken) == 0;
+}
+
+MergeTable::MergeTable(const Vocabulary& vocabulary, std::span<const Merge> merges)
+    : MergeTable(vocabulary, merges.size()) {
+  // Most vocabularies are numbered in the order of their merges, which saves a look-up in each.
+  const bool in_order =
+      std::ranges::adjacent_find(merges, std::greater_equal(), &Merge::result) == merges.end();
+  for (const Merge& merge : merges) {
+    add(vocabulary, merge, in_order ? merge.result : results_.size());
+    if (!in_order) results_.push_back(merge.result);
+  }
+}
+
+void MergeTable::add(const Vocabulary& vocabulary, Merge merge, Priority priority) {
+  const std::string_view left = vocabulary.bytes(merge.left);
+  const std::string_view right = vocabulary.bytes(merge.right);
+  const char seam[] = {left.back(), right.front()};
+  bytes_.seams[pair_index(seam)] = true;
+  if (left.size() == 1 && right.size() == 1) byte_pairs_[pair_index(seam)] = priority;
+  insert(key_of(merge.left, merge.right) | priority);
+}
+
+void MergeTable::insert(std::uint64_t entry) {
+  const auto key_in = [](std::uint64_t slot) { return slot & ~std::uint64_t{kNever}; };
+  auto [slot, other] = slots_of(key_in(entry));
+  // A pair that is listed twice keeps its last priority, as in Hugging Face's tokenizers.
+  const auto holds_pair = [&](std::size_t at) { return key_in(slots_[at]) == key_in(entry); };
+  if (!holds_pair(slot) && (holds_pair(other) || slots_[other] == kEmptySlot)) slot = other;
+  if (holds_pair(slot)) slots_[slot] = kEmptySlot;
+
+  constexpr int kMostEvictions = 500;
+  for (int i = 0; i < kMostEvictions; ++i) {
+    std::swap(entry, slots_[slot]);
+    if (entry == kEmptySlot) return;
+    const auto [first, second] = slots_of(key_in(entry));
+    slot = slot == first ? second : first;
+  }
+
+  // A cycle: start again with another hash and more room.
+  if (slots_.size() >= kMostSlots) fail("the merges do not fit a hash table; check the file");
+  const Buffer<std::uint64_t> old = std::move(slots_);
+  multiplier_ *= 0xD1342543DE82EF95;
+  clear_slots(2 * old.size());
+  for (const std::uint64_t moved : old) {
+    if (moved != kEmptySlot) insert(moved);
+  }
+  insert(entry);
+}
+
+void MergeTable::clear_slots(std::size_t count) {
+  slots_ = Buffer<std::uint64_t>(count);
+  std::ranges::fill(slots_, kEmptySlot);
+  mask_ = count - 1;
+}
+
+}  // namespace tessera

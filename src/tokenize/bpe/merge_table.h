@@ -1,0 +1,100 @@
+// Which two tokens merge, how early, and into what.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bitset>
+#include <cstdint>
+#include <cstring>
+#include <span>
+
+#include "base/buffer.h"
+#include "tokenize/vocabulary.h"
+
+namespace tessera {
+
+// Of two possible merges the lesser priority goes first, and of equal ones the leftmost.
+using Priority = std::uint32_t;
+
+struct Merge {
+  TokenId left;
+  TokenId right;
+  TokenId result;
+};
+
+class MergeTable {
+ public:
+  // A pair and its priority share 64 bits.
+  static constexpr int kTokenBits = 21;
+  static constexpr int kPriorityBits = 22;
+  static constexpr TokenId kNoToken = (1U << kTokenBits) - 1;
+  static constexpr Priority kNever = (1U << kPriorityBits) - 1;
+
+  MergeTable() = default;
+
+  // Takes the single bytes from `vocabulary`, and makes room for `merges` calls of add().
+  MergeTable(const Vocabulary& vocabulary, std::size_t merges);
+
+  // A table whose priorities are the order of `merges`.
+  MergeTable(const Vocabulary& vocabulary, std::span<const Merge> merges);
+
+  // Adds a merge whose priority is its result's id, as in a rank file.
+  void add(const Vocabulary& vocabulary, Merge merge) { add(vocabulary, merge, merge.result); }
+
+  // kNoToken where the vocabulary lacks the byte.
+  TokenId token_of(char byte) const { return bytes_.tokens[static_cast<std::uint8_t>(byte)]; }
+  bool has_all_bytes() const { return bytes_.complete; }
+
+  // Cuckoo hashing: a pair is in one of two slots. XOR leaves the bare priority of a slot that holds it, and
+  // more than kNever of any other, so a look-up has no branch and many can be in flight at once.
+  Priority priority(TokenId left, TokenId right) const {
+    const std::uint64_t key = key_of(left, right);
+    const auto [first, second] = slots_of(key);
+    return std::min(std::min(slots_[first] ^ key, slots_[second] ^ key), std::uint64_t{kNever});
+  }
+
+  // The same for two bytes of text, without hashing.
+  Priority priority(const char* two_bytes) const { return byte_pairs_[pair_index(two_bytes)]; }
+
+  TokenId result(Priority priority) const { return results_.empty() ? priority : results_[priority]; }
+
+  // Whether any merge has these two bytes at its seam. If not, the text on each side merges on its own.
+  bool can_join(const char* two_bytes) const { return bytes_.seams[pair_index(two_bytes)]; }
+
+  template <class Archive>
+  void archive(Archive& each) {
+    each(slots_, byte_pairs_, results_, bytes_, multiplier_, mask_);
+  }
+
+ private:
+  static std::uint64_t key_of(TokenId left, TokenId right) {
+    return (std::uint64_t{left} << kTokenBits | right) << kPriorityBits;
+  }
+  static std::uint16_t pair_index(const char* two_bytes) {
+    std::uint16_t index = 0;
+    std::memcpy(&index, two_bytes, sizeof index);
+    return index;
+  }
+  std::pair<std::size_t, std::size_t> slots_of(std::uint64_t key) const {
+    const auto product = static_cast<__uint128_t>(key) * multiplier_;
+    return {static_cast<std::uint64_t>(product) >> 41 & mask_,
+            static_cast<std::uint64_t>(product >> 64) & mask_};
+  }
+
+  void add(const Vocabulary& vocabulary, Merge merge, Priority priority);
+  void insert(std::uint64_t entry);
+  void clear_slots(std::size_t count);
+
+  Buffer<std::uint64_t> slots_;
+  Buffer<Priority> byte_pairs_;
+  Buffer<TokenId> results_;  // empty where each priority is its result
+  struct {
+    std::array<TokenId, 256> tokens;
+    std::bitset<1 << 16> seams;
+    bool complete;
+  } bytes_{};
+  std::uint64_t multiplier_ = 0x9E3779B97F4A7C15;
+  std::uint64_t mask_ = 0;
+};
+
+}  // namespace tessera

@@ -1,0 +1,219 @@
+// Merges many pieces side by side. One piece alone is a chain of cache misses and mispredicted branches: find
+// the best pair, look up its two new neighbours, repeat. Here each round takes one branch-free step in every
+// piece, so the look-ups of different pieces overlap.
+#include "tokenize/bpe/merger.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "base/simd.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "tokenize/bpe/merger.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace tessera::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+// A candidate is a priority and a position, so the least one is the next merge and says where it is.
+constexpr int kPositionBits = 6;
+constexpr std::int32_t kNoCandidate = MergeTable::kNever << kPositionBits;
+
+// One piece being merged. Tokens stay at the position of their first byte, from 1, between two that merge
+// with nothing; a bit mask says which positions still hold one.
+template <std::size_t width>
+struct Lane {
+  static constexpr std::size_t kMostBytes = width - 2;
+
+  std::int32_t candidates[width];
+  TokenId ids[width];
+  std::uint64_t alive;
+
+  HWY_INLINE void load(const MergeTable& table, std::string_view piece) {
+    const hn::CappedTag<std::int32_t, 16> d;
+    for (std::size_t i = 0; i < width; i += hn::Lanes(d))
+      hn::StoreU(hn::Set(d, kNoCandidate), d, candidates + i);
+    for (std::size_t at = 1; at <= piece.size(); ++at) {
+      ids[at] = table.token_of(piece[at - 1]);
+      candidates[at] = table.priority(piece.data() + at - 1) << kPositionBits | at;
+    }
+    candidates[piece.size()] = kNoCandidate;
+    ids[0] = ids[piece.size() + 1] = MergeTable::kNoToken;
+    alive = ~std::uint64_t{0} >> (62 - piece.size());
+  }
+
+  HWY_INLINE std::int32_t best() const {
+    const hn::CappedTag<std::int32_t, 16> d;
+    auto least = hn::LoadU(d, candidates);
+#pragma GCC unroll 8
+    for (std::size_t i = hn::Lanes(d); i < width; i += hn::Lanes(d))
+      least = hn::Min(least, hn::LoadU(d, candidates + i));
+    return hn::GetLane(hn::MinOfLanes(d, least));
+  }
+
+  HWY_INLINE void apply(const MergeTable& table, std::uint32_t candidate) {
+    const std::uint32_t at = candidate % (1U << kPositionBits);
+    const TokenId merged = table.result(candidate >> kPositionBits);
+    const std::uint64_t after = alive & (~std::uint64_t{1} << at);
+    const std::uint32_t right = std::countr_zero(after);
+    const std::uint32_t next = std::countr_zero(after & (after - 1));
+    const std::uint32_t previous = 63 ^ std::countl_zero(alive & ~(~std::uint64_t{0} << at));
+    const Priority with_previous = table.priority(ids[previous], merged);
+    const Priority with_next = table.priority(merged, ids[next]);
+    alive ^= after & -after;
+    ids[at] = merged;
+    candidates[right] = kNoCandidate;
+    candidates[previous] = with_previous << kPositionBits | previous;
+    candidates[at] = with_next << kPositionBits | at;
+  }
+
+  HWY_INLINE void append_to(Buffer<TokenId>& out) const {
+    TokenId* next = out.room(width);
+    for (std::uint64_t rest = alive - 1; rest != 0; rest &= rest - 1) *next++ = ids[std::countr_zero(rest)];
+    out.set_end(next - 1);
+  }
+};
+
+constexpr std::size_t kMostParts = 128;
+
+template <std::size_t width>
+class Lanes {
+ public:
+  HWY_INLINE void add(const MergeTable& table, std::string_view part) { lanes_[added_++].load(table, part); }
+
+  void merge_all(const MergeTable& table) {
+    std::array<Lane<width>*, kMostParts> active;
+    std::array<std::int32_t, kMostParts> chosen;
+    for (std::size_t i = 0; i < added_; ++i) active[i] = &lanes_[i];
+    for (std::size_t count = added_; count != 0;) {
+      std::size_t kept = 0;
+      for (std::size_t i = 0; i < count; ++i) {
+        Lane<width>* lane = active[i];
+        const std::int32_t best = lane->best();
+        active[kept] = lane;
+        chosen[kept] = best;
+        kept += best < kNoCandidate;
+      }
+      count = kept;
+      for (std::size_t i = 0; i < count; ++i) active[i]->apply(table, chosen[i]);
+    }
+    added_ = taken_ = 0;
+  }
+
+  // Gives the merged lanes back in the order of add().
+  const Lane<width>& take() { return lanes_[taken_++]; }
+
+ private:
+  std::array<Lane<width>, kMostParts> lanes_;
+  std::size_t added_ = 0;
+  std::size_t taken_ = 0;
+};
+
+class SideBySideMerger final : public Merger {
+ public:
+  explicit SideBySideMerger(const MergeTable& table) : table_(table) {}
+
+  const MergedPieces& merge(std::span<const std::string_view> pieces) override {
+    merged_.ids.resize(0);
+    merged_.bounds.clear();
+    merged_.bounds.push_back(0);
+    for (std::string_view rest : pieces) {
+      if (lacks_a_byte(rest)) {
+        add({rest, Route::heap, true});
+        continue;
+      }
+      while (rest.size() > Wide::kMostBytes) {
+        const std::size_t size = independent_prefix(rest);
+        if (size == rest.size()) break;
+        add({rest.substr(0, size), route_for(size), false});
+        rest.remove_prefix(size);
+      }
+      add({rest, route_for(rest.size()), true});
+    }
+    finish_parts();
+    return merged_;
+  }
+
+ private:
+  using Narrow = Lane<16>;
+  using Wide = Lane<64>;
+  enum class Route : std::uint8_t { narrow, wide, heap };
+
+  // A piece, or a stretch of it that no merge crosses.
+  struct Part {
+    std::string_view text;
+    Route route;
+    bool ends_piece;
+  };
+
+  static Route route_for(std::size_t size) {
+    return size <= Narrow::kMostBytes ? Route::narrow : size <= Wide::kMostBytes ? Route::wide : Route::heap;
+  }
+
+  bool lacks_a_byte(std::string_view piece) const {
+    return !table_.has_all_bytes() && std::ranges::any_of(piece, [&](char byte) {
+      return table_.token_of(byte) == MergeTable::kNoToken;
+    });
+  }
+
+  // The longest prefix that fits a lane and merges on its own; failing that, the shortest that merges on its
+  // own.
+  std::size_t independent_prefix(std::string_view text) const {
+    for (std::size_t size = Wide::kMostBytes; size > 0; --size) {
+      if (!table_.can_join(&text[size - 1])) return size;
+    }
+    std::size_t size = Wide::kMostBytes + 1;
+    while (size < text.size() && table_.can_join(&text[size - 1])) ++size;
+    return size;
+  }
+
+  HWY_INLINE void add(Part part) {
+    if (part_count_ == kMostParts) finish_parts();
+    parts_[part_count_++] = part;
+    if (part.route == Route::narrow) narrow_.add(table_, part.text);
+    if (part.route == Route::wide) wide_.add(table_, part.text);
+  }
+
+  void finish_parts() {
+    narrow_.merge_all(table_);
+    wide_.merge_all(table_);
+    for (const Part& part : std::span(parts_.data(), part_count_)) {
+      if (part.route == Route::narrow) narrow_.take().append_to(merged_.ids);
+      if (part.route == Route::wide) wide_.take().append_to(merged_.ids);
+      if (part.route == Route::heap) merge_with_heap(table_, part.text, merged_.ids);
+      if (part.ends_piece) merged_.bounds.push_back(merged_.ids.size());
+    }
+    part_count_ = 0;
+  }
+
+  const MergeTable& table_;
+  MergedPieces merged_;
+  std::size_t part_count_ = 0;
+  std::array<Part, kMostParts> parts_;
+  Lanes<16> narrow_;
+  Lanes<64> wide_;
+};
+
+}  // namespace
+
+std::unique_ptr<Merger> make_merger(const MergeTable& table) {
+  return std::make_unique<SideBySideMerger>(table);
+}
+
+}  // namespace tessera::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tessera {
+
+std::unique_ptr<Merger> make_merger(const MergeTable& table, CpuLevel level) {
+  return TESSERA_KERNEL(level, make_merger)(table);
+}
+
+}  // namespace tessera
+#endif

@@ -1,0 +1,121 @@
+// The cache that nearly every piece hits: up to 15 bytes, with their ids in the same half cache line.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <span>
+
+#include "base/memory.h"
+#include "tokenize/vocabulary.h"
+
+namespace tessera {
+
+// A short piece is its own key: its bytes, zeros, and its length in the last byte.
+struct PieceKey {
+  static constexpr std::size_t kMostBytes = 15;
+
+  std::uint64_t low, high;
+
+  // Reads 16 bytes. Every longer piece gets one key, which no cache holds.
+  static PieceKey of(const char* piece, std::size_t size) {
+    static constexpr auto kMasks = [] {
+      std::array<PieceKey, kMostBytes + 2> masks{};
+      for (std::size_t n = 1; n <= kMostBytes; ++n) {
+        const __uint128_t ones = (__uint128_t{1} << 8 * n) - 1;
+        masks[n] = {static_cast<std::uint64_t>(ones), static_cast<std::uint64_t>(ones >> 64)};
+      }
+      return masks;
+    }();
+    size = std::min(size, kMostBytes + 1);
+    PieceKey key;
+    std::memcpy(&key.low, piece, 8);
+    std::memcpy(&key.high, piece + 8, 8);
+    return {key.low & kMasks[size].low, (key.high & kMasks[size].high) | std::uint64_t{size} << 56};
+  }
+
+  std::uint64_t hash() const { return low * 0x9E3779B97F4A7C15 + high * 0xD1342543DE82EF95; }
+  bool operator==(const PieceKey& other) const { return ((low ^ other.low) | (high ^ other.high)) == 0; }
+};
+
+// `Id` is as narrow as the vocabulary allows: an entry holds seven 16-bit ids or four 24-bit ones.
+template <class Id>
+class ShortCache {
+ public:
+  static constexpr std::size_t kLanes = 16 / sizeof(Id);
+  static constexpr std::size_t kMostIds = sizeof(Id) == 2 ? 7 : 4;
+
+  struct Entry {
+    PieceKey key;
+    std::array<Id, kLanes> ids;  // the last byte is their count
+
+    std::size_t count() const { return reinterpret_cast<const std::uint8_t*>(ids.data())[15]; }
+  };
+
+  // One cache line. The hot loop looks at `recent` only.
+  struct Set {
+    Entry recent, older;
+  };
+
+  // A copy that the compiler can keep in registers.
+  struct View {
+    Set* sets;
+    int shift;
+    Set& operator[](PieceKey key) const { return sets[key.hash() >> shift]; }
+  };
+
+  ShortCache() { allocate(kFirstBits); }
+
+  View view() const { return view_; }
+
+  // The second chance of a piece that the hot loop missed.
+  const Entry* find(PieceKey key) {
+    Set& set = view_[key];
+    if (set.older.key == key) std::swap(set.recent, set.older);
+    return set.recent.key == key ? &set.recent : nullptr;
+  }
+
+  // `ids` must be padded. A piece with too many is not kept: it had few merges, and is quick to do again.
+  void insert(PieceKey key, std::span<const TokenId> ids) {
+    if (ids.size() > kMostIds) return;
+    Entry entry{key, {}};
+    for (std::size_t i = 0; i < kLanes; ++i) entry.ids[i] = static_cast<Id>(ids.data()[i]);
+    reinterpret_cast<std::uint8_t*>(entry.ids.data())[15] = ids.size();
+    place(entry);
+    if (++insertions_ == memory_.size() / sizeof(Set) / 2) grow();
+  }
+
+ private:
+  // It starts small, so that a short text does not pay for clearing megabytes.
+  static constexpr int kFirstBits = 9;
+  static constexpr int kMostBits = 18;
+
+  void place(const Entry& entry) {
+    Set& set = view_[entry.key];
+    if (set.recent.key != entry.key) set.older = set.recent;
+    set.recent = entry;
+  }
+
+  void allocate(int bits) {
+    memory_ = Memory(sizeof(Set) << bits, Memory::Fill::zeros);
+    view_ = {memory_.as<Set>(), 64 - bits};
+  }
+
+  [[gnu::noinline]] void grow() {
+    const int bits = 64 - view_.shift;
+    if (bits == kMostBits) return;
+    const Memory old = std::move(memory_);
+    allocate(std::min(bits + 3, kMostBits));
+    for (const Set& set : std::span(old.as<Set>(), std::size_t{1} << bits)) {
+      if (set.older.key.high != 0) place(set.older);
+      if (set.recent.key.high != 0) place(set.recent);
+    }
+  }
+
+  Memory memory_;
+  View view_;
+  std::size_t insertions_ = 0;
+};
+
+}  // namespace tessera

@@ -1,0 +1,62 @@
+// Cutting text into the pieces that BPE merges one by one.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "base/buffer.h"
+#include "base/cpu.h"
+#include "base/utf8.h"
+#include "tokenize/split/pattern.h"
+
+namespace tessera {
+
+// The most pieces in one batch.
+constexpr std::size_t kBatchPieces = 320;
+
+class PieceSink {
+ public:
+  // Piece i is the text from bounds[i] to bounds[i + 1], and is not empty.
+  virtual void take(std::span<const std::uint32_t> bounds) = 0;
+
+ protected:
+  ~PieceSink() = default;
+};
+
+class Splitter {
+ public:
+  virtual ~Splitter() = default;
+
+  // Hands over the pieces in order. Text between two batches is dropped.
+  virtual void split(PaddedText text, PieceSink& sink) const = 0;
+
+  // As Tokenizer::last_cut().
+  virtual std::size_t last_cut(std::string_view /*window*/) const { return 0; }
+};
+
+std::unique_ptr<Splitter> pattern_splitter(Pattern pattern, CpuLevel level = cpu_level());
+
+// The whole text as one piece.
+std::unique_ptr<Splitter> whole_text_splitter();
+
+// The last position between two characters for which is_cut(before, after) holds, or 0.
+template <class IsCut>
+std::size_t last_cut_where(std::string_view window, IsCut is_cut) {
+  // Within three bytes of an edge, an invalid byte may be part of a character that the edge has cut.
+  const auto is_whole = [&](utf8::Char found, std::size_t at) {
+    return found.valid() || (at >= 3 && at + 3 < window.size());
+  };
+  if (window.empty()) return 0;
+  utf8::Char after = utf8::decode_before(window, window.size());
+  for (std::size_t at = window.size() - after.size; at > 0; at -= after.size) {
+    const utf8::Char before = utf8::decode_before(window, at);
+    if (is_whole(before, at - 1) && is_whole(after, at) && is_cut(before.code, after.code)) return at;
+    after = before;
+  }
+  return 0;
+}
+
+}  // namespace tessera

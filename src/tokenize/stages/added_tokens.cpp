@@ -1,0 +1,142 @@
+#include "tokenize/stages/added_tokens.h"
+
+#include <algorithm>
+#include <atomic>
+#include <bitset>
+#include <span>
+
+#include "base/log.h"
+#include "tokenize/stages/stage.h"
+#include "tokenize/unicode.h"
+
+namespace tessera {
+namespace {
+
+class BytePairs {
+ public:
+  void add(char first, char second) { bits_[index(first, second)] = true; }
+  bool has(char first, char second) const { return bits_[index(first, second)]; }
+
+ private:
+  static std::size_t index(unsigned char first, unsigned char second) { return second << 8 | first; }
+  std::bitset<1 << 16> bits_;
+};
+
+bool is_whitespace(utf8::Char found) { return unicode::class_of(found.code) == unicode::Class::whitespace; }
+
+class AddedTokens final : public Stage {
+ public:
+  AddedTokens(std::unique_ptr<Tokenizer> inner, std::vector<AddedToken> tokens, bool allow_special)
+      : Stage(std::move(inner)), tokens_(std::move(tokens)), allow_special_(allow_special) {
+    std::ranges::stable_sort(tokens_, {}, &AddedToken::text);
+    for (const AddedToken& token : tokens_) {
+      const std::string& text = token.text;
+      takes_any_ |= takes(token);
+      if (text.size() > 1) openings_.add(text[0], text[1]);
+      for (std::size_t i = 1; i < text.size(); ++i) uncuttable_.add(text[i - 1], text[i]);
+      for (int any = 0; any < 256; ++any) {
+        const auto byte = static_cast<char>(any);
+        if (text.size() == 1) openings_.add(text[0], byte);
+        if (token.takes_whitespace_before) uncuttable_.add(byte, text.front());
+        if (token.takes_whitespace_after) uncuttable_.add(text.back(), byte);
+      }
+    }
+  }
+
+  std::size_t last_cut(std::string_view window) const override {
+    std::size_t cut = Stage::last_cut(window);
+    while (cut != 0 && uncuttable_.has(window[cut - 1], window[cut]))
+      cut = Stage::last_cut(window.substr(0, cut));
+    return cut;
+  }
+
+ private:
+  bool takes(const AddedToken& token) const { return allow_special_ || !token.special; }
+
+  void encode(PaddedText text, const Call& call) const override {
+    std::size_t done = 0;
+    for (std::size_t at = 0; (takes_any_ || !warned_) && (at = next_opening(text, at)) < text.size();) {
+      const AddedToken* token = longest_at(text.substr(at));
+      if (token == nullptr) {
+        ++at;
+        continue;
+      }
+      std::size_t start = at;
+      std::size_t end = at += token->text.size();
+      if (!takes(*token)) {
+        warn_once(*token);
+        continue;
+      }
+      while (token->takes_whitespace_before && start > done &&
+             is_whitespace(utf8::decode_before(text, start))) {
+        start -= utf8::decode_before(text, start).size;
+      }
+      while (token->takes_whitespace_after && end < text.size() && is_whitespace(utf8::decode(text, end))) {
+        end += utf8::decode(text, end).size;
+      }
+      call.pass(text, done, start);
+      call.emit(token->id, start, end);
+      done = end;
+    }
+    call.pass(text, done, text.size());
+  }
+
+  // The next place where a token may start. Most sets all start with '<', which memchr finds at vector speed.
+  std::size_t next_opening(PaddedText text, std::size_t at) const {
+    const char first = tokens_.front().text[0];
+    const bool one_first_byte = first == tokens_.back().text[0];
+    for (; at < text.size(); ++at) {
+      if (one_first_byte && (at = text.find(first, at)) == std::string_view::npos) break;
+      if (openings_.has(text[at], text.data()[at + 1])) break;
+    }
+    return at;
+  }
+
+  // Narrows the sorted tokens byte by byte. One that ends here sorts first among those that are left.
+  const AddedToken* longest_at(std::string_view text) const {
+    const AddedToken* longest = nullptr;
+    std::span<const AddedToken> left = tokens_;
+    for (std::size_t i = 0; i < text.size() && !left.empty(); ++i) {
+      const auto byte_at = [i](const AddedToken& token) { return static_cast<unsigned char>(token.text[i]); };
+      left = std::ranges::equal_range(left, static_cast<unsigned char>(text[i]), {}, byte_at);
+      for (; !left.empty() && left.front().text.size() == i + 1; left = left.subspan(1))
+        longest = &left.front();
+    }
+    return longest;
+  }
+
+  void warn_once(const AddedToken& token) const {
+    if (warned_ || warned_.exchange(true)) return;
+    log::warn("the input holds {}, which is read as ordinary text; give --allow-special to make it token {}",
+              token.text, token.id);
+  }
+
+  std::vector<AddedToken> tokens_;
+  bool allow_special_;
+  bool takes_any_ = false;
+  BytePairs openings_;
+  BytePairs uncuttable_;
+
+  // One warning for the run, though a tokenizer may have two of these stages.
+  static inline std::atomic<bool> warned_{false};
+};
+
+}  // namespace
+
+std::unique_ptr<Tokenizer> with_added_tokens(std::unique_ptr<Tokenizer> inner, std::vector<AddedToken> tokens,
+                                             bool allow_special) {
+  std::erase_if(tokens, [](const AddedToken& token) { return token.text.empty(); });
+  if (tokens.empty()) return inner;
+  return std::make_unique<AddedTokens>(std::move(inner), std::move(tokens), allow_special);
+}
+
+std::unique_ptr<Tokenizer> with_special_tokens(std::unique_ptr<Tokenizer> inner, bool allow_special) {
+  const Vocabulary& vocabulary = inner->vocabulary();
+  std::vector<AddedToken> tokens;
+  for (TokenId id = 0; id < vocabulary.size(); ++id) {
+    if (vocabulary.kind(id) == TokenKind::special) tokens.push_back({std::string(vocabulary.bytes(id)), id});
+  }
+  return with_added_tokens(std::move(inner), std::move(tokens), allow_special);
+}
+
+}  // namespace tessera
