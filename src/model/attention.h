@@ -1,0 +1,31 @@
+// Causal attention for one head of one sequence, a tile of queries at a time.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "linalg/product.h"
+#include "model/kernels.h"
+#include "model/rows.h"
+
+namespace tessera {
+
+// One thread's scratch space.
+class Attention {
+ public:
+  // The sequence's keys and values are at `rows`. `queries` belong to its last tokens, and each is replaced
+  // by its mixture of the values.
+  void attend(Rows queries, Rows keys, Rows values, std::span<const std::uint32_t> rows, float scale);
+
+ private:
+  MatrixView gather(Rows from, std::span<const std::uint32_t> rows);
+
+  LayerKernels kernels_ = layer_kernels();
+  Multiplier multiplier_;
+  PackedMatrix keys_;
+  PackedMatrix values_;
+  RowBuffer gathered_;
+  RowBuffer scores_;
+};
+
+}  // namespace tessera

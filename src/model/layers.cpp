@@ -1,0 +1,47 @@
+#include "model/layers.h"
+
+namespace tessera {
+namespace {
+
+Buffer<float> read_vector(const Checkpoint& checkpoint, const std::string& name, std::size_t size) {
+  return Buffer<float>(checkpoint.get(name, {size}).floats());
+}
+
+}  // namespace
+
+LayerNorm::LayerNorm(const Checkpoint& checkpoint, const std::string& name, std::size_t width, float epsilon)
+    : gain_(read_vector(checkpoint, name + ".weight", width)),
+      bias_(read_vector(checkpoint, name + ".bias", width)),
+      epsilon_(epsilon) {}
+
+Linear::Linear(const Checkpoint& checkpoint, const std::string& name, std::size_t inputs, std::size_t outputs,
+               Activation activation)
+    : stored_(checkpoint.get(name + ".weight", {inputs, outputs})),
+      bias_(read_vector(checkpoint, name + ".bias", outputs)),
+      activation_(activation) {}
+
+Linear Linear::slice(std::size_t first, std::size_t count) const {
+  Linear part;
+  part.stored_ = stored_;
+  part.first_output_ = first_output_ + first;
+  part.bias_.append({bias_.data() + first, count});
+  part.activation_ = activation_;
+  return part;
+}
+
+void Linear::pack(const Checkpoint& checkpoint, Precision precision) {
+  const MatrixView weights = stored_.matrix();
+  packed_.pack(weights.block(0, first_output_, weights.rows, bias_.size()),
+               choose_method(precision, ElementType::f32, weights.type));
+  checkpoint.release(stored_);
+}
+
+void Linear::multiply(Rows in, Rows out, bool accumulate, Multiplier& multiplier) const {
+  multiplier.multiply(in.view(), packed_, {.data = out.data, .stride = out.stride, .accumulate = accumulate},
+                      [this](const ProductTile& tile) {
+                        kernels_.add_bias({tile.data, tile.rows, tile.columns, tile.stride},
+                                          bias_.data() + tile.first_column, activation_);
+                      });
+}
+
+}  // namespace tessera

@@ -1,0 +1,44 @@
+// The one interface to every architecture: ids in, hidden states out. The output head is left to the scorer.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/threads.h"
+#include "linalg/method.h"
+#include "model/batch.h"
+#include "tensor/matrix_view.h"
+
+namespace tessera {
+
+struct ModelInfo {
+  std::string folder;
+  std::vector<std::string> files;  // those that are read
+  std::size_t vocabulary = 0;
+  std::size_t positions = 0;  // the longest sequence
+  std::optional<std::uint32_t> begin_token;
+};
+
+class Model {
+ public:
+  virtual ~Model() = default;
+
+  virtual const ModelInfo& info() const = 0;
+
+  // [vocabulary, width]: the logits are a hidden state's products with its rows.
+  virtual MatrixView head() const = 0;
+
+  // The final hidden states of the batch's outputs, valid until the next call. Their bits depend neither on
+  // the batch's other sequences nor on the number of threads. Ids and lengths must be within info().
+  virtual MatrixView forward(const Batch& batch, ThreadPool& pool) = 0;
+};
+
+// `name` is a folder or a hub name. This checks the whole checkpoint, but is quick: the weights are not read
+// before the first forward().
+std::unique_ptr<Model> open_model(const std::string& name, Precision precision);
+
+}  // namespace tessera

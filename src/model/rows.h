@@ -1,0 +1,40 @@
+// Activations: a row of floats for each token.
+#pragma once
+
+#include <cstddef>
+
+#include "base/buffer.h"
+#include "tensor/matrix_view.h"
+
+namespace tessera {
+
+// A view. kPadding bytes after its last row may be read.
+struct Rows {
+  float* data = nullptr;
+  std::size_t count = 0;
+  std::size_t width = 0;
+  std::size_t stride = 0;
+
+  float* operator[](std::size_t row) const { return data + row * stride; }
+  Rows range(std::size_t first, std::size_t size) const { return {(*this)[first], size, width, stride}; }
+  Rows columns(std::size_t first, std::size_t size) const { return {data + first, count, size, stride}; }
+  MatrixView view() const { return MatrixView::of(data, count, width, stride); }
+};
+
+class RowBuffer {
+ public:
+  // Uninitialized rows in place of the earlier ones. They lie an odd number of cache lines apart: at a width
+  // such as 3,072, a column would otherwise fall into a single set of the cache.
+  Rows reset(std::size_t count, std::size_t width) {
+    constexpr std::size_t kLine = 64 / sizeof(float);
+    const std::size_t stride = ((width + kLine - 1) / kLine | 1) * kLine;
+    values_.clear();
+    values_.resize(count * stride);
+    return {values_.data(), count, width, stride};
+  }
+
+ private:
+  Buffer<float> values_;
+};
+
+}  // namespace tessera
