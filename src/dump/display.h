@@ -21,9 +21,9 @@ std::size_t display_width(std::string_view text);
 // Parameters of the terminal's "select graphic rendition". A style with a background sets its foreground too,
 // so that it reads on light and on dark terminals.
 namespace style {
-constexpr std::string_view kPlain, kBold = "1", kFaint = "2", kGood = "32", kBad = "31";
+constexpr std::string_view kPlain, kBold = "1", kFaint = "2", kUnderlined = "4", kGood = "32", kBad = "31";
 constexpr std::string_view kSpecial = "1;38;5;231;48;5;127", kLabel = "1;38;5;231;48;5;25";
-constexpr std::string_view kRemoved = "38;5;16;48;5;216", kAdded = "38;5;16;48;5;153";
+constexpr std::string_view kWrong = "38;5;16;48;5;216", kWanted = "38;5;16;48;5;153";
 constexpr std::string_view kAlternating[] = {"38;5;16;48;5;153", "38;5;16;48;5;223"};
 }  // namespace style
 

@@ -11,6 +11,8 @@ TESSERA_EMBEDDED(page_frame_js)
 TESSERA_EMBEDDED(page_tokens_css)
 TESSERA_EMBEDDED(page_tokens_js)
 TESSERA_EMBEDDED(page_text_js)
+TESSERA_EMBEDDED(page_search_js)
+TESSERA_EMBEDDED(page_card_js)
 TESSERA_EMBEDDED(page_charts_js)
 TESSERA_EMBEDDED(page_comparison_css)
 TESSERA_EMBEDDED(page_comparison_js)
@@ -29,9 +31,10 @@ std::string page_end(Page page, std::span<const Figure> summary, std::string_vie
   for (const Figure& figure : summary) {
     append_item(figures, fmt::format("[{},{}]", json_string(figure.name), json_string(figure.value)));
   }
-  const std::string own_scripts =
-      page == Page::tokens ? fmt::format("{}{}{}", page_tokens_js(), page_text_js(), page_charts_js())
-                           : std::string(page_comparison_js());
+  const std::string own_scripts = page == Page::tokens
+                                      ? fmt::format("{}{}{}{}{}", page_tokens_js(), page_text_js(),
+                                                    page_search_js(), page_card_js(), page_charts_js())
+                                      : std::string(page_comparison_js());
   return fmt::format(
       "</main>\n{}<script>\n{}{}</script>\n</body>\n</html>\n",
       json_element("summary", fmt::format(R"({{"figures":{}],"notice":{}}})", figures, json_string(notice))),
@@ -45,6 +48,14 @@ std::string json_element(std::string_view name, std::string_view json) {
     json.remove_prefix(at + 1);
   }
   return out.append(json) += "</script>\n";
+}
+
+std::string notice_of_omission(std::uint64_t shown, std::uint64_t total, std::string_view things) {
+  if (shown >= total) return "";
+  return fmt::format(
+      "This page holds the first {} of {} {}. The other {} are left out, and count only in the "
+      "figures above. A .tsv or .jsonl file holds them all.",
+      with_commas(shown), with_commas(total), things, with_commas(total - shown));
 }
 
 std::string with_commas(std::uint64_t value) {

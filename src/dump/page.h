@@ -19,6 +19,14 @@ std::string page_end(Page page, std::span<const Figure> summary, std::string_vie
 // An element that hands JSON to the page's script. No text in it can end the element.
 std::string json_element(std::string_view name, std::string_view json);
 
+// For page_end(): empty if all are shown.
+std::string notice_of_omission(std::uint64_t shown, std::uint64_t total, std::string_view things);
+
+// The class of a token in the style sheets.
+constexpr std::string_view name_of(TokenKind kind) {
+  return kind == TokenKind::special ? "special" : kind == TokenKind::label ? "label" : "";
+}
+
 // 1234567 as "1,234,567".
 std::string with_commas(std::uint64_t value);
 

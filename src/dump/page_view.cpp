@@ -46,7 +46,8 @@ class PageView final : public View {
     if (!section_.empty()) write_section();
     write_vocabulary();
     const std::vector<Figure> counts = own_summary();
-    out_.write(page_end(Page::tokens, summary.empty() ? counts : summary, notice()));
+    out_.write(page_end(Page::tokens, summary.empty() ? counts : summary,
+                        notice_of_omission(kMostPageTokens, tokens_, "tokens")));
   }
 
  private:
@@ -63,14 +64,6 @@ class PageView final : public View {
             {"documents", with_commas(documents_)},
             {"bytes a token", tokens_ == 0 ? "-" : fmt::format("{:.2f}", 1.0 * bytes_ / tokens_)},
             {"split characters", with_commas(split_characters_)}};
-  }
-
-  std::string notice() const {
-    if (tokens_ <= kMostPageTokens) return "";
-    return fmt::format(
-        "This page holds the first {} of {} tokens: {} are left out of everything but the figures above. "
-        "A .tsv or .jsonl debug file holds them all.",
-        with_commas(kMostPageTokens), with_commas(tokens_), with_commas(tokens_ - kMostPageTokens));
   }
 
   bool begins_section(const Row& row) const {
@@ -125,12 +118,8 @@ class PageView final : public View {
     for (TokenId id = 0; id < is_used_.size(); ++id) {
       if (!is_used_[id]) continue;
       const std::string_view bytes = vocabulary_.bytes(id);
-      const TokenKind kind = vocabulary_.kind(id);
       append_item(json, fmt::format(R"("{}":[{},{},"{}","{}"])", id, json_string(bytes),
-                                    json_string(visible(bytes)), hex(bytes),
-                                    kind == TokenKind::special ? "special"
-                                    : kind == TokenKind::label ? "label"
-                                                               : ""));
+                                    json_string(visible(bytes)), hex(bytes), name_of(vocabulary_.kind(id))));
     }
     out_.write(json_element("vocabulary", json + '}'));
   }

@@ -64,7 +64,9 @@ void RowBuilder::add(const DocumentPart& part, std::size_t first, std::size_t la
     row.index = index_;
     row.id = static_cast<TokenId>(id);
     if (part.spans.empty()) {
-      place_in_decoded_text(row);
+      const std::size_t size = decoder_.next(row.id).size();
+      row.end = decoded_size_ += size;
+      row.start = row.end - std::min(size, vocabulary_.bytes(row.id).size());  // after a label's space
     } else {
       row.start = part.spans_origin + part.spans[i].start;
       row.end = part.spans_origin + part.spans[i].end;
@@ -81,28 +83,13 @@ void RowBuilder::add(const DocumentPart& part, std::size_t first, std::size_t la
 void RowBuilder::end_document() {
   index_ = 0;
   decoded_size_ = 0;
-  text_has_begun_ = false;
+  decoder_.end_document();
   unfinished_.clear();
 }
 
 void RowBuilder::drop_settled() {
   rows_.erase(rows_.begin(), rows_.begin() + static_cast<std::ptrdiff_t>(settled_count()));
   unfinished_row_ = 0;
-}
-
-// Decoding drops the space before a document's first word, and puts one before a label.
-void RowBuilder::place_in_decoded_text(Row& row) {
-  const std::size_t own_size = vocabulary_.bytes(row.id).size();
-  std::size_t size = own_size;
-  if (!text_has_begun_ || vocabulary_.kind(row.id) != TokenKind::text) {
-    Buffer<char> text;
-    vocabulary_.decode({&row.id, 1}, text, !text_has_begun_);
-    size = text.size();
-    text_has_begun_ |= vocabulary_.kind(row.id) != TokenKind::special;
-  }
-  decoded_size_ += size;
-  row.start = decoded_size_ - std::min(size, own_size);
-  row.end = decoded_size_;
 }
 
 void RowBuilder::follow_characters(std::string_view bytes) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "dump/document_part.h"
+#include "dump/step_decoder.h"
 
 namespace tessera::dump {
 
@@ -44,7 +45,7 @@ struct Row {
 
 class RowBuilder {
  public:
-  explicit RowBuilder(const Vocabulary& vocabulary) : vocabulary_(vocabulary) {}
+  explicit RowBuilder(const Vocabulary& vocabulary) : vocabulary_(vocabulary), decoder_(vocabulary) {}
 
   // Adds the rows for the part's tokens [first, last).
   void add(const DocumentPart& part, std::size_t first, std::size_t last);
@@ -58,17 +59,16 @@ class RowBuilder {
 
  private:
   std::size_t settled_count() const { return unfinished_.empty() ? rows_.size() : unfinished_row_; }
-  void place_in_decoded_text(Row& row);
   void follow_characters(std::string_view bytes);
   std::size_t continue_character(std::string_view bytes);
 
   const Vocabulary& vocabulary_;
+  StepDecoder decoder_;
   std::vector<Row> rows_;
 
   std::uint64_t doc_ = 0;
   std::uint64_t index_ = 0;
   std::uint64_t decoded_size_ = 0;
-  bool text_has_begun_ = false;
 
   std::string unfinished_;           // the bytes so far of a character
   std::size_t unfinished_row_ = 0;   // the row in which it began

@@ -1,0 +1,108 @@
+#include "jobs/compare.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+#include "base/input_file.h"
+#include "base/log.h"
+#include "corpus/token_reader.h"
+#include "dump/comparison.h"
+#include "dump/display.h"
+#include "dump/page.h"
+
+namespace tessera {
+namespace {
+
+using Sequences = std::vector<std::vector<TokenId>>;
+
+Sequences read_sequences(const std::string& path, const CompareOptions& options,
+                         const Vocabulary& vocabulary) {
+  const TokenInputOptions input{.paths = {path}, .allow_ignored = true, .pad_id = options.pad_id};
+  refuse_overwriting_inputs(options.output, input.files());
+  TokenReader reader(input, vocabulary);
+  const TokenId pad = options.pad_id ? static_cast<TokenId>(*options.pad_id) : kIgnoredId;
+  Sequences sequences;
+  for (std::vector<TokenId> ids; reader.read_document(ids); sequences.push_back(ids)) {
+    while (!ids.empty() && (ids.back() == kIgnoredId || ids.back() == pad)) ids.pop_back();
+  }
+  return sequences;
+}
+
+std::vector<dump::Figure> figures_of(const dump::Metrics& metrics) {
+  const auto score = [](double value) { return std::isnan(value) ? "-" : fmt::format("{:.2f}", value); };
+  return {{"documents", dump::with_commas(metrics.documents())},
+          {"mismatches", dump::with_commas(metrics.mismatches())},
+          {"exact match", score(metrics.exact_match())},
+          {"token F1", score(metrics.token_f1())},
+          {"BLEU", score(metrics.bleu())}};
+}
+
+std::string json_of(const dump::Metrics& metrics) {
+  const auto score = [](double value) { return std::isnan(value) ? "null" : fmt::format("{}", value); };
+  return fmt::format("{{\"documents\":{},\"exact_match\":{},\"token_f1\":{},\"bleu\":{}}}\n",
+                     metrics.documents(), score(metrics.exact_match()), score(metrics.token_f1()),
+                     score(metrics.bleu()));
+}
+
+bool is_colored(const dump::TextOutput& out, const JobContext& context) {
+  return context.color == ColorChoice::always ||
+         (context.color == ColorChoice::on_terminal && out.is_terminal());
+}
+
+// Standard output gets the rows or the summary, never a mixture that no program could read.
+void report(std::span<const dump::Pair> pairs, const dump::Metrics& metrics, const CompareOptions& options,
+            const Vocabulary& vocabulary, const JobContext& context) {
+  const std::vector<dump::Figure> summary = figures_of(metrics);
+  const dump::Format format = options.format.value_or(dump::format_of(options.output));
+  const bool has_own_file = !options.output.empty() && options.output != "-";
+  if (has_own_file || !options.json) {
+    dump::TextOutput out(options.output);
+    const std::string title =
+        fmt::format("{} against {}", input_name(options.predictions), input_name(options.targets));
+    dump::write_comparison(format, pairs, summary, {out, vocabulary, title, false, is_colored(out, context)});
+    out.commit();
+  }
+  if (has_own_file || options.json) {
+    dump::TextOutput out("-");
+    out.write(options.json ? json_of(metrics) : dump::summary_lines(summary, is_colored(out, context)));
+    out.commit();
+  } else if (format != dump::Format::table) {
+    for (const dump::Figure& figure : summary) log::info("{}: {}", figure.name, figure.value);
+  }
+}
+
+}  // namespace
+
+void run_compare(const CompareOptions& options, const JobContext& context) {
+  if (std::ranges::count(std::vector{options.predictions, options.targets, options.sources}, "-") > 1) {
+    fail_usage("standard input can be read only once; name files for the others");
+  }
+  refuse_overwriting_inputs(options.output, options.tokenizer.files());
+  const auto tokenizer = load_tokenizer(options.tokenizer);
+  const Vocabulary& vocabulary = tokenizer->vocabulary();
+
+  const Sequences targets = read_sequences(options.targets, options, vocabulary);
+  const auto read_as_many = [&](const std::string& path) {
+    Sequences sequences = read_sequences(path, options, vocabulary);
+    if (sequences.size() != targets.size()) {
+      fail("{}: it has {} sequences, but {} has {}; give each file a line or row for every example",
+           input_name(path), sequences.size(), input_name(options.targets), targets.size());
+    }
+    return sequences;
+  };
+  const Sequences predictions = read_as_many(options.predictions);
+  const Sequences sources = options.sources.empty() ? Sequences() : read_as_many(options.sources);
+
+  dump::Metrics metrics;
+  std::vector<dump::Pair> pairs;
+  for (std::size_t doc = 0; doc < targets.size(); ++doc) {
+    metrics.add(predictions[doc], targets[doc]);
+    if (options.mismatches && predictions[doc] == targets[doc]) continue;
+    pairs.push_back({doc, std::nullopt, predictions[doc], targets[doc]});
+    if (!sources.empty()) pairs.back().source = sources[doc];
+  }
+  report(pairs, metrics, options, vocabulary, context);
+}
+
+}  // namespace tessera
