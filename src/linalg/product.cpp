@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/arithmetic.h"
 #include "linalg/dnnl.h"
 #include "linalg/kernel.h"
 #include "linalg/widen.h"
@@ -13,8 +14,6 @@ namespace {
 ProductKernel kernel_of(const ProductMethod& method) {
   return product_kernel(method.level, method.tile_shape);
 }
-
-std::size_t round_up(std::size_t size, std::size_t step) { return (size + step - 1) / step * step; }
 
 ElementType part_type(const ProductMethod& method) {
   return method.engine == ProductEngine::onednn ? ElementType::bf16 : ElementType::f32;
@@ -75,6 +74,14 @@ std::size_t best_row_block(const ProductMethod& method) {
   constexpr std::size_t kStep = 48;
   const std::size_t fitting = cache_sizes().l2 / 2 / (kLeftStride * sizeof(float));
   return std::clamp<std::size_t>(fitting / kStep, 2, 10) * kStep;
+}
+
+std::size_t best_column_block(const ProductMethod& method, std::size_t depth) {
+  constexpr std::size_t kMost = 1024;
+  if (method.engine == ProductEngine::highway) return kMost;
+  // bf16 hardware outruns L3, so the operand should stay in L2.
+  const std::size_t panel_bytes = kWidestPanel * count_terms(method) * std::max<std::size_t>(depth, 1) * 2;
+  return std::clamp<std::size_t>(cache_sizes().l2 / 2 / panel_bytes * kWidestPanel, 4 * kWidestPanel, kMost);
 }
 
 void PackedMatrix::pack(const MatrixView& right, const ProductMethod& method) {

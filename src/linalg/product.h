@@ -26,6 +26,9 @@ constexpr std::size_t kWidestPanel = 128;
 // once a call, and the right one is read once for each such block.
 std::size_t best_row_block(const ProductMethod& method);
 
+// How many columns are best for a right operand that many calls will use in turn.
+std::size_t best_column_block(const ProductMethod& method, std::size_t depth);
+
 class DnnlProduct;
 
 // A right operand [depth, columns], as panels of a few columns each.

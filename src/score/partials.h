@@ -49,13 +49,16 @@ struct PerToken {
     candidates.assign(count * k, {});
   }
   std::span<Candidate> top(std::size_t token) { return {candidates.data() + token * top_k, top_k}; }
-  std::span<const Candidate> top(std::size_t token) const { return {candidates.data() + token * top_k, top_k}; }
+  std::span<const Candidate> top(std::size_t token) const {
+    return {candidates.data() + token * top_k, top_k};
+  }
 };
 
 using Partials = PerToken<Partial>;
 
-// merge() for each token of `next`, whose first is token `first` of `into`.
-void merge(Partials& into, const Partials& next, std::size_t first = 0);
+// merge() with the lists too: for one token, and for all.
+void merge(Partials& into, std::size_t token, const Partials& next, std::size_t next_token);
+void merge(Partials& into, const Partials& next);
 
 struct LossTerms {
   double z_loss = 0;

@@ -8,9 +8,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "base/cpu.h"
+#include "base/progress.h"
 #include "base/threads.h"
 #include "linalg/method.h"
 #include "score/partials.h"
@@ -42,7 +44,9 @@ struct ScorerOptions {
   std::uint64_t first_id = 0;
   std::uint64_t end_id = kMostVocabulary;
 
+  Progress* progress = nullptr;  // advanced by the tokens scored
   CpuLevel level = cpu_level();
+  std::optional<ProductMethod> method;  // for tests: overrides the choice that `precision` makes
 };
 
 // Every score() uses the whole pool, so it must not be called from inside it. It gives a result for each

@@ -38,6 +38,9 @@ struct ScoreTotals {
 // One object on one line, with its newline. An infinite value is the string "inf".
 std::string summary_json(std::span<const SummaryField> fields);
 
+// The value alone, for people.
+std::string value_text(const SummaryField& field);
+
 // A line for each field, for people.
 std::string summary_text(std::span<const SummaryField> fields);
 

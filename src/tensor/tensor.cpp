@@ -6,10 +6,6 @@
 namespace tessera {
 namespace {
 
-std::uint64_t product(std::span<const std::uint64_t> axes) {
-  return std::accumulate(axes.begin(), axes.end(), std::uint64_t{1}, std::multiplies<>());
-}
-
 // Where Fortran order puts the element that C order puts at `index`.
 std::uint64_t fortran_index(std::span<const std::uint64_t> axes, std::uint64_t index) {
   std::uint64_t result = 0;
@@ -38,10 +34,12 @@ std::string format_shape(std::span<const std::uint64_t> shape) {
   return text + "]";
 }
 
-std::uint64_t Tensor::count() const { return product(shape); }
+std::uint64_t count_of(std::span<const std::uint64_t> shape) {
+  return std::accumulate(shape.begin(), shape.end(), std::uint64_t{1}, std::multiplies<>());
+}
 
 MatrixView Tensor::matrix() const {
-  const std::size_t rows = product(leading_axes(shape));
+  const std::size_t rows = count_of(leading_axes(shape));
   const std::size_t columns = shape.empty() ? 1 : shape.back();
   return {data, type, rows, columns, fortran_order ? 1 : columns, fortran_order ? rows : 1, big_endian};
 }

@@ -15,6 +15,9 @@ namespace tessera {
 
 using Shape = std::vector<std::uint64_t>;
 
+// The number of elements.
+std::uint64_t count_of(std::span<const std::uint64_t> shape);
+
 // As in "[4, 1024, 768]".
 std::string format_shape(std::span<const std::uint64_t> shape);
 
@@ -27,7 +30,7 @@ struct Tensor {
   const char* data = nullptr;
   std::shared_ptr<const void> owner;  // keeps `data` alive
 
-  std::uint64_t count() const;
+  std::uint64_t count() const { return count_of(shape); }
 
   // Real numbers, with the last axis as columns and the others as rows. One axis gives one row.
   MatrixView matrix() const;

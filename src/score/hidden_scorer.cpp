@@ -1,0 +1,179 @@
+// Scores hidden states. They are what is packed, so the far larger weights are read in place, and a tile of
+// the product has a token in each column. Each strip of it is reduced as soon as it is finished.
+#include <algorithm>
+#include <optional>
+
+#include "base/arithmetic.h"
+#include "base/buffer.h"
+#include "linalg/product.h"
+#include "linalg/widen.h"
+#include "score/split_guard.h"
+#include "score/tiled_scorer.h"
+
+namespace tessera {
+namespace {
+
+constexpr std::size_t kMostPackedBytes = 24 << 20;
+constexpr std::size_t kMostLogitsInTile = 2 << 20;
+
+// Whole vectors of any CPU, and an odd number of cache lines, so that a column spreads over the cache's sets.
+std::size_t stride_for(std::size_t columns) { return round_up(columns, 16) | 16; }
+
+class HiddenScorer final : public TiledScorer {
+ public:
+  HiddenScorer(const MatrixView& weights, const MatrixView& bias, const ScorerOptions& options,
+               ThreadPool& pool)
+      : TiledScorer(options, pool), weights_(weights), bias_(bias.columns), workers_(pool.size()) {
+    widen(bias, bias_.data(), 0, options.level);
+  }
+
+ private:
+  struct TokenTile {
+    PackedMatrix hidden;
+    std::vector<float> target_logits;
+  };
+
+  struct alignas(64) Worker {
+    Multiplier multiplier;
+    Buffer<float> gathered;
+    Buffer<float> logits;
+    Buffer<float> transposed;
+  };
+
+  std::size_t vocabulary(const MatrixView&) const override { return weights_.rows; }
+
+  ProductMethod method_for(const MatrixView& hidden) const {
+    return options_.method.value_or(
+        choose_method(options_.precision, weights_.type, hidden.type, options_.level));
+  }
+
+  TilePlan plan(const MatrixView& hidden, std::size_t tokens) const override {
+    const ProductMethod method = method_for(hidden);
+    const std::size_t vocab_tile = options_.vocab_tile != 0 ? options_.vocab_tile : best_row_block(method);
+    const std::size_t token_bytes =
+        std::max<std::size_t>(hidden.columns, 1) * 6;  // at worst three bf16 terms
+    const std::size_t most_packed = std::max(kMostPackedBytes / token_bytes, kWidestPanel);
+    const std::size_t most_tokens = std::min(
+        most_packed, std::max<std::size_t>(kMostLogitsInTile / std::min(vocab_tile, weights_.rows), 16));
+
+    // The weights are read once for each tile, so tiles are long, and equal so that the last is no stub.
+    const std::size_t best =
+        std::min(best_column_block(method, hidden.columns), most_packed / kWidestPanel * kWidestPanel);
+    const std::size_t even = round_up(divide_up(tokens, divide_up(tokens, best)), kWidestPanel);
+    const std::size_t token_tile =
+        std::min(options_.token_tile != 0 ? options_.token_tile : even, most_tokens);
+    return {.token_tile = token_tile,
+            .vocab_tile = vocab_tile,
+            .least_span = 1,
+            .most_tiles = std::max<std::size_t>(most_packed / round_up(token_tile, kWidestPanel), 1)};
+  }
+
+  void start_round(const MatrixView& hidden, std::span<const Target> targets,
+                   std::size_t token_tile) override {
+    ProductMethod method = method_for(hidden);
+    if (method.left == OperandForm::bf16_split || method.right == OperandForm::bf16_split) {
+      const std::size_t end_id = std::min<std::size_t>(options_.end_id, weights_.rows);
+      if (!guard_)
+        guard_.emplace(weights_.row_range(options_.first_id, end_id - options_.first_id), options_, pool_);
+      if (!guard_->allows(hidden, targets)) method = {.level = options_.level};
+    }
+    const std::size_t tiles = divide_up(targets.size(), token_tile);
+    tiles_.resize(std::max(tiles_.size(), tiles));
+    for (std::size_t tile = 0; tile < tiles; ++tile) {
+      const std::size_t tokens = std::min(token_tile, targets.size() - tile * token_tile);
+      tiles_[tile].hidden.reset(hidden.columns, tokens, method);
+      tiles_[tile].target_logits.resize(tokens);
+    }
+    const std::size_t panels = tiles_[0].hidden.panels();
+    pool_.for_each(tiles * panels, [&](std::size_t index, std::size_t worker) {
+      TokenTile& tile = tiles_[index / panels];
+      const std::size_t panel = index % panels;
+      if (panel >= tile.hidden.panels()) return;
+      const std::size_t width = tile.hidden.panel_width();
+      const auto tokens =
+          part_of(part_of(targets, index / panels * token_tile, token_tile), panel * width, width);
+      tile.hidden.fill_panel(panel, gather(hidden, tokens, &Target::row, workers_[worker]).transposed());
+      if (options_.details) find_target_logits(tile, panel * width, tokens, workers_[worker]);
+    });
+  }
+
+  // The rows of `matrix` that `targets` name in `field`, side by side.
+  template <class Index>
+  MatrixView gather(const MatrixView& matrix, std::span<const Target> targets, Index Target::*field,
+                    Worker& worker) const {
+    const std::size_t stride = stride_for(matrix.columns);
+    worker.gathered.resize(targets.size() * stride);
+    for (std::size_t i = 0; i < targets.size(); ++i) {
+      widen(matrix.row_range(targets[i].*field, 1), &worker.gathered[i * stride], 0, options_.level);
+    }
+    return MatrixView::of(worker.gathered.data(), targets.size(), matrix.columns, stride);
+  }
+
+  // Rank compares every logit with the target's, which so comes first: from the diagonal of one panel times
+  // its targets' weights. The same kernels give the same bits as they will in the target's own tile.
+  void find_target_logits(TokenTile& tile, std::size_t first, std::span<const Target> targets,
+                          Worker& worker) const {
+    const std::size_t count = targets.size();
+    const std::size_t stride = stride_for(count);
+    worker.logits.resize(count * stride);
+    worker.multiplier.multiply(gather(weights_, targets, &Target::id, worker), tile.hidden,
+                               {worker.logits.data(), stride, first, count});
+    for (std::size_t i = 0; i < count; ++i) {
+      adjust({&worker.logits[i * stride], stride, 0, 0, 1, count}, targets[i].id);
+      tile.target_logits[first + i] = worker.logits[i * stride + i];
+    }
+  }
+
+  void adjust(const ProductTile& logits, std::size_t first_id) const {
+    if (bias_.empty() && !adjusts_logits()) return;
+    kernels_.adjust(logits, bias_.empty() ? nullptr : &bias_[first_id], options_.logit_scale,
+                    options_.softcap);
+  }
+
+  void run(const Task& task) override {
+    Worker& worker = workers_[task.worker];
+    const std::size_t stride = stride_for(task.targets.size());
+    worker.logits.resize(task.vocab_tile * stride);
+    for (std::size_t id = task.first_id; id < task.end_id; id += task.vocab_tile) {
+      worker.multiplier.multiply(
+          weights_.row_range(id, std::min(task.vocab_tile, task.end_id - id)), tiles_[task.tile].hidden,
+          {worker.logits.data(), stride},
+          [&](const ProductTile& strip) { reduce(task, strip, id + strip.first_row); });
+    }
+  }
+
+  void reduce(const Task& task, const ProductTile& strip, std::size_t first_id) {
+    float max[kWidestPanel];
+    float sum_exp[kWidestPanel];
+    adjust(strip, first_id);
+    kernels_.reduce_columns(strip, max, sum_exp);
+
+    MatrixView logits = MatrixView::of(strip.data, strip.rows, strip.columns, strip.stride).transposed();
+    if (wants_statistics()) {
+      Buffer<float>& copy = workers_[task.worker].transposed;
+      copy.resize(logits.rows * logits.columns);
+      widen(logits, copy.data(), logits.columns, options_.level);
+      logits = MatrixView::of(copy.data(), logits.rows, logits.columns, logits.columns);
+    }
+    for (std::size_t i = 0; i < strip.columns; ++i) {
+      const std::size_t token = strip.first_column + i;
+      add_tile(task, token, logits.row_range(i, 1), first_id, {max[i], sum_exp[i]},
+               tiles_[task.tile].target_logits[token]);
+    }
+  }
+
+  MatrixView weights_;
+  std::vector<float> bias_;
+  std::optional<SplitGuard> guard_;
+  std::vector<TokenTile> tiles_;
+  std::vector<Worker> workers_;
+};
+
+}  // namespace
+
+std::unique_ptr<Scorer> make_hidden_scorer(const MatrixView& weights, const MatrixView& bias,
+                                           const ScorerOptions& options, ThreadPool& pool) {
+  return std::make_unique<HiddenScorer>(weights, bias, options, pool);
+}
+
+}  // namespace tessera

@@ -1,0 +1,41 @@
+// Vector passes over a tile of logits. A NaN among the logits always reaches the sum of exponentials.
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "base/cpu.h"
+#include "linalg/product.h"
+#include "tensor/element.h"
+
+namespace tessera {
+
+struct MaxAndSum {
+  float max;
+  float sum_exp;  // of exp(z - max)
+};
+
+struct LogitKernels {
+  // One token's logits, side by side, in f32, f16 or bf16. As many bytes at `next` are fetched meanwhile.
+  MaxAndSum (*reduce_row)(const char* logits, ElementType type, std::size_t count, const char* next);
+
+  // These two take a tile with a token in each column, so that tokens lie in lanes and need no horizontal
+  // step. They work on whole vectors: the tile's rows, `max` and `sum_exp` need room for a multiple of 16
+  // columns.
+  void (*reduce_columns)(const ProductTile& tile, float* max, float* sum_exp);
+  // z = scale * (z + bias[row]), then softcap * tanh(z / softcap). `bias` may be null, and `softcap` 0.
+  void (*adjust)(const ProductTile& tile, const float* bias, float scale, float softcap);
+
+  // The optional statistics of one token. `max` is finite.
+  double (*sum)(std::span<const float> logits, float max);
+  float (*sum_weighted)(std::span<const float> logits, float max);  // of exp(z - max) * (z - max)
+  std::size_t (*count_above)(std::span<const float> logits, float bar);
+  std::size_t (*find_above)(std::span<const float> logits, float bar);  // the size if there is none
+
+  // peaks[i] = max(peaks[i], |values[i]|)
+  void (*raise_peaks)(std::span<float> peaks, const float* values);
+};
+
+const LogitKernels& logit_kernels(CpuLevel level);
+
+}  // namespace tessera

@@ -1,0 +1,74 @@
+// Scores logits that exist already. Each row is read from memory once, in tiles that fit L1.
+#include <algorithm>
+
+#include "base/arithmetic.h"
+#include "base/buffer.h"
+#include "linalg/widen.h"
+#include "score/tiled_scorer.h"
+
+namespace tessera {
+namespace {
+
+class LogitsScorer final : public TiledScorer {
+ public:
+  LogitsScorer(const ScorerOptions& options, ThreadPool& pool)
+      : TiledScorer(options, pool), copies_(pool.size()) {}
+
+ private:
+  std::size_t vocabulary(const MatrixView& rows) const override { return rows.columns; }
+
+  TilePlan plan(const MatrixView& rows, std::size_t tokens) const override {
+    constexpr std::size_t kSpan = 1 << 16;
+    constexpr std::size_t kLogitsInTask = 1 << 20;
+    // Two tiles, the one in use and the one on its way, take half of L1.
+    const std::size_t vocab_tile = cache_sizes().l1 / 4 / sizeof(float);
+    const std::size_t token_tile =
+        std::min(kLogitsInTask / std::min(rows.columns, kSpan), divide_up(tokens, 4 * pool_.size()));
+    return {.token_tile = options_.token_tile != 0 ? options_.token_tile : token_tile,
+            .vocab_tile = options_.vocab_tile != 0 ? options_.vocab_tile : vocab_tile,
+            .least_span = kSpan,
+            .most_tiles = SIZE_MAX};
+  }
+
+  void run(const Task& task) override {
+    const MatrixView& rows = task.rows;
+    const bool in_place = rows.type != ElementType::f64 && rows.column_stride == 1 && !rows.big_endian &&
+                          !adjusts_logits() && !wants_statistics();
+    for (std::size_t token = 0; token < task.targets.size(); ++token) {
+      const Target target = task.targets[token];
+      const std::size_t next_row = task.targets[std::min(token + 1, task.targets.size() - 1)].row;
+      const auto target_logit = static_cast<float>(
+          options_.details ? adjusted(rows.block(target.row, target.id, 1, 1), task).at(0, 0) : 0);
+      for (std::size_t id = task.first_id; id < task.end_id; id += task.vocab_tile) {
+        const std::size_t count = std::min(task.vocab_tile, task.end_id - id);
+        const MatrixView stored = rows.block(target.row, id, 1, count);
+        const MatrixView logits = in_place ? stored : adjusted(stored, task);
+        const char* next = id + count < task.end_id ? rows.address(target.row, id + count)
+                                                    : rows.address(next_row, task.first_id);
+        add_tile(task, token, logits, id, kernels_.reduce_row(logits.data, logits.type, count, next),
+                 target_logit);
+      }
+    }
+  }
+
+  // A copy in f32, scaled and capped, which lasts until the worker's next.
+  MatrixView adjusted(const MatrixView& logits, const Task& task) {
+    Buffer<float>& copy = copies_[task.worker];
+    if (copy.size() < logits.columns) copy.resize(logits.columns);
+    widen(logits, copy.data(), 0, options_.level);
+    if (adjusts_logits())
+      kernels_.adjust({copy.data(), 0, 0, 0, 1, logits.columns}, nullptr, options_.logit_scale,
+                      options_.softcap);
+    return MatrixView::of(copy.data(), 1, logits.columns, 0);
+  }
+
+  std::vector<Buffer<float>> copies_;
+};
+
+}  // namespace
+
+std::unique_ptr<Scorer> make_logits_scorer(const ScorerOptions& options, ThreadPool& pool) {
+  return std::make_unique<LogitsScorer>(options, pool);
+}
+
+}  // namespace tessera

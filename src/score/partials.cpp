@@ -1,0 +1,82 @@
+#include "score/partials.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace tessera {
+namespace {
+
+bool comes_before(Candidate a, Candidate b) {
+  return a.value > b.value || (a.value == b.value && a.id < b.id);
+}
+
+// Adds the sums of `lower`, whose maximum is not the greater, to those of `into`.
+void add_sums(Partial& into, const Partial& lower) {
+  if (lower.sum_exp == 0) return;
+  const double gap = static_cast<double>(lower.max) - into.max;
+  const double factor = std::exp(gap);
+  into.sum_exp += factor * lower.sum_exp;
+  into.sum_weighted += factor * (lower.sum_weighted + gap * lower.sum_exp);
+}
+
+TargetScore finish(const Partial& whole, double log_sum, std::uint64_t vocabulary, const LossTerms& terms) {
+  TargetScore score{.rank = whole.ahead + 1, .correct = whole.target_leads != 0};
+  if (whole.sum_exp == 0) {  // every logit is -inf
+    score.nll = score.loss = HUGE_VAL;
+    score.correct = false;
+    return score;
+  }
+  const double lse = whole.max + log_sum;
+  score.nll = score.loss = (static_cast<double>(whole.max) - whole.target_logit) + log_sum;
+  score.entropy = static_cast<float>(log_sum - whole.sum_weighted / whole.sum_exp);
+  if (const double smoothing = terms.label_smoothing; smoothing != 0) {
+    const double uniform_nll = lse - whole.sum_logits / static_cast<double>(vocabulary);
+    score.loss = smoothing * uniform_nll + (smoothing == 1 ? 0 : (1 - smoothing) * score.nll);
+  }
+  score.loss += terms.z_loss * lse * lse;
+  return score;
+}
+
+}  // namespace
+
+void offer(std::span<Candidate> best, Candidate candidate) {
+  if (best.empty() || !comes_before(candidate, best.back())) return;
+  std::size_t place = best.size() - 1;
+  for (; place > 0 && comes_before(candidate, best[place - 1]); --place) best[place] = best[place - 1];
+  best[place] = candidate;
+}
+
+void merge(Partial& into, const Partial& next) {
+  const bool next_leads = next.max > into.max;
+  Partial joined = next_leads ? next : into;
+  add_sums(joined, next_leads ? into : next);
+  joined.sum_logits = into.sum_logits + next.sum_logits;
+  joined.target_logit = std::max(into.target_logit, next.target_logit);
+  joined.ahead = into.ahead + next.ahead;
+  into = joined;
+}
+
+void merge(Partials& into, std::size_t token, const Partials& next, std::size_t next_token) {
+  merge(into.tokens[token], next.tokens[next_token]);
+  for (const Candidate candidate : next.top(next_token)) offer(into.top(token), candidate);
+}
+
+void merge(Partials& into, const Partials& next) {
+  for (std::size_t token = 0; token < next.tokens.size(); ++token) merge(into, token, next, token);
+}
+
+TargetScores finish(const Partials& partials, std::uint64_t vocabulary, const LossTerms& terms) {
+  TargetScores scores{{}, partials.top_k, partials.candidates};
+  scores.tokens.reserve(partials.tokens.size());
+  for (const Partial& whole : partials.tokens) {
+    const double log_sum = std::log(whole.sum_exp);
+    for (Candidate& candidate : scores.top(scores.tokens.size())) {
+      if (candidate.value == kMinusInfinity) continue;
+      candidate.value = static_cast<float>(static_cast<double>(candidate.value) - whole.max - log_sum);
+    }
+    scores.tokens.push_back(finish(whole, log_sum, vocabulary, terms));
+  }
+  return scores;
+}
+
+}  // namespace tessera
