@@ -5,6 +5,9 @@ namespace tessera::app {
 std::vector<Command> all_commands() {
   return {
       // encode, decode, count
+      encode_command(),
+      decode_command(),
+      count_command(),
 
       // dump, compare
 

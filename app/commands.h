@@ -7,6 +7,10 @@
 
 namespace tessera::app {
 
+Command encode_command();
+Command decode_command();
+Command count_command();
+
 std::vector<Command> all_commands();
 
 }  // namespace tessera::app

@@ -4,9 +4,11 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/shard.h"
+#include "base/threads.h"
 
 namespace tessera {
 
@@ -49,7 +51,8 @@ struct CorpusFile {
 // The files that the options name. Making one checks the options and that the files exist, and reads no text.
 class Corpus {
  public:
-  explicit Corpus(InputOptions options);
+  // With a pool, a great many files are looked at on all threads.
+  explicit Corpus(InputOptions options, ThreadPool* pool = nullptr);
 
   const InputOptions& options() const { return options_; }
 
@@ -58,6 +61,9 @@ class Corpus {
 
   // Every shard's files, for refuse_overwriting_inputs().
   const std::vector<std::string>& paths() const { return paths_; }
+
+  // What ends a document in a file of this layout; nothing for `whole`.
+  std::string_view delimiter(Layout layout) const;
 
   // The bytes to read as they are stored, or 0 if that is unknown.
   std::uint64_t stored_bytes() const;

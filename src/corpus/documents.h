@@ -41,8 +41,9 @@ class Document {
   virtual double number(std::string_view field) const = 0;
 };
 
-// `visit` may throw BadRecord. `progress` is advanced by Corpus::stored_bytes() in all, and is neither started
-// nor finished.
-void read_documents(const Corpus& corpus, Progress& progress, const std::function<void(const Document&)>& visit);
+// `visit` may throw BadRecord. `progress` is advanced by Corpus::stored_bytes() in all, and is neither
+// started nor finished.
+void read_documents(const Corpus& corpus, Progress& progress,
+                    const std::function<void(const Document&)>& visit);
 
 }  // namespace tessera

@@ -24,6 +24,7 @@ struct Fragment {
   std::uint32_t file = 0;
   bool starts_document = true;
   bool ends_document = true;
+  bool follows_text = false;  // from a token file: an earlier fragment had a token that is not special
 };
 
 // Only the first fragment can continue a document, and only the last can leave one open.
@@ -67,7 +68,7 @@ class FragmentCounter {
 };
 
 // How many batches may be under way at once.
-inline std::size_t pipeline_slots(const ThreadPool& pool) { return pool.size() == 1 ? 1 : 4 * pool.size(); }
+inline std::size_t pipeline_slots(const ThreadPool& pool) { return pool.size() == 1 ? 1 : 8 * pool.size(); }
 
 // What a job does with each batch. `slot` is below pipeline_slots() and is the batch's own from `render` to
 // the end of `deliver`, so a vector of that many output buffers needs no lock.

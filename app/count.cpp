@@ -1,0 +1,28 @@
+#include "jobs/count.h"
+
+#include "commands.h"
+#include "input_options.h"
+#include "tokenizer_options.h"
+
+namespace tessera::app {
+
+Command count_command() {
+  Command command("count", "Count tokens, documents and bytes, like wc");
+  auto& options = command.keep<CountOptions>();
+  add_input_options(command, options.input);
+
+  command.group("Output");
+  command.option("-o,--output", "PATH", options.output, "Write here (default: standard output)");
+  command.flag("--json", options.json, "Print one JSON object");
+
+  add_border_options(command, options.borders);
+  add_tokenizer_options(command, options.tokenizer);
+  command.examples = {
+      "tessera count book.txt",
+      "tessera count data/ --field content --json",
+  };
+  command.run = [&options](const JobContext& context) { count(options, context); };
+  return command;
+}
+
+}  // namespace tessera::app

@@ -1,0 +1,48 @@
+// One token file that is being written, with its header or its index.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/output_file.h"
+#include "corpus/megatron_index.h"
+#include "corpus/spool.h"
+#include "corpus/token_render.h"
+
+namespace tessera {
+
+class TokenFile {
+ public:
+  // For `megatron`, the path is the pair's prefix.
+  TokenFile(const std::string& path, const TokenEncoding& encoding);
+
+  static std::vector<std::string> paths_of(const std::string& path, TokenFormat format);
+
+  std::uint64_t tokens() const { return tokens_; }
+
+  void write(std::span<const Fragment> fragments, const RenderedTokens& rendered);
+
+  // Completes the file, still under no visible name, and frees what writing needed.
+  void close();
+  void commit();
+
+ private:
+  struct Pending {
+    Spool offsets;
+    std::optional<MegatronIndexWriter> index;
+  };
+
+  std::string header() const;
+
+  TokenEncoding encoding_;
+  std::vector<std::string> paths_;
+  OutputFile data_;
+  std::optional<OutputFile> index_file_;
+  std::unique_ptr<Pending> pending_ = std::make_unique<Pending>();
+  std::uint64_t tokens_ = 0;
+};
+
+}  // namespace tessera

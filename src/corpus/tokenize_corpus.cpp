@@ -1,0 +1,159 @@
+#include "corpus/tokenize_corpus.h"
+
+#include <algorithm>
+#include <memory>
+#include <vector>
+
+#include "base/error.h"
+#include "corpus/chunk_joiner.h"
+#include "corpus/chunk_reader.h"
+#include "corpus/chunk_splitter.h"
+#include "corpus/pipeline.h"
+
+namespace tessera {
+namespace {
+
+using Next = Pipeline::Next;
+
+// Aligned so that two threads never write to one cache line.
+struct alignas(128) Slot {
+  Chunk chunk;
+  SplitChunk split;
+  TokenBatch batch;
+};
+
+class alignas(128) Worker {
+ public:
+  Worker(const Corpus& corpus, const Tokenizer& tokenizer, const TokenizeSettings& settings)
+      : corpus_(corpus), settings_(settings), splitter_(corpus), encoder_(tokenizer.make_encoder()) {}
+
+  void tokenize(Slot& slot) {
+    splitter_.split(slot.chunk, slot.split, slot.batch.fragments);
+    slot.batch.ids.clear();
+    slot.batch.spans.clear();
+    for (Fragment& fragment : slot.batch.fragments) {
+      try {
+        encode(fragment, slot.batch);
+      } catch (const Error& error) {
+        fail("{}: {}", corpus_.files()[fragment.file].name, error.what());
+      }
+    }
+  }
+
+ private:
+  void encode(Fragment& fragment, TokenBatch& batch) {
+    if (fragment.text.size() > kMostUncutBytes) {
+      fail("a stretch of text grew past the limit of {} MiB; use --invalid-utf8 keep", kMostUncutBytes >> 20);
+    }
+    fragment.ids_begin = batch.ids.size();
+    if (fragment.starts_document) add_border(settings_.borders.bos, 0, batch);
+    const std::size_t own_begin = batch.ids.size();
+    encoder_->encode(PaddedText::assume(fragment.text), batch.ids, settings_.spans ? &batch.spans : nullptr);
+    if (batch.ids.size() == own_begin && fragment.starts_document && !settings_.borders_on_empty) {
+      batch.ids.resize(fragment.ids_begin);
+      if (settings_.spans) batch.spans.resize(fragment.ids_begin);
+    } else if (fragment.ends_document) {
+      add_border(settings_.borders.eos, fragment.text.size(), batch);
+    }
+    fragment.ids_end = batch.ids.size();
+  }
+
+  void add_border(std::optional<TokenId> id, std::uint32_t offset, TokenBatch& batch) const {
+    if (!id) return;
+    batch.ids.push_back(*id);
+    if (settings_.spans) batch.spans.push_back({offset, offset});
+  }
+
+  const Corpus& corpus_;
+  const TokenizeSettings& settings_;
+  ChunkSplitter splitter_;
+  std::unique_ptr<Encoder> encoder_;
+};
+
+template <class T>
+void insert_first(Buffer<T>& values, T value) {
+  values.push_back(value);
+  std::rotate(values.begin(), values.end() - 1, values.end());
+}
+
+template <class T>
+void erase_first(Buffer<T>& values) {
+  values.set_end(std::copy(values.begin() + 1, values.end(), values.begin()));
+}
+
+// Where empty documents get no borders, and the batch goes on with one that has had no token so far (stage
+// one drops whitespace), only now can we tell whether it needs its begin token, or must lose its end token.
+void settle_borders(TokenBatch& batch, const TokenizeSettings& settings) {
+  Fragment& first = batch.fragments[0];
+  const bool has_eos = first.ends_document && settings.borders.eos;
+  const bool is_empty = first.ids_end == (has_eos ? 1 : 0);
+  std::ptrdiff_t added = 0;
+  if (is_empty && has_eos) {
+    erase_first(batch.ids);
+    if (settings.spans) erase_first(batch.spans);
+    added = -1;
+  } else if (!is_empty && settings.borders.bos) {
+    insert_first(batch.ids, *settings.borders.bos);
+    if (settings.spans) insert_first(batch.spans, {0, 0});
+    added = 1;
+  }
+  for (Fragment& fragment : batch.fragments) {
+    if (&fragment != &first) fragment.ids_begin += added;
+    fragment.ids_end += added;
+  }
+}
+
+}  // namespace
+
+void tokenize_corpus(const Corpus& corpus, const Tokenizer& tokenizer, const TokenizeSettings& settings,
+                     ThreadPool& pool, Progress& progress, const BatchConsumer& consumer) {
+  std::vector<Slot> slots(pipeline_slots(pool));
+  std::vector<std::unique_ptr<Worker>> workers(pool.size());
+  Pipeline pipeline(pool, slots.size());
+  ChunkReader reader(corpus, progress, &pipeline.cancelled());
+  ChunkJoiner joiner(corpus, &tokenizer);
+  FragmentCounter counter;
+  InputReport report(corpus);
+
+  pipeline.add_parallel([&](std::size_t slot, std::size_t) {
+    reader.load(slots[slot].chunk);
+    return Next::go_on;
+  });
+  pipeline.add_ordered([&](std::size_t slot, std::size_t) {
+    return joiner.join(slots[slot].chunk) ? Next::go_on : Next::drop;
+  });
+  pipeline.add_parallel([&](std::size_t slot, std::size_t worker) {
+    if (!workers[worker]) workers[worker] = std::make_unique<Worker>(corpus, tokenizer, settings);
+    workers[worker]->tokenize(slots[slot]);
+    return Next::go_on;
+  });
+  pipeline.add_ordered([&](std::size_t slot, std::size_t) {
+    TokenBatch& batch = slots[slot].batch;
+    const bool continues = !batch.fragments.empty() && !batch.fragments[0].starts_document;
+    if (continues && counter.tokens() == 0 && !settings.borders_on_empty) settle_borders(batch, settings);
+    counter.number(batch);
+    return Next::go_on;
+  });
+  if (consumer.render) {
+    pipeline.add_parallel([&](std::size_t slot, std::size_t) {
+      consumer.render(slots[slot].batch, slot);
+      return Next::go_on;
+    });
+  }
+  pipeline.add_ordered([&](std::size_t slot, std::size_t) {
+    if (!consumer.deliver(slots[slot].batch, slot)) return Next::stop;
+    report_chunk(slots[slot].chunk, slots[slot].split, report);
+    return Next::go_on;
+  });
+
+  progress.start(corpus.stored_bytes(), "B");
+  pipeline.run([&](std::size_t slot) {
+    if (reader.at_end()) return Pipeline::Taken::nothing;
+    reader.take(slots[slot].chunk);
+    return reader.at_end() ? Pipeline::Taken::last_item : Pipeline::Taken::item;
+  });
+  progress.finish();
+  report.finish();
+}
+
+}  // namespace tessera

@@ -1,0 +1,39 @@
+// `tessera count`: tokens, documents and bytes.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "corpus/corpus.h"
+#include "corpus/totals.h"
+#include "jobs/context.h"
+#include "tokenize/load.h"
+
+namespace tessera {
+
+struct CountOptions {
+  InputOptions input;
+  TokenizerOptions tokenizer;
+  BorderOptions borders;
+  std::string output;
+  bool json = false;
+};
+
+struct Counts {
+  struct File {
+    std::string path;  // "-" for standard input, empty for --text
+    Totals totals;
+  };
+  Totals totals;
+  std::vector<File> files;
+};
+
+// Writes the counts to the output, and returns them.
+Counts count(const CountOptions& options, const JobContext& context);
+
+std::string counts_as_json(const Counts& counts);
+
+// Columns as wc prints them: a row for each file, and a total if there are several.
+std::string counts_as_table(const Counts& counts, bool with_heading);
+
+}  // namespace tessera

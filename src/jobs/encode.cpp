@@ -1,0 +1,45 @@
+#include "jobs/encode.h"
+
+#include "base/log.h"
+#include "corpus/tokenize_corpus.h"
+
+namespace tessera {
+
+EncodeResult encode(const EncodeOptions& options, const JobContext& context) {
+  const Corpus corpus(options.input, &context.pool);
+  const std::unique_ptr<Tokenizer> tokenizer = load_tokenizer(options.tokenizer);
+  const Borders borders = choose_borders(options.borders, tokenizer->vocabulary());
+
+  std::vector<std::string> inputs = options.tokenizer.files();
+  inputs.insert(inputs.end(), corpus.paths().begin(), corpus.paths().end());
+  const std::size_t slots = pipeline_slots(context.pool);
+  TokenWriter writer(options.output, tokenizer->vocabulary().size(), inputs, slots);
+
+  std::vector<Totals> totals(slots);
+  const auto render = [&](const TokenBatch& batch, std::size_t slot) {
+    writer.render(batch, slot);
+    Totals sum;
+    for (const Fragment& fragment : batch.fragments) sum.add(fragment);
+    totals[slot].add(sum);
+  };
+  const auto deliver = [&](const TokenBatch& batch, std::size_t slot) {
+    writer.write(batch, slot);
+    return true;
+  };
+  const TokenizeSettings settings{.borders = borders,
+                                  .spans = options.output.offsets,
+                                  .borders_on_empty = writer.format() != TokenFormat::megatron};
+  tokenize_corpus(corpus, *tokenizer, settings, context.pool, context.progress, {render, deliver});
+
+  EncodeResult result{.files = writer.commit()};
+  for (const Totals& part : totals) result.totals.add(part);
+  if (result.totals.documents > 1 && is_binary(writer.format()) && !borders.bos && !borders.eos) {
+    log::warn("{} documents were written with no token between them; add --eos or --bos",
+              result.totals.documents);
+  }
+  log::debug("{} tokens from {} documents of {} bytes", result.totals.tokens, result.totals.documents,
+             result.totals.bytes);
+  return result;
+}
+
+}  // namespace tessera
