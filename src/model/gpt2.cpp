@@ -6,6 +6,7 @@
 #include <functional>
 #include <utility>
 
+#include "base/arithmetic.h"
 #include "base/error.h"
 #include "linalg/widen.h"
 #include "model/attention.h"
@@ -118,9 +119,8 @@ void Gpt2::pack_weights(ThreadPool& pool) {
 // Equal blocks, and equally many for each thread.
 void Gpt2::for_each_block(std::size_t rows, ThreadPool& pool, const BlockWork& work) {
   constexpr std::size_t kGrain = 12;  // whole register tiles of the product kernels
-  const auto parts = [](std::size_t total, std::size_t size) { return (total + size - 1) / size; };
-  const std::size_t grains = parts(rows, kGrain);
-  const std::size_t rounds = parts(rows, best_row_block(layers_[0].query.method()) * pool.size());
+  const std::size_t grains = divide_up(rows, kGrain);
+  const std::size_t rounds = divide_up(rows, best_row_block(layers_[0].query.method()) * pool.size());
   const std::size_t blocks = std::min(grains, rounds * pool.size());
   pool.for_each(blocks, [&](std::size_t block, std::size_t worker) {
     const std::size_t first = grains * block / blocks * kGrain;

@@ -10,55 +10,54 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include <hwy/contrib/math/math-inl.h>
+#include "linalg/exp-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tessera::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-constexpr hn::ScalableTag<float> kFloats;
-using Floats = hn::Vec<decltype(kFloats)>;
+constexpr FloatTag kFloats;
 
-HWY_INLINE Floats all(float value) { return hn::Set(kFloats, value); }
 HWY_INLINE Floats load(const float* from) { return hn::LoadU(kFloats, from); }
 
 // row[i] = compute(i), a vector at a time.
 template <class Compute>
 HWY_INLINE void fill(float* row, std::size_t width, const Compute& compute) {
-  const std::size_t lanes = hn::Lanes(kFloats);
   std::size_t i = 0;
-  for (; i + lanes <= width; i += lanes) hn::StoreU(compute(i), kFloats, row + i);
+  for (; i + kLanes <= width; i += kLanes) hn::StoreU(compute(i), kFloats, row + i);
   if (i < width) hn::BlendedStore(compute(i), hn::FirstN(kFloats, width - i), kFloats, row + i);
 }
 
 // The sum of compute(i) over a row.
 template <class Compute>
 HWY_INLINE float sum(std::size_t width, const Compute& compute) {
-  const std::size_t lanes = hn::Lanes(kFloats);
   Floats total = hn::Zero(kFloats);
   std::size_t i = 0;
-  for (; i + lanes <= width; i += lanes) total = hn::Add(total, compute(i));
+  for (; i + kLanes <= width; i += kLanes) total = hn::Add(total, compute(i));
   if (i < width) total = hn::Add(total, hn::IfThenElseZero(hn::FirstN(kFloats, width - i), compute(i)));
   return hn::GetLane(hn::SumOfLanes(kFloats, total));
 }
 
 HWY_INLINE float maximum(const float* row, std::size_t width) {
-  const std::size_t lanes = hn::Lanes(kFloats);
-  Floats most = all(-std::numeric_limits<float>::infinity());
+  Floats most = splat(-std::numeric_limits<float>::infinity());
   std::size_t i = 0;
-  for (; i + lanes <= width; i += lanes) most = hn::Max(most, load(row + i));
-  if (i < width) most = hn::IfThenElse(hn::FirstN(kFloats, width - i), hn::Max(most, load(row + i)), most);
+  for (; i + 2 * kLanes <= width; i += 2 * kLanes)
+    most = hn::Max(most, hn::Max(load(row + i), load(row + i + kLanes)));
+  for (; i < width; i += kLanes)
+    most = hn::IfThenElse(hn::FirstN(kFloats, width - i), hn::Max(most, load(row + i)), most);
   return hn::GetLane(hn::MaxOfLanes(kFloats, most));
 }
 
-// Past e^±50 nothing changes at f32's precision. Stopping there keeps subnormal numbers, which are slow on
-// some CPUs, out of the products.
-HWY_INLINE Floats bounded_exp(Floats x) { return hn::Exp(kFloats, hn::Min(all(50), hn::Max(all(-50), x))); }
+// exp(x) for x up to 0, or NaN. Below e^-50 nothing changes at f32's precision, and stopping there keeps
+// subnormal numbers, which are slow on some CPUs, out of the products.
+HWY_INLINE Floats decay(Floats x) {
+  return Exponential(hn::IfThenElse(hn::Lt(x, splat(-50)), splat(-50), x)).value();
+}
 
-// x * sigmoid(-minus_gate)
-HWY_INLINE Floats gated(Floats x, Floats minus_gate) {
-  return hn::Div(x, hn::Add(all(1), bounded_exp(minus_gate)));
+// x * sigmoid(gate), where the gate has the sign of x.
+HWY_INLINE Floats gated(Floats x, Floats minus_gate_size) {
+  const Floats e = decay(minus_gate_size);
+  return hn::Div(hn::Max(x, hn::Mul(x, e)), hn::Add(splat(1), e));
 }
 
 template <Activation kind>
@@ -66,21 +65,22 @@ HWY_INLINE Floats activate(Floats x) {
   if constexpr (kind == Activation::gelu_tanh) {
     // (1 + tanh(u)) / 2 is sigmoid(2u), where u = sqrt(2 / pi) * (x + 0.044715 x^3).
     constexpr float kLinear = -1.5957691216F;
-    return gated(x, hn::Mul(x, hn::MulAdd(hn::Mul(x, x), all(kLinear * 0.044715F), all(kLinear))));
+    return gated(x,
+                 hn::Mul(hn::Abs(x), hn::MulAdd(hn::Mul(x, x), splat(kLinear * 0.044715F), splat(kLinear))));
   } else if constexpr (kind == Activation::gelu_erf) {
     // The normal distribution's tail beyond |x|, within 7.5e-8: Abramowitz and Stegun, 26.2.17.
-    const Floats t = hn::Div(all(1), hn::MulAdd(hn::Abs(x), all(0.2316419F), all(1)));
-    Floats series = all(1.330274429F);
+    const Floats t = hn::Div(splat(1), hn::MulAdd(hn::Abs(x), splat(0.2316419F), splat(1)));
+    Floats series = splat(1.330274429F);
     for (const float c : {-1.821255978F, 1.781477937F, -0.356563782F, 0.319381530F, 0.0F}) {
-      series = hn::MulAdd(series, t, all(c));
+      series = hn::MulAdd(series, t, splat(c));
     }
-    const Floats density = hn::Mul(all(0.3989422804F), bounded_exp(hn::Mul(hn::Mul(x, x), all(-0.5F))));
+    const Floats density = hn::Mul(splat(0.3989422804F), decay(hn::Mul(hn::Mul(x, x), splat(-0.5F))));
     const Floats tail = hn::Mul(density, series);
-    return hn::Mul(x, hn::IfThenElse(hn::Lt(x, all(0)), tail, hn::Sub(all(1), tail)));
+    return hn::Mul(x, hn::IfThenElse(hn::Lt(x, splat(0)), tail, hn::Sub(splat(1), tail)));
   } else if constexpr (kind == Activation::relu) {
-    return hn::IfThenZeroElse(hn::Lt(x, all(0)), x);
+    return hn::IfThenZeroElse(hn::Lt(x, splat(0)), x);
   } else if constexpr (kind == Activation::silu) {
-    return gated(x, hn::Neg(x));
+    return gated(x, hn::Neg(hn::Abs(x)));
   } else {
     return x;
   }
@@ -115,11 +115,11 @@ void layer_norm(Rows in, const float* gain, const float* bias, float epsilon, Ro
   const auto width = static_cast<float>(in.width);
   for (std::size_t r = 0; r < in.count; ++r) {
     const float* row = in[r];
-    const Floats mean = all(sum(in.width, [&](std::size_t i) HWY_ATTR { return load(row + i); }) / width);
+    const Floats mean = splat(sum(in.width, [&](std::size_t i) HWY_ATTR { return load(row + i); }) / width);
     const auto centred = [&](std::size_t i) HWY_ATTR { return hn::Sub(load(row + i), mean); };
     const float squares =
         sum(in.width, [&](std::size_t i) HWY_ATTR { return hn::Mul(centred(i), centred(i)); });
-    const Floats scale = all(1 / std::sqrt(squares / width + epsilon));
+    const Floats scale = splat(1 / std::sqrt(squares / width + epsilon));
     fill(out[r], in.width, [&](std::size_t i) HWY_ATTR {
       return hn::MulAdd(hn::Mul(centred(i), scale), load(gain + i), load(bias + i));
     });
@@ -130,10 +130,9 @@ void causal_exponentials(Rows scores, std::size_t first_length, float scale, flo
   for (std::size_t r = 0; r < scores.count; ++r) {
     float* row = scores[r];
     const std::size_t length = first_length + r;
-    const Floats most = all(maximum(row, length));
-    fill(row, length, [&](std::size_t i) HWY_ATTR {
-      return bounded_exp(hn::Mul(hn::Sub(load(row + i), most), all(scale)));
-    });
+    const Floats most = splat(maximum(row, length));
+    fill(row, length,
+         [&](std::size_t i) HWY_ATTR { return decay(hn::Mul(hn::Sub(load(row + i), most), splat(scale))); });
     sums[r] = sum(length, [&](std::size_t i) HWY_ATTR { return load(row + i); });
     std::fill(row + length, row + scores.width, 0.0F);
   }
@@ -142,7 +141,7 @@ void causal_exponentials(Rows scores, std::size_t first_length, float scale, flo
 void divide(Rows rows, const float* divisors) {
   for (std::size_t r = 0; r < rows.count; ++r) {
     float* row = rows[r];
-    const Floats factor = all(1 / divisors[r]);
+    const Floats factor = splat(1 / divisors[r]);
     fill(row, rows.width, [&](std::size_t i) HWY_ATTR { return hn::Mul(load(row + i), factor); });
   }
 }

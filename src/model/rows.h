@@ -3,6 +3,7 @@
 
 #include <cstddef>
 
+#include "base/arithmetic.h"
 #include "base/buffer.h"
 #include "tensor/matrix_view.h"
 
@@ -27,7 +28,7 @@ class RowBuffer {
   // such as 3,072, a column would otherwise fall into a single set of the cache.
   Rows reset(std::size_t count, std::size_t width) {
     constexpr std::size_t kLine = 64 / sizeof(float);
-    const std::size_t stride = ((width + kLine - 1) / kLine | 1) * kLine;
+    const std::size_t stride = (divide_up(width, kLine) | 1) * kLine;
     values_.clear();
     values_.resize(count * stride);
     return {values_.data(), count, width, stride};

@@ -11,7 +11,7 @@
 #include <hwy/highway.h>
 
 #include "linalg/load-inl.h"
-#include "score/exp-inl.h"
+#include "linalg/exp-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tessera::HWY_NAMESPACE {

@@ -1,10 +1,10 @@
 // Vector exponentials for arguments up to 0, which is all that a log-sum-exp needs. Highway's own Exp takes
 // any argument, at twice the work, and turns NaN into 0. This file is compiled for each CpuLevel.
-#if defined(TESSERA_SCORE_EXP_INL_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef TESSERA_SCORE_EXP_INL_H
-#undef TESSERA_SCORE_EXP_INL_H
+#if defined(TESSERA_LINALG_EXP_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef TESSERA_LINALG_EXP_INL_H
+#undef TESSERA_LINALG_EXP_INL_H
 #else
-#define TESSERA_SCORE_EXP_INL_H
+#define TESSERA_LINALG_EXP_INL_H
 #endif
 
 #include <hwy/highway.h>
