@@ -10,6 +10,8 @@ std::vector<Command> all_commands() {
       count_command(),
 
       // dump, compare
+      dump_command(),
+      compare_command(),
 
       // score
 

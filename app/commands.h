@@ -10,6 +10,8 @@ namespace tessera::app {
 Command encode_command();
 Command decode_command();
 Command count_command();
+Command dump_command();
+Command compare_command();
 
 std::vector<Command> all_commands();
 

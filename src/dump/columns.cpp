@@ -26,12 +26,6 @@ bool holds_records(std::string_view text) {
 
 void decode_columns(std::string_view file, const ColumnOptions& options, const Vocabulary& vocabulary,
                     const WriteText& write) {
-  if (file.starts_with("\xFF\xFE") || file.starts_with("\xFE\xFF")) {
-    fail("the file is UTF-16; convert it with `iconv -f UTF-16 -t UTF-8`");
-  }
-  if (file.starts_with("\x1F\x8B") || file.starts_with("\x28\xB5\x2F\xFD")) {
-    fail("the file is compressed; pipe it in through `gzip -dc` or `zstd -dc`");
-  }
   CellRewriter rewriter(file, options, vocabulary, write);
   const std::string_view text = utf8::without_byte_order_mark(file);
   if (holds_records(text)) {

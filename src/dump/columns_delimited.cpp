@@ -89,6 +89,7 @@ bool is_blank(const Cells& row) {
 
 struct Layout {
   char delimiter;
+  std::size_t width = 0;                            // cells in the first row
   std::map<std::size_t, std::string_view> columns;  // by position, with what the user called them
   std::string_view rows;                            // the file from the first row of data
 };
@@ -109,8 +110,9 @@ std::optional<std::size_t> find_name(const Cells& header, std::string_view name)
 // The layout if the first row of `text` has all the columns. By number, it may be data rather than a header.
 std::optional<Layout> layout_from(std::string_view text, char delimiter,
                                   const std::vector<std::string>& columns) {
-  Layout layout{delimiter, {}, text};
+  Layout layout{.delimiter = delimiter, .rows = text};
   const Cells row = take_row(layout.rows, delimiter);
+  layout.width = row.size();
   bool is_header = false;
   bool holds_ids = false;
   for (const std::string& column : columns) {
@@ -176,6 +178,12 @@ void rewrite_delimited(std::string_view text, const std::vector<std::string>& co
   while (!layout.rows.empty()) {
     const Cells row = take_row(layout.rows, layout.delimiter);
     if (is_blank(row)) continue;
+    // Bare commas between ids would shift the columns, and we would decode the wrong cell in silence.
+    if (layout.delimiter == ',' && row.size() > layout.width &&
+        !is_blank({row.begin() + layout.width, row.end()})) {
+      fail("{}: it has {} cells, and the first row {}; put quotes around cells that hold commas",
+           rewriter.place_of(row[0]), row.size(), layout.width);
+    }
     for (const auto& [position, name] : layout.columns) {
       if (position >= row.size()) {
         fail("{}, column {}: the row has only {} cells; check its delimiters and quotes",

@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 #include "base/input_file.h"
+#include "base/utf8.h"
+#include "corpus/text_stream.h"
 #include "dump/columns.h"
 #include "dump/text_output.h"
 
@@ -24,21 +26,35 @@ std::vector<std::string> split_columns(std::string_view list) {
   return columns;
 }
 
+// The file itself, unless it has to be unpacked or converted into `storage`.
+std::string_view text_of(const MappedFile& file, std::string& storage) {
+  const TextStream text = open_text(std::make_unique<MemoryStream>(file.name(), file.bytes()), {});
+  if (text.is_verbatim) return file.bytes();
+  if (text.mark_bytes != 0) storage = utf8::kByteOrderMark;
+  while (text.bytes->fill()) continue;
+  return storage += text.bytes->buffered();
+}
+
 }  // namespace
 
-void run_decode_columns(const DecodeColumnsOptions& options) {
-  if (options.paths.size() > 1) fail_usage("--columns: it copies one file; run it once for each");
-  const dump::ColumnOptions columns{split_columns(options.columns), options.pad_id, options.skip_special};
-  const std::string path = options.paths.empty() ? "-" : options.paths[0];
+void decode_columns(std::string_view columns, const DecodeOptions& options) {
+  if (options.lines || options.jsonl || options.input.format || options.input.dtype) {
+    fail_usage("--columns: the file keeps its own format; drop --lines, --jsonl, --format and --dtype");
+  }
+  if (options.input.paths.size() > 1) fail_usage("--columns: it copies one file; run it once for each");
+  const dump::ColumnOptions chosen{split_columns(columns), options.input.pad_id, options.skip_special};
+  const std::string path = options.input.paths.empty() ? "-" : options.input.paths[0];
   refuse_overwriting_inputs(options.output, {&path, 1});
   refuse_overwriting_inputs(options.output, options.tokenizer.files());
 
   const auto tokenizer = load_tokenizer(options.tokenizer);
   const MappedFile file(path);
+  std::string storage;
+  const std::string_view text = text_of(file, storage);
   dump::TextOutput out(options.output);
   with_place(file.name(), [&] {
-    dump::decode_columns(file.bytes(), columns, tokenizer->vocabulary(),
-                         [&](std::string_view text) { out.write(text); });
+    dump::decode_columns(text, chosen, tokenizer->vocabulary(),
+                         [&](std::string_view part) { out.write(part); });
   });
   out.commit();
 }

@@ -89,14 +89,15 @@ DocumentRange DocumentRange::parse(std::string_view text) {
     std::uint64_t value = 0;
     const auto [stop, problem] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
     if (problem != std::errc() || stop != digits.data() + digits.size()) {
-      fail_usage("\"{}\" is not a range of documents; write it as 3-7, 3- or 3", text);
+      fail_usage("--docs: \"{}\" is not a range of documents; write it as 3-7, 3- or 3", text);
     }
     return value;
   };
   const std::size_t dash = text.find('-');
   DocumentRange range{number(text.substr(0, dash))};
-  if (!text.ends_with('-')) range.last = dash == text.npos ? range.first : number(text.substr(dash + 1));
-  if (range.last < range.first) fail_usage("{} ends before it begins; put the lower number first", text);
+  if (dash != text.size() - 1) range.last = dash == text.npos ? range.first : number(text.substr(dash + 1));
+  if (range.last < range.first)
+    fail_usage("--docs: {} ends before it begins; put the lower number first", text);
   return range;
 }
 

@@ -98,8 +98,11 @@ function surprisingTokens() {
     worst.sort((a, b) => losses[b] - losses[a]).splice(LIST_SIZE);
   });
   const lines = worst.map((row) => {
-    const name = fragments.get(row)?.partOf ?? visibleTextOf(ids[row]);
-    const context = [make("bdi", ...excerpt(row, row - 4, row)), make("mark", name), ...excerpt(row, row + 1, row + 12)];
+    let first = row;
+    while (textOf(first) === "" && first > 0) --first; // to the token that holds the character
+    const own = excerpt(row, first, row + 1);
+    const mark = make("mark", ...(textOf(first).trim() ? own : [visibleTextOf(ids[row])]));
+    const context = [...excerpt(row, first - 4, first), mark, ...excerpt(row, row + 1, row + 12)];
     return linkTo(row, "a.line", lossBadge(losses[row]), Object.assign(make("span", ...context), { dir: "auto" }));
   });
   return panel("Most surprising tokens", "nats", ...lines);

@@ -37,7 +37,8 @@ function makeTile(first, end) {
   const text = rows.map(textOf).join("");
   const tile = make(`span.token.${kindOf(first)}`, ...withControlsShown(text));
   const colors = rows.map((row) => (hasScores ? colorOfLoss(losses[row]) : `var(--tile-${row % 4})`));
-  tile.rows = RIGHT_TO_LEFT.test(text) ? rows.reverse() : rows; // from left to right
+  tile.classList.toggle("word", /^ \S{1,24}$/.test(text)); // a line breaks before its space, not after
+  tile.rows = tile.classList.toggle("rtl", RIGHT_TO_LEFT.test(text)) ? rows.reverse() : rows; // from the left
   if (rows.length === 1) {
     tile.style.backgroundColor = colors[0];
   } else {
@@ -63,7 +64,8 @@ function draw(section) {
     if (beginsDocument(first) || first === section.first) section.box.append(make("p"));
     for (let end; first < run.end; first = end) {
       end = endOfTile(first, run.end);
-      section.box.lastChild.append(gapBefore(first), makeTile(first, end));
+      const tile = makeTile(first, end);
+      section.box.lastChild.append(tile.classList.contains("word") ? make("wbr") : gapBefore(first), tile);
     }
   }
   section.box.style.height = "";
