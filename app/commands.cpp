@@ -16,6 +16,7 @@ std::vector<Command> all_commands() {
       // score
 
       // eval
+      eval_command(),
   };
 }
 

@@ -13,6 +13,8 @@ Command count_command();
 Command dump_command();
 Command compare_command();
 
+Command eval_command();
+
 std::vector<Command> all_commands();
 
 }  // namespace tessera::app

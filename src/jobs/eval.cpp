@@ -1,0 +1,19 @@
+#include "jobs/eval.h"
+
+#include "jobs/eval/plan.h"
+#include "jobs/eval/report.h"
+#include "jobs/eval/runner.h"
+#include "model/model.h"
+
+namespace tessera {
+
+void run_eval(const EvalOptions& options, const JobContext& context) {
+  const std::unique_ptr<Model> model = open_model(options.model, options.scoring.precision);
+  const eval::Plan plan(options, model->info());
+  eval::Report report(plan, context.color);
+  eval::score_units(plan, Shard{}, *model, context,
+                    [&](const eval::ScoredUnit& scored) { report.add(scored); });
+  report.finish();
+}
+
+}  // namespace tessera

@@ -1,0 +1,148 @@
+#include "jobs/eval/runner.h"
+
+#include <algorithm>
+#include <cmath>
+#include <deque>
+#include <utility>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "score/scorer.h"
+#include "score/summary.h"
+
+namespace tessera::eval {
+namespace {
+
+// What a unit costs, in tokens. Choices share their context, and even an empty unit has a place in a shard.
+std::uint64_t weight_of(const Unit& unit) {
+  if (unit.passages.empty()) return 1;
+  std::uint64_t tokens = unit.passages[0].inputs().size();
+  for (const Passage& choice : std::span(unit.passages).subspan(1)) tokens += choice.scored;
+  return tokens;
+}
+
+// Enough rows that every thread has whole blocks of them. The ceiling keeps GPT-2's activations near 150 MB.
+std::size_t batch_rows(const ThreadPool& pool) {
+  return std::clamp<std::size_t>(256 * pool.size(), 2048, 8192);
+}
+
+ScorerOptions scorer_options(const ScoringOptions& scoring) {
+  const bool details = !scoring.debug_file.empty();
+  return {.precision = scoring.precision, .details = details, .top_k = details ? scoring.top_k : 0};
+}
+
+class Runner {
+ public:
+  Runner(const EvalOptions& options, Model& model, const JobContext& context, const ScoredUnitSink& sink)
+      : options_(options),
+        model_(model),
+        context_(context),
+        sink_(sink),
+        most_rows_(batch_rows(context.pool)),
+        scorer_(make_hidden_scorer(model.head(), {}, scorer_options(options.scoring), context.pool)) {}
+
+  void add(Unit&& unit) {
+    if (waiting_.size() >= most_rows_) flush();
+    Waiting& added = waiting_.emplace_back(Waiting{{std::move(unit)}});
+    for (const Passage& passage : added.scored.unit.passages) added.targets += passage.scored;
+    for (const Passage& passage : added.scored.unit.passages) {
+      const std::size_t rows = batch_.rows() + batch_.rows_for(passage.inputs());
+      if (std::max(rows, targets_.size() + passage.scored) > most_rows_) flush();
+      batch_.add(passage.inputs(), passage.scored);
+      for (const TokenId id : passage.targets()) targets_.push_back({targets_.size(), id});
+    }
+  }
+
+  // Scores the batch, and passes on the units that are then whole.
+  void flush() {
+    TargetScores scores;
+    if (!targets_.empty()) {
+      scores =
+          finish(scorer_->score(model_.forward(batch_, context_.pool), targets_), model_.info().vocabulary);
+    }
+    batch_ = {};
+    targets_.clear();
+    for (std::size_t next = 0; !waiting_.empty(); waiting_.pop_front()) {
+      Waiting& first = waiting_.front();
+      for (; first.targets != 0 && next < scores.tokens.size(); --first.targets)
+        take(scores, next++, first.scored);
+      if (first.targets != 0) break;
+      sink_(first.scored);
+      context_.progress.advance(weight_of(first.scored.unit));
+    }
+    if (totals_.tokens != 0)
+      context_.progress.set_note(fmt::format("perplexity {:.2f}", std::exp(totals_.mean_nll())));
+  }
+
+ private:
+  struct Waiting {
+    ScoredUnit scored;
+    std::size_t targets = 0;  // that have no score yet
+  };
+
+  void take(const TargetScores& scores, std::size_t token, ScoredUnit& into) {
+    if (std::isnan(scores.tokens[token].nll)) {
+      fail("{}: gives NaN in document {}; check that its weights are finite", options_.model,
+           into.unit.document);
+    }
+    totals_.add(scores.tokens[token]);
+    into.scores.tokens.push_back(scores.tokens[token]);
+    into.scores.top_k = scores.top_k;
+    std::ranges::copy(scores.top(token), std::back_inserter(into.scores.candidates));
+  }
+
+  const EvalOptions& options_;
+  Model& model_;
+  const JobContext& context_;
+  const ScoredUnitSink& sink_;
+  std::size_t most_rows_;
+  std::unique_ptr<Scorer> scorer_;
+  Batch batch_;
+  std::vector<Target> targets_;
+  std::deque<Waiting> waiting_;
+  ScoreTotals totals_;  // for the progress bar
+};
+
+// While it lives, only errors are logged.
+class Muted {
+ public:
+  Muted() {
+    for (const log::Level level : {log::Level::warning, log::Level::info, log::Level::debug}) {
+      if (log::enabled(level)) before_ = level;
+    }
+    log::set_level(log::Level::error);
+  }
+  Muted(const Muted&) = delete;
+  Muted& operator=(const Muted&) = delete;
+  ~Muted() { log::set_level(before_); }
+
+ private:
+  log::Level before_ = log::Level::error;
+};
+
+}  // namespace
+
+void score_units(const Plan& plan, Shard shard, Model& model, const JobContext& context,
+                 const ScoredUnitSink& sink) {
+  Runner runner(plan.options(), model, context, sink);
+  if (plan.can_read_twice()) {
+    // A first reading costs next to nothing beside the model, and finds a bad record before hours are spent.
+    std::uint64_t total = 0;
+    plan.for_each_unit([&](Unit&& unit) { total += weight_of(unit); });
+    context.progress.start(shard.end(total) - shard.begin(total), "tokens");
+    const Muted warned_already;
+    std::uint64_t passed = 0;
+    plan.for_each_unit([&](Unit&& unit) {
+      const std::uint64_t start = std::exchange(passed, passed + weight_of(unit));
+      if (start >= shard.begin(total) && start < shard.end(total)) runner.add(std::move(unit));
+    });
+  } else {
+    if (shard.count > 1) fail_usage("a pipe cannot be shared out among shards; save it to a file");
+    context.progress.start(0, "tokens");
+    plan.for_each_unit([&](Unit&& unit) { runner.add(std::move(unit)); });
+  }
+  runner.flush();
+  context.progress.finish();
+}
+
+}  // namespace tessera::eval

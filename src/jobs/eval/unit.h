@@ -1,0 +1,60 @@
+// The unit of work of `eval`: a window of a document, or a record. Units are plain data and independent of
+// each other, so any run of them can be scored elsewhere and joined in order.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "score/partials.h"
+#include "tokenize/tokenizer.h"
+
+namespace tessera::eval {
+
+enum class Protocol : std::uint8_t { documents, continuations, choices };
+
+// One pass of the model: each of the last `scored` ids is predicted from all those before it.
+struct Passage {
+  std::vector<TokenId> ids;
+  std::size_t scored = 0;
+
+  std::span<const TokenId> inputs() const { return std::span(ids).first(ids.size() - 1); }
+  std::span<const TokenId> targets() const { return std::span(ids).last(scored); }
+};
+
+struct TextSize {
+  std::uint64_t bytes = 0;
+  std::uint64_t words = 0;
+};
+
+struct Unit {
+  Protocol protocol = Protocol::documents;
+  std::uint64_t document = 0;
+  bool ends_document = true;
+
+  // The tokens that this unit adds to a debug file: those that are not scored, then each passage's targets.
+  // Spans are one for each of all those, or none.
+  std::vector<TokenId> unscored;
+  std::vector<Passage> passages;  // one for each choice, else at most one
+  std::vector<TextSpan> spans;
+  std::uint64_t spans_origin = 0;  // the byte of the document from which they count
+
+  TextSize size;  // of the whole document, on its last window
+
+  bool split_join = false;
+  bool truncated = false;
+  std::size_t label = 0;
+  std::vector<std::size_t> choice_characters;
+};
+
+struct ScoredUnit {
+  Unit unit;
+  TargetScores scores;  // of every passage's targets, in turn
+};
+
+using UnitSink = std::function<void(Unit&&)>;
+using ScoredUnitSink = std::function<void(const ScoredUnit&)>;
+
+}  // namespace tessera::eval
