@@ -46,4 +46,14 @@ decltype(auto) with_place(std::string_view place, Work&& work) {
   }
 }
 
+// Runs `work` on the value of a command-line option, so that any Error is that option's.
+template <class Work>
+decltype(auto) from_option(std::string_view option, Work&& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    fail_usage("{}: {}", option, error.what());
+  }
+}
+
 }  // namespace tessera

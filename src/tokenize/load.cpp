@@ -1,7 +1,13 @@
 #include "tokenize/load.h"
 
+#include <algorithm>
+
 #include "base/error.h"
+#include "base/hub_cache.h"
+#include "base/input_file.h"
 #include "tokenize/formats/formats.h"
+#include "tokenize/split/regex.h"
+#include "tokenize/stages/stages.h"
 
 namespace tessera {
 namespace {
@@ -17,10 +23,44 @@ std::optional<TokenId> choose_border(std::string_view flag, bool wanted, std::op
   return wanted ? declared : std::nullopt;
 }
 
+StageOne stage_one_of(const TokenizerOptions& options) {
+  StageOne settings{whitespace_splitter(), {}, options.lowercase};
+  if (!options.split.empty()) {
+    settings.words = from_option("--split", [&] {
+      return regex_splitter({options.split, Dialect::tiktoken, Delimiters::removed});
+    });
+  }
+  if (!options.labels.empty()) {
+    const MappedFile file(options.labels);
+    settings.labels = with_place(file.name(), [&] { return parse_labels(file.bytes()); });
+    const auto has_blank = [](const std::string& label) {
+      return label.find_first_of(" \t") != std::string::npos;
+    };
+    const auto unmatchable = std::ranges::find_if(settings.labels, has_blank);
+    if (options.split.empty() && unmatchable != settings.labels.end()) {
+      fail("{}: no word can equal \"{}\", which holds whitespace; put one label on each line", file.name(),
+           *unmatchable);
+    }
+  }
+  return settings;
+}
+
 }  // namespace
 
 std::unique_ptr<Tokenizer> load_tokenizer(const TokenizerOptions& options) {
-  return load_builtin_gpt2(options);
+  const bool is_builtin = options.name.empty() || options.name == "gpt2";
+  if (is_builtin && !options.pattern.empty()) fail_usage("--pattern is for rank files; name one with -t");
+  std::unique_ptr<Tokenizer> tokenizer =
+      is_builtin ? load_builtin_gpt2(options) : load_by_path(resolve_model_path(options.name), options);
+  if (!options.dict.empty()) {
+    const MappedFile dict(options.dict);
+    tokenizer =
+        with_place(dict.name(), [&] { return with_fairseq_dict(std::move(tokenizer), dict.bytes()); });
+  }
+  const bool two_stage =
+      options.two_stage || !options.labels.empty() || !options.split.empty() || options.lowercase;
+  if (!two_stage || options.skip_two_stage) return tokenizer;
+  return with_stage_one(std::move(tokenizer), stage_one_of(options));
 }
 
 Borders choose_borders(const BorderOptions& options, const Vocabulary& vocabulary) {

@@ -19,6 +19,7 @@ constexpr std::size_t kMostUncutBytes = std::size_t{256} << 20;
 struct TextSpan {
   std::uint32_t start;
   std::uint32_t end;
+  TextSpan moved_by(std::uint32_t offset) const { return {start + offset, end + offset}; }
   bool operator==(const TextSpan&) const = default;
 };
 

@@ -23,20 +23,44 @@ void Vocabulary::set(TokenId id, std::string_view bytes, TokenKind kind) {
   text_.append(bytes);
 }
 
+Vocabulary Vocabulary::copy() const {
+  Vocabulary copied;
+  copied.bos = bos;
+  copied.eos = eos;
+  copied.adds_leading_space = adds_leading_space;
+  copied.entries_.append(entries_);
+  copied.text_.append(text_);
+  return copied;
+}
+
 void Vocabulary::decode(std::span<const TokenId> ids, Buffer<char>& out, bool starts_document,
                         bool skip_special) const {
-  bool drop_space = starts_document && adds_leading_space;
-  for (const TokenId id : ids) {
-    std::string_view text = bytes(id);
-    if (kind(id) == TokenKind::special) {
-      if (!skip_special) out.append(text);
-      continue;
-    }
-    if (kind(id) == TokenKind::label && !drop_space) out.push_back(' ');
-    if (drop_space && text.starts_with(' ')) text.remove_prefix(1);
-    drop_space = false;
-    out.append(text);
+  // Special tokens may come before the text whose space is dropped.
+  for (bool drop_space = starts_document && adds_leading_space; drop_space && !ids.empty();
+       ids = ids.subspan(1)) {
+    const std::string_view text = bytes(ids[0]);
+    drop_space = kind(ids[0]) == TokenKind::special;
+    if (!drop_space || !skip_special) out.append(text.substr(!drop_space && text.starts_with(' ')));
   }
+
+  // Nearly every token is short text, which one copy of a fixed size takes without a branch on its length.
+  constexpr std::size_t kShort = 16;
+  const Entry* const entries = entries_.data();
+  const char* const text = text_.data();
+  char* next = out.room(kShort * ids.size());
+  for (std::size_t i = 0; i < ids.size(); ++i) {
+    const Entry entry = entries[ids[i]];
+    if (entry.kind == TokenKind::text && entry.size <= kShort) [[likely]] {
+      std::memcpy(next, text + entry.start, kShort);
+      next += entry.size;
+    } else if (entry.kind != TokenKind::special || !skip_special) {
+      out.set_end(next);
+      if (entry.kind == TokenKind::label) out.push_back(' ');
+      out.append(bytes(ids[i]));
+      next = out.room(kShort * (ids.size() - i));
+    }
+  }
+  out.set_end(next);
 }
 
 }  // namespace tessera

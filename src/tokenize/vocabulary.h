@@ -36,6 +36,8 @@ class Vocabulary {
 
   void set(TokenId id, std::string_view bytes, TokenKind kind);
 
+  Vocabulary copy() const;
+
   template <class Archive>
   void archive(Archive& each) {
     each(entries_, text_);

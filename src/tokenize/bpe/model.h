@@ -20,6 +20,12 @@ struct BpeModel {
   std::vector<TokenId> unmerged_tokens;
 };
 
+// Fills in the rest of a model whose ids are tiktoken's ranks.
+void derive_merges_from_ranks(BpeModel& model);
+
+// Adds those of `candidates` that belong in `unmerged_tokens`.
+void find_unmerged_tokens(BpeModel& model, std::span<const TokenId> candidates);
+
 std::unique_ptr<Tokenizer> make_bpe_tokenizer(BpeModel model, std::unique_ptr<Splitter> splitter,
                                               CpuLevel level = cpu_level());
 

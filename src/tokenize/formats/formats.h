@@ -1,14 +1,45 @@
-// A loader for each kind of tokenizer. Those of files take the content; the caller names the file in errors.
+// A loader for each kind of tokenizer. They take the files' content; the caller names the file in errors.
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
 
 #include "tokenize/load.h"
 
 namespace tessera {
 
+// What the files beside a tokenizer say about its begin and end tokens.
+struct Declarations {
+  using Token = std::variant<std::monostate, std::string, TokenId>;
+  Token bos, eos;
+  bool add_prefix_space = false;
+
+  // Adds what one of tokenizer_config.json, special_tokens_map.json and config.json says. The first word
+  // counts.
+  void read(std::string_view json);
+  void apply_to(Vocabulary& vocabulary) const;
+};
+
 std::unique_ptr<Tokenizer> load_builtin_gpt2(const TokenizerOptions& options);
+std::unique_ptr<Tokenizer> load_rank_file(std::string_view content, const TokenizerOptions& options);
+std::unique_ptr<Tokenizer> load_sentencepiece(std::string_view content, const TokenizerOptions& options);
+
+std::unique_ptr<Tokenizer> load_tokenizer_json(std::string_view content, const Declarations& declared,
+                                               const TokenizerOptions& options);
+std::unique_ptr<Tokenizer> load_vocab_and_merges(std::string_view vocab_json, std::string_view merges_txt,
+                                                 const Declarations& declared,
+                                                 const TokenizerOptions& options);
+
+// A file of any of these kinds, or a folder that holds one.
+std::unique_ptr<Tokenizer> load_by_path(const std::string& path, const TokenizerOptions& options);
+
+// A SentencePiece piece with a space for each ▁.
+std::string spaces_restored(std::string piece);
+
+// Whether a tokenizer.json was converted from this SentencePiece vocabulary and kept its ids.
+bool has_sentencepiece_ids(std::string_view tokenizer_json, const Vocabulary& vocabulary);
 
 }  // namespace tessera

@@ -35,12 +35,34 @@ class Splitter {
 
   // As Tokenizer::last_cut().
   virtual std::size_t last_cut(std::string_view /*window*/) const { return 0; }
+
+  // Whether the cuts of a pattern that splits these pieces further are cuts of the whole text too.
+  virtual bool keeps_inner_cuts() const { return false; }
 };
 
 std::unique_ptr<Splitter> pattern_splitter(Pattern pattern, CpuLevel level = cpu_level());
 
 // The whole text as one piece.
 std::unique_ptr<Splitter> whole_text_splitter();
+
+// The words between whitespace.
+std::unique_ptr<Splitter> whitespace_splitter();
+
+// Sets numbers apart from other text, whole or digit by digit.
+std::unique_ptr<Splitter> digit_splitter(bool individual_digits);
+
+// Calls visit(start, end) for each piece.
+template <class Visit>
+void for_each_piece(const Splitter& splitter, PaddedText text, Visit visit) {
+  struct Visitor final : PieceSink {
+    explicit Visitor(Visit& function) : each(function) {}
+    void take(std::span<const std::uint32_t> bounds) override {
+      for (std::size_t i = 1; i < bounds.size(); ++i) each(bounds[i - 1], bounds[i]);
+    }
+    Visit& each;
+  } visitor(visit);
+  splitter.split(text, visitor);
+}
 
 // The last position between two characters for which is_cut(before, after) holds, or 0.
 template <class IsCut>

@@ -44,10 +44,8 @@ class AddedTokens final : public Stage {
   }
 
   std::size_t last_cut(std::string_view window) const override {
-    std::size_t cut = Stage::last_cut(window);
-    while (cut != 0 && uncuttable_.has(window[cut - 1], window[cut]))
-      cut = Stage::last_cut(window.substr(0, cut));
-    return cut;
+    return last_inner_cut_where(
+        window, [&](std::size_t cut) { return !uncuttable_.has(window[cut - 1], window[cut]); });
   }
 
  private:

@@ -44,11 +44,17 @@ class Stage : public Tokenizer {
 
     void pass(PaddedText text, std::uint32_t start, std::uint32_t end) const {
       if (start >= end) return;
-      pass_changed(text.substr(start, end - start), [&](TextSpan span) {
-        return TextSpan{span.start + start, span.end + start};
-      });
+      pass_changed(text.substr(start, end - start), [&](TextSpan span) { return span.moved_by(start); });
     }
   };
+
+  // The last of the inner tokenizer's cuts that this stage can accept, or 0.
+  template <class Accept>
+  std::size_t last_inner_cut_where(std::string_view window, Accept accept) const {
+    std::size_t cut = inner_->last_cut(window);
+    while (cut != 0 && !accept(cut)) cut = inner_->last_cut(window.substr(0, cut));
+    return cut;
+  }
 
   virtual void encode(PaddedText text, const Call& call) const = 0;
 

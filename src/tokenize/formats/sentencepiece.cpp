@@ -1,0 +1,113 @@
+// SentencePiece models, through the sentencepiece library.
+#include <sentencepiece_processor.h>
+
+#include <vector>
+
+#include "base/error.h"
+#include "tokenize/formats/formats.h"
+#include "tokenize/stages/added_tokens.h"
+
+namespace tessera {
+namespace {
+
+using sentencepiece::SentencePieceProcessor;
+
+// The library takes about a hundred bytes of memory for each byte of a document.
+constexpr std::size_t kMostDocumentBytes = std::size_t{128} << 20;
+
+void check(const sentencepiece::util::Status& status) {
+  if (!status.ok()) fail("sentencepiece: {}; check the model", status.error_message());
+}
+
+class SentencePieceEncoder final : public Encoder {
+ public:
+  explicit SentencePieceEncoder(const SentencePieceProcessor& processor) : processor_(processor) {}
+
+  void encode(PaddedText text, Buffer<TokenId>& ids, Buffer<TextSpan>* spans) override {
+    if (text.size() > kMostDocumentBytes) {
+      fail("a document is over SentencePiece's limit of {} MiB; divide it with --lines or --separator",
+           kMostDocumentBytes >> 20);
+    }
+    sentencepiece::ImmutableSentencePieceText encoded;
+    check(processor_.Encode({text.data(), text.size()}, encoded.mutable_proto()));
+    const int count = static_cast<int>(encoded.pieces_size());
+    for (int i = 0; i < count; ++i) ids.push_back(encoded.pieces(i).id());
+    for (int i = 0; spans != nullptr && i < count; ++i)
+      spans->push_back({encoded.pieces(i).begin(), encoded.pieces(i).end()});
+    if (spans != nullptr)
+      spread_byte_pieces({ids.end() - count, ids.end()}, {spans->end() - count, spans->end()});
+  }
+
+ private:
+  // Of the byte pieces of one character, the library gives the last the whole span and the others none.
+  void spread_byte_pieces(std::span<const TokenId> ids, std::span<TextSpan> spans) const {
+    for (std::size_t i = 0; i + 1 < ids.size(); ++i) {
+      const bool is_empty_byte =
+          processor_.IsByte(static_cast<int>(ids[i])) && spans[i].start == spans[i].end;
+      if (!is_empty_byte) continue;
+      std::size_t last = i + 1;
+      while (last + 1 < ids.size() && last < i + 3 && spans[last].start == spans[last].end) ++last;
+      const TextSpan whole = spans[last];
+      if (whole.end - whole.start == last - i + 1) {
+        for (std::uint32_t k = 0; k <= last - i; ++k) spans[i + k] = {whole.start + k, whole.start + k + 1};
+      }
+      i = last;
+    }
+  }
+
+  const SentencePieceProcessor& processor_;
+};
+
+class SentencePiece final : public Tokenizer {
+ public:
+  explicit SentencePiece(std::string_view content) {
+    if (!processor_.LoadFromSerializedProto({content.data(), content.size()}).ok()) {
+      fail("not a whole SentencePiece model; give a .model, tokenizer.json or .tiktoken file");
+    }
+    for (int id = 0; id < processor_.GetPieceSize(); ++id) add_piece(id);
+    if (processor_.bos_id() >= 0) vocabulary_.bos = processor_.bos_id();
+    if (processor_.eos_id() >= 0) vocabulary_.eos = processor_.eos_id();
+    std::vector<std::string> probe;
+    check(processor_.Encode("a", &probe));
+    vocabulary_.adds_leading_space = !probe.empty() && spaces_restored(probe.front()).starts_with(' ');
+  }
+
+  const Vocabulary& vocabulary() const override { return vocabulary_; }
+  std::unique_ptr<Encoder> make_encoder() const override {
+    return std::make_unique<SentencePieceEncoder>(processor_);
+  }
+
+  // A unigram model sums scores along the whole text in floating point, so no cut is provably safe.
+  std::size_t last_cut(std::string_view) const override { return 0; }
+
+ private:
+  void add_piece(int id) {
+    const std::string piece(processor_.IdToPiece(id));
+    if (processor_.IsByte(id)) {  // spelled <0x0A>
+      vocabulary_.set(id, std::string(1, static_cast<char>(std::stoi(piece.substr(3), nullptr, 16))),
+                      TokenKind::text);
+    } else if (processor_.IsControl(id) || processor_.IsUnknown(id)) {
+      vocabulary_.set(id, piece, TokenKind::special);
+    } else {
+      vocabulary_.set(id, spaces_restored(piece), TokenKind::text);
+    }
+  }
+
+  SentencePieceProcessor processor_;
+  Vocabulary vocabulary_;
+};
+
+}  // namespace
+
+std::string spaces_restored(std::string piece) {
+  constexpr std::string_view kSpace = "▁";
+  for (std::size_t at = 0; (at = piece.find(kSpace, at)) != std::string::npos;)
+    piece.replace(at, kSpace.size(), " ");
+  return piece;
+}
+
+std::unique_ptr<Tokenizer> load_sentencepiece(std::string_view content, const TokenizerOptions& options) {
+  return with_special_tokens(std::make_unique<SentencePiece>(content), options.allow_special);
+}
+
+}  // namespace tessera

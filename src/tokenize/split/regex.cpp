@@ -1,0 +1,144 @@
+#include "tokenize/split/regex.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+#include <array>
+#include <new>
+
+#include "base/error.h"
+#include "tokenize/split/piece_batcher.h"
+
+namespace tessera {
+namespace {
+
+template <class T>
+using Owned = std::unique_ptr<T, void (*)(T*)>;
+
+std::string describe(int error) {
+  std::array<PCRE2_UCHAR, 256> message{};
+  pcre2_get_error_message(error, message.data(), message.size());
+  return reinterpret_cast<const char*>(message.data());
+}
+
+// PCRE2's working memory. One for each thread serves every pattern.
+struct MatchScratch {
+  MatchScratch() {
+    if (!data || !context) throw std::bad_alloc();
+    pcre2_jit_stack_assign(context.get(), nullptr, stack.get());
+  }
+  Owned<pcre2_match_data> data{pcre2_match_data_create(1, nullptr), pcre2_match_data_free};
+  Owned<pcre2_jit_stack> stack{pcre2_jit_stack_create(32 << 10, 64 << 20, nullptr), pcre2_jit_stack_free};
+  Owned<pcre2_match_context> context{pcre2_match_context_create(nullptr), pcre2_match_context_free};
+};
+
+// Makes pieces of the stretches of a text, each of which is a delimiter or not.
+class PieceMaker {
+ public:
+  PieceMaker(Delimiters rule, PieceSink& sink) : rule_(rule), batcher_(sink) {}
+
+  void add_stretch(std::size_t start, std::size_t end, bool is_delimiter) {
+    const bool joins = (rule_ == Delimiters::merged_with_previous && is_delimiter && !after_delimiter_) ||
+                       (rule_ == Delimiters::merged_with_next && !is_delimiter && after_delimiter_) ||
+                       (rule_ == Delimiters::contiguous && is_delimiter == after_delimiter_);
+    if (!joins) {
+      batcher_.add(open_, start);
+      open_ = rule_ == Delimiters::removed && is_delimiter ? end : start;
+    }
+    after_delimiter_ = is_delimiter;
+  }
+
+  void finish(std::size_t end) {
+    batcher_.add(open_, end);
+    batcher_.flush();
+  }
+
+ private:
+  Delimiters rule_;
+  PieceBatcher batcher_;
+  std::size_t open_ = 0;
+  bool after_delimiter_ = false;
+};
+
+class RegexSplitter final : public Splitter {
+ public:
+  explicit RegexSplitter(const RegexSplit& split) : delimiters_(split.delimiters), inverted_(split.inverted) {
+    const std::string expanded = expand_classes(split.regex, split.dialect);
+    const std::uint32_t options =
+        PCRE2_UTF | PCRE2_UCP | PCRE2_NEVER_BACKSLASH_C |
+        (split.dialect == Dialect::oniguruma ? PCRE2_MULTILINE : PCRE2_DOLLAR_ENDONLY);
+    int error = 0;
+    PCRE2_SIZE place = 0;
+    code_.reset(pcre2_compile(reinterpret_cast<PCRE2_SPTR>(expanded.data()), expanded.size(), options, &error,
+                              &place, nullptr));
+    if (!code_) fail("the pattern does not compile: {}; check its syntax", describe(error));
+    // Where this fails, matching falls back on the interpreter.
+    pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE);
+  }
+
+  void split(PaddedText text, PieceSink& sink) const override {
+    std::string mended;
+    const std::string_view subject = as_valid_utf8(text, mended);
+    PieceMaker pieces(delimiters_, sink);
+    std::size_t done = 0;
+    bool matched_before = false;
+    for (std::size_t from = 0; from < subject.size();) {
+      const auto [start, end] = find(subject, from);
+      if (start == subject.size()) break;
+      // An empty match that touches the match before it does not count.
+      if (end != done || !matched_before) {
+        if (done != start) pieces.add_stretch(done, start, inverted_);
+        pieces.add_stretch(start, end, !inverted_);
+      }
+      matched_before = true;
+      done = end;
+      from = start == end ? end + utf8::decode(subject, end).size : end;
+    }
+    if (done != subject.size()) pieces.add_stretch(done, subject.size(), inverted_);
+    pieces.finish(subject.size());
+  }
+
+ private:
+  // An invalid byte splits as punctuation does.
+  static std::string_view as_valid_utf8(std::string_view text, std::string& copy) {
+    for (std::size_t at = 0, step = 0; (step = utf8::find_invalid(text.substr(at))) != text.npos;) {
+      if (copy.empty()) copy = text;
+      at += step;
+      copy[at++] = '!';
+    }
+    return copy.empty() ? text : copy;
+  }
+
+  // The next match, or an empty one at the end.
+  std::pair<std::size_t, std::size_t> find(std::string_view subject, std::size_t from) const {
+    static thread_local MatchScratch scratch;
+    const int status = pcre2_match(code_.get(), reinterpret_cast<PCRE2_SPTR>(subject.data()), subject.size(),
+                                   from, PCRE2_NO_UTF_CHECK, scratch.data.get(), scratch.context.get());
+    if (status == PCRE2_ERROR_NOMATCH) return {subject.size(), subject.size()};
+    if (status < 0) fail("the split pattern gave up: {}; simplify the pattern", describe(status));
+    const PCRE2_SIZE* match = pcre2_get_ovector_pointer(scratch.data.get());
+    return {match[0], match[1]};
+  }
+
+  Owned<pcre2_code> code_{nullptr, pcre2_code_free};
+  Delimiters delimiters_;
+  bool inverted_;
+};
+
+}  // namespace
+
+std::unique_ptr<Splitter> regex_splitter(const RegexSplit& split) {
+  return std::make_unique<RegexSplitter>(split);
+}
+
+std::unique_ptr<Splitter> splitter_for(const RegexSplit& split) {
+  // The known patterns match all of any text, so there is nothing between their matches.
+  const bool keeps_matches =
+      split.delimiters == Delimiters::isolated || (split.delimiters == Delimiters::removed && split.inverted);
+  const std::optional<Pattern> known = recognize_pattern(split.regex);
+  // Oniguruma reads the {1,3}+ in cl100k's spelling as a repeat of a repeat.
+  const bool reads_alike = known != Pattern::cl100k || split.dialect == Dialect::tiktoken;
+  return known && keeps_matches && reads_alike ? pattern_splitter(*known) : regex_splitter(split);
+}
+
+}  // namespace tessera
