@@ -13,7 +13,7 @@ std::vector<Command> all_commands() {
       dump_command(),
       compare_command(),
 
-      // score
+      score_command(),
 
       // eval
       eval_command(),

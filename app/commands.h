@@ -12,6 +12,7 @@ Command decode_command();
 Command count_command();
 Command dump_command();
 Command compare_command();
+Command score_command();
 
 Command eval_command();
 
