@@ -1,0 +1,83 @@
+#include <vector>
+
+#include "base/escape.h"
+#include "random_text.h"
+#include "support/catch.h"
+#include "tokenize/split/regex.h"
+
+namespace tessera {
+namespace {
+
+using Pieces = std::vector<std::string>;
+constexpr Pattern kPatterns[] = {Pattern::gpt2, Pattern::cl100k, Pattern::llama3, Pattern::qwen2,
+                                 Pattern::o200k};
+
+Pieces pieces_of(const Splitter& splitter, std::string_view text) {
+  // What lies in the padding must not matter.
+  Buffer<char> padded(text);
+  padded.append(std::string_view("\x80's \n\n  123"));
+  Pieces pieces;
+  for_each_piece(
+      splitter, PaddedText(padded).substr(0, text.size()),
+      [&](std::size_t start, std::size_t end) { pieces.emplace_back(text.substr(start, end - start)); });
+  return pieces;
+}
+
+Pieces plain_pieces(Pattern pattern, std::string_view text) {
+  Pieces pieces;
+  for (std::size_t at = 0; at < text.size(); at += pieces.back().size()) {
+    pieces.emplace_back(text.substr(at, piece_end(pattern, text, at) - at));
+  }
+  return pieces;
+}
+
+TEST_CASE("the plain and the vector splitters agree with PCRE2") {
+  for (const Pattern pattern : kPatterns) {
+    const auto oracle = regex_splitter({std::string(regex_of(pattern))});
+    std::mt19937 random(1);
+    for (int i = 0; i < 4000; ++i) {
+      const std::string text = test::random_text(random, i % 100 == 0 ? 2000 : random() % 70);
+      CAPTURE(pattern, escaped(text));
+      const Pieces expected = pieces_of(*oracle, text);
+      REQUIRE(plain_pieces(pattern, text) == expected);
+      for (const CpuLevel level : runnable_cpu_levels())
+        REQUIRE(pieces_of(*pattern_splitter(pattern, level), text) == expected);
+    }
+  }
+}
+
+TEST_CASE("a cut changes no piece, whatever lies outside the window") {
+  for (const Pattern pattern : kPatterns) {
+    const auto splitter = pattern_splitter(pattern);
+    std::mt19937 random(2);
+    int cuts = 0;
+    for (int i = 0; i < 8000; ++i) {
+      const std::string text = test::random_text(random, 1 + random() % 20);
+      const std::size_t start = random() % text.size();
+      const std::size_t cut = splitter->last_cut(text.substr(start, random() % 30));
+      if (cut == 0) continue;
+      ++cuts;
+      Pieces joined = plain_pieces(pattern, text.substr(0, start + cut));
+      for (const std::string& piece : plain_pieces(pattern, text.substr(start + cut)))
+        joined.push_back(piece);
+      CAPTURE(pattern, escaped(text), start, cut);
+      REQUIRE(joined == plain_pieces(pattern, text));
+    }
+    CHECK(cuts > 2000);
+  }
+}
+
+// The example in the documentation of Hugging Face's SplitDelimiterBehavior.
+TEST_CASE("delimiters go where Hugging Face puts them") {
+  const auto split = [](Delimiters rule) {
+    return pieces_of(*regex_splitter({"-", Dialect::oniguruma, rule}), "the-final--countdown");
+  };
+  CHECK(split(Delimiters::removed) == Pieces{"the", "final", "countdown"});
+  CHECK(split(Delimiters::isolated) == Pieces{"the", "-", "final", "-", "-", "countdown"});
+  CHECK(split(Delimiters::merged_with_previous) == Pieces{"the-", "final-", "-", "countdown"});
+  CHECK(split(Delimiters::merged_with_next) == Pieces{"the", "-final", "-", "-countdown"});
+  CHECK(split(Delimiters::contiguous) == Pieces{"the", "-", "final", "--", "countdown"});
+}
+
+}  // namespace
+}  // namespace tessera

@@ -1,0 +1,70 @@
+"""The reference implementations, loaded from local files, each as a function from documents to their ids."""
+
+import base64
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+Reference = Callable[[list[str]], list[list[int]]]
+
+
+def hub_file(model: str, name: str) -> Path:
+    import huggingface_hub
+
+    return Path(huggingface_hub.hf_hub_download(model, name, local_files_only=True))
+
+
+def read_ranks(path: Path) -> dict[bytes, int]:
+    return {
+        base64.b64decode(token): int(rank) for token, rank in map(bytes.split, path.read_bytes().splitlines())
+    }
+
+
+def write_ranks(path: Path, ranks: dict[bytes, int]) -> Path:
+    path.write_bytes(b"".join(b"%s %d\n" % (base64.b64encode(token), rank) for token, rank in ranks.items()))
+    return path
+
+
+def write_r50k(folder: Path) -> Path:
+    """GPT-2 as the rank file that OpenAI publishes."""
+    from tiktoken.load import data_gym_to_mergeable_bpe_ranks
+
+    files = [str(hub_file("openai-community/gpt2", name)) for name in ("merges.txt", "vocab.json")]
+    return write_ranks(folder / "r50k_base.tiktoken", data_gym_to_mergeable_bpe_ranks(*files))
+
+
+def tiktoken_encoding(ranks: Path, pattern: str | None = None) -> Any:
+    """tiktoken's own definition of the encoding that the file is named after, or else the ranks with `pattern`."""
+    import tiktoken
+    from tiktoken_ext import openai_public
+
+    if pattern is not None:
+        return tiktoken.Encoding(
+            "custom", pat_str=pattern, mergeable_ranks=read_ranks(ranks), special_tokens={}
+        )
+    with mock.patch.object(openai_public, "load_tiktoken_bpe", lambda *_, **__: read_ranks(ranks)):
+        return tiktoken.Encoding(**getattr(openai_public, ranks.stem)())
+
+
+def with_tiktoken(encoding: Any, allow_special: bool = False) -> Reference:
+    if allow_special:
+        return lambda texts: [encoding.encode(text, allowed_special="all") for text in texts]
+    return lambda texts: [encoding.encode_ordinary(text) for text in texts]
+
+
+def with_tokenizers(path: Path, allow_special: bool = False) -> Reference:
+    import tokenizers
+
+    tokenizer = tokenizers.Tokenizer.from_file(str(path))
+    tokenizer.encode_special_tokens = not allow_special
+    return lambda texts: [
+        tokenizer.encode_batch_fast([text], add_special_tokens=False)[0].ids for text in texts
+    ]
+
+
+def with_sentencepiece(path: Path) -> Reference:
+    import sentencepiece
+
+    processor = sentencepiece.SentencePieceProcessor(model_file=str(path))
+    return lambda texts: [processor.encode(text) for text in texts]

@@ -1,0 +1,84 @@
+"""A peer doing one job as a whole process: tokenizer_peers.py PEER JOB TOKENIZER INPUT OUTPUT THREADS
+
+Prints the seconds of the peer's own call. Each peer imports only what it needs.
+"""
+
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+
+def timed(function: Callable[..., Any], *args: Any, **options: Any) -> Any:
+    start = time.perf_counter()
+    result = function(*args, **options)
+    print(time.perf_counter() - start)
+    return result
+
+
+def documents(path: Path) -> list[str]:
+    import json
+
+    with path.open("rb") as lines:
+        return [json.loads(line)["text"] for line in lines]
+
+
+def save(rows: Any, tokenizer: Path, output: str) -> None:
+    import numpy
+
+    narrow = "cl100k" not in tokenizer.name and "o200k" not in tokenizer.name
+    with open(output, "wb") as out:
+        for row in rows:
+            # In slices that stay in the cache, which is quicker than narrowing the whole array.
+            for start in range(0, len(row), 1 << 18):
+                out.write(numpy.asarray(row[start : start + (1 << 18)], "<u2" if narrow else "<u4").data)
+
+
+def run_gigatoken(job: str, tokenizer: Path, source: str, output: str, threads: int) -> None:
+    import gigatoken
+
+    is_ranks = tokenizer.suffix == ".tiktoken"
+    encoder = gigatoken.Tokenizer.from_tiktoken(tokenizer) if is_ranks else gigatoken.Tokenizer(tokenizer)
+    if job == "hello":
+        return print(*encoder.encode(source))
+    files = (gigatoken.JsonlFileSource if source.endswith(".jsonl") else gigatoken.TextFileSource)([source])
+    ids = timed(encoder.encode_files, files).layout.content.data
+    if job == "encode":
+        save([ids], tokenizer, output)
+    else:
+        Path(output).write_text(str(len(ids)))
+
+
+def run_tiktoken(job: str, tokenizer: Path, source: str, output: str, threads: int) -> None:
+    import references
+
+    encoding = references.tiktoken_encoding(tokenizer)
+    if job == "hello":
+        print(*encoding.encode_ordinary(source))
+    elif job == "encode":
+        save(
+            timed(encoding.encode_ordinary_batch, documents(Path(source)), num_threads=threads),
+            tokenizer,
+            output,
+        )
+    else:
+        import numpy
+
+        Path(output).write_bytes(timed(encoding.decode_bytes, numpy.fromfile(source, "<u2").tolist()))
+
+
+def run_tokenizers(job: str, tokenizer: Path, source: str, output: str, threads: int) -> None:
+    import tokenizers
+
+    encoder = tokenizers.Tokenizer.from_file(str(tokenizer))
+    if job == "hello":
+        return print(*encoder.encode(source).ids)
+    batch = timed(encoder.encode_batch_fast, documents(Path(source)), add_special_tokens=False)
+    save((encoding.ids for encoding in batch), tokenizer, output)
+
+
+if __name__ == "__main__":
+    peer, job, tokenizer, source, output, threads = sys.argv[1:]
+    peers = {"gigatoken": run_gigatoken, "tiktoken": run_tiktoken, "tokenizers": run_tokenizers}
+    peers[peer](job, Path(tokenizer), source, output, int(threads))
