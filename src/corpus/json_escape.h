@@ -1,4 +1,4 @@
-// One escape of a JSON string, for the kernels of json_string.cpp.
+// The tables of JSON's escapes, and one escape at a time, for the kernels of json_string.cpp.
 #pragma once
 
 #include <array>
@@ -8,8 +8,9 @@
 
 namespace tessera::json {
 
-constexpr std::string_view kEscapeLetters = "n\"\\trbf/";
-constexpr std::string_view kEscaped = "\n\"\\\t\r\b\f/";
+constexpr std::string_view kEscapeLetters = "n\"\\tr/bf";
+constexpr std::string_view kEscaped = "\n\"\\\t\r/\b\f";
+constexpr std::size_t kCommonEscapes = 6;
 constexpr std::string_view kHexDigits = "0123456789abcdef";
 
 // What the letter after a backslash stands for, or 0.
@@ -18,6 +19,28 @@ inline constexpr auto kLetterValues = [] {
   for (std::size_t i = 0; i < kEscaped.size(); ++i)
     values[static_cast<unsigned char>(kEscapeLetters[i])] = kEscaped[i];
   return values;
+}();
+
+// The common letters and their values, each at the xor of the letter's two halves. Other places hold bytes
+// that do not belong there, and so match nothing.
+constexpr std::array<std::uint8_t, 16> by_halves(std::string_view values) {
+  std::array<std::uint8_t, 16> table{};
+  for (std::size_t i = 0; i < kCommonEscapes; ++i)
+    table[(kEscapeLetters[i] ^ kEscapeLetters[i] >> 4) & 15] = values[i];
+  return table;
+}
+alignas(16) inline constexpr auto kCommonLetters = by_halves(kEscapeLetters);
+alignas(16) inline constexpr auto kCommonValues = by_halves(kEscaped);
+
+// For each set of bytes to drop out of eight, the positions of the others.
+inline constexpr auto kSqueezeOrders = [] {
+  std::array<std::array<std::uint8_t, 8>, 256> orders{};
+  for (std::size_t dropped = 0; dropped < orders.size(); ++dropped) {
+    for (std::uint8_t i = 0, kept = 0; i < 8; ++i) {
+      if ((dropped >> i & 1) == 0) orders[dropped][kept++] = i;
+    }
+  }
+  return orders;
 }();
 
 inline constexpr auto kHexValues = [] {

@@ -19,13 +19,22 @@ void Pipeline::run(const Take& take) {
 
 void Pipeline::work(std::size_t worker, const Take& take) {
   Lock lock(mutex_);
+  bool has_handed_on = false;
   while (!input_ended_ || under_way_ != 0) {
-    if (!ready_.empty()) {
+    if (!std::exchange(has_handed_on, false) && !ready_.empty()) {
       const std::size_t slot = ready_.front();
       ready_.pop_front();
       carry(slot, worker, lock);
     } else if (const std::optional<std::size_t> slot = free_slot(worker); slot && !taking_ && !input_ended_) {
-      if (take_item(*slot, take, lock)) carry(*slot, worker, lock);
+      if (!take_item(*slot, take, lock)) continue;
+      // Others wait where taking is slow, as from an archive. Then this worker stays with it: the unpacker's
+      // state is in its cache, and no time is lost while another wakes up.
+      if (idle_ > ready_.size() && free_slot(worker) && !input_ended_) {
+        ready_.push_back(*slot);
+        has_handed_on = true;
+      } else {
+        carry(*slot, worker, lock);
+      }
     } else {
       const std::uint32_t seen = changes_;
       ++idle_;

@@ -27,7 +27,7 @@ TokenFile::TokenFile(const std::string& path, const TokenEncoding& encoding)
         "bin",
         data_.name());
   }
-  data_.write(header());
+  pending_->blocks.write(header());
   if (encoding.format != TokenFormat::megatron) return;
   index_file_.emplace(paths_.back());
   pending_->index.emplace(encoding.dtype);
@@ -68,16 +68,17 @@ void TokenFile::write(std::span<const Fragment> fragments, const RenderedTokens&
   }
   std::string_view bytes = PaddedText(rendered.bytes);
   if (const std::optional<std::size_t> due = rendered.waiting_offsets_due) {
-    data_.write(bytes.substr(0, *due));
+    pending_->blocks.write(bytes.substr(0, *due));
     bytes.remove_prefix(*due);
-    pending_->offsets.replay([&](std::string_view offsets) { data_.write(offsets); });
+    pending_->offsets.replay([&](std::string_view offsets) { pending_->blocks.write(offsets); });
     pending_->offsets.clear();
   }
-  data_.write(bytes);
+  pending_->blocks.write(bytes);
   pending_->offsets.append(PaddedText(rendered.waiting_offsets));
 }
 
 void TokenFile::close() {
+  pending_->blocks.flush();
   data_.write_at(0, header());
   data_.close();
   if (const std::optional<MegatronIndexWriter>& index = pending_->index; index && index_file_) {

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "base/block_writer.h"
 #include "base/output_file.h"
 #include "corpus/megatron_index.h"
 #include "corpus/spool.h"
@@ -31,6 +33,7 @@ class TokenFile {
 
  private:
   struct Pending {
+    BlockWriter blocks;
     Spool offsets;
     std::optional<MegatronIndexWriter> index;
   };
@@ -41,7 +44,7 @@ class TokenFile {
   std::vector<std::string> paths_;
   OutputFile data_;
   std::optional<OutputFile> index_file_;
-  std::unique_ptr<Pending> pending_ = std::make_unique<Pending>();
+  std::unique_ptr<Pending> pending_{new Pending{BlockWriter(data_)}};
   std::uint64_t tokens_ = 0;
 };
 

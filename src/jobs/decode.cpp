@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/block_writer.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/output_file.h"
@@ -82,6 +83,7 @@ void decode(const DecodeOptions& options, const JobContext& context) {
   refuse_overwriting_inputs(options.output, options.input.files());
   refuse_overwriting_inputs(options.output, options.tokenizer.files());
   OutputFile output(options.output);
+  BlockWriter blocks(output);
 
   std::vector<TextRenderer> renderers;
   renderers.reserve(pipeline_slots(context.pool));
@@ -89,12 +91,13 @@ void decode(const DecodeOptions& options, const JobContext& context) {
     renderers.emplace_back(options, tokenizer->vocabulary());
   const auto render = [&](const TokenBatch& batch, std::size_t slot) { renderers[slot].render(batch); };
   const auto deliver = [&](const TokenBatch&, std::size_t slot) {
-    output.write(renderers[slot].text());
+    blocks.write(renderers[slot].text());
     return true;
   };
   TokenInputOptions input = options.input;
   input.allow_ignored = input.pad_id.has_value();
   TokenReader(input, tokenizer->vocabulary()).read_all(context.pool, context.progress, {render, deliver});
+  blocks.flush();
   output.commit();
   if (std::any_of(renderers.begin(), renderers.end(), std::mem_fn(&TextRenderer::has_replaced_bytes))) {
     log::warn(
