@@ -1,9 +1,9 @@
 // The text formats, `ids` and `jsonl`. A line may be longer than memory, so neither reads a line at a time.
 #include <algorithm>
 
+#include "base/decimal.h"
 #include "base/error.h"
 #include "base/id_list.h"
-#include "corpus/decimal.h"
 #include "corpus/json_array.h"
 #include "corpus/token_source.h"
 

@@ -4,8 +4,8 @@
 #include <cstring>
 #include <string_view>
 
+#include "base/decimal.h"
 #include "base/output_file.h"
-#include "corpus/decimal.h"
 
 namespace tessera {
 namespace {

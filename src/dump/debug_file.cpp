@@ -28,7 +28,7 @@ std::unique_ptr<View> make_view(Format format, const ViewSetup& setup) {
 
 struct DebugFile::State {
   State(const std::string& path, const Vocabulary& vocabulary, const DebugFileOptions& options)
-      : out(path),
+      : out(path, options.write_behind),
         builder(vocabulary),
         view(make_view(options.format.value_or(format_of(path)),
                        {out, vocabulary, options.title, options.has_scores,

@@ -23,6 +23,7 @@ struct DebugFileOptions {
   bool has_scores = true;
   std::optional<Format> format;      // by default, what the path's extension says
   std::uint64_t limit = UINT64_MAX;  // the most rows
+  bool write_behind = false;         // whether a second thread may do the writing
 };
 
 class DebugFile {

@@ -2,23 +2,21 @@
 // depends on the id alone, so it is rendered once and then copied.
 #include <fmt/core.h>
 
-#include <charconv>
 #include <cstring>
 
+#include "base/decimal.h"
 #include "dump/cells.h"
 #include "dump/view.h"
 
 namespace tessera::dump {
 namespace {
 
-constexpr std::size_t kMostDigits = 20;
-
 char* put(char* out, std::string_view text) {
   std::memcpy(out, text.data(), text.size());
   return out + text.size();
 }
 
-char* put(char* out, std::uint64_t value) { return std::to_chars(out, out + kMostDigits, value).ptr; }
+char* put(char* out, std::uint64_t value) { return write_decimal(value, out); }
 
 // One fixed-size move serves nearly every cell, with no branch on its length to mispredict.
 char* put_padded(char* out, PaddedText text) {
@@ -86,6 +84,14 @@ class RecordView final : public View {
   }
 
   void add(std::span<const Row> rows) override {
+    // The tables outgrow the cache. In loops of their own, the rows' misses overlap.
+    for (const Row& row : rows) __builtin_prefetch(&places_[row.id]);
+    for (const Row& row : rows) {
+      Place& place = places_[row.id];
+      if (place.id_size == 0) place = render(row.id);
+      __builtin_prefetch(rendered_.data() + place.start);
+      __builtin_prefetch(rendered_.data() + place.start + place.id_size + place.text_size);
+    }
     for (const Row& row : rows) {
       put_token(row);
       if (has_scores_) put_scores(row);
@@ -103,8 +109,7 @@ class RecordView final : public View {
 
   void put_token(const Row& row) {
     constexpr std::size_t kMostOtherBytes = 256;  // four numbers, their names, and two characters
-    Place& place = places_[row.id];
-    if (place.id_size == 0) place = render(row.id);
+    const Place& place = places_[row.id];
     const char* cells = rendered_.data() + place.start;
 
     char* out = out_.buffer().room(kMostOtherBytes + place.id_size + place.text_size);

@@ -13,6 +13,7 @@ std::size_t size_announced_by(char lead) { return std::countl_one(static_cast<un
 
 // How many bytes at the end begin a character without finishing it.
 std::size_t unfinished_size(std::string_view bytes) {
+  if (bytes.empty() || static_cast<unsigned char>(bytes.back()) < 0x80) return 0;
   for (std::size_t size = 1; size <= std::min<std::size_t>(bytes.size(), 3); ++size) {
     const char byte = bytes[bytes.size() - size];
     if (utf8::is_continuation(byte)) continue;
@@ -50,6 +51,9 @@ void RowBuilder::add(const DocumentPart& part, std::size_t first, std::size_t la
   if (part.doc != doc_) end_document();
   doc_ = part.doc;
   const std::size_t top_k = part.top.empty() ? 0 : part.top.size() / part.ids.size();
+  for (const std::int64_t id : part.ids.subspan(first, last - first)) {
+    if (vocabulary_.contains(id)) __builtin_prefetch(vocabulary_.bytes(id).data());
+  }
   for (std::size_t i = first; i < last; ++i, ++index_) {
     const std::int64_t id = part.ids[i];
     if (id < 0) {

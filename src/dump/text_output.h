@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstddef>
+#include <future>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "base/buffer.h"
 #include "base/output_file.h"
@@ -12,7 +14,10 @@ namespace tessera::dump {
 
 class TextOutput {
  public:
-  explicit TextOutput(const std::string& path) : file_(path) {}
+  // Rows are twenty times the size of their text, and the kernel takes as long to store them as we take to
+  // render them. With `write_behind` it does so on a second thread.
+  explicit TextOutput(const std::string& path, bool write_behind = false)
+      : file_(path), write_behind_(write_behind) {}
 
   bool is_terminal() const { return file_.is_terminal(); }
 
@@ -29,20 +34,33 @@ class TextOutput {
   }
 
   void flush() {
-    file_.write(PaddedText(buffer_));
+    const bool is_worth_a_thread = write_behind_ && buffer_.size() >= kFull / 4;
+    wait();
+    std::swap(buffer_, leaving_);
     buffer_.clear();
+    written_ = std::async(is_worth_a_thread ? std::launch::async : std::launch::deferred,
+                          [this] { file_.write(PaddedText(leaving_)); });
+    if (!is_worth_a_thread) wait();
   }
 
   void commit() {
     flush();
+    wait();
     file_.commit();
   }
 
  private:
-  static constexpr std::size_t kFull = std::size_t{128} << 10;
+  static constexpr std::size_t kFull = std::size_t{768} << 10;
+
+  void wait() {
+    if (written_.valid()) written_.get();
+  }
 
   OutputFile file_;
+  bool write_behind_;
   Buffer<char> buffer_;
+  Buffer<char> leaving_;
+  std::future<void> written_;  // last, so that its thread ends before what it uses
 };
 
 }  // namespace tessera::dump

@@ -30,7 +30,8 @@ void write_rows(const DumpOptions& options, const Vocabulary& vocabulary, const 
                         .color_anywhere = context.color == ColorChoice::always,
                         .has_scores = false,
                         .format = options.format,
-                        .limit = options.limit.value_or(UINT64_MAX)});
+                        .limit = options.limit.value_or(UINT64_MAX),
+                        .write_behind = context.pool.size() > 1});
   std::vector<std::int64_t> ids;
   std::uint64_t documents = 0;
   const auto deliver = [&](const TokenBatch& batch, std::size_t /*slot*/) {
