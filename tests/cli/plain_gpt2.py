@@ -1,4 +1,4 @@
-"""GPT-2's tokenizer as its paper describes it, slowly, for expected ids that owe nothing to the product's code."""
+"""GPT-2's tokenizer, written plainly, for expected ids that owe nothing to the product's code."""
 
 import functools
 import re
@@ -34,7 +34,9 @@ def vocabulary():
 def merge(piece):
     ranks = vocabulary()[1]
     parts = [bytes([byte]) for byte in piece]
-    while found := [(ranks[pair], i) for i, pair in enumerate(zip(parts, parts[1:], strict=False)) if pair in ranks]:
+    while found := [
+        (ranks[pair], i) for i, pair in enumerate(zip(parts, parts[1:], strict=False)) if pair in ranks
+    ]:
         i = min(found)[1]
         parts[i : i + 2] = [parts[i] + parts[i + 1]]
     return parts
@@ -45,7 +47,9 @@ def tokens_of(text):
     if isinstance(text, bytes):
         text = text.decode("utf-8", "surrogateescape")
     spans = (match.span() for match in PATTERN.finditer("".join(map(stand_in, text))))
-    return [token for start, end in spans for token in merge(text[start:end].encode("utf-8", "surrogateescape"))]
+    return [
+        token for start, end in spans for token in merge(text[start:end].encode("utf-8", "surrogateescape"))
+    ]
 
 
 def ids_of(text):

@@ -16,7 +16,25 @@ import pytest
 from plain_gpt2 import id_lines, ids_of
 from support import TESSERA, cpu_levels, public_data, refused, run, tessera
 
-BITS = ["the", " cat", "'s", " ", "  ", "\n", "\n\n", "\r\n", "\r", "\t", "42", ".", "=", "==", '"', "\\", "é"]
+BITS = [
+    "the",
+    " cat",
+    "'s",
+    " ",
+    "  ",
+    "\n",
+    "\n\n",
+    "\r\n",
+    "\r",
+    "\t",
+    "42",
+    ".",
+    "=",
+    "==",
+    '"',
+    "\\",
+    "é",
+]
 BITS += ["日本", "🙂", "\u3000", "\xa0", "\x1f", "\x85", "<s>", "],{"]
 SPLITS = [("-j", 1), *(("--chunk-bytes", size, "-j", 3) for size in (1, 7, 100, 3000))]
 
@@ -86,7 +104,11 @@ def test_folders_go_in_byte_order_without_hidden_files(save, tmp_path):
 
 def test_each_file_is_read_by_its_own_kind(save):
     record = b'{"text": "one"}\n{"text": "two"}'
-    files = [save("a.JSONL.gz", gzip.compress(record)), save("b.txt", record), save("c", gzip.compress(b"three"))]
+    files = [
+        save("a.JSONL.gz", gzip.compress(record)),
+        save("b.txt", record),
+        save("c", gzip.compress(b"three")),
+    ]
     check_every_split(["one", "two", record, "three", "four"], *files, "-", stdin=b"four")
 
 
@@ -100,7 +122,9 @@ JSON_FORMS = {
     "joined-marks.jsonl": "\n\ufeff".join(RECORDS),
     "blank-lines.json": "\n \n" + "\n\r\n\t\n ".join(RECORDS) + "\n\n",
     "escapes.jsonl": "\n".join(json.dumps({"text": text}).replace("text", "\\u0074ext", 1) for text in TEXTS),
-    "other-fields.jsonl": "\n".join(json.dumps({**OTHERS, "text": text, "z": float("-inf")}) for text in TEXTS),
+    "other-fields.jsonl": "\n".join(
+        json.dumps({**OTHERS, "text": text, "z": float("-inf")}) for text in TEXTS
+    ),
     "doubled-key.jsonl": "\n".join('{"text": "no", ' + record[1:] for record in RECORDS),
     "array.json": json.dumps([{"text": text, **OTHERS} for text in TEXTS]),
     "indented-array.json": "\n" + json.dumps([{"text": text} for text in TEXTS], indent=2) + "\n",
@@ -215,7 +239,17 @@ def test_byte_order_marks(save, encoding):
 
 
 def test_invalid_utf8(save):
-    broken = [b"\xff", b"\xe2\x82", b"\xf0\x9f\x99", b"\xed\xa0\x80", b"\xc0\xaf", b"\x80", b"a", b" ", b"\xc3\xa9"]
+    broken = [
+        b"\xff",
+        b"\xe2\x82",
+        b"\xf0\x9f\x99",
+        b"\xed\xa0\x80",
+        b"\xc0\xaf",
+        b"\x80",
+        b"a",
+        b" ",
+        b"\xc3\xa9",
+    ]
     data = b"good " * 30 + b"\xfe" + b"".join(random.Random(5).choices(broken, k=600))
     for path, offset in (save("a.txt", data), 150), (save("a.jsonl", b'{"text":"' + data + b'"}'), 159):
         check_every_split([data], path)
@@ -234,7 +268,9 @@ def test_binary_input_comes_back_exactly(save, start):
 
 
 def test_a_slow_pipe_is_answered_at_once():
-    with subprocess.Popen([TESSERA, "encode", "--lines"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        [TESSERA, "encode", "--lines"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as process:
         for _ in range(2):
             os.write(process.stdin.fileno(), b"Hello world\n")
             assert process.stdout.readline() == b"15496 995\n"
@@ -259,14 +295,21 @@ def test_count(save):
     assert tessera("count", first, second).splitlines()[2].split()[1:] == [b"2", b"16", b"total"]
 
 
-@pytest.mark.parametrize(("name", "tokens"), [("wikitext2-test.txt", 287_644), ("lambada-test.jsonl", 430_230)])
+@pytest.mark.parametrize(
+    ("name", "tokens"), [("wikitext2-test.txt", 287_644), ("lambada-test.jsonl", 430_230)]
+)
 def test_published_counts(name, tokens):
     assert json.loads(tessera("count", public_data(f"text/{name}"), "--json"))["tokens"] == tokens
 
 
 @pytest.mark.parametrize(
     "options",
-    [["--lines", "--jsonl"], ["--separator", ""], ["--text", "a", "file"], ["--binary", "--invalid-utf8", "error"]],
+    [
+        ["--lines", "--jsonl"],
+        ["--separator", ""],
+        ["--text", "a", "file"],
+        ["--binary", "--invalid-utf8", "error"],
+    ],
 )
 def test_options_that_contradict(options):
     assert options[0] in refused("encode", *options, code=2)

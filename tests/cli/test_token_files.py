@@ -16,7 +16,7 @@ import pytest
 from plain_gpt2 import EOS, ids_of, tokens_of
 from support import TESSERA, refused, run, tessera
 
-TEXTS = ["", "Hello world", "", "日本語 🙂 café, \"quoted\" \\ and\ta tab. " * 40, "The end", ""]
+TEXTS = ["", "Hello world", "", '日本語 🙂 café, "quoted" \\ and\ta tab. ' * 40, "The end", ""]
 INPUT = "\n".join(TEXTS).encode() + b"\n"
 DOCUMENTS = [ids_of(text) for text in TEXTS]
 FLAT = [i for ids in DOCUMENTS for i in ids]
@@ -83,12 +83,18 @@ def test_decode_reads_every_format(tmp_path, name):
     texts = ["".join(TEXTS)] if name in ("bin", "npy", "llmc") else TEXTS
     assert tessera("decode", path) == "\n".join(texts).encode()
     for size in 1, 5, 10_000:
-        assert tessera("decode", path, path, "--lines", "--batch-tokens", size).decode().splitlines() == texts * 2
+        assert (
+            tessera("decode", path, path, "--lines", "--batch-tokens", size).decode().splitlines()
+            == texts * 2
+        )
         records = tessera("decode", path, "--jsonl", "--batch-tokens", size, "-j", 3).splitlines()
         assert [json.loads(record) for record in records] == [{"text": text} for text in texts]
     if name != "megatron":
         piped = path.read_bytes() if name == "bin" else gzip.compress(path.read_bytes())
-        assert tessera("decode", *(["-f", "bin"] if name == "bin" else []), stdin=piped) == "\n".join(texts).encode()
+        assert (
+            tessera("decode", *(["-f", "bin"] if name == "bin" else []), stdin=piped)
+            == "\n".join(texts).encode()
+        )
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -111,7 +117,19 @@ def test_file_tokens(tmp_path, name, limit):
     }
     output = tmp_path / ("a" if name == "megatron" else "a.x")
     for split in SPLITS:
-        tessera("encode", "--lines", "-f", name, "--file-tokens", limit, "--force", "-o", output, *split, stdin=INPUT)
+        tessera(
+            "encode",
+            "--lines",
+            "-f",
+            name,
+            "--file-tokens",
+            limit,
+            "--force",
+            "-o",
+            output,
+            *split,
+            stdin=INPUT,
+        )
         assert contents(tmp_path) == expected
 
 
@@ -142,7 +160,9 @@ def test_offsets_even_of_a_document_that_outgrows_memory_buffers():
 
 
 def test_megatron_index_of_many_documents(tmp_path):
-    tessera("encode", "--lines", "-f", "megatron", "-o", tmp_path / "a", stdin=b"Hello\n\nHello world\n" * 150_000)
+    tessera(
+        "encode", "--lines", "-f", "megatron", "-o", tmp_path / "a", stdin=b"Hello\n\nHello world\n" * 150_000
+    )
     expected = megatron([[[15496]], [], [[15496, 995]]] * 150_000)
     assert contents(tmp_path) == {"a" + end: data for end, data in expected.items()}
 
