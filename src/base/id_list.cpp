@@ -10,7 +10,7 @@ using Kind = IdSymbol::Kind;
 
 constexpr std::string_view kWordEnds = " \t\r\n,[]()";
 
-bool is_blank(char c) { return c == ' ' || c == ',' || c == '\t' || c == '\r'; }
+bool is_blank(char c) { return c == ' ' || c == ',' || c == '\t'; }
 
 // What PyTorch and NumPy print before a parenthesis.
 bool is_constructor(std::string_view word) {
@@ -29,6 +29,11 @@ IdSymbol take_id_symbol(std::string_view& text) {
   while (true) {
     while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
     if (text.empty()) return {Kind::end};
+    if (text.front() == '\r') {
+      const std::size_t after = std::min(text.find_first_not_of('\r'), text.size());
+      text.remove_prefix(text.substr(after).starts_with('\n') ? after : after - 1);
+      return take_one(text, Kind::line_end);
+    }
     if (text.front() == '\n') return take_one(text, Kind::line_end);
     if (text.front() == '[') return take_one(text, Kind::open_list);
     if (text.front() == ']') return take_one(text, Kind::close_list);

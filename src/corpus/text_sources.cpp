@@ -24,10 +24,12 @@ class TextSource : public TokenSource {
     constexpr std::size_t kLongestWord = 4096;
     stream_->skip(std::exchange(shown_, 0));
     while (shown_ == 0) {
-      const std::size_t last = stream_->buffered().find_last_of(" \t\r\n,[]()");
+      // A CR at the very end waits, as an LF may follow.
+      const std::string_view text = stream_->buffered();
+      const std::size_t last = text.substr(0, text.find_last_not_of('\r') + 1).find_last_of(" \t\r\n,[]()");
       if (last != std::string_view::npos) {
         shown_ = last + 1;
-      } else if (stream_->buffered().size() > kLongestWord || !stream_->fill()) {
+      } else if (text.size() > kLongestWord || !stream_->fill()) {
         shown_ = stream_->buffered().size();
         break;
       }

@@ -192,6 +192,8 @@ def test_megatron_pairs(tmp_path):
     [
         b"15496 995\n13",
         b"\xef\xbb\xbf15496,\t995 \r\n13\r\n",
+        b"15496 995\r13\r",
+        b"15496 995\r\r\n13\r\r\n",
         b"[15496, 995]\n[13]\n",
         b"[[15496, 995], [13]]",
         b"tensor([15496,\n   995], device='cuda:0',\n  dtype=torch.int32)\narray([13], dtype=uint16)\n",
