@@ -11,8 +11,9 @@ constexpr std::size_t kQueryTile = 24;
 
 }  // namespace
 
+// Even neighbouring rows are worth copying: a head's part of each lies pages from the next, and packing would
+// come back to it several times.
 MatrixView Attention::gather(Rows from, std::span<const std::uint32_t> rows) {
-  if (rows.back() - rows.front() + 1 == rows.size()) return from.range(rows.front(), rows.size()).view();
   const Rows copy = gathered_.reset(rows.size(), from.width);
   for (std::size_t i = 0; i < rows.size(); ++i) std::copy_n(from[rows[i]], from.width, copy[i]);
   return copy.view();

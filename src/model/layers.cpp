@@ -1,5 +1,9 @@
 #include "model/layers.h"
 
+#include <algorithm>
+
+#include "linalg/widen.h"
+
 namespace tessera {
 namespace {
 
@@ -31,8 +35,19 @@ Linear Linear::slice(std::size_t first, std::size_t count) const {
 
 void Linear::pack(const Checkpoint& checkpoint, Precision precision) {
   const MatrixView weights = stored_.matrix();
-  packed_.pack(weights.block(0, first_output_, weights.rows, bias_.size()),
-               choose_method(precision, ElementType::f32, weights.type));
+  packed_.reset(weights.rows, bias_.size(), choose_method(precision, ElementType::f32, weights.type));
+  // A panel alone takes a single cache line from each page of the file. Copying many side by side first makes
+  // far fewer trips to memory.
+  RowBuffer buffer;
+  for (std::size_t first = 0; first < bias_.size(); first += kWidestPanel) {
+    const Rows strip = buffer.reset(weights.rows, std::min(kWidestPanel, bias_.size() - first));
+    widen(weights.block(0, first_output_ + first, strip.count, strip.width), strip.data, strip.stride);
+    const std::size_t step = packed_.panel_width();
+    for (std::size_t column = 0; column < strip.width; column += step) {
+      packed_.fill_panel((first + column) / step,
+                         strip.columns(column, std::min(step, strip.width - column)).view());
+    }
+  }
   checkpoint.release(stored_);
 }
 

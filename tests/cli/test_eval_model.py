@@ -177,7 +177,9 @@ def test_absent_hub_model_gives_the_download_command(tmp_path):
     assert "hf download some/model" in message
 
 
-@pytest.mark.parametrize(("name", "expected"), [("openai-community/gpt2", 48.167743), ("distilbert/distilgpt2", 56.066000)])
+@pytest.mark.parametrize(
+    ("name", "expected"), [("openai-community/gpt2", 48.167743), ("distilbert/distilgpt2", 56.066000)]
+)
 def test_real_checkpoints_equal_transformers_in_float64(name, expected):
     hub_file(name, "model.safetensors")
     text = "The quick brown fox jumps over the lazy dog."

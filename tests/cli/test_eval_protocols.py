@@ -46,7 +46,9 @@ def on_records(model, *records, options=()):
 
 
 def refusal(model, *records, options=(), code=1):
-    return refused("eval", "--model", model.folder, "-t", "gpt2", "--jsonl", *options, stdin=lines(*records), code=code)
+    return refused(
+        "eval", "--model", model.folder, "-t", "gpt2", "--jsonl", *options, stdin=lines(*records), code=code
+    )
 
 
 def edge_documents(window):
@@ -69,7 +71,9 @@ def test_strided_windows(small, level, stride):
     documents = edge_documents(WINDOW)
     result = evaluate(small, "--ids", "--window", WINDOW, "--stride", stride, stdin=id_lines(documents))
     unscored = [math.ceil(len(ids) / WINDOW) if stride == WINDOW else min(len(ids), 1) for ids in documents]
-    assert [d["tokens"] for d in result.documents] == [len(ids) - n for ids, n in zip(documents, unscored, strict=True)]
+    assert [d["tokens"] for d in result.documents] == [
+        len(ids) - n for ids, n in zip(documents, unscored, strict=True)
+    ]
     assert result.losses == close([x for ids in documents for x in small.strided_losses(ids, WINDOW, stride)])
     shown = [(row["doc"], row["index"], row["id"]) for row in result.rows]
     assert shown == [(doc, *token) for doc, ids in enumerate(documents) for token in enumerate(ids)]
@@ -90,13 +94,17 @@ def test_trailing_space_moves_to_the_continuation(model, level):
 
 
 def test_empty_context_is_the_begin_token(model, level):
-    result = on_records(model, {"context": "", "continuation": "Hello"}, {"context": " ", "continuation": "cat"})
+    result = on_records(
+        model, {"context": "", "continuation": "Hello"}, {"context": " ", "continuation": "cat"}
+    )
     assert result.losses == close(model.losses([BEGIN, HELLO], 1) + model.losses([BEGIN, CAT], 1))
 
 
 def test_neighbours_change_nothing(model, level):
     record = {"context": "The dog", "continuation": " sat"}
-    others = [{"context": c, "continuation": " a cat"} for c in ("Hello world a a a", "The dog sat a", "The cat")]
+    others = [
+        {"context": c, "continuation": " a cat"} for c in ("Hello world a a a", "The dog sat a", "The cat")
+    ]
     alone = on_records(model, record).documents[0]
     for place in range(len(others) + 1):
         among = on_records(model, *others[:place], record, *others[place:]).documents[place]
@@ -114,7 +122,9 @@ def test_bits_per_byte_counts_bytes(model, level):
 def test_words_are_counted_as_python_splits_them(model):
     texts = ["a", " a b ", "a\n\n b\tc\u00a0d\x1ce", "a\u200bb c"]
     for text, document in zip(texts, on_records(model, *({"text": t} for t in texts)).documents, strict=True):
-        assert document["sum_nll"] / math.log(document["word_perplexity"]) == close(len(re.split(r"\s+", text)))
+        assert document["sum_nll"] / math.log(document["word_perplexity"]) == close(
+            len(re.split(r"\s+", text))
+        )
 
 
 def test_original_counts_replace_ours(model):
@@ -161,7 +171,9 @@ def test_last_word(model):
 def test_greedy_accuracy_needs_every_token(model):
     best = int(model.log_probabilities([THE, DOG])[-1].argmax())
     word = tessera("decode", stdin=str(best).encode()).decode()
-    result = on_records(model, *({"context": "The dog", "continuation": c} for c in (word, word + " cat", " cat")))
+    result = on_records(
+        model, *({"context": "The dog", "continuation": c} for c in (word, word + " cat", " cat"))
+    )
     assert [document["greedy_accuracy"] for document in result.documents] == [1, 0, 0]
     assert result.summary["greedy_accuracy"] == pytest.approx(1 / 3)
 
@@ -213,6 +225,8 @@ def test_no_input(model):
         ({"context": "a", "choices": ["b"], "label": -1}, "from 0"),
         ({"context": "a", "choices": ["b", "c"], "label": 0.5}, "whole number"),
         ({"context": "a", "choices": [], "label": 0}, "0 choices"),
+        ({"context": "a", "choices": ["b"] * 100_001, "label": 0}, "100000 choices"),
+        ({"context": "a" * 2000, "choices": ["b"] * 10_000, "label": 0}, "16 MiB"),
         ({"text": "a"}, "documents cannot follow continuations"),
     ],
 )
@@ -220,11 +234,14 @@ def test_bad_record(model, record, words):
     good = {"context": "The", "continuation": " a" * WINDOW}
     message = refusal(model, good, record)
     assert "line 2" in message and words in message
-    assert on_records(model, good, record, good, options=["--bad-records", "skip"]) == on_records(model, good, good)
+    assert on_records(model, good, record, good, options=["--bad-records", "skip"]) == on_records(
+        model, good, good
+    )
 
 
 @pytest.mark.parametrize(
-    "options", [["--stride", WINDOW + 1], ["--window", WINDOW + 1], ["--stride", 2], ["--stride", 2, "--last-word"]]
+    "options",
+    [["--stride", WINDOW + 1], ["--window", WINDOW + 1], ["--stride", 2], ["--stride", 2, "--last-word"]],
 )
 def test_wrong_options(model, options):
     assert options[0] in refusal(model, {"context": "a", "continuation": " b"}, options=options, code=2)

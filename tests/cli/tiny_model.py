@@ -28,7 +28,11 @@ def write_safetensors(path, tensors, dtype="F32"):
     header, body = {}, b""
     for name, array in tensors.items():
         data = stored(array, dtype)[0]
-        header[name] = {"dtype": dtype, "shape": array.shape, "data_offsets": [len(body), len(body) + len(data)]}
+        header[name] = {
+            "dtype": dtype,
+            "shape": array.shape,
+            "data_offsets": [len(body), len(body) + len(data)],
+        }
         body += data
     text = json.dumps(header).encode()
     path.write_bytes(len(text).to_bytes(8, "little") + text + body)
@@ -53,9 +57,13 @@ class TinyModel:
         if shards == 1:
             write_safetensors(folder / "model.safetensors", named, dtype)
             return
-        files = {name: f"model-{i % shards + 1:05}-of-{shards:05}.safetensors" for i, name in enumerate(named)}
+        files = {
+            name: f"model-{i % shards + 1:05}-of-{shards:05}.safetensors" for i, name in enumerate(named)
+        }
         for file in set(files.values()):
-            write_safetensors(folder / file, {name: named[name] for name in named if files[name] == file}, dtype)
+            write_safetensors(
+                folder / file, {name: named[name] for name in named if files[name] == file}, dtype
+            )
         (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": files}))
 
     def random_weights(self, seed):
@@ -111,7 +119,9 @@ class TinyModel:
             x = x + self.attention(self.norm(x, f"h.{layer}.ln_1"), layer)
             inner = activation(self.linear(self.norm(x, f"h.{layer}.ln_2"), f"h.{layer}.mlp.c_fc"))
             x = x + self.linear(inner, f"h.{layer}.mlp.c_proj")
-        return log_softmax(self.norm(x, "ln_f") @ self.weights.get("lm_head.weight", self.weights["wte.weight"]).T)
+        return log_softmax(
+            self.norm(x, "ln_f") @ self.weights.get("lm_head.weight", self.weights["wte.weight"]).T
+        )
 
     def losses(self, ids, scored):
         """The losses of the last `scored` ids, each given all those before it."""

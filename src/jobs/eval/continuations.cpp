@@ -13,6 +13,17 @@ struct Joined : EncodedText {
   bool split = false;
 };
 
+// A record and its tokens are held whole, so these keep memory bounded.
+constexpr std::size_t kMostBytes = std::size_t{16} << 20;
+constexpr std::size_t kMostChoices = 100'000;
+
+void check_size(std::size_t bytes) {
+  if (bytes <= kMostBytes) return;
+  throw BadRecord(
+      fmt::format("the record comes to over {} MiB of text; shorten it, or score it as a plain text file",
+                  kMostBytes >> 20));
+}
+
 void append_moved(std::vector<TextSpan>& out, std::span<const TextSpan> spans, std::size_t by) {
   for (const TextSpan span : spans) {
     out.push_back({static_cast<std::uint32_t>(span.start + by), static_cast<std::uint32_t>(span.end + by)});
@@ -55,11 +66,7 @@ Passage fit_to_window(const Joined& joined, const ContinuationRules& rules) {
 }  // namespace
 
 EncodedText encode_record(std::string_view text, Encoder& encoder) {
-  if (text.size() > kMostRecordBytes) {
-    throw BadRecord(
-        fmt::format("the text is over {} MiB; score it as a plain text file, which may have any length",
-                    kMostRecordBytes >> 20));
-  }
+  check_size(text.size());
   EncodedText encoded;
   encoder.encode(Buffer<char>(text), encoded.ids, &encoded.spans);
   return encoded;
@@ -67,6 +74,11 @@ EncodedText encode_record(std::string_view text, Encoder& encoder) {
 
 Unit continue_context(std::string_view context, std::span<const std::string> continuations, Encoder& encoder,
                       const ContinuationRules& rules) {
+  if (continuations.size() > kMostChoices) {
+    throw BadRecord(fmt::format("more than {} choices; give fewer", kMostChoices));
+  }
+  check_size(context.size() * continuations.size());
+
   // Tokens begin with their space, so a context that ended in one would make every word unlikely.
   const std::size_t join = strip_right(context).size();
   Unit unit;

@@ -22,15 +22,12 @@ struct ContinuationRules {
 Unit continue_context(std::string_view context, std::span<const std::string> continuations, Encoder& encoder,
                       const ContinuationRules& rules);
 
-// A record and its tokens are held whole, so this keeps memory bounded.
-constexpr std::size_t kMostRecordBytes = std::size_t{32} << 20;
-
 struct EncodedText {
   Buffer<TokenId> ids;
   Buffer<TextSpan> spans;
 };
 
-// Throws BadRecord for text past that limit.
+// Throws BadRecord for text too long to hold whole.
 EncodedText encode_record(std::string_view text, Encoder& encoder);
 
 }  // namespace tessera::eval

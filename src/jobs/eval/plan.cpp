@@ -16,10 +16,16 @@ TokenInputOptions token_input(const EvalOptions& options) {
   return {.paths = options.input.paths, .format = options.format, .dtype = options.dtype};
 }
 
-bool has_tokenizer(const fs::path& folder) {
-  constexpr const char* kNames[] = {"tokenizer.json", "vocab.json", "encoder.json", "tokenizer.model",
-                                    "spiece.model"};
-  return std::ranges::any_of(kNames, [&](const char* name) { return fs::exists(folder / name); });
+std::vector<std::string> tokenizer_files_in(const fs::path& folder) {
+  constexpr std::string_view kEndings[] = {"tokenizer.json", "vocab.json", "merges.txt", "encoder.json",
+                                           "vocab.bpe",      ".model",     ".tiktoken"};
+  std::vector<std::string> files;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    const std::string& path = entry.path().native();
+    if (std::ranges::any_of(kEndings, [&](std::string_view ending) { return path.ends_with(ending); }))
+      files.push_back(path);
+  }
+  return files;
 }
 
 }  // namespace
@@ -57,7 +63,7 @@ void Plan::check_options() const {
 
 void Plan::load_vocabulary() {
   TokenizerOptions chosen = options_.tokenizer;
-  if (chosen.name.empty() && has_tokenizer(model_.folder)) chosen.name = model_.folder;
+  if (chosen.name.empty() && !tokenizer_files_in(model_.folder).empty()) chosen.name = model_.folder;
   if (chosen.name.empty()) {
     if (!options_.ids) fail("{}: has no tokenizer; name one with -t, such as -t gpt2", options_.model);
     for (TokenId id = 0; id < model_.vocabulary; ++id)
@@ -88,8 +94,9 @@ bool Plan::can_read_twice() const {
 
 std::vector<std::string> Plan::files() const {
   std::vector<std::string> files = options_.tokenizer.files();
-  files.insert(files.end(), inputs_.begin(), inputs_.end());
-  files.insert(files.end(), model_.files.begin(), model_.files.end());
+  for (const auto& more : {inputs_, model_.files, tokenizer_files_in(model_.folder)}) {
+    files.insert(files.end(), more.begin(), more.end());
+  }
   return files;
 }
 

@@ -42,7 +42,9 @@ class Runner {
         scorer_(make_hidden_scorer(model.head(), {}, scorer_options(options.scoring), context.pool)) {}
 
   void add(Unit&& unit) {
-    if (waiting_.size() >= most_rows_) flush();
+    // Empty documents and the rows of a debug file take memory without filling the batch.
+    if (held_ > kMostHeld) flush();
+    held_ += 1 + unit.unscored.size();
     Waiting& added = waiting_.emplace_back(Waiting{{std::move(unit)}});
     for (const Passage& passage : added.scored.unit.passages) added.targets += passage.scored;
     for (const Passage& passage : added.scored.unit.passages) {
@@ -62,6 +64,7 @@ class Runner {
     }
     batch_ = {};
     targets_.clear();
+    held_ = 0;
     for (std::size_t next = 0; !waiting_.empty(); waiting_.pop_front()) {
       Waiting& first = waiting_.front();
       for (; first.targets != 0 && next < scores.tokens.size(); --first.targets)
@@ -75,6 +78,8 @@ class Runner {
   }
 
  private:
+  static constexpr std::size_t kMostHeld = 1 << 16;
+
   struct Waiting {
     ScoredUnit scored;
     std::size_t targets = 0;  // that have no score yet
@@ -100,6 +105,7 @@ class Runner {
   Batch batch_;
   std::vector<Target> targets_;
   std::deque<Waiting> waiting_;
+  std::size_t held_ = 0;
   ScoreTotals totals_;  // for the progress bar
 };
 
