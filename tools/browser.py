@@ -41,7 +41,12 @@ class Browser:
         self._session: dict[str, str] = {}
         # Chromium reads commands from descriptor 3 and answers on 4.
         redirected = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh"]
-        command = [*redirected, find_chromium() or "chromium", *FLAGS, f"--user-data-dir={self._profile.name}"]
+        command = [
+            *redirected,
+            find_chromium() or "chromium",
+            *FLAGS,
+            f"--user-data-dir={self._profile.name}",
+        ]
         self._process = subprocess.Popen(
             [*command, "about:blank"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
         )
@@ -81,9 +86,9 @@ class Browser:
             raise RuntimeError(f"{method}: {answer['error']}")
         return answer["result"]
 
-    def open(self, page: Path, width: int = 1100, height: int = 800, dark: bool = False, scale: float = 1) -> None:
+    def open(self, page: Path, width: int = 1100, height: int = 800, dark: bool = False) -> None:
         """Returns once the page has loaded and been drawn."""
-        metrics = {"width": width, "height": height, "deviceScaleFactor": scale, "mobile": False}
+        metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         self.call("Emulation.setDeviceMetricsOverride", **metrics)
         scheme = {"name": "prefers-color-scheme", "value": "dark" if dark else "light"}
         self.call("Emulation.setEmulatedMedia", features=[scheme])

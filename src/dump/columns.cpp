@@ -17,6 +17,9 @@ constexpr std::size_t kMostQuotedBytes = 40;
 bool holds_records(std::string_view text) {
   while (!text.empty()) {
     const std::string_view line = trimmed(take_line(text));
+    if (line == "[" || line.starts_with("[{")) {
+      fail("the file is one JSON array; make it a record a line with `jq -c '.[]'`");
+    }
     if (!line.empty() && !line.starts_with('#')) return line.starts_with('{');
   }
   return false;

@@ -40,6 +40,7 @@ std::size_t quoted_size(std::string_view text) {
 // Past the end of [1, 2] or tensor([1, 2]), whose commas print() does not quote; otherwise 0.
 std::size_t bracketed_size(std::string_view text) {
   using Kind = IdSymbol::Kind;
+  constexpr std::size_t kMostDepth = 8;
   if (text.starts_with(',')) return 0;
   std::string_view rest = text;
   std::size_t depth = 0;
@@ -49,8 +50,10 @@ std::size_t bracketed_size(std::string_view text) {
     const bool closes = kind == Kind::close_list || kind == Kind::close_call;
     if (!opens && (depth == 0 || (!closes && kind != Kind::id && kind != Kind::line_end))) return 0;
     depth = opens ? depth + 1 : closes ? depth - 1 : depth;
-  } while (depth != 0);
-  return text.size() - rest.size();
+  } while (depth != 0 && depth < kMostDepth);
+  const std::string_view list = text.substr(0, text.size() - rest.size());
+  const bool is_several_cells = list.find('\t') != npos || list.substr(1).starts_with(',');  // as in [,58,]
+  return depth != 0 || is_several_cells ? 0 : list.size();
 }
 
 // Quotes and brackets hold a cell together only if they enclose all of it: "Hi," he said is plain text.

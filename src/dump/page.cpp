@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/embedded.h"
+#include "base/input_file.h"
 #include "dump/cells.h"
 
 TESSERA_EMBEDDED(page_frame_html)
@@ -18,6 +19,11 @@ TESSERA_EMBEDDED(page_comparison_css)
 TESSERA_EMBEDDED(page_comparison_js)
 
 namespace tessera::dump {
+
+std::string short_name(std::string_view path) {
+  while (path.size() > 1 && path.ends_with('/')) path.remove_suffix(1);
+  return input_name(path.substr(path.rfind('/') + 1));
+}
 
 std::string page_start(Page page, std::string_view title) {
   const std::string_view own_styles = page == Page::tokens ? page_tokens_css() : page_comparison_css();

@@ -12,6 +12,9 @@ namespace tessera::dump {
 
 enum class Page : std::uint8_t { tokens, comparison };
 
+// What a title calls a file. Pages are passed around, so its folders are left out.
+std::string short_name(std::string_view path);
+
 // The content goes between these two. `notice` says what the page leaves out, if anything.
 std::string page_start(Page page, std::string_view title);
 std::string page_end(Page page, std::span<const Figure> summary, std::string_view notice);

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <utility>
 
+#include "base/block_writer.h"
 #include "base/buffer.h"
 #include "base/output_file.h"
 
@@ -39,13 +40,14 @@ class TextOutput {
     std::swap(buffer_, leaving_);
     buffer_.clear();
     written_ = std::async(is_worth_a_thread ? std::launch::async : std::launch::deferred,
-                          [this] { file_.write(PaddedText(leaving_)); });
+                          [this] { writer_.write(PaddedText(leaving_)); });
     if (!is_worth_a_thread) wait();
   }
 
   void commit() {
     flush();
     wait();
+    writer_.flush();
     file_.commit();
   }
 
@@ -57,6 +59,7 @@ class TextOutput {
   }
 
   OutputFile file_;
+  BlockWriter writer_{file_};
   bool write_behind_;
   Buffer<char> buffer_;
   Buffer<char> leaving_;

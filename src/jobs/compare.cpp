@@ -58,8 +58,8 @@ void report(std::span<const dump::Pair> pairs, const dump::Metrics& metrics, con
   const bool has_own_file = !options.output.empty() && options.output != "-";
   if (has_own_file || !options.json) {
     dump::TextOutput out(options.output);
-    const std::string title =
-        fmt::format("{} against {}", input_name(options.predictions), input_name(options.targets));
+    const std::string title = fmt::format("{} against {}", dump::short_name(options.predictions),
+                                          dump::short_name(options.targets));
     dump::write_comparison(format, pairs, summary, {out, vocabulary, title, false, is_colored(out, context)});
     out.commit();
   }

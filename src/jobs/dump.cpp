@@ -3,22 +3,22 @@
 #include <charconv>
 
 #include "base/error.h"
-#include "base/input_file.h"
 #include "base/log.h"
 #include "base/output_file.h"
 #include "corpus/token_reader.h"
 #include "corpus/tokenize_corpus.h"
 #include "dump/debug_file.h"
+#include "dump/page.h"
 
 namespace tessera {
 namespace {
 
 std::string title_of(const DumpOptions& options) {
   const std::vector<std::string>& paths = options.input.paths;
-  std::string input = options.input.text ? "text" : input_name(paths.empty() ? "-" : paths[0]);
+  std::string input = options.input.text ? "text" : dump::short_name(paths.empty() ? "-" : paths[0]);
   if (paths.size() > 1) input += fmt::format(" and {} more", paths.size() - 1);
   return fmt::format("{}, as {} tokens", input,
-                     options.tokenizer.name.empty() ? "gpt2" : options.tokenizer.name);
+                     options.tokenizer.name.empty() ? "gpt2" : dump::short_name(options.tokenizer.name));
 }
 
 // Calls `read` with a consumer that writes the chosen documents' rows.

@@ -33,10 +33,14 @@ def pair_f1(prediction, target):
 
 
 # From sacrebleu 2.6.0: corpus_bleu(..., tokenize="none", smooth_method="none") on the ids as words.
-@pytest.mark.parametrize(("seed", "bleu"), [(0, 78.85305887394443), (1, 69.1004615872328), (2, 61.26000026517174)])
+@pytest.mark.parametrize(
+    ("seed", "bleu"), [(0, 78.85305887394443), (1, 69.1004615872328), (2, 61.26000026517174)]
+)
 def test_metrics(seed, bleu, tmp_path):
     predictions, targets = noisy_pairs(seed)
-    summary = json.loads(tessera("compare", *files(tmp_path, predictions=predictions, targets=targets), "--json"))
+    summary = json.loads(
+        tessera("compare", *files(tmp_path, predictions=predictions, targets=targets), "--json")
+    )
     assert summary == pytest.approx(
         {
             "documents": 200,
@@ -59,7 +63,10 @@ def test_metrics_at_the_edges(tmp_path):
 
 def test_rows_with_labels_and_padding(tmp_path):
     (tmp_path / "labels").write_text("[IN:A\n]\n")
-    np.save(tmp_path / "p.npy", [[50257, 6342, 50258, 70000], [50257, 6342, 70000, 70000], [50256, 995, 70000, -100]])
+    np.save(
+        tmp_path / "p.npy",
+        [[50257, 6342, 50258, 70000], [50257, 6342, 70000, 70000], [50256, 995, 70000, -100]],
+    )
     targets = [[50257, 6342, 50258, -100], [50257, 6342, 50258], [-100, 995]]
     args = ["--predictions", tmp_path / "p.npy", "--labels", tmp_path / "labels", "--pad-id", 70000]
     args += files(tmp_path, targets=targets, sources=[[6342], [163, 234, 104], []])
@@ -81,7 +88,9 @@ def test_text_stays_text(tmp_path):
     ids = tessera("encode", "--text", '=A1\t"x"\n\x1b[0m').decode().split()
     args = files(tmp_path, predictions=[ids], targets=[[995]])
     lines = tessera("compare", *args, "-f", "tsv").decode().splitlines()
-    assert list(csv.reader(lines, delimiter="\t"))[1:] == [["0", "", '\'=A1\\t"x"\\n\\u001b[0m', " world", "false", "0"]]
+    assert list(csv.reader(lines, delimiter="\t"))[1:] == [
+        ["0", "", '\'=A1\\t"x"\\n\\u001b[0m', " world", "false", "0"]
+    ]
     table = tessera("compare", *args).decode()
     assert '=A1\\t"x"\\n\\u001b[0m' in table.splitlines()[1] and "BLEU" in table
 

@@ -19,8 +19,18 @@ CASES = {
     "title": ("p", "Results, day 3\n\nn,p\n1,995\n", "Results, day 3\n\nn,p\n1, world\n"),
     "quoted": ("p", '"a","p"\n"x, ""y""\nz","[15496,\n 995]"\n', '"a","p"\n"x, ""y""\nz",Hello world\n'),
     "unquoted brackets": ("t", "p,t,n\n[1, 2],tensor([15496, 995]),3\n", "p,t,n\n[1, 2],Hello world,3\n"),
-    "stray quotes": ("p", 'a\tp\n"Hi" I said\t995\n"open\t995\n', 'a\tp\n"Hi" I said\t world\n"open\t world\n'),
-    "excel": ("p", "\ufeffp;loss\r\n15496, 995;0,5\r\n26;1\r\n", '\ufeffp;loss\r\nHello world;0,5\r\n";";1\r\n'),
+    "brackets as text": ("p", "a\tp\tb\n[\t995\t]\n", "a\tp\tb\n[\t world\t]\n"),
+    "brackets as text in CSV": ("p", "a,p,b\n(,995,)\n", "a,p,b\n(, world,)\n"),
+    "stray quotes": (
+        "p",
+        'a\tp\n"Hi" I said\t995\n"open\t995\n',
+        'a\tp\n"Hi" I said\t world\n"open\t world\n',
+    ),
+    "excel": (
+        "p",
+        "\ufeffp;loss\r\n15496, 995;0,5\r\n26;1\r\n",
+        '\ufeffp;loss\r\nHello world;0,5\r\n";";1\r\n',
+    ),
     "escapes": ("p", "p,n\n28 197 198,1\n1 11,2\n163,3\n", 'p,n\n\'=\\t\\n,1\n""",",2\n\\xe7,3\n'),
     "numbers with a header": ("2", "n\tp\n1\t995\n", "n\tp\n1\t world\n"),
     "numbers without": ("2,2", "a\t15496\nb\t995\n", "a\tHello\nb\t world\n"),
@@ -64,6 +74,7 @@ def test_padding_and_special_tokens():
         ("n\tq\n1\t2\n", "no column p among n, q"),
         ('{"p":[1]}\n{"q":[1]}\n', "row 2, column p"),
         ('{"p":[1]}\n{"p":[1\n', "row 2: this is not a JSON object"),
+        ('[{"p":[1]}]', "jq -c"),
         ('{"p":[1.5]}\n', "row 1, column p"),
     ],
 )

@@ -13,7 +13,8 @@ import pytest
 from support import TESSERA, refused, run, tessera
 
 HOSTILE = (
-    '</script><img src=x onerror="alert(1)"> \x1b[31mred\x07\x9b\n=SUM(A1)\n+1\n-2\n@a\t"q"\r\n\u202eabc\u2028\\'
+    '</script><img src=x onerror="alert(1)"> \x1b[31mred\x07\x9b\n'
+    + '=SUM(A1)\n+1\n-2\n@a\t"q"\r\n\u202eabc\u2028\\'
 )
 ACTS_ON_DISPLAY = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 MIXED = "Cafe\u0301 猫が好き مرحبا שלום 👩‍🔬🙂 नमस्ते\tif (x) {\n  y++;\u00a0}"
@@ -87,7 +88,9 @@ def test_text_stays_text():
 
 def columns_of(text):
     zero = ("Mn", "Me", "Cf")
-    return sum(0 if unicodedata.category(c) in zero else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+    return sum(
+        0 if unicodedata.category(c) in zero else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text
+    )
 
 
 def test_table_is_aligned_under_its_text():
@@ -134,7 +137,9 @@ def test_limit_and_docs():
 
 @pytest.mark.parametrize("rest", ["--limit 3", "| head -n 3", "--lines --docs 1-2"])
 def test_endless_input_is_answered(rest):
-    done = subprocess.run(f"yes 'some words' | '{TESSERA}' dump {rest}", shell=True, capture_output=True, timeout=60)
+    done = subprocess.run(
+        f"yes 'some words' | '{TESSERA}' dump {rest}", shell=True, capture_output=True, timeout=60
+    )
     assert done.returncode == 0 and b"some words" in done.stdout and not done.stderr
 
 
@@ -142,7 +147,12 @@ def test_offsets_with_stage_one(tmp_path):
     labels = tmp_path / "labels.txt"
     labels.write_text("[IN:A\n]\n")
     rows = records("--labels", labels, "--text", "[IN:A   Paris ]", "--bos")
-    assert [(row["text"], row["end"]) for row in rows] == [("<|endoftext|>", 0), ("[IN:A", 5), (" Paris", 13), ("]", 15)]
+    assert [(row["text"], row["end"]) for row in rows] == [
+        ("<|endoftext|>", 0),
+        ("[IN:A", 5),
+        (" Paris", 13),
+        ("]", 15),
+    ]
     decoded = b"Paris [IN:A Paris ]"
     rows = records("--labels", labels, "--ids", stdin=b"6342 50257 6342 50258")
     assert [decoded[row["start"] : row["end"]] for row in rows] == [b"Paris", b"[IN:A", b" Paris", b"]"]
@@ -176,6 +186,8 @@ def test_scores_in_each_view(tmp_path):
     assert rows[1]["rank"] == 1 and rows[2]["nll"] == "inf"
     assert rows[0]["top"][0] == {"id": 1, "text": '"', "logprob": pytest.approx(logprobs[0, 1], abs=1e-4)}
     cells = read_tsv((tmp_path / "d.tsv").read_bytes())
-    assert [(float(c["nll"]), json.loads(c["top"])) for c in cells] == [(float(r["nll"]), r["top"]) for r in rows]
+    assert [(float(c["nll"]), json.loads(c["top"])) for c in cells] == [
+        (float(r["nll"]), r["top"]) for r in rows
+    ]
     table = (tmp_path / "d.txt").read_text()
     assert f"{-logprobs[0, 15496]:.3f}" in table and f'" {np.exp(logprobs[0, 1]):.0%}' in table

@@ -85,7 +85,9 @@ def test_scores_overview_and_links(browser, tmp_path):
     browser.open(tmp_path / "page.html", width=380, height=500, dark=True)
     assert "perplexity" in browser.evaluate("document.querySelector('header').innerText")
     assert browser.evaluate("document.documentElement.scrollWidth") == 380
-    assert browser.evaluate("[...document.querySelectorAll('#overview h2')].map((h) => h.firstChild.data)") == [
+    assert browser.evaluate(
+        "[...document.querySelectorAll('#overview h2')].map((h) => h.firstChild.data)"
+    ) == [
         "Losses",
         "Loss by position",
         "Most surprising tokens",
@@ -96,9 +98,9 @@ def test_scores_overview_and_links(browser, tmp_path):
     card = browser.evaluate(CARD)
     chance = np.exp(8) / (np.exp(8) + 299)
     assert all(fact in card for fact in ("id 89", "document 1, token 555", f"{8 - np.log(chance):.3f} nats"))
-    assert re.search(rf"\ba\s+{chance:.1%}", card)
+    assert float(re.search(r"\ba\s+([\d.]+)%", card)[1]) == pytest.approx(100 * chance, abs=0.1)
     assert is_in_sight(browser, "document.activeElement")
-    shades = "[document.activeElement, document.activeElement.nextSibling].map((t) => getComputedStyle(t).background)"
+    shades = "[tiles.get(1155), tiles.get(1156)].map((t) => getComputedStyle(t).background)"
     assert len(set(browser.evaluate(shades))) == 2
 
 
@@ -119,7 +121,9 @@ def test_the_page_says_what_it_left_out(tmp_path):
     page = tessera("dump", "-f", "html", stdin=b" a" * 1_000_007).decode()
     assert "the first 1,000,000 of 1,000,007 tokens. The other 7 are left out" in page
     (tmp_path / "ids").write_text("1\n" * 5002)
-    page = tessera("compare", "--predictions", tmp_path / "ids", "--targets", tmp_path / "ids", "-f", "html").decode()
+    page = tessera(
+        "compare", "--predictions", tmp_path / "ids", "--targets", tmp_path / "ids", "-f", "html"
+    ).decode()
     assert "the first 5,000 of 5,002 rows" in page and page.count("<article") == 5000
 
 
@@ -128,11 +132,18 @@ def test_comparison_is_a_diff(browser, tmp_path):
     texts["sources"] = [HOSTILE.replace("\n\t", ""), ""]
     for name, lines in texts.items():
         tessera("encode", "--lines", "-o", tmp_path / name, stdin="\n".join([*lines, ""]).encode())
-    tessera("compare", *(word for name in texts for word in (f"--{name}", tmp_path / name)), "-o", tmp_path / "d.html")
+    tessera(
+        "compare",
+        *(word for name in texts for word in (f"--{name}", tmp_path / name)),
+        "-o",
+        tmp_path / "d.html",
+    )
     browser.open(tmp_path / "d.html", width=380)
 
     def found(selector):
-        return browser.evaluate(f"[...document.querySelectorAll('article {selector}')].map((e) => e.textContent)")
+        return browser.evaluate(
+            f"[...document.querySelectorAll('article {selector}')].map((e) => e.textContent)"
+        )
 
     assert (found("del"), found("ins"), found(".first")) == ([" red"], [" down"], [" red", " cat"])
     assert found(".source") == texts["sources"]

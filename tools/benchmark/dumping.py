@@ -46,24 +46,31 @@ def race_rows(bench: Bench, name: str) -> None:
     for view, header_lines in (("tsv", 1), ("jsonl", 0)):
         out = bench.scratch / f"rows.{view}"
         dump = [TESSERA, "dump", "-j", str(bench.threads), "-o", str(out)]
-        contestants = {"a tenth of it": process([*dump, tenth], fresh=[out]), "all": process([*dump, text], fresh=[out])}
+        contestants = {
+            "a tenth of it": process([*dump, tenth], fresh=[out]),
+            "all": process([*dump, text], fresh=[out]),
+        }
         small, whole = bench.race(f"{title}, {tokens:,} tokens to a {view} file", contestants).values()
         require(count_lines(out) == tokens + header_lines, f"{view} has a line for each token")
         out.unlink()
         work = f"dump to {view}, {name}"
         bench.goal(work, "million tokens a second", tokens / whole.seconds / 1e6, 5, unit="")
         growth = (whole.peak_mb or 0) / (small.peak_mb or 1)
-        bench.goal(work, f"peak memory ({whole.peak_mb:.0f} MB) over that for a tenth", growth, 1.5, at_most=True)
+        bench.goal(
+            work, f"peak memory ({whole.peak_mb:.0f} MB) over that for a tenth", growth, 1.5, at_most=True
+        )
 
 
 def scored_page(bench: Bench, text: Path) -> Path:
-    """Real tokens under a small random model. Its guesses are rarer words than a real one's, so no cheaper."""
+    """Real tokens under a small random model. Its guesses are as long to write as a real one's."""
     ids, hidden, weights, page = (bench.scratch / name for name in ("t.npy", "h.npy", "w.npy", "page.html"))
     process([TESSERA, "encode", text, "-o", ids])()
     generator = np.random.default_rng(0)
     np.save(hidden, generator.normal(size=(len(np.load(ids)), 8)).astype(np.float32))
     np.save(weights, generator.normal(size=(50257, 8)).astype(np.float32))
-    process([TESSERA, "score", "--hidden", hidden, "--weights", weights, "--targets", ids, "--debug-file", page])()
+    process(
+        [TESSERA, "score", "--hidden", hidden, "--weights", weights, "--targets", ids, "--debug-file", page]
+    )()
     return page
 
 

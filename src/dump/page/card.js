@@ -117,4 +117,8 @@ content.onkeydown = (event) => {
 const followLink = () => focusRow(Number(/^#t(\d+)$/.exec(location.hash)?.[1]), "center");
 addEventListener("hashchange", followLink);
 addEventListener("load", followLink);
-byId("overview").onclick = (event) => event.target.closest("a")?.hash === location.hash && followLink();
+byId("overview").onclick = (event) => {
+  if (event.target.closest("a")?.hash !== location.hash) return;
+  event.preventDefault(); // the same link again changes no hash
+  followLink();
+};

@@ -15,9 +15,19 @@ function make(selector, ...children) {
   return element;
 }
 
+// A figure is rounded for the eye, and keeps its digits in a tooltip.
+function makeFigure([name, value]) {
+  let shown = value;
+  if (/^\d+$/.test(value)) shown = withCommas(value);
+  if (/^\d{1,15}\.\d{3,}$/.test(value)) {
+    shown = value < 1000 ? Number(value).toPrecision(4) : withCommas(Math.round(value));
+  }
+  return Object.assign(make("div", make("dt", name.replaceAll("_", " ")), make("dd", shown)), { title: value });
+}
+
 function showSummary() {
   const { figures, notice } = parse(dataElements("summary")[0]);
-  byId("summary").append(...figures.map(([name, value]) => make("div", make("dt", name), make("dd", value))));
+  byId("summary").append(...figures.map(makeFigure));
   byId("notice").textContent = notice;
   byId("notice").hidden = !notice;
 }
