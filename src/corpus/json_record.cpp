@@ -170,8 +170,8 @@ class JsonRecordParser::Walker {
       if (elements != nullptr) elements->clear();
       Query unreachable;
       for (auto element : checked(value.get_array())) {
-        const JsonValue visited =
-            visit(checked(std::move(element)), std::nullopt, nullptr, depth + 1, unreachable);
+        const JsonValue visited = visit(checked(simdjson::simdjson_result<ondemand::value>(element)),
+                                        std::nullopt, nullptr, depth + 1, unreachable);
         if (elements != nullptr) elements->push_back(visited);
       }
     } else if (type == Type::string) {
