@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "base/block_writer.h"
+#include "base/decimal.h"
 #include "base/error.h"
 #include "base/id_list.h"
 #include "base/input_file.h"
-#include "corpus/decimal.h"
 #include "corpus/json_string.h"
 #include "corpus/pipeline.h"
 #include "support/catch.h"
