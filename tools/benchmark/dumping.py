@@ -50,7 +50,9 @@ def race_rows(bench: Bench, name: str) -> None:
             "a tenth of it": process([*dump, tenth], fresh=[out]),
             "all": process([*dump, text], fresh=[out]),
         }
-        small, whole = bench.race(f"{title}, {tokens:,} tokens to a {view} file", contestants).values()
+        small, whole = bench.race(
+            f"{title}, {tokens:,} tokens to a {view} file", contestants, warm_up=True
+        ).values()
         require(count_lines(out) == tokens + header_lines, f"{view} has a line for each token")
         out.unlink()
         work = f"dump to {view}, {name}"
