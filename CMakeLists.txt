@@ -19,6 +19,7 @@ include(tools/cmake/modules.cmake)
 
 add_subdirectory(src)
 add_subdirectory(app)
+add_subdirectory(tools/benchmark)
 if(TESSERA_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/input_file.h"
 #include "jobs/score_inputs.h"
 #include "jobs/score_report.h"
 #include "score/scorer.h"
@@ -73,6 +75,16 @@ std::unique_ptr<Scorer> make_scorer(const ScoreOptions& options, const ScoreBatc
                        : make_logits_scorer(settings, context.pool);
 }
 
+// Unmaps the rows that are done with. Left for the exit, on one thread, that takes a tenth of the whole run.
+void release_rows(const Tensor& logits, std::span<const Target> targets, ThreadPool& pool) {
+  constexpr std::size_t kStep = 32 << 20;
+  if (logits.file == nullptr || logits.fortran_order || targets.empty()) return;
+  const MatrixView rows = logits.matrix();
+  const std::string_view bytes(rows.address(targets.front().row, 0), rows.address(targets.back().row + 1, 0));
+  pool.for_each(divide_up(bytes.size(), kStep),
+                [&](std::size_t i, std::size_t) { logits.file->release(bytes.substr(i * kStep, kStep)); });
+}
+
 }  // namespace
 
 void score_locally(const ScoreOptions& options, ScoreInputs& inputs, Shard token_shard,
@@ -103,6 +115,7 @@ void score_locally(const ScoreOptions& options, ScoreInputs& inputs, Shard token
           .batch = index, .first = position, .source = batch.values.place, .vocabulary = batch.vocabulary};
       const std::vector<Target> targets = select_targets(options, batch, end, piece);
       piece.partials = scorer->score(batch.values.matrix(), targets);
+      if (!batch.weights) release_rows(batch.values, targets, context.pool);
       context.progress.advance(piece.ids.size() - targets.size());
       position += piece.ids.size();
       take(std::move(piece));

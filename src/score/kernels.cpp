@@ -10,8 +10,8 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "linalg/load-inl.h"
 #include "linalg/exp-inl.h"
+#include "linalg/load-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tessera::HWY_NAMESPACE {
@@ -38,6 +38,56 @@ HWY_INLINE Floats shift_for(Floats max) {
   return hn::IfThenZeroElse(hn::Eq(max, splat(kMinusInfinity)), max);
 }
 
+// Vector `chain` of the kChains that start at `index`, in any order of elements. A pair of bf16 widens with
+// one shift and one mask, half the work of widening them in order.
+template <ElementType Type>
+HWY_INLINE Floats load_chain(const char* logits, std::size_t index, std::size_t chain) {
+  const FloatTag d;
+  if constexpr (Type == ElementType::bf16) {
+    const hn::RebindToUnsigned<FloatTag> du;
+    const auto pairs =
+        hn::BitCast(du, load_floats<ElementType::f32>(d, logits, index / 2 + chain / 2 * kLanes));
+    return hn::BitCast(d,
+                       chain % 2 == 0 ? hn::ShiftLeft<16>(pairs) : hn::And(pairs, hn::Set(du, 0xFFFF0000)));
+  }
+  return load_floats<Type>(d, logits, index + chain * kLanes);
+}
+
+// Lanes among which is the greatest of `count` logits, a multiple of kChains vectors.
+template <ElementType Type>
+HWY_INLINE Floats greatest_of(const char* logits, std::size_t count) {
+  Floats maxima[kChains];
+  for (Floats& max : maxima) max = splat(kMinusInfinity);
+  for (std::size_t i = 0; i < count; i += kChains * kLanes) {
+#pragma GCC unroll 4
+    for (std::size_t c = 0; c < kChains; ++c) maxima[c] = hn::Max(maxima[c], load_chain<Type>(logits, i, c));
+  }
+  return hn::Max(hn::Max(maxima[0], maxima[1]), hn::Max(maxima[2], maxima[3]));
+}
+
+#if HWY_TARGET != HWY_SCALAR
+// Without widening. As integers, the greatest is the signed maximum, or if all are negative the signed
+// minimum.
+template <>
+HWY_INLINE Floats greatest_of<ElementType::bf16>(const char* logits, std::size_t count) {
+  if (count == 0) return splat(kMinusInfinity);
+  const hn::Repartition<std::int16_t, FloatTag> d;
+  const auto* bits = reinterpret_cast<const std::int16_t*>(logits);
+  auto most = hn::LoadU(d, bits);
+  auto least = most;
+  for (std::size_t i = 0; i < count; i += kChains * kLanes) {
+    const auto first = hn::LoadU(d, bits + i);
+    const auto second = hn::LoadU(d, bits + i + 2 * kLanes);
+    most = hn::Max(most, hn::Max(first, second));
+    least = hn::Min(least, hn::Min(first, second));
+  }
+  std::int16_t greatest[2 * kLanes];
+  hn::StoreU(hn::IfThenElse(hn::Lt(most, hn::Zero(d)), least, most), d, greatest);
+  const auto* pairs = reinterpret_cast<const char*>(greatest);
+  return hn::Max(load_chain<ElementType::bf16>(pairs, 0, 0), load_chain<ElementType::bf16>(pairs, 0, 1));
+}
+#endif
+
 template <ElementType Type>
 MaxAndSum reduce_row_of(const char* logits, std::size_t count, const char* next) {
   constexpr std::size_t kStep = kChains * kLanes;
@@ -45,14 +95,7 @@ MaxAndSum reduce_row_of(const char* logits, std::size_t count, const char* next)
   const FloatTag d;
   const std::size_t whole = count / kStep * kStep;
 
-  Floats maxima[kChains];
-  for (Floats& max : maxima) max = splat(kMinusInfinity);
-  for (std::size_t i = 0; i < whole; i += kStep) {
-#pragma GCC unroll 4
-    for (std::size_t c = 0; c < kChains; ++c)
-      maxima[c] = hn::Max(maxima[c], load_floats<Type>(d, logits, i + c * kLanes));
-  }
-  Floats max = hn::Max(hn::Max(maxima[0], maxima[1]), hn::Max(maxima[2], maxima[3]));
+  Floats max = greatest_of<Type>(logits, whole);
   for (std::size_t i = whole; i < count; i += kLanes)
     max = hn::Max(max, load_up_to<Type>(logits, i, count, kMinusInfinity));
   max = hn::MaxOfLanes(d, max);
@@ -67,7 +110,7 @@ MaxAndSum reduce_row_of(const char* logits, std::size_t count, const char* next)
       __builtin_prefetch(next + i * size_of(Type) + line);
 #pragma GCC unroll 4
     for (std::size_t c = 0; c < kChains; ++c)
-      sums[c] = add_exp(sums[c], hn::Sub(load_floats<Type>(d, logits, i + c * kLanes), shift));
+      sums[c] = add_exp(sums[c], hn::Sub(load_chain<Type>(logits, i, c), shift));
   }
   Floats sum = hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3]));
   for (std::size_t i = whole; i < count; i += kLanes) {

@@ -16,10 +16,9 @@ void refuse_pickle() {
 }
 
 ArrayFile::ArrayFile(const std::string& path) {
-  const auto file = std::make_shared<MappedFile>(path);
-  name_ = file->name();
-  owner_ = file;
-  read_index(file->bytes());
+  file_ = std::make_shared<MappedFile>(path);
+  name_ = file_->name();
+  read_index(file_->bytes());
 }
 
 ArrayFile::ArrayFile(std::string name, std::string_view bytes) : name_(std::move(name)) { read_index(bytes); }
@@ -62,7 +61,10 @@ Tensor ArrayFile::get(std::string_view array) const {
   const std::string place = array.empty() ? name_ : fmt::format("{}:{}", name_, array);
   Tensor tensor = with_place(place, found->second);
   tensor.place = place;
-  if (!tensor.owner) tensor.owner = owner_;
+  if (!tensor.owner) {
+    tensor.owner = file_;
+    tensor.file = file_.get();
+  }
   return tensor;
 }
 

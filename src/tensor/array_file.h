@@ -40,7 +40,7 @@ class ArrayFile {
   void read_index(std::string_view bytes);
 
   std::string name_;
-  std::shared_ptr<const void> owner_;
+  std::shared_ptr<const MappedFile> file_;
   ArrayIndex index_;
 };
 

@@ -13,6 +13,8 @@
 
 namespace tessera {
 
+class MappedFile;
+
 using Shape = std::vector<std::uint64_t>;
 
 // The number of elements.
@@ -29,6 +31,7 @@ struct Tensor {
   bool big_endian = false;
   const char* data = nullptr;
   std::shared_ptr<const void> owner;  // keeps `data` alive
+  const MappedFile* file = nullptr;   // the owner, where that is a file
 
   std::uint64_t count() const { return count_of(shape); }
 

@@ -33,7 +33,11 @@ def save_safetensors(path, **arrays):
         array = np.asarray(array)
         kind = array.dtype.kind
         dtype = "BOOL" if kind == "b" else f"{SAFETENSORS_TYPES[kind]}{8 * array.itemsize}"
-        header[name] = {"dtype": dtype, "shape": array.shape, "data_offsets": [len(data), len(data) + array.nbytes]}
+        header[name] = {
+            "dtype": dtype,
+            "shape": array.shape,
+            "data_offsets": [len(data), len(data) + array.nbytes],
+        }
         data += array.tobytes()
     path.write_bytes(safetensors_bytes(header, data))
     return path

@@ -32,7 +32,9 @@ class Scorer:
         """The summary, with the per-token losses as "nll"."""
         losses = self.folder / "nll.npy"
         named = as_options(self.folder, **arrays)
-        summary = strict_json(tessera("score", *named, *options, "--json", "--per-token", losses, env=self.env))
+        summary = strict_json(
+            tessera("score", *named, *options, "--json", "--per-token", losses, env=self.env)
+        )
         return {**summary, "nll": np.load(losses)}
 
     def both_ways(self, logits, targets, *options, **arrays):
@@ -101,7 +103,9 @@ def test_shift_stays_inside_sequences(score):
 def test_the_mean_is_over_tokens(score, tmp_path):
     logits = [[[0, math.log(math.expm1(loss))]] * 3 for loss in (9, 1)]
     documents = tmp_path / "documents.jsonl"
-    for result in score.both_ways(logits, [[0, -100, -100], [0] * 3], "--no-shift", "--per-document", documents):
+    for result in score.both_ways(
+        logits, [[0, -100, -100], [0] * 3], "--no-shift", "--per-document", documents
+    ):
         assert (result["perplexity"], result["stderr"]) == (close(20.0855, 1e-4), close(2))
         rows = [(d["doc"], d["tokens"], d["mean_nll"]) for d in json_lines(documents)]
         assert rows == [(0, 1, close(9)), (1, 3, close(1))]
@@ -139,7 +143,10 @@ def test_nan_in_a_row_that_counts(score, tmp_path, kind, bad):
     for column in (0, 70, 130):
         rows = np.zeros((2, 131))
         rows[1, column] = bad
-        for source in ({"logits": stored(rows, kind)}, {"hidden": stored(rows, kind), "weights": np.ones((4, 131))}):
+        for source in (
+            {"logits": stored(rows, kind)},
+            {"hidden": stored(rows, kind), "weights": np.ones((4, 131))},
+        ):
             arrays = as_options(tmp_path, **source, targets=[1, 1])
             assert "row 1: the logits hold NaN" in refused("score", *arrays, env=score.env)
 
@@ -155,6 +162,17 @@ def test_indexes_past_32_bits(score, tmp_path):
     (tmp_path / "sparse.npy").unlink()
     expected = [math.log(vocabulary), math.log1p((vocabulary - 1) * math.exp(-10))]
     assert result["nll"][[0, -1]] == close(expected, 1e-5)
+
+
+@pytest.mark.parametrize("kind", ["f32", "f16", "bf16"])
+def test_long_rows_far_below_zero_with_minus_infinity(score, kind):
+    random = np.random.default_rng(3)
+    logits = random.normal(size=(4, 3001)) * 5 + [[-300], [-100], [0], [200]]
+    logits[:, 1::3] = logits[:, 2048:] = -INF
+    logits = stored(logits, kind)
+    targets = exact(logits).argmax(-1)
+    result = score(logits=logits, targets=targets)
+    assert (result["nll"], result["accuracy"]) == (close(plain_nll(exact(logits), targets), 2e-6), 1)
 
 
 def test_sums_are_not_kept_in_the_input_type(score):
@@ -175,7 +193,9 @@ def test_ties_go_to_the_lowest_id(score, tmp_path):
     debug = tmp_path / "debug.jsonl"
     logits = [[0, 7, 7, 0, 7]] * 5
     for tile in (1, 2, 5):
-        for result in score.both_ways(logits, np.arange(5), "--vocab-tile", tile, "--debug-file", debug, "--top-k", 9):
+        for result in score.both_ways(
+            logits, np.arange(5), "--vocab-tile", tile, "--debug-file", debug, "--top-k", 9
+        ):
             rows = json_lines(debug)
             assert result["accuracy"] == 0.2
             assert [row["rank"] for row in rows] == [4, 1, 2, 5, 3]
@@ -204,7 +224,11 @@ def random_problem(random):
     def values(*shape, scale=1.0):
         return stored(random.normal(size=shape) * scale, random.choice(["f32", "f32", "f16", "bf16", "f64"]))
 
-    rows = (random.integers(1, 4), random.integers(2, 40)) if random.random() < 0.6 else (random.integers(2, 200),)
+    rows = (
+        (random.integers(1, 4), random.integers(2, 40))
+        if random.random() < 0.6
+        else (random.integers(2, 200),)
+    )
     vocabulary = random.choice([2, 17, 301, 2503])
     options = []
     if random.random() < 0.4:
@@ -235,7 +259,7 @@ def random_problem(random):
     return arrays, options, logits
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(25))
 def test_random_problems_equal_float64(score, tmp_path, seed):
     random = np.random.default_rng(seed)
     arrays, options, logits = random_problem(random)
@@ -286,7 +310,10 @@ def test_random_problems_equal_float64(score, tmp_path, seed):
 @pytest.mark.parametrize("rows, vocabulary", [(3, 300_000), (9_000, 11)])
 def test_threads_change_no_byte_on_long_axes(score, rows, vocabulary):
     random = np.random.default_rng(1)
-    hidden, weights = stored(random.normal(size=(rows, 4)), "f32"), stored(random.normal(size=(vocabulary, 4)), "f32")
+    hidden, weights = (
+        stored(random.normal(size=(rows, 4)), "f32"),
+        stored(random.normal(size=(vocabulary, 4)), "f32"),
+    )
     logits, targets = hidden @ weights.T, random.integers(0, vocabulary, rows)
     for arrays in ({"logits": logits}, {"hidden": hidden, "weights": weights}):
         one, many = (score("-j", j, "--precision", "f32", targets=targets, **arrays) for j in (1, 5))

@@ -50,7 +50,15 @@ def test_batches_of_different_lengths(folder):
         else:
             save_safetensors(folder / f"batch-{index}.safetensors", hidden=hidden, labels=labels)
     outputs = ["--per-token", "nll.npy", "--per-document", "documents.jsonl"]
-    result = summary("--weights", "head.safetensors", *sorted(folder.glob("batch-*")), "--shift", "--precision", "f32", *outputs)
+    result = summary(
+        "--weights",
+        "head.safetensors",
+        *sorted(folder.glob("batch-*")),
+        "--shift",
+        "--precision",
+        "f32",
+        *outputs,
+    )
     assert (result["tokens"], result["sum_nll"]) == (28, pytest.approx(expected.sum()))
     assert np.load("nll.npy") == pytest.approx(expected, abs=1e-5)
     documents = json_lines(folder / "documents.jsonl")
@@ -86,7 +94,9 @@ def test_ignore_index_may_be_a_real_token():
 
 
 def test_standard_input_and_colons(folder):
-    batch = save_safetensors(folder / "12:30.safetensors", **{"logits": LOGITS, "labels": [2, 2], "a:b": [2, 2]})
+    batch = save_safetensors(
+        folder / "12:30.safetensors", **{"logits": LOGITS, "labels": [2, 2], "a:b": [2, 2]}
+    )
     assert summary(stdin=batch.read_bytes())["mean_nll"] == MEAN
     assert summary("--logits", "-", "--targets=-:labels", stdin=batch.read_bytes())["mean_nll"] == MEAN
     assert summary("--logits", batch, "--targets", f"{batch}:a:b")["mean_nll"] == MEAN
@@ -106,7 +116,11 @@ def test_debug_file_shows_text_and_scores(folder):
     arrays = [*as_options(folder, logits=logits, targets=ids), "--shift"]
     assert run("score", *arrays, "--debug-file", "debug.jsonl", "--top-k", 2).stderr == b""
     rows = json_lines(folder / "debug.jsonl")
-    assert [(r["index"], r["text"], r["rank"]) for r in rows] == [(0, "Hello", None), (1, " world", 2), (3, "!", 1)]
+    assert [(r["index"], r["text"], r["rank"]) for r in rows] == [
+        (0, "Hello", None),
+        (1, " world", 2),
+        (3, "!", 1),
+    ]
     assert [guess["text"] for guess in rows[1]["top"]] == [",", " world"]
     for name in ("debug.tsv", "debug.html", "debug.txt"):
         summary(*arrays, "--debug-file", name)
@@ -171,7 +185,9 @@ def npy_bytes(shape):
 
 
 def one_tensor(**changes):
-    return safetensors_bytes({"x": {"dtype": "F32", "shape": [2, 3], "data_offsets": [0, 24], **changes}}, bytes(24))
+    return safetensors_bytes(
+        {"x": {"dtype": "F32", "shape": [2, 3], "data_offsets": [0, 24], **changes}}, bytes(24)
+    )
 
 
 @pytest.mark.parametrize(
@@ -218,7 +234,9 @@ def test_truncation_anywhere_is_refused(folder, name):
     whole = (folder / name).read_bytes()
     assert summary("--logits", name, "--targets", "targets.npy")["mean_nll"] == MEAN
     for size in range(len(whole) - 1, 0, -11):
-        assert "standard input" in refused("score", "--logits", "-", "--targets", "targets.npy", stdin=whole[:size])
+        assert "standard input" in refused(
+            "score", "--logits", "-", "--targets", "targets.npy", stdin=whole[:size]
+        )
 
 
 def test_a_damaged_deflate_stream_is_refused(folder):
@@ -253,5 +271,7 @@ def test_failures_leave_earlier_results_and_no_partial_output(folder):
     assert "bad.npz:logits: row 0" in refused("score", "good.npz", "bad.npz", *outputs)
     assert "No space left" in refused("score", "good.npz", *outputs, "--per-document", "/dev/full")
     assert "No space left" in refused("score", "good.npz", *outputs, "-o", "/dev/full")
-    assert run("score", "--logits", "good.npz:logits", "--targets", "targets.npy", "--per-token", "good.npz").returncode
+    assert run(
+        "score", "--logits", "good.npz:logits", "--targets", "targets.npy", "--per-token", "good.npz"
+    ).returncode
     assert {path: path.read_bytes() for path in folder.iterdir()} == before

@@ -1,0 +1,215 @@
+"""Cross-entropy beside PyTorch and this machine's limits.
+
+Tessera is timed as a whole process, PyTorch without import or loading. The memory check on 65,536 tokens is five
+TFLOP, and runs only when asked for: --only 65,536.
+"""
+
+import json
+import statistics
+import subprocess
+import time
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from harness import ROOT, TESSERA, Bench, Contestant, Result, Sample, call, process, require, self_timed
+
+TYPES = {"f32": torch.float32, "bf16": torch.bfloat16}
+PEAK_GFLOP = 100
+PEAK = f"{PEAK_GFLOP} GFLOP on registers"
+
+Loss = Callable[[torch.Tensor, torch.Tensor, torch.Tensor], torch.Tensor]
+
+
+@cache
+def built_probe() -> Path:
+    subprocess.run([ROOT / "tools" / "build", "scoring_probe"], check=True)
+    return ROOT / "build" / "scoring_probe"
+
+
+def probe(bench: Bench, mode: str, *arguments: int | Path) -> Contestant:
+    return process([built_probe(), mode, bench.threads, *arguments], memory=False)
+
+
+def fma_peak(bench: Bench) -> float:
+    """In FLOP a second, on all of the benchmark's threads: the best of three."""
+    arithmetic = self_timed(probe(bench, "fma", PEAK_GFLOP))
+    return PEAK_GFLOP * 1e9 / min(arithmetic().seconds for _ in range(3))
+
+
+def saved(bench: Bench, **tensors: torch.Tensor) -> dict[str, Path]:
+    paths = {name: bench.scratch / f"{name}-{tensor.dtype}.npy" for name, tensor in tensors.items()}
+    for name, tensor in tensors.items():
+        is_bf16 = tensor.dtype == torch.bfloat16
+        np.save(paths[name], tensor.view(torch.uint16).numpy().view("V2") if is_bf16 else tensor.numpy())
+    subprocess.run(["sync", *paths.values()], check=True)  # or writing back would compete with the race
+    return paths
+
+
+def ours(bench: Bench, paths: dict[str, Path], *options: str | float, memory: bool = True) -> Contestant:
+    arrays = [f"--{name}={path}" for name, path in paths.items()]
+    return process([TESSERA, "score", "--json", "-j", bench.threads, *arrays, *options], memory=memory)
+
+
+def theirs(loss: Callable[[], torch.Tensor]) -> Contestant:
+    def once() -> Sample:
+        start = time.perf_counter()
+        value = float(loss())
+        return Sample(time.perf_counter() - start, output=json.dumps({"mean_nll": value}).encode())
+
+    return once
+
+
+def require_equal_losses(results: dict[str, Result]) -> None:
+    """PyTorch rounds even the result of bf16 inputs to bf16, so it is held to that."""
+    losses = {
+        name: json.loads(r.output)["mean_nll"] for name, r in results.items() if r.output.startswith(b"{")
+    }
+    expected = next(iter(losses.values()))
+    for name, loss in losses.items():
+        tolerance = expected / 100 if "bf16" in name and "tessera" not in name else 1e-4
+        require(abs(loss - expected) <= tolerance, f"{name} gives the loss {loss}, not {expected}")
+
+
+def megabytes_beyond(result: Result, paths: dict[str, Path]) -> float:
+    return (result.peak_mb or 0) - sum(path.stat().st_size for path in paths.values()) / 1e6
+
+
+def random_head(tokens: int, depth: int, vocabulary: int) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """Numbers that bf16 holds exactly, so that every type has the same answer."""
+    hidden = torch.randn(tokens, depth).bfloat16()
+    weights = torch.randn(vocabulary, depth).mul_(3 / depth**0.5).bfloat16()
+    return hidden, weights, torch.randint(vocabulary, (tokens,))
+
+
+def pytorch_losses(softcap: float | None) -> dict[str, Loss]:
+    def capped(logits: torch.Tensor) -> torch.Tensor:
+        return logits if softcap is None else logits.div_(softcap).tanh_().mul_(softcap)
+
+    def eager(hidden: torch.Tensor, weights: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        return F.cross_entropy(capped(hidden @ weights.T), targets)
+
+    def tiled(hidden: torch.Tensor, weights: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        totals = [
+            torch.stack(
+                [capped(rows @ part.T).float().logsumexp(1) for part in weights.split(1024)]
+            ).logsumexp(0)
+            for rows in hidden.split(2048)
+        ]
+        return (torch.cat(totals) - capped((hidden.float() * weights[targets].float()).sum(1))).mean()
+
+    losses: dict[str, Loss] = {"eager": eager, "torch.compile": torch.compile(eager), "tiled loop": tiled}
+    if softcap is None:  # it has no soft cap
+        losses["linear_cross_entropy"] = partial(
+            F.linear_cross_entropy, options=torch.nn.LinearCrossEntropyOptions()
+        )
+    return losses
+
+
+def competitive_types() -> list[str]:
+    """Without bf16 hardware, PyTorch's bf16 products are so slow that they would only add minutes."""
+    squares = {name: torch.ones(512, 512, dtype=dtype) for name, dtype in TYPES.items()}
+    times = {
+        name: min(call(partial(torch.mm, m, m))().seconds for _ in range(3)) for name, m in squares.items()
+    }
+    return [name for name in TYPES if times[name] < 1.5 * times["f32"]]
+
+
+def race_hidden(
+    bench: Bench, tokens: int, depth: int, vocabulary: int, softcap: float | None, rounds: int
+) -> None:
+    title = f"score --hidden, {tokens:,} × {depth:,} × {vocabulary:,}{', soft cap' if softcap else ''}"
+    if not bench.wants(title):
+        return
+    hidden, weights, targets = random_head(tokens, depth, vocabulary)
+    inputs = {name: (hidden.to(dtype), weights.to(dtype)) for name, dtype in TYPES.items()}
+    paths = {name: saved(bench, hidden=h, weights=w, targets=targets) for name, (h, w) in inputs.items()}
+    options = ["--softcap", str(softcap)] if softcap else []
+    contestants = {f"tessera, {name}": ours(bench, paths[name], *options) for name in TYPES}
+    for name in competitive_types():
+        for method, loss in pytorch_losses(softcap).items():
+            few_rows, few_targets = inputs[name][0][:64].clone(), targets[:64].clone()
+            for tensor in (few_rows, few_targets):
+                torch._dynamo.mark_dynamic(tensor, 0)
+            loss(few_rows, inputs[name][1], few_targets)  # compiles, for any number of rows
+            contestants[f"PyTorch {method}, {name}"] = theirs(partial(loss, *inputs[name], targets))
+    contestants[PEAK] = self_timed(probe(bench, "fma", PEAK_GFLOP))
+    results = bench.race(title, contestants, min(rounds, bench.rounds))
+    require_equal_losses(results)
+
+    peak = max(fma_peak(bench), PEAK_GFLOP * 1e9 / results[PEAK].seconds)
+    print(f"  FMA peak: {peak / 1e9:.0f} GFLOP/s")
+    peers = {name: result.seconds for name, result in results.items() if name.startswith("PyTorch")}
+    best = min(peers, key=lambda name: peers[name])
+    at_peak = 2 * tokens * depth * vocabulary / peak
+    ratio_is_less = peers[best] / 1.25 > at_peak / 0.85  # the goal is the lesser of the two
+    for name in TYPES:
+        result, work = results[f"tessera, {name}"], f"{title}, {name}"
+        bench.goal(work, best, peers[best] / result.seconds, 1.25 if ratio_is_less else None)
+        bench.goal(work, "the FMA peak", 100 * at_peak / result.seconds, None if ratio_is_less else 85, "%")
+        bench.goal(work, "memory beyond the inputs", megabytes_beyond(result, paths[name]), 100, " MB", True)
+
+
+def race_logits(bench: Bench, name: str) -> None:
+    title = f"score --logits, 4,096 × 50,257, {name}"
+    if not bench.wants(title):
+        return
+    logits, targets = torch.randn(4096, 50257).mul_(3).to(TYPES[name]), torch.randint(50257, (4096,))
+    paths = saved(bench, logits=logits, targets=targets)
+    peer = f"F.cross_entropy, {name}"
+    limits = {
+        "reading the mapped file": probe(bench, "read", paths["logits"]),
+        "the exponentials alone": self_timed(probe(bench, "exp", logits.numel())),
+    }
+    contestants = {
+        "tessera": ours(bench, paths, memory=False),
+        **limits,
+        peer: theirs(partial(F.cross_entropy, logits, targets)),
+    }
+    results = bench.race(title, contestants, warm_up=True)
+    require_equal_losses(results)
+    slower = max(limits, key=lambda limit: results[limit].seconds)
+    bench.goal(title, "F.cross_entropy", results[peer].seconds / results["tessera"].seconds, 3)
+    bench.goal(title, slower, 100 * results[slower].seconds / results["tessera"].seconds, 80, "%")
+
+
+def race_kernel(bench: Bench, rows: int, vocabulary: int) -> None:
+    title = f"the logits kernel, {rows} × {vocabulary:,}"
+    if not bench.wants(title):
+        return
+    logits, targets = torch.randn(rows, vocabulary) * 3, torch.randint(vocabulary, (rows,))
+    loss = partial(F.cross_entropy, logits, targets)
+    calls = 80_000_000 // logits.numel()
+    contestants = {
+        "tessera": self_timed(probe(bench, "kernel", *saved(bench, logits=logits, targets=targets).values())),
+        "F.cross_entropy": lambda: Sample(statistics.median(call(loss)().seconds for _ in range(calls))),
+    }
+    results = bench.race(title, contestants)
+    require(abs(float(results["tessera"].output) - float(loss())) < 1e-4, f"{title}: the losses differ")
+    bench.goal(title, "F.cross_entropy", results["F.cross_entropy"].seconds / results["tessera"].seconds, 3)
+
+
+def check_memory(bench: Bench) -> None:
+    title = "score --hidden, 65,536 × 768 × 50,257"
+    if not bench.only or not bench.wants(title):
+        return
+    hidden, weights, targets = random_head(65536, 768, 50257)
+    paths = saved(bench, hidden=hidden, weights=weights, targets=targets)
+    result = bench.race(title, {"tessera": ours(bench, paths)}, rounds=1)["tessera"]
+    bench.goal(title, "memory beyond the inputs", megabytes_beyond(result, paths), 100, " MB", at_most=True)
+
+
+def run(bench: Bench) -> None:
+    torch.set_num_threads(bench.threads)
+    torch.manual_seed(0)
+    with torch.no_grad():
+        for name in TYPES:
+            race_logits(bench, name)
+        for rows, vocabulary in [(8, 1_000_000), *((n, v) for v in (10_000, 100_000) for n in (16, 32, 64))]:
+            race_kernel(bench, rows, vocabulary)
+        race_hidden(bench, 4096, 768, 50257, softcap=None, rounds=3)
+        race_hidden(bench, 2048, 2304, 256000, softcap=30, rounds=1)
+        check_memory(bench)
