@@ -1,4 +1,4 @@
-"""Fails unless every token's loss is within 2e-3 nats of the expected one: check.py EXPECTED.npy LOSSES.npy..."""
+"""Fails if any token's loss is over 2e-3 nats from the expected: check.py EXPECTED.npy LOSSES.npy..."""
 
 import sys
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Saves GPT-2's output layer, two batches of hidden states, and their losses in float64: save.py TEXT FOLDER"""
+"""Saves GPT-2's output layer, two batches of hidden states and their float64 losses: save.py TEXT FOLDER"""
 
 import sys
 from pathlib import Path

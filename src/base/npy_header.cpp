@@ -136,7 +136,8 @@ std::string format_npy_header(std::string_view type, std::span<const std::uint64
   constexpr std::size_t kAlignment = 128;
   std::string text = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}), }}", type, axes);
   text.append(kAlignment - 1 - (kTextOffset + text.size()) % kAlignment, ' ') += '\n';
-  const char version_and_length[] = {1, 0, static_cast<char>(text.size()), static_cast<char>(text.size() >> 8)};
+  const char version_and_length[] = {1, 0, static_cast<char>(text.size()),
+                                     static_cast<char>(text.size() >> 8)};
   return std::string(kNpyMagic).append(version_and_length, sizeof version_and_length) + text;
 }
 

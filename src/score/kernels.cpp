@@ -102,17 +102,16 @@ MaxAndSum reduce_row_of(const char* logits, std::size_t count, const char* next)
 
   // This pass reads from L1 and is all arithmetic, so it is when memory can deliver the next tile.
   const Floats shift = shift_for(max);
-  Floats sums[kChains];
-  for (Floats& sum : sums) sum = hn::Zero(d);
+  Floats sums[2] = {hn::Zero(d), hn::Zero(d)};  // more would not fit AVX2's registers beside the constants
   for (std::size_t i = 0; i < whole; i += kStep) {
 #pragma GCC unroll 4
     for (std::size_t line = 0; line < kStepBytes; line += 64)
       __builtin_prefetch(next + i * size_of(Type) + line);
 #pragma GCC unroll 4
     for (std::size_t c = 0; c < kChains; ++c)
-      sums[c] = add_exp(sums[c], hn::Sub(load_chain<Type>(logits, i, c), shift));
+      sums[c % 2] = add_exp(sums[c % 2], hn::Sub(load_chain<Type>(logits, i, c), shift));
   }
-  Floats sum = hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3]));
+  Floats sum = hn::Add(sums[0], sums[1]);
   for (std::size_t i = whole; i < count; i += kLanes) {
     sum = add_exp(sum, hn::Sub(load_up_to<Type>(logits, i, count, kMinusInfinity), shift));
   }

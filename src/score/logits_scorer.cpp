@@ -19,21 +19,23 @@ class LogitsScorer final : public TiledScorer {
 
   TilePlan plan(const MatrixView& rows, std::size_t tokens) const override {
     constexpr std::size_t kSpan = 1 << 16;
+    constexpr std::size_t kMostVocabTile = 1 << 13;  // longer f32 sums would lose digits
     constexpr std::size_t kLogitsInTask = 1 << 20;
     // Two tiles, the one in use and the one on its way, take half of L1.
     const std::size_t vocab_tile = cache_sizes().l1 / 4 / sizeof(float);
     const std::size_t token_tile =
         std::min(kLogitsInTask / std::min(rows.columns, kSpan), divide_up(tokens, 4 * pool_.size()));
-    return {.token_tile = options_.token_tile != 0 ? options_.token_tile : token_tile,
-            .vocab_tile = options_.vocab_tile != 0 ? options_.vocab_tile : vocab_tile,
-            .least_span = kSpan,
-            .most_tiles = SIZE_MAX};
+    return {
+        .token_tile = options_.token_tile != 0 ? options_.token_tile : token_tile,
+        .vocab_tile = options_.vocab_tile != 0 ? std::min(options_.vocab_tile, kMostVocabTile) : vocab_tile,
+        .least_span = kSpan,
+        .most_tiles = SIZE_MAX};
   }
 
   void run(const Task& task) override {
     const MatrixView& rows = task.rows;
-    const bool in_place = rows.type != ElementType::f64 && rows.column_stride == 1 && !rows.big_endian &&
-                          !adjusts_logits() && !wants_statistics();
+    const bool in_place =
+        rows.type != ElementType::f64 && rows.column_stride == 1 && !rows.big_endian && !adjusts_logits();
     for (std::size_t token = 0; token < task.targets.size(); ++token) {
       const Target target = task.targets[token];
       const std::size_t next_row = task.targets[std::min(token + 1, task.targets.size() - 1)].row;
@@ -45,7 +47,8 @@ class LogitsScorer final : public TiledScorer {
         const MatrixView logits = in_place ? stored : adjusted(stored, task);
         const char* next = id + count < task.end_id ? rows.address(target.row, id + count)
                                                     : rows.address(next_row, task.first_id);
-        add_tile(task, token, logits, id, kernels_.reduce_row(logits.data, logits.type, count, next),
+        const MaxAndSum reduced = kernels_.reduce_row(logits.data, logits.type, count, next);
+        add_tile(task, token, in_place && wants_statistics() ? adjusted(stored, task) : logits, id, reduced,
                  target_logit);
       }
     }

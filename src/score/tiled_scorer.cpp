@@ -11,8 +11,6 @@ namespace {
 constexpr std::size_t kMostSpans = 256;
 constexpr std::size_t kMostResultBytes = 16 << 20;
 constexpr std::size_t kEnoughTasks = 1024;
-
-// Longer f32 sums would lose digits.
 constexpr std::size_t kMostVocabTile = 1 << 16;
 
 bool leads(const MatrixView& logits, std::size_t place, float max) {

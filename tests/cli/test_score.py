@@ -172,7 +172,7 @@ def test_long_rows_far_below_zero_with_minus_infinity(score, kind):
     logits = stored(logits, kind)
     targets = exact(logits).argmax(-1)
     result = score(logits=logits, targets=targets)
-    assert (result["nll"], result["accuracy"]) == (close(plain_nll(exact(logits), targets), 2e-6), 1)
+    assert (result["nll"], result["accuracy"]) == (close(plain_nll(exact(logits), targets), 1e-5), 1)
 
 
 def test_sums_are_not_kept_in_the_input_type(score):

@@ -1,7 +1,7 @@
 """Cross-entropy beside PyTorch and this machine's limits.
 
-Tessera is timed as a whole process, PyTorch without import or loading. The memory check on 65,536 tokens is five
-TFLOP, and runs only when asked for: --only 65,536.
+Tessera is timed as a whole process, PyTorch without import or loading. The memory check on 65,536 tokens
+is five TFLOP, and runs only when asked for: --only 65,536.
 """
 
 import json
