@@ -9,6 +9,16 @@
 namespace tessera {
 namespace {
 
+// A prefetch of a page that is not mapped yet is dropped. Linux maps at least 64 KiB for each fault, so a few
+// reads do it, more cheaply than MADV_POPULATE_READ.
+void map_pages(const MatrixView& row) {
+  const std::size_t step = (64 << 10) / size_of(row.type);
+  for (std::size_t i = 0; i < row.columns + step - 1; i += step) {
+    const char byte = *static_cast<const volatile char*>(row.address(0, std::min(i, row.columns - 1)));
+    static_cast<void>(byte);
+  }
+}
+
 class LogitsScorer final : public TiledScorer {
  public:
   LogitsScorer(const ScorerOptions& options, ThreadPool& pool)
@@ -20,9 +30,9 @@ class LogitsScorer final : public TiledScorer {
   TilePlan plan(const MatrixView& rows, std::size_t tokens) const override {
     constexpr std::size_t kSpan = 1 << 16;
     constexpr std::size_t kMostVocabTile = 1 << 13;  // longer f32 sums would lose digits
-    constexpr std::size_t kLogitsInTask = 1 << 20;
+    constexpr std::size_t kLogitsInTask = 1 << 22;
     // Two tiles, the one in use and the one on its way, take half of L1.
-    const std::size_t vocab_tile = cache_sizes().l1 / 4 / sizeof(float);
+    const std::size_t vocab_tile = cache_sizes().l1 / 4 / size_of(rows.type);
     const std::size_t token_tile =
         std::min(kLogitsInTask / std::min(rows.columns, kSpan), divide_up(tokens, 4 * pool_.size()));
     return {
@@ -39,6 +49,8 @@ class LogitsScorer final : public TiledScorer {
     for (std::size_t token = 0; token < task.targets.size(); ++token) {
       const Target target = task.targets[token];
       const std::size_t next_row = task.targets[std::min(token + 1, task.targets.size() - 1)].row;
+      if (token == 0) map_pages(rows.block(target.row, task.first_id, 1, task.end_id - task.first_id));
+      map_pages(rows.block(next_row, task.first_id, 1, task.end_id - task.first_id));
       const auto target_logit = static_cast<float>(
           options_.details ? adjusted(rows.block(target.row, target.id, 1, 1), task).at(0, 0) : 0);
       for (std::size_t id = task.first_id; id < task.end_id; id += task.vocab_tile) {

@@ -18,6 +18,7 @@ import torch.nn.functional as F
 from harness import ROOT, TESSERA, Bench, Contestant, Result, Sample, call, process, require, self_timed
 
 TYPES = {"f32": torch.float32, "bf16": torch.bfloat16}
+SETTLE_SECONDS = 0.1  # PyTorch's threads spin after a call, and would slow the next contestant
 PEAK_GFLOP = 100
 PEAK = f"{PEAK_GFLOP} GFLOP on registers"
 
@@ -58,7 +59,9 @@ def theirs(loss: Callable[[], torch.Tensor]) -> Contestant:
     def once() -> Sample:
         start = time.perf_counter()
         value = float(loss())
-        return Sample(time.perf_counter() - start, output=json.dumps({"mean_nll": value}).encode())
+        seconds = time.perf_counter() - start
+        time.sleep(SETTLE_SECONDS)
+        return Sample(seconds, output=json.dumps({"mean_nll": value}).encode())
 
     return once
 
@@ -183,12 +186,19 @@ def race_kernel(bench: Bench, rows: int, vocabulary: int) -> None:
     logits, targets = torch.randn(rows, vocabulary) * 3, torch.randint(vocabulary, (rows,))
     loss = partial(F.cross_entropy, logits, targets)
     calls = 80_000_000 // logits.numel()
+
+    def median_call() -> Sample:
+        seconds = statistics.median(call(loss)().seconds for _ in range(calls))
+        time.sleep(SETTLE_SECONDS)
+        return Sample(seconds)
+
     contestants = {
         "tessera": self_timed(probe(bench, "kernel", *saved(bench, logits=logits, targets=targets).values())),
-        "F.cross_entropy": lambda: Sample(statistics.median(call(loss)().seconds for _ in range(calls))),
+        "F.cross_entropy": median_call,
     }
     results = bench.race(title, contestants)
-    require(abs(float(results["tessera"].output) - float(loss())) < 1e-4, f"{title}: the losses differ")
+    expected = float(F.cross_entropy(logits.double(), targets))
+    require(abs(float(results["tessera"].output) - expected) < 1e-4, f"{title}: the losses differ")
     bench.goal(title, "F.cross_entropy", results["F.cross_entropy"].seconds / results["tessera"].seconds, 3)
 
 
