@@ -18,6 +18,16 @@ constexpr std::string_view kUseScore = "save its hidden states or logits, and us
 // Far above any real model, and low enough that the product of two sizes cannot overflow.
 constexpr std::uint64_t kMostSize = std::uint64_t{1} << 24;
 
+Json parse_json(std::string_view text) {
+  try {
+    return Json::parse(utf8::without_byte_order_mark(text));
+  } catch (const Json::parse_error& error) {
+    fail("byte {}: broken JSON; correct it, or download the checkpoint again", error.byte - 1);
+  } catch (const Json::out_of_range&) {
+    fail("a number is too large; correct it");
+  }
+}
+
 const Json* find(const Json& config, const char* name) {
   const auto found = config.find(name);
   return found == config.end() || found->is_null() ? nullptr : &*found;
@@ -26,10 +36,11 @@ const Json* find(const Json& config, const char* name) {
 void read(const Json& config, const char* name, std::size_t& size) {
   const Json* value = find(config, name);
   if (value == nullptr) return;
-  if (!value->is_number_unsigned() || *value == 0 || *value > kMostSize) {
+  const double number = value->is_number() ? value->get<double>() : 0;
+  if (number < 1 || number > kMostSize || number != std::floor(number)) {
     fail("{} is not a whole number from 1 to {}; correct it", name, kMostSize);
   }
-  size = *value;
+  size = static_cast<std::size_t>(number);
 }
 
 void read(const Json& config, const char* name, bool& flag) {
@@ -90,7 +101,7 @@ float Gpt2Config::attention_scale(std::size_t layer) const {
 }
 
 Gpt2Config parse_gpt2_config(std::string_view text) {
-  const Json json = Json::parse(utf8::without_byte_order_mark(text), nullptr, false);
+  const Json json = parse_json(text);
   if (!json.is_object()) fail("not a JSON object; download or save the checkpoint again");
   refuse_other_models(json);
 

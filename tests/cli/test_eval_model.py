@@ -118,7 +118,13 @@ def test_config_that_cannot_be_honoured(tmp_path, change, words):
 
 def test_config_as_editors_save_it(tmp_path):
     model = TinyModel(tmp_path)
-    config = {**model.config, "pruned_heads": {}, "add_cross_attention": False, "n_inner": None}
+    config = {
+        **model.config,
+        "pruned_heads": {},
+        "add_cross_attention": False,
+        "n_inner": None,
+        "n_head": 2.0,
+    }
     (tmp_path / "config.json").write_text(json.dumps(config, indent=2), "utf-8-sig", newline="\r\n")
     assert_matches(model, [[1, 2, 3]], tolerance=2e-3)
 

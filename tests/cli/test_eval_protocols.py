@@ -219,7 +219,8 @@ def test_no_input(model):
     [
         ({"context": "a", "continuation": " a" * (WINDOW + 1)}, "9 tokens, and the window only 8"),
         ({"context": "a", "continuation": ""}, "no tokens"),
-        ({"context": "a"}, "continuation"),
+        ({"context": "a"}, 'no field "continuation"'),
+        ({"choices": ["b"], "label": 0}, 'no field "context"'),
         ({"context": "a", "choices": ["b"]}, "label"),
         ({"context": "a", "choices": ["b"], "label": 1}, "from 0"),
         ({"context": "a", "choices": ["b"], "label": -1}, "from 0"),

@@ -53,9 +53,8 @@ def main() -> None:
     logging.disable_progress_bar()
 
     within_bounds = True
-    print(
-        "| Model | `--precision` | Worst token | Mean of the tokens' errors | Error of `mean_nll` |\n|---|---|--:|--:|--:|"
-    )
+    print("| Model | `--precision` | Worst token | Mean over tokens | Error of `mean_nll` |")
+    print("|---|---|--:|--:|--:|")
     for name in args.model:
         tokenizer = AutoTokenizer.from_pretrained(name, local_files_only=True)
         start = args.file.read_text("utf-8")[: 20 * args.tokens]

@@ -97,9 +97,13 @@ class TextReader {
 
   Protocol protocol_of(const Document& record) const {
     if (options_.last_word) return Protocol::continuations;
-    if (!record.is_record() || options_.input.field || !record.has("context")) return Protocol::documents;
+    if (!record.is_record() || options_.input.field) return Protocol::documents;
+    // A record with no text and only some of another protocol's fields is told which one it lacks.
+    const bool has_text = record.has("text");
+    if (has_text && !record.has("context")) return Protocol::documents;
     if (record.has("choices")) return Protocol::choices;
-    return record.has("continuation") || !record.has("text") ? Protocol::continuations : Protocol::documents;
+    const bool continues = record.has("continuation") || (!has_text && record.has("context"));
+    return continues ? Protocol::continuations : Protocol::documents;
   }
 
   void keep_to(Protocol protocol) {
