@@ -1,0 +1,111 @@
+"""One peer of `eval`, kept alive so that import, loading and compiling stay off the clock.
+
+    evaluating_peer.py PEER MODEL THREADS PASSAGES.json
+
+The file is a list of [ids, how many of the last are scored]. Once warm, the peer prints "ready". For each
+line of standard input it then scores them all, and prints the seconds, the summed loss and the peak memory.
+"""
+
+import json
+import re
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoModelForCausalLM, logging
+
+Forward = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
+BATCH_TOKENS = 1024
+
+
+class ScoredLogits(torch.nn.Module):
+    """The head runs only on the rows that are scored, which is kinder to the peers than their usual use."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32, local_files_only=True)
+
+    def forward(self, ids: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
+        hidden = self.model.transformer(ids, use_cache=False).last_hidden_state
+        return self.model.lm_head(hidden.flatten(0, 1).index_select(0, rows))
+
+
+def with_openvino(module: ScoredLogits, threads: int) -> Forward:
+    # Without this, converting a model reports to Intel's usage statistics.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    import openvino
+
+    example = (torch.zeros(2, 8, dtype=torch.long), torch.arange(3))
+    settings = {
+        "INFERENCE_NUM_THREADS": threads,
+        "INFERENCE_PRECISION_HINT": "f32",
+        "ENABLE_HYPER_THREADING": True,
+    }
+    compiled = openvino.compile_model(openvino.convert_model(module, example_input=example), "CPU", settings)
+    return lambda ids, rows: torch.from_numpy(compiled([ids.numpy(), rows.numpy()], share_outputs=True)[0])
+
+
+def load(peer: str, name: str, threads: int) -> Forward:
+    module = ScoredLogits(name).eval()
+    if peer == "OpenVINO":
+        return with_openvino(module, threads)
+    forward: Forward = (
+        torch.compile(module, options={"freezing": True}) if peer == "torch.compile" else module
+    )
+    return forward
+
+
+def batches(passages: list[Any]) -> list[tuple[torch.Tensor, ...]]:
+    """Sorted by length, so that little is padding. Padding on the right needs no mask."""
+    passages = sorted(passages, key=lambda passage: -len(passage[0]))
+    made = []
+    while passages:
+        length = len(passages[0][0]) - 1
+        count = max(1, BATCH_TOKENS // length)
+        chosen, passages = passages[:count], passages[count:]
+        inputs = [ids[:-1] + [0] * (length + 1 - len(ids)) for ids, _ in chosen]
+        places = [
+            (i, at) for i, (ids, scored) in enumerate(chosen) for at in range(len(ids) - scored, len(ids))
+        ]
+        rows = [i * length + at - 1 for i, at in places]
+        made.append(tuple(map(torch.tensor, (inputs, rows, [chosen[i][0][at] for i, at in places]))))
+    return made
+
+
+def peak_mb() -> float:
+    found = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    return int(found[1]) * 1024 / 1e6 if found else float("nan")
+
+
+def main() -> None:
+    peer, name, threads = sys.argv[1], sys.argv[2], int(sys.argv[3])
+    torch.set_num_threads(threads)
+    torch.set_grad_enabled(False)
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    warnings.simplefilter("ignore", torch.jit.TracerWarning)
+    forward = load(peer, name, threads)
+    work = batches(json.loads(Path(sys.argv[4]).read_text()))
+    one_of_each_shape = {(ids.shape, rows.shape): (ids, rows) for ids, rows, _ in work}
+    for ids, rows in one_of_each_shape.values():
+        if len(one_of_each_shape) > 1:  # compiles once for all of them
+            torch._dynamo.maybe_mark_dynamic(ids, [0, 1])
+            torch._dynamo.maybe_mark_dynamic(rows, 0)
+        forward(ids, rows)
+    print("ready", flush=True)
+    while sys.stdin.readline():
+        Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
+        start = time.perf_counter()
+        loss = sum(
+            torch.nn.functional.cross_entropy(forward(ids, rows), targets, reduction="sum").item()
+            for ids, rows, targets in work
+        )
+        print(json.dumps([time.perf_counter() - start, loss, peak_mb()]), flush=True)
+
+
+if __name__ == "__main__":
+    main()
