@@ -98,6 +98,7 @@ class Command {
   std::vector<Option> options;
   std::vector<std::string> examples;  // whole command lines, for the end of --help
   std::function<void(const JobContext&)> run;
+  bool runs_on_every_rank = false;  // of tessera-mpi; else on the first alone
 
  private:
   Option& add(std::string_view names, std::string_view value_name, Option::Target target,

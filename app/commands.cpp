@@ -17,6 +17,7 @@ std::vector<Command> all_commands() {
 
       // eval
       eval_command(),
+      merge_command(),
   };
 }
 

@@ -15,6 +15,7 @@ Command compare_command();
 Command score_command();
 
 Command eval_command();
+Command merge_command();
 
 std::vector<Command> all_commands();
 

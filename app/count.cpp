@@ -2,6 +2,7 @@
 
 #include "commands.h"
 #include "input_options.h"
+#include "sharing_options.h"
 #include "tokenizer_options.h"
 
 namespace tessera::app {
@@ -17,11 +18,12 @@ Command count_command() {
 
   add_border_options(command, options.borders);
   add_tokenizer_options(command, options.tokenizer);
+  const SharingOptions& sharing = add_sharing_options(command);
   command.examples = {
       "tessera count book.txt",
       "tessera count data/ --field content --json",
   };
-  command.run = [&options](const JobContext& context) { count(options, context); };
+  command.run = [&](const JobContext& context) { run_shared(options, sharing, context); };
   return command;
 }
 

@@ -2,6 +2,7 @@
 
 #include "commands.h"
 #include "input_options.h"
+#include "sharing_options.h"
 #include "tokenizer_options.h"
 
 namespace tessera::app {
@@ -27,12 +28,13 @@ Command encode_command() {
 
   add_border_options(command, options.borders);
   add_tokenizer_options(command, options.tokenizer);
+  const SharingOptions& sharing = add_sharing_options(command);
   command.examples = {
       "tessera encode --text \"Hello world\"",
       "tessera encode corpus.jsonl.gz --eos -o train.bin",
       "tessera encode data/ --eos -f megatron -o corpus_text_document",
   };
-  command.run = [&options](const JobContext& context) { encode(options, context); };
+  command.run = [&](const JobContext& context) { run_shared(options, sharing, context); };
   return command;
 }
 

@@ -3,6 +3,7 @@
 #include "commands.h"
 #include "input_options.h"
 #include "scoring_options.h"
+#include "sharing_options.h"
 #include "tokenizer_options.h"
 
 namespace tessera::app {
@@ -36,11 +37,12 @@ Command eval_command() {
   command.group("Tokenizer");
   command.option("--bos-id", "N", options.bos_id, "Use this id as the begin token");
   add_scoring_options(command, options.scoring);
+  const SharingOptions& sharing = add_sharing_options(command);
 
   command.examples = {"tessera eval --model openai-community/gpt2 --stride 1024 wikitext2-test.txt",
                       "tessera eval --model openai-community/gpt2 --last-word lambada-test.jsonl",
                       "tessera eval --model ./checkpoint --debug-file losses.html notes.txt"};
-  command.run = [&options](const JobContext& context) { run_eval(options, context); };
+  command.run = [&](const JobContext& context) { run_shared(options, sharing, context); };
   return command;
 }
 

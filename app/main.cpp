@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/output_file.h"
+#include "cluster/team.h"
 #include "commands.h"
 #include "parse.h"
 #include "progress_bar.h"
@@ -62,28 +63,31 @@ void handle_signals() {
   }
 }
 
-void run(std::span<char*> arguments) {
+void run(std::span<char*> arguments, cluster::Team* team) {
   GeneralOptions general;
   std::vector<Command> commands = all_commands();
   for (Command& command : commands) add_general_options(command, general);
   const Command* command = parse_command_line(commands, arguments);
-  if (command == nullptr) return;
+  if (command == nullptr || (team != nullptr && !team->leads() && !command->runs_on_every_rank)) return;
 
   if (general.verbose) log::set_level(log::Level::debug);
   if (general.quiet) log::set_level(log::Level::error);
   const char* no_color = std::getenv("NO_COLOR");
-  if (general.color == ColorChoice::on_terminal && no_color != nullptr && *no_color != '\0') {
+  // mpirun hands its ranks a terminal, wherever the output goes.
+  if (general.color == ColorChoice::on_terminal &&
+      (team != nullptr || (no_color != nullptr && *no_color != '\0'))) {
     general.color = ColorChoice::never;
   }
   ThreadPool pool(general.threads);
   log::debug("{} threads, {} kernels", pool.size(), name_of(cpu_level()));
   Progress silent;
   ProgressBar bar;
-  command->run({pool, isatty(STDERR_FILENO) && !general.quiet ? bar : silent, general.color});
+  command->run({pool, isatty(STDERR_FILENO) && !general.quiet ? bar : silent, general.color, team});
 }
 
-int report(std::string_view message, int exit_code) {
-  log::write(log::Level::error, message);
+int report(cluster::Team* team, std::string_view message, int exit_code) {
+  if (team != nullptr) team->abandon(message, exit_code);
+  if (!message.empty()) log::write(log::Level::error, message);
   return exit_code;
 }
 
@@ -92,17 +96,19 @@ int report(std::string_view message, int exit_code) {
 
 int main(int argc, char** argv) {
   using namespace tessera;
+  const std::unique_ptr<cluster::Team> team = cluster::join_team();
   app::handle_signals();
   try {
-    app::run({argv + 1, argv + argc});
+    app::run({argv + 1, argv + argc}, team.get());
     return 0;
   } catch (const ClosedPipe&) {
-    return 0;
+    return app::report(team.get(), "", 0);
   } catch (const UsageError& error) {
-    return app::report(error.what(), app::kBadUsage);
+    return app::report(team.get(), error.what(), app::kBadUsage);
   } catch (const std::bad_alloc&) {
-    return app::report("out of memory; raise the memory limit, or lower --threads", app::kBadData);
+    return app::report(team.get(), "out of memory; raise the memory limit, or lower --threads",
+                       app::kBadData);
   } catch (const std::exception& error) {
-    return app::report(error.what(), app::kBadData);
+    return app::report(team.get(), error.what(), app::kBadData);
   }
 }

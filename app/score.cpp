@@ -2,6 +2,7 @@
 
 #include "commands.h"
 #include "scoring_options.h"
+#include "sharing_options.h"
 #include "tokenizer_options.h"
 
 namespace tessera::app {
@@ -46,12 +47,13 @@ Command score_command() {
   command.option("--per-token", "FILE", options.per_token,
                  "Write each token's loss, as npy in the targets' shape");
   add_tokenizer_options(command, options.tokenizer);
+  const SharingOptions& sharing = add_sharing_options(command, Axes::rows_and_vocabulary);
 
   command.examples = {
       "tessera score --logits logits.npy --targets ids.npy",
       "tessera score --hidden h.npy --weights model.safetensors:wte.weight --targets ids.npy --shift",
       "tessera score --weights head.safetensors batch-*.safetensors --shift --debug-file out.html"};
-  command.run = [&options](const JobContext& context) { run_score(options, context); };
+  command.run = [&](const JobContext& context) { run_shared(options, sharing, context); };
   return command;
 }
 

@@ -31,5 +31,8 @@ foreach(page_file ${page_files})
   tessera_embed(tessera_dump ${name} dump/${page_file})
 endforeach()
 
-tessera_module(jobs USES base tokenize corpus tensor linalg score model dump
+# Each binary links one file of cluster/teams, so that only tessera-mpi needs MPI.
+tessera_module(cluster USES base LIBRARIES nlohmann_json::nlohmann_json EXCEPT teams)
+
+tessera_module(jobs USES base tokenize corpus tensor linalg score model dump cluster
   LIBRARIES nlohmann_json::nlohmann_json)

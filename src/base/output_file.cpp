@@ -28,9 +28,9 @@ std::atomic<HiddenName*> hidden_names{nullptr};
 std::string make_hidden_name(const fs::path& path) {
   std::uint64_t salt = getpid();
   if (getrandom(&salt, sizeof salt, 0) < 0) fail_errno(path.native(), "name a temporary file");
-  auto* name = new HiddenName{path.parent_path() / fmt::format(".tessera-{:016x}.tmp", salt), hidden_names};
-  while (!hidden_names.compare_exchange_weak(name->next, name)) continue;
-  return name->path;
+  std::string name = path.parent_path() / fmt::format(".tessera-{:016x}.tmp", salt);
+  discard_on_signal(name);
+  return name;
 }
 
 bool is_standard(const std::string& path) { return path.empty() || path == "-"; }
@@ -143,6 +143,11 @@ void refuse_overwriting_inputs(const std::string& output, std::span<const std::s
                  is_standard(output) ? input : output);
     }
   }
+}
+
+void discard_on_signal(const std::string& path) {
+  auto* name = new HiddenName{path, hidden_names};
+  while (!hidden_names.compare_exchange_weak(name->next, name)) continue;
 }
 
 void discard_unfinished_outputs() noexcept {

@@ -55,6 +55,9 @@ class OutputFile {
 // Refuses an output that is the same file as one of the inputs ("-" is standard input or output).
 void refuse_overwriting_inputs(const std::string& output, std::span<const std::string> inputs);
 
+// Has discard_unfinished_outputs() remove this file too.
+void discard_on_signal(const std::string& path);
+
 // Removes the hidden files of uncommitted outputs. Safe in a signal handler.
 void discard_unfinished_outputs() noexcept;
 

@@ -15,12 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool names_a_file(const std::string& path) {
-  std::error_code absent;
-  return !path.empty() && path != "-" && path != "/dev/stdout" && !path.ends_with('/') &&
-         !fs::is_other(path, absent);
-}
-
 TokenEncoding choose_encoding(const TokenOutputOptions& options, std::size_t vocabulary_size) {
   const TokenFormat format = options.format.value_or(format_of_path(options.path));
   const bool is_megatron = format == TokenFormat::megatron;
@@ -79,6 +73,12 @@ std::vector<std::string> find_numbered_files(const std::string& path, TokenForma
 
 }  // namespace
 
+bool names_a_file(const std::string& path) {
+  std::error_code absent;
+  return !path.empty() && path != "-" && path != "/dev/stdout" && !path.ends_with('/') &&
+         !fs::is_other(path, absent);
+}
+
 TokenWriter::TokenWriter(const TokenOutputOptions& options, std::size_t vocabulary_size,
                          std::span<const std::string> inputs, std::size_t slots)
     : options_(options), encoding_(choose_encoding(options, vocabulary_size)), rendered_(slots) {
@@ -130,6 +130,7 @@ void TokenWriter::write_across_files(const TokenBatch& batch, std::uint64_t limi
       Fragment& part = parts.emplace_back(rest);
       part.ids_end = rest.ids_begin += room;
       part.ends_document = part.first_index + room != 0;
+      cut_within_document_.push_back(part.ends_document);
       rest.first_index = 0;
       write_parts();
       files_.back()->close();
@@ -142,17 +143,18 @@ void TokenWriter::write_across_files(const TokenBatch& batch, std::uint64_t limi
   write_parts();
 }
 
-std::vector<std::string> TokenWriter::commit() {
+WrittenTokens TokenWriter::commit() {
   files_.back()->close();
   for (const std::string& path : stale_paths_) {
     if (unlink(path.c_str()) != 0 && errno != ENOENT) fail_errno(path, "remove");
   }
-  std::vector<std::string> written;
+  cut_within_document_.push_back(false);
+  WrittenTokens written{encoding_, options_.file_tokens};
   for (std::size_t i = 0; i < files_.size(); ++i) {
     files_[i]->commit();
     if (!names_a_file(options_.path)) continue;
     for (std::string& path : TokenFile::paths_of(path_of_file(i), format()))
-      written.push_back(std::move(path));
+      written.files.push_back({std::move(path), cut_within_document_[i]});
   }
   return written;
 }

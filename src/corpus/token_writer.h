@@ -26,6 +26,19 @@ struct TokenOutputOptions {
   bool force = false;
 };
 
+// False for standard output, devices and pipes.
+bool names_a_file(const std::string& path);
+
+struct WrittenTokens {
+  struct File {
+    std::string path;
+    bool ends_within_document = false;
+  };
+  TokenEncoding encoding;
+  std::optional<std::uint64_t> file_tokens;
+  std::vector<File> files;
+};
+
 class TokenWriter {
  public:
   // Refuses whatever can be refused before there is data, such as overwriting one of `inputs`. `slots` is
@@ -42,7 +55,7 @@ class TokenWriter {
 
   // Gives all files their names, and returns them; none for standard output. Without it nothing is left
   // behind.
-  std::vector<std::string> commit();
+  WrittenTokens commit();
 
  private:
   std::string path_of_file(std::size_t number) const;
@@ -52,7 +65,8 @@ class TokenWriter {
   TokenEncoding encoding_;
   std::vector<RenderedTokens> rendered_;
   std::vector<std::unique_ptr<TokenFile>> files_;
-  std::vector<std::string> stale_paths_;  // numbered files of an earlier run
+  std::vector<bool> cut_within_document_;  // for each file but the last
+  std::vector<std::string> stale_paths_;   // numbered files of an earlier run
 };
 
 }  // namespace tessera

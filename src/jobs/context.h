@@ -8,12 +8,17 @@
 
 namespace tessera {
 
+namespace cluster {
+class Team;
+}
+
 enum class ColorChoice : std::uint8_t { never, on_terminal, always };
 
 struct JobContext {
   ThreadPool& pool;
   Progress& progress;
   ColorChoice color = ColorChoice::never;
+  cluster::Team* team = nullptr;  // the ranks of tessera-mpi
 };
 
 }  // namespace tessera

@@ -19,23 +19,26 @@ std::string json_fields(const Totals& totals) {
 
 }  // namespace
 
-Counts count(const CountOptions& options, const JobContext& context) {
-  const Corpus corpus(options.input, &context.pool);
+Counts count_files(const Corpus& corpus, const CountOptions& options, const JobContext& context) {
   const std::unique_ptr<Tokenizer> tokenizer = load_tokenizer(options.tokenizer);
   const TokenizeSettings settings{.borders = choose_borders(options.borders, tokenizer->vocabulary())};
-  refuse_overwriting_inputs(options.output, corpus.paths());
-  refuse_overwriting_inputs(options.output, options.tokenizer.files());
-  OutputFile output(options.output);
-
   Counts counts;
-  for (const CorpusFile& file : corpus.files()) counts.files.push_back({file.path});
+  for (const CorpusFile& file : corpus.files()) counts.files.push_back({file.path, {}, file.begin != 0});
   const auto deliver = [&](const TokenBatch& batch, std::size_t) {
     for (const Fragment& fragment : batch.fragments) counts.files[fragment.file].totals.add(fragment);
     return true;
   };
   tokenize_corpus(corpus, *tokenizer, settings, context.pool, context.progress, {.deliver = deliver});
   for (const Counts::File& file : counts.files) counts.totals.add(file.totals);
+  return counts;
+}
 
+Counts count(const CountOptions& options, const JobContext& context) {
+  const Corpus corpus(options.input, &context.pool);
+  refuse_overwriting_inputs(options.output, corpus.paths());
+  refuse_overwriting_inputs(options.output, options.tokenizer.files());
+  OutputFile output(options.output);
+  Counts counts = count_files(corpus, options, context);
   output.write(options.json ? counts_as_json(counts) : counts_as_table(counts, output.is_terminal()));
   output.commit();
   return counts;

@@ -23,10 +23,13 @@ struct Counts {
   struct File {
     std::string path;  // "-" for standard input, empty for --text
     Totals totals;
+    bool continues = false;  // an earlier shard has the file's start
   };
   Totals totals;
   std::vector<File> files;
 };
+
+Counts count_files(const Corpus& corpus, const CountOptions& options, const JobContext& context);
 
 // Writes the counts to the output, and returns them.
 Counts count(const CountOptions& options, const JobContext& context);

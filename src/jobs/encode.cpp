@@ -31,7 +31,7 @@ EncodeResult encode(const EncodeOptions& options, const JobContext& context) {
                                   .borders_on_empty = writer.format() != TokenFormat::megatron};
   tokenize_corpus(corpus, *tokenizer, settings, context.pool, context.progress, {render, deliver});
 
-  EncodeResult result{.files = writer.commit()};
+  EncodeResult result{.written = writer.commit()};
   for (const Totals& part : totals) result.totals.add(part);
   if (result.totals.documents > 1 && is_binary(writer.format()) && !borders.bos && !borders.eos) {
     log::warn("{} documents were written with no token between them; add --eos or --bos",

@@ -22,7 +22,7 @@ struct EncodeOptions {
 
 struct EncodeResult {
   Totals totals;
-  std::vector<std::string> files;  // that were written
+  WrittenTokens written;
 };
 
 EncodeResult encode(const EncodeOptions& options, const JobContext& context);

@@ -10,7 +10,7 @@ namespace tessera {
 void run_eval(const EvalOptions& options, const JobContext& context) {
   const std::unique_ptr<Model> model = open_model(options.model, options.scoring.precision);
   const eval::Plan plan(options, model->info());
-  eval::Report report(plan, context.color);
+  eval::Report report(options, plan.vocabulary(), plan.files(), context.color);
   eval::score_units(plan, Shard{}, *model, context,
                     [&](const eval::ScoredUnit& scored) { report.add(scored); });
   report.finish();

@@ -94,7 +94,9 @@ TEST_CASE("rewriting a token file in other batches gives the same bytes") {
     TokenReader reader(input, tokenizer->vocabulary());
     TokenWriter writer({.path = scratch.path(name), .format = format}, size, {}, 1);
     for (TokenBatch batch; reader.read(batch); writer.write(batch, 0)) writer.render(batch, 0);
-    return writer.commit();
+    Texts paths;
+    for (const WrittenTokens::File& file : writer.commit().files) paths.push_back(file.path);
+    return paths;
   };
   const Texts first = rewrite({.paths = {scratch.write("ids", "\n1 2 3 4 5\n\n8582 25081 6\n\n")}}, "first");
   const Texts second =

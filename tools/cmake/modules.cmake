@@ -13,10 +13,13 @@ function(tessera_strict target)
   set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${TESSERA_WERROR})
 endfunction()
 
-# tessera_module(NAME [USES folder...] [LIBRARIES library...]): the library tessera_NAME, from src/NAME.
+# tessera_module(NAME [USES folder...] [LIBRARIES library...] [EXCEPT subfolder]): the library tessera_NAME, from src/NAME.
 function(tessera_module name)
-  cmake_parse_arguments(MODULE "" "" "USES;LIBRARIES" ${ARGN})
+  cmake_parse_arguments(MODULE "" "EXCEPT" "USES;LIBRARIES" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  if(MODULE_EXCEPT)
+    list(FILTER sources EXCLUDE REGEX "/${name}/${MODULE_EXCEPT}/[^/]*$")
+  endif()
   add_library(tessera_${name} STATIC ${sources})
   list(TRANSFORM MODULE_USES PREPEND tessera_)
   target_link_libraries(tessera_${name} PUBLIC ${MODULE_USES} PRIVATE ${MODULE_LIBRARIES})

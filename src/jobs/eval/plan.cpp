@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "corpus/token_reader.h"
 #include "jobs/eval/unit_reader.h"
+#include "jobs/tokenizer_files.h"
 
 namespace tessera::eval {
 namespace {
@@ -16,19 +17,13 @@ TokenInputOptions token_input(const EvalOptions& options) {
   return {.paths = options.input.paths, .format = options.format, .dtype = options.dtype};
 }
 
-std::vector<std::string> tokenizer_files_in(const fs::path& folder) {
-  constexpr std::string_view kEndings[] = {"tokenizer.json", "vocab.json", "merges.txt", "encoder.json",
-                                           "vocab.bpe",      ".model",     ".tiktoken"};
-  std::vector<std::string> files;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    const std::string& path = entry.path().native();
-    if (std::ranges::any_of(kEndings, [&](std::string_view ending) { return path.ends_with(ending); }))
-      files.push_back(path);
-  }
-  return files;
-}
-
 }  // namespace
+
+Vocabulary nameless_vocabulary(std::size_t size) {
+  Vocabulary vocabulary;
+  for (TokenId id = 0; id < size; ++id) vocabulary.set(id, fmt::format("<{}>", id), TokenKind::special);
+  return vocabulary;
+}
 
 Plan::Plan(const EvalOptions& options, const ModelInfo& model) : options_(options), model_(model) {
   check_options();
@@ -62,12 +57,11 @@ void Plan::check_options() const {
 }
 
 void Plan::load_vocabulary() {
-  TokenizerOptions chosen = options_.tokenizer;
+  TokenizerOptions& chosen = tokenizer_options_ = options_.tokenizer;
   if (chosen.name.empty() && !tokenizer_files_in(model_.folder).empty()) chosen.name = model_.folder;
   if (chosen.name.empty()) {
     if (!options_.ids) fail("{}: has no tokenizer; name one with -t, such as -t gpt2", options_.model);
-    for (TokenId id = 0; id < model_.vocabulary; ++id)
-      nameless_.set(id, fmt::format("<{}>", id), TokenKind::special);
+    nameless_ = nameless_vocabulary(model_.vocabulary);
     return;
   }
   tokenizer_ = load_tokenizer(chosen);

@@ -12,6 +12,9 @@
 
 namespace tessera::eval {
 
+// For a model that has no tokenizer: each token shows as its id.
+Vocabulary nameless_vocabulary(std::size_t size);
+
 class Plan {
  public:
   // Checks the options against the model, and loads the tokenizer. Both arguments must outlive the plan.
@@ -27,6 +30,8 @@ class Plan {
   std::vector<std::string> files() const;
 
   const EvalOptions& options() const { return options_; }
+  const std::vector<std::string>& inputs() const { return inputs_; }
+  const TokenizerOptions& tokenizer_options() const { return tokenizer_options_; }
   const Vocabulary& vocabulary() const { return tokenizer_ ? tokenizer_->vocabulary() : nameless_; }
   std::size_t window() const { return options_.window.value_or(model_.positions); }
 
@@ -40,6 +45,7 @@ class Plan {
   const EvalOptions& options_;
   const ModelInfo& model_;
   std::vector<std::string> inputs_;
+  TokenizerOptions tokenizer_options_;  // with the model's own filled in
   std::unique_ptr<Tokenizer> tokenizer_;
   Vocabulary nameless_;  // for --ids, where the model has no tokenizer
 };

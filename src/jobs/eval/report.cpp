@@ -4,10 +4,10 @@
 
 namespace tessera::eval {
 
-Report::Report(const Plan& plan, ColorChoice color)
-    : options_(plan.options().scoring),
-      protocol_(plan.options().last_word ? Protocol::continuations : Protocol::documents) {
-  const std::vector<std::string> inputs = plan.files();
+Report::Report(const EvalOptions& options, const Vocabulary& vocabulary, std::span<const std::string> inputs,
+               ColorChoice color)
+    : options_(options.scoring),
+      protocol_(options.last_word ? Protocol::continuations : Protocol::documents) {
   refuse_overwriting_inputs(options_.output, inputs);
   summary_.emplace(options_.output);
   if (!options_.per_document.empty()) {
@@ -16,8 +16,8 @@ Report::Report(const Plan& plan, ColorChoice color)
   }
   if (!options_.debug_file.empty()) {
     refuse_overwriting_inputs(options_.debug_file, inputs);
-    debug_file_.emplace(options_.debug_file, plan.vocabulary(),
-                        dump::DebugFileOptions{.title = plan.options().model,
+    debug_file_.emplace(options_.debug_file, vocabulary,
+                        dump::DebugFileOptions{.title = options.model,
                                                .color = color == ColorChoice::on_terminal,
                                                .color_anywhere = color == ColorChoice::always});
   }

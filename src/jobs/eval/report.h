@@ -14,7 +14,8 @@ namespace tessera::eval {
 class Report {
  public:
   // Opens the outputs, so that one that cannot be written is found before the work.
-  Report(const Plan& plan, ColorChoice color);
+  Report(const EvalOptions& options, const Vocabulary& vocabulary, std::span<const std::string> inputs,
+         ColorChoice color);
 
   void add(const ScoredUnit& scored);
 

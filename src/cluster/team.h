@@ -1,0 +1,38 @@
+// The processes that share a run. Rank 0 leads: it joins the parts and writes the outputs.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace tessera::cluster {
+
+// Every rank must make the same calls in the same order, except for abandon().
+class Team {
+ public:
+  // Gives the part of a rank. Each is to be asked for once, in order.
+  using Fetch = std::function<std::string(std::uint64_t rank)>;
+
+  virtual ~Team() = default;
+
+  virtual std::uint64_t rank() const = 0;
+  virtual std::uint64_t size() const = 0;
+  bool leads() const { return rank() == 0; }
+
+  // The leader's `bytes`, on every rank.
+  virtual std::string broadcast(std::string bytes) = 0;
+
+  // The reduction. Once every rank has come with its part, the leader calls `join`; all wait for its end.
+  virtual void reduce(std::string part, const std::function<void(const Fetch&)>& join) = 0;
+
+  // Ends the job on every rank, after logging `error` unless it is empty. An error that all ranks meet is
+  // logged once.
+  [[noreturn]] virtual void abandon(std::string_view error, int exit_code) = 0;
+};
+
+// A binary links one of the two definitions in teams/. That of `tessera` gives null.
+std::unique_ptr<Team> join_team();
+
+}  // namespace tessera::cluster

@@ -1,0 +1,22 @@
+// `tessera merge`: from the parts of a sharded run to what one run would have given.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "jobs/context.h"
+#include "jobs/scoring_options.h"
+
+namespace tessera {
+
+struct MergeOptions {
+  std::vector<std::string> inputs;  // the parts; no output may overwrite one
+  ScoringOptions outputs;           // precision and top_k were settled by the shards
+  std::string per_token;
+  std::string tokenizer;  // for a debug file, if it is not where the shards found it
+  bool force = false;
+};
+
+void run_merge(const MergeOptions& options, const JobContext& context);
+
+}  // namespace tessera

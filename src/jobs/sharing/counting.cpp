@@ -1,0 +1,72 @@
+// A part of `count` has a record for each file, or stretch of a file, that its shard read.
+#include "base/output_file.h"
+#include "jobs/count.h"
+#include "jobs/sharing/fingerprints.h"
+#include "jobs/sharing/job.h"
+
+namespace tessera {
+
+template <>
+struct cluster::Members<Counts::File> {
+  static void list(auto& each, auto& file) {
+    each(file.path, file.totals.tokens, file.totals.documents, file.totals.bytes, file.continues);
+  }
+};
+
+namespace sharing {
+namespace {
+
+class CountJoin final : public Join {
+ public:
+  CountJoin(const ScoringOptions& outputs, const JobContext& context)
+      : json_(outputs.json),
+        output_(outputs.output),
+        // mpirun hands its ranks a terminal, wherever the output goes.
+        with_heading_(output_.is_terminal() && context.team == nullptr) {}
+
+  void add(std::span<const std::string_view> records) override {
+    const auto file = cluster::unpack<Counts::File>(records.front());
+    if (!file.continues) counts_.files.push_back({file.path});
+    cluster::require_sound(!counts_.files.empty());
+    counts_.files.back().totals.add(file.totals);
+    counts_.totals.add(file.totals);
+  }
+
+  void finish() override {
+    output_.write(json_ ? counts_as_json(counts_) : counts_as_table(counts_, with_heading_));
+    output_.commit();
+  }
+
+ private:
+  bool json_;
+  OutputFile output_;
+  bool with_heading_;
+  Counts counts_;
+};
+
+}  // namespace
+
+std::unique_ptr<Join> make_count_join(const MergeOptions& request, const JobContext& context) {
+  refuse_overwriting_inputs(request.outputs.output, request.inputs);
+  return std::make_unique<CountJoin>(request.outputs, context);
+}
+
+}  // namespace sharing
+
+void run_shared(const CountOptions& options, const SharingOptions& sharing, const JobContext& context) {
+  if (sharing::is_plain_run(sharing, context)) return static_cast<void>(count(options, context));
+
+  sharing::Job job{.command = "count",
+                   .request = {.outputs = {.json = options.json, .output = options.output}}};
+  job.request.inputs = sharing::add_tokenizing(job.fingerprint, options.input, options.tokenizer,
+                                               options.borders, context.pool);
+  job.work = [&](const cluster::Cell& cell, const cluster::ByteSink& add_record) {
+    InputOptions input = options.input;
+    input.shard = cell.rows;
+    const Counts counts = count_files(Corpus(input, &context.pool), options, context);
+    for (const Counts::File& file : counts.files) add_record(cluster::pack(file));
+  };
+  sharing::run_job(job, sharing, context);
+}
+
+}  // namespace tessera

@@ -1,0 +1,145 @@
+// A part of `encode` is ordinary token files, which a trainer can read as they are, and their manifest.
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "base/log.h"
+#include "base/output_file.h"
+#include "cluster/team.h"
+#include "jobs/encode.h"
+#include "jobs/sharing/fingerprints.h"
+#include "jobs/sharing/job.h"
+#include "jobs/sharing/token_join.h"
+
+namespace tessera {
+namespace sharing {
+namespace {
+
+std::string manifest_path(const std::string& output) {
+  return output + std::string(cluster::kManifestEnding);
+}
+
+bool is_already_done(const std::string& output, const cluster::PartLabel& label) {
+  const bool done = cluster::has_finished_manifest(manifest_path(output), label);
+  if (done) log::info("{}: already done", output);
+  return done;
+}
+
+// Opened before the work, and written last.
+class ManifestFile {
+ public:
+  ManifestFile(const std::string& output, std::span<const std::string> inputs)
+      : file_(manifest_path(output)) {
+    refuse_overwriting_inputs(file_.name(), inputs);
+  }
+
+  void commit(cluster::Manifest manifest, const cluster::PartLabel& label) {
+    manifest.label = label;
+    file_.write(cluster::format_manifest(manifest));
+    file_.commit();
+  }
+
+ private:
+  OutputFile file_;
+};
+
+void encode_part(EncodeOptions options, const cluster::PartLabel& label, bool resume,
+                 std::span<const std::string> inputs, const JobContext& context) {
+  options.input.shard = label.cell.rows;
+  if (!names_a_file(options.output.path)) return static_cast<void>(encode(options, context));
+  if (resume && is_already_done(options.output.path, label)) return;
+  ManifestFile manifest(options.output.path, inputs);
+  const EncodeResult result = encode(options, context);
+  manifest.commit(manifest_of(result.written, result.totals), label);
+}
+
+// A rank's part lies hidden beside the output until the leader has joined it.
+std::string hidden_part(const std::string& output, const cluster::Fingerprint& print, std::uint64_t rank) {
+  const std::filesystem::path path =
+      names_a_file(output) ? output : fmt::format("tessera-{:016x}", print.options ^ print.inputs);
+  return path.parent_path() / fmt::format(".{}.{:05}.part", path.filename().native(), rank);
+}
+
+// Removes a part when the job ends, also by an error or a signal.
+class Temporary {
+ public:
+  explicit Temporary(const std::string& part) : paths_{manifest_path(part)} {
+    for (const auto& file : cluster::read_manifest(paths_.front()).files) paths_.push_back(file.path);
+    for (const std::string& path : paths_) discard_on_signal(path);
+  }
+  Temporary(const Temporary&) = delete;
+  Temporary& operator=(const Temporary&) = delete;
+  ~Temporary() {
+    for (const std::string& path : paths_) unlink(path.c_str());
+  }
+
+ private:
+  std::vector<std::string> paths_;
+};
+
+void join_hidden_parts(const TokenOutputOptions& output, const cluster::PartLabel& whole, bool resume,
+                       const std::vector<std::string>& inputs, const JobContext& context) {
+  std::vector<cluster::Manifest> parts;
+  for (std::uint64_t rank = 0; rank < context.team->size(); ++rank) {
+    const std::string path = manifest_path(hidden_part(output.path, whole.fingerprint, rank));
+    if (!std::filesystem::exists(path)) {
+      fail("{}: rank 0 cannot see the part of rank {}; give -o a folder that all ranks share", path, rank);
+    }
+    parts.push_back(cluster::read_manifest(path));
+  }
+  cluster::Manifest joined = join_tokens(parts, output.path, output.force, inputs, context);
+  if (resume) ManifestFile(output.path, inputs).commit(std::move(joined), whole);
+}
+
+void encode_as_rank(EncodeOptions options, const cluster::PartLabel& label, bool resume,
+                    const std::vector<std::string>& inputs, const JobContext& context) {
+  cluster::Team& team = *context.team;
+  require_one_run(label, context);
+  const TokenOutputOptions output = options.output;
+  const cluster::PartLabel whole{label.command, label.fingerprint};
+  const bool done = team.leads() && resume && is_already_done(output.path, whole);
+  // An output that cannot be written is refused before the work. A pipe's reader would take this for the end.
+  if (team.leads() && !done && names_a_file(output.path)) const TokenWriter trial(output, 0, inputs, 1);
+  if (cluster::unpack<bool>(team.broadcast(cluster::pack(done)))) return;
+
+  const std::string part = hidden_part(output.path, label.fingerprint, team.rank());
+  options.output.path = part;
+  options.output.force = true;
+  encode_part(options, label, resume, inputs, context);
+
+  // With --resume, a finished part outlives a job that fails.
+  std::optional<Temporary> temporary;
+  if (!resume) temporary.emplace(part);
+  team.reduce("", [&](const cluster::Team::Fetch& fetch) {
+    for (std::uint64_t rank = 0; rank < team.size(); ++rank) fetch(rank);
+    join_hidden_parts(output, whole, resume, inputs, context);
+  });
+  if (resume) temporary.emplace(part);
+}
+
+}  // namespace
+}  // namespace sharing
+
+void run_shared(const EncodeOptions& given, const SharingOptions& sharing, const JobContext& context) {
+  if (sharing::is_plain_run(sharing, context)) return static_cast<void>(encode(given, context));
+
+  EncodeOptions options = given;
+  TokenOutputOptions& output = options.output;
+  if (sharing.resume && !names_a_file(output.path)) {
+    fail_usage("--resume looks for the files of an earlier run; name them with -o");
+  }
+  output.format = output.format.value_or(format_of_path(output.path));
+  output.force = output.force || sharing.resume;  // numbered files may be left from the run that was cut off
+
+  cluster::PartLabel label{.command = "encode", .cell = sharing::cell_of(sharing, context)};
+  const std::vector<std::string> inputs = sharing::add_tokenizing(
+      label.fingerprint, options.input, options.tokenizer, options.borders, context.pool);
+  label.fingerprint.add_options(output.format, output.dtype, output.offsets, output.file_tokens);
+  if (sharing::role_of(sharing, context) == sharing::Role::rank) {
+    return sharing::encode_as_rank(options, label, sharing.resume, inputs, context);
+  }
+  output.path = label.cell.path_from(output.path);
+  sharing::encode_part(options, label, sharing.resume, inputs, context);
+}
+
+}  // namespace tessera

@@ -1,0 +1,152 @@
+// A part of `eval` has a record for each window or record, with its scores.
+#include <algorithm>
+
+#include "jobs/eval/report.h"
+#include "jobs/eval/runner.h"
+#include "jobs/sharing/fingerprints.h"
+#include "jobs/sharing/job.h"
+#include "jobs/sharing/score_members.h"
+
+namespace tessera {
+namespace sharing {
+
+// Of the options, only those that the report reads are packed.
+struct EvalHead {
+  EvalOptions options;
+  std::uint32_t vocabulary = 0;  // the model's
+  bool has_details = false;
+};
+
+}  // namespace sharing
+
+template <>
+struct cluster::Members<sharing::EvalHead> {
+  static void list(auto& each, auto& head) {
+    each(head.options.model, head.options.last_word, head.options.tokenizer, head.vocabulary,
+         head.has_details);
+  }
+};
+
+template <>
+struct cluster::Members<TextSpan> {
+  static void list(auto& each, auto& span) { each(span.start, span.end); }
+};
+
+template <>
+struct cluster::Members<eval::Passage> {
+  static void list(auto& each, auto& passage) { each(passage.ids, passage.scored); }
+};
+
+template <>
+struct cluster::Members<eval::ScoredUnit> {
+  static void list(auto& each, auto& scored) {
+    auto& unit = scored.unit;
+    each(unit.protocol, unit.document, unit.ends_document, unit.unscored, unit.passages, unit.spans,
+         unit.spans_origin, unit.size.bytes, unit.size.words, unit.split_join, unit.truncated, unit.label,
+         unit.choice_characters, scored.scores);
+  }
+};
+
+namespace sharing {
+namespace {
+
+// The model's context stays behind: the report wants only the targets.
+std::string record_of(eval::ScoredUnit scored) {
+  for (eval::Passage& passage : scored.unit.passages) {
+    passage.ids.erase(passage.ids.begin(), passage.ids.end() - static_cast<std::ptrdiff_t>(passage.scored));
+  }
+  return cluster::pack(scored);
+}
+
+eval::ScoredUnit unit_from(std::string_view record) {
+  auto scored = cluster::unpack<eval::ScoredUnit>(record);
+  const eval::Unit& unit = scored.unit;
+  std::size_t targets = 0;
+  for (const eval::Passage& passage : unit.passages) {
+    cluster::require_sound(passage.scored == passage.ids.size());
+    targets += passage.scored;
+  }
+  cluster::require_sound(
+      unit.protocol <= eval::Protocol::choices && cluster::covers(scored.scores, targets) &&
+      (unit.passages.empty() || unit.label < unit.passages.size()) &&
+      (unit.spans.empty() || unit.spans.size() == unit.unscored.size() + targets) &&
+      (unit.protocol != eval::Protocol::choices || unit.choice_characters.size() == unit.passages.size()));
+  return scored;
+}
+
+// Only a debug file shows text, so without one the tokenizer need not be on this machine.
+Vocabulary vocabulary_for(const EvalHead& head) {
+  if (head.options.scoring.debug_file.empty()) return {};
+  if (!head.options.tokenizer.name.empty())
+    return load_tokenizer(head.options.tokenizer)->vocabulary().copy();
+  constexpr std::uint32_t kMostNameless = 1 << 24;
+  cluster::require_sound(head.vocabulary <= kMostNameless);
+  return eval::nameless_vocabulary(head.vocabulary);
+}
+
+class EvalJoin final : public Join {
+ public:
+  EvalJoin(EvalHead head, const MergeOptions& request, const JobContext& context)
+      : head_(std::move(head)),
+        vocabulary_(vocabulary_for(head_)),
+        report_(head_.options, vocabulary_, request.inputs, context.color) {}
+
+  void add(std::span<const std::string_view> records) override { report_.add(unit_from(records.front())); }
+  void finish() override { report_.finish(); }
+
+ private:
+  EvalHead head_;
+  Vocabulary vocabulary_;
+  eval::Report report_;
+};
+
+cluster::Fingerprint fingerprint_of(const eval::Plan& plan, const ModelInfo& model, ThreadPool& pool) {
+  const EvalOptions& options = plan.options();
+  cluster::Fingerprint print;
+  print.add_options(options.bos_id, options.ids, options.format, options.dtype, plan.window(), options.stride,
+                    options.last_word, options.choice_delimiter);
+  add_scoring(print, options.scoring);
+  add_tokenizer(print, plan.tokenizer_options());
+  print.add_inputs(model.files);
+  if (options.ids) {
+    print.add_inputs(plan.inputs());
+  } else {
+    add_text(print, options.input, pool);
+  }
+  return print;
+}
+
+}  // namespace
+
+std::unique_ptr<Join> make_eval_join(std::string_view head_bytes, const MergeOptions& request,
+                                     const JobContext& context) {
+  auto head = cluster::unpack<EvalHead>(head_bytes);
+  cluster::require_details(head.has_details, request.outputs.debug_file);
+  head.options.scoring = request.outputs;
+  if (!request.tokenizer.empty()) head.options.tokenizer.name = request.tokenizer;
+  return std::make_unique<EvalJoin>(std::move(head), request, context);
+}
+
+}  // namespace sharing
+
+void run_shared(const EvalOptions& options, const SharingOptions& sharing, const JobContext& context) {
+  if (sharing::is_plain_run(sharing, context)) return run_eval(options, context);
+
+  const std::unique_ptr<Model> model = open_model(options.model, options.scoring.precision);
+  const eval::Plan plan(options, model->info());
+  sharing::EvalHead head{options, static_cast<std::uint32_t>(model->info().vocabulary),
+                         !options.scoring.debug_file.empty()};
+  head.options.tokenizer = plan.tokenizer_options();
+  const auto work = [&](const cluster::Cell& cell, const cluster::ByteSink& add_record) {
+    eval::score_units(plan, cell.rows, *model, context,
+                      [&](const eval::ScoredUnit& scored) { add_record(sharing::record_of(scored)); });
+  };
+  sharing::run_job({.command = "eval",
+                    .fingerprint = sharing::fingerprint_of(plan, model->info(), context.pool),
+                    .head = cluster::pack(head),
+                    .request = {.inputs = plan.files(), .outputs = options.scoring},
+                    .work = work},
+                   sharing, context);
+}
+
+}  // namespace tessera

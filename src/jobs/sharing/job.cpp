@@ -1,0 +1,125 @@
+#include "jobs/sharing/job.h"
+
+#include "base/log.h"
+#include "base/output_file.h"
+#include "cluster/team.h"
+
+namespace tessera::sharing {
+namespace {
+
+void write_part(const Job& job, const cluster::PartLabel& label, const cluster::ByteSink& sink) {
+  cluster::PartWriter writer(sink, label, job.head);
+  job.work(label.cell, [&](std::string_view record) { writer.add(record); });
+  writer.finish();
+}
+
+void warn_of_outputs_left_to_merge(const MergeOptions& request) {
+  const auto warn = [](std::string_view option, const std::string& path) {
+    if (!path.empty()) log::warn("{}: a shard writes only its part; give merge {} too", path, option);
+  };
+  warn("--per-token", request.per_token);
+  warn("--per-document", request.outputs.per_document);
+  warn("--debug-file", request.outputs.debug_file);
+}
+
+void run_as_shard(const Job& job, const cluster::PartLabel& label, bool resume) {
+  const std::string path = label.cell.path_from(job.request.outputs.output);
+  if (path.empty()) fail_usage("a shard writes a part for merge; name it with -o, as in -o part-{{shard}}");
+  refuse_overwriting_inputs(path, job.request.inputs);
+  if (resume && cluster::has_finished_part(path, label)) return log::info("{}: already done", path);
+
+  OutputFile file(path);
+  if (file.is_terminal()) fail_usage("a part is binary, and would garble the terminal; name a file with -o");
+  warn_of_outputs_left_to_merge(job.request);
+  write_part(job, label, [&](std::string_view bytes) { file.write(bytes); });
+  file.commit();
+}
+
+void run_as_rank(const Job& job, const cluster::PartLabel& label, const JobContext& context) {
+  require_one_run(label, context);
+  const auto join = context.team->leads() ? make_join(job.command, job.head, job.request, context) : nullptr;
+  std::string part;
+  write_part(job, label, [&](std::string_view bytes) { part += bytes; });
+  context.team->reduce(std::move(part), [&](const cluster::Team::Fetch& fetch) {
+    join_parts(*join, label.cell, [&](std::uint64_t rank) {
+      const auto bytes = std::make_shared<std::string>(fetch(rank));
+      return LoadedPart{fmt::format("rank {}", rank), *bytes, bytes};
+    });
+  });
+}
+
+// The parts of a row have their records for the same tokens, so they are read side by side.
+void join_row(Join& join, const std::vector<LoadedPart>& row) {
+  std::vector<cluster::PartReader> readers;
+  for (const LoadedPart& part : row) with_place(part.name, [&] { readers.emplace_back(part.bytes); });
+  std::vector<std::string_view> records;
+  do {
+    records.clear();
+    for (std::size_t column = 0; column < row.size(); ++column) {
+      with_place(row[column].name, [&] {
+        if (const auto record = readers[column].next()) records.push_back(*record);
+        cluster::require_sound(records.empty() || records.size() == column + 1);
+      });
+    }
+    if (!records.empty()) with_place(row.front().name, [&] { join.add(records); });
+  } while (!records.empty());
+}
+
+}  // namespace
+
+Role role_of(const SharingOptions& sharing, const JobContext& context) {
+  const bool is_shard = sharing.shard || sharing.vocab_shard;
+  if (sharing.vocab_ranks && (context.team == nullptr || is_shard)) {
+    fail_usage("--vocab-ranks is for the ranks of tessera-mpi; for a shard, use --vocab-shard I/N");
+  }
+  if (is_shard && context.team != nullptr && context.team->size() > 1) {
+    fail_usage("tessera-mpi gives each rank its shard; leave out --shard and --vocab-shard");
+  }
+  return is_shard ? Role::shard : context.team != nullptr ? Role::rank : Role::alone;
+}
+
+cluster::Cell cell_of(const SharingOptions& sharing, const JobContext& context) {
+  if (role_of(sharing, context) != Role::rank) {
+    return {sharing.shard.value_or(Shard{}), sharing.vocab_shard.value_or(Shard{})};
+  }
+  const std::uint64_t ranks = context.team->size();
+  const std::uint64_t columns = sharing.vocab_ranks.value_or(1);
+  if (ranks % columns != 0) {
+    fail_usage("--vocab-ranks {} does not divide the {} ranks; change one of them", columns, ranks);
+  }
+  return cluster::Cell::numbered(context.team->rank(), ranks / columns, columns);
+}
+
+void require_one_run(const cluster::PartLabel& label, const JobContext& context) {
+  const auto leaders = cluster::unpack<cluster::PartLabel>(context.team->broadcast(cluster::pack(label)));
+  cluster::require_same_run({fmt::format("rank {}", context.team->rank()), label}, {"rank 0", leaders});
+}
+
+void run_job(const Job& job, const SharingOptions& sharing, const JobContext& context) {
+  const cluster::PartLabel label{job.command, job.fingerprint, cell_of(sharing, context)};
+  if (role_of(sharing, context) == Role::shard) return run_as_shard(job, label, sharing.resume);
+  if (sharing.resume) {
+    fail_usage("--resume passes over parts, which {} writes only as a shard; add --shard I/N, then merge",
+               job.command);
+  }
+  run_as_rank(job, label, context);
+}
+
+std::unique_ptr<Join> make_join(std::string_view command, std::string_view head, const MergeOptions& request,
+                                const JobContext& context) {
+  if (command == "score") return make_score_join(head, request, context);
+  if (command == "eval") return make_eval_join(head, request, context);
+  cluster::require_sound(command == "count");
+  return make_count_join(request, context);
+}
+
+void join_parts(Join& join, const cluster::Cell& any, const std::function<LoadedPart(std::uint64_t)>& load) {
+  for (std::uint64_t number = 0; number < any.rows.count * any.vocabulary.count;) {
+    std::vector<LoadedPart> row;
+    while (row.size() < any.vocabulary.count) row.push_back(load(number++));
+    join_row(join, row);
+  }
+  join.finish();
+}
+
+}  // namespace tessera::sharing

@@ -1,0 +1,157 @@
+// A part of `score` has a record for each piece: its targets, whole, and their partial results.
+#include <algorithm>
+#include <filesystem>
+
+#include "jobs/score_inputs.h"
+#include "jobs/score_report.h"
+#include "jobs/sharing/fingerprints.h"
+#include "jobs/sharing/job.h"
+#include "jobs/sharing/score_members.h"
+
+namespace tessera {
+namespace sharing {
+
+// Of the options, only those that the report reads are packed.
+struct ScoreHead {
+  ScoreOptions options;
+  ScoreLayout layout;
+  bool has_details = false;
+};
+
+}  // namespace sharing
+
+template <>
+struct cluster::Members<sharing::ScoreHead> {
+  static void list(auto& each, auto& head) {
+    each(head.options.targets, head.options.weights, head.options.shift, head.options.loss.z_loss,
+         head.options.loss.label_smoothing, head.options.tokenizer, head.layout, head.has_details);
+  }
+};
+
+template <>
+struct cluster::Members<ScorePiece> {
+  static void list(auto& each, auto& piece) {
+    each(piece.batch, piece.first, piece.source, piece.vocabulary, piece.ids, piece.scored, piece.partials);
+  }
+};
+
+namespace sharing {
+namespace {
+
+ScorePiece piece_from(std::string_view record) {
+  auto piece = cluster::unpack<ScorePiece>(record);
+  const std::vector<std::uint32_t>& scored = piece.scored;
+  cluster::require_sound(cluster::covers(piece.partials, scored.size()) &&
+                         std::ranges::adjacent_find(scored, std::greater_equal()) == scored.end() &&
+                         (scored.empty() || scored.back() < piece.ids.size()));
+  return piece;
+}
+
+bool is_possible(const Shape& targets) {
+  constexpr std::uint64_t kMostTargets = std::uint64_t{1} << 56;
+  std::uint64_t count = 0;
+  return targets.size() < 2 ||
+         (targets.size() == 2 && !__builtin_mul_overflow(targets[0], targets[1], &count) &&
+          count <= kMostTargets);
+}
+
+class ScoreJoin final : public Join {
+ public:
+  ScoreJoin(ScoreHead head, const JobContext& context)
+      : head_(std::move(head)), report_(head_.options, head_.layout, context) {
+    pass_finished_batches();
+  }
+
+  void add(std::span<const std::string_view> records) override {
+    ScorePiece piece = piece_from(records.front());
+    for (const std::string_view record : records.subspan(1)) {
+      const ScorePiece next = piece_from(record);
+      if (next.ids != piece.ids || next.scored != piece.scored ||
+          next.partials.top_k != piece.partials.top_k) {
+        fail("its vocabulary shards saw different targets; give all shards the same files");
+      }
+      merge(piece.partials, next.partials);
+    }
+    cluster::require_sound(piece.batch == batch_ && batch_ < head_.layout.size() &&
+                           piece.first == position_ &&
+                           piece.ids.size() <= count_of(head_.layout[batch_]) - position_);
+    report_.add(piece);
+    position_ += piece.ids.size();
+    pass_finished_batches();
+  }
+
+  void finish() override {
+    if (batch_ != head_.layout.size()) fail("the parts end before their targets do; run the shards again");
+    report_.finish();
+  }
+
+ private:
+  void pass_finished_batches() {
+    for (; batch_ < head_.layout.size() && position_ == count_of(head_.layout[batch_]); ++batch_)
+      position_ = 0;
+  }
+
+  ScoreHead head_;
+  ScoreReport report_;
+  std::size_t batch_ = 0;  // these two say where the next piece must start
+  std::uint64_t position_ = 0;
+};
+
+// Returns the arrays' files. Tile sizes are left out: they change no more than the rounding.
+std::vector<std::string> add_arrays(cluster::Fingerprint& print, const ScoreOptions& options) {
+  print.add_options(options.shift, options.ignore_index, options.vocab_size, options.logit_scale,
+                    options.softcap, options.loss.z_loss, options.loss.label_smoothing,
+                    std::filesystem::path(options.mask).stem() == "attention_mask");
+  std::vector<std::string> files = options.batches;
+  if (files.empty() && options.targets.empty()) files = {"-"};
+  print.add_inputs(files);
+  for (const std::string& text :
+       {options.logits, options.hidden, options.weights, options.bias, options.targets, options.mask}) {
+    print.add_options(text.empty());
+    if (text.empty()) continue;
+    const ArrayName name(text);
+    print.add_options(name.array);
+    print.add_inputs({files.emplace_back(name.path)});
+  }
+  return files;
+}
+
+}  // namespace
+
+std::unique_ptr<Join> make_score_join(std::string_view head_bytes, const MergeOptions& request,
+                                      const JobContext& context) {
+  auto head = cluster::unpack<ScoreHead>(head_bytes);
+  cluster::require_sound(std::ranges::all_of(head.layout, is_possible));
+  cluster::require_details(head.has_details, request.outputs.debug_file);
+  check_score_options(
+      {.batches = request.inputs, .scoring = request.outputs, .per_token = request.per_token});
+  head.options.scoring = request.outputs;
+  head.options.per_token = request.per_token;
+  if (!request.tokenizer.empty()) head.options.tokenizer.name = request.tokenizer;
+  return std::make_unique<ScoreJoin>(std::move(head), context);
+}
+
+}  // namespace sharing
+
+void run_shared(const ScoreOptions& options, const SharingOptions& sharing, const JobContext& context) {
+  if (sharing::is_plain_run(sharing, context)) return run_score(options, context);
+
+  check_score_options(options);
+  sharing::Job job{.command = "score",
+                   .request = {.outputs = options.scoring, .per_token = options.per_token}};
+  job.request.inputs = sharing::add_arrays(job.fingerprint, options);
+  sharing::add_scoring(job.fingerprint, options.scoring);
+
+  ScoreInputs inputs(options);
+  sharing::ScoreHead head{options, inputs.layout(), !options.scoring.debug_file.empty()};
+  if (!options.batches.empty()) head.options.targets = options.batches.front();  // the debug file's title
+  job.head = cluster::pack(head);
+  job.work = [&](const cluster::Cell& cell, const cluster::ByteSink& add_record) {
+    score_locally(options, inputs, cell.rows, cell.vocabulary, context,
+                  [&](ScorePiece&& piece) { add_record(cluster::pack(piece)); });
+    context.progress.finish();
+  };
+  sharing::run_job(job, sharing, context);
+}
+
+}  // namespace tessera

@@ -1,0 +1,146 @@
+"""tessera-mpi under a real mpirun, on this machine alone: shared memory between ranks, and loopback to mpirun."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sharded import agrees, contents, shards, write_corpus, write_head
+from support import TESSERA, tessera
+from tiny_model import TinyModel, id_lines
+
+TESSERA_MPI = f"{TESSERA}-mpi"
+MPIRUN = [
+    *("mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"),
+    *("--mca", "pml", "ob1", "--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include", "lo"),
+]
+
+pytestmark = pytest.mark.skipif(
+    not (os.path.exists(TESSERA_MPI) and shutil.which("mpirun")), reason="needs tessera-mpi and Open MPI's mpirun"
+)
+
+
+def start(ranks, *args):
+    command = [str(word) for word in (*MPIRUN, "-n", ranks, TESSERA_MPI, *args)]
+    return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+
+
+def finish(job):
+    """The exit code, the output and our own error lines."""
+    try:
+        output, messages = job.communicate(timeout=120)
+    finally:
+        job.terminate()
+    return job.returncode, output, {line for line in messages.decode().splitlines() if "tessera: error" in line}
+
+
+def on_ranks(ranks, *args):
+    code, output, errors = finish(start(ranks, *args))
+    assert code == 0, errors
+    return output
+
+
+def error_of(ranks, *args, code=1):
+    exit_code, output, errors = finish(start(ranks, *args))
+    assert (exit_code, output, len(errors)) == (code, b"", 1), errors
+    return errors.pop()
+
+
+@pytest.fixture
+def out(tmp_path):
+    (tmp_path / "out").mkdir()
+    return tmp_path / "out"
+
+
+def test_only_tessera_mpi_links_mpi():
+    assert b"libmpi" in subprocess.check_output(["ldd", TESSERA_MPI])
+    assert b"libmpi" not in subprocess.check_output(["ldd", TESSERA])
+
+
+@pytest.mark.parametrize(("ranks", "columns"), [(1, 1), (2, 2), (3, 1), (4, 2)])
+def test_scores_are_those_of_merge(tmp_path, out, ranks, columns):
+    options, losses = write_head(tmp_path)
+    summary = on_ranks(ranks, "score", *options, "--vocab-ranks", columns, "--json", "--per-token", out / "nll.npy")
+    parts = shards("score", ranks // columns, tmp_path / "parts", *options, columns=columns)
+    assert summary == tessera("merge", *parts, "--json")
+    assert json.loads(summary) == agrees(tessera("score", *options, "--json"))
+    assert np.load(out / "nll.npy") == pytest.approx(losses, abs=5e-4)
+
+
+@pytest.mark.parametrize(("ranks", "more"), [(2, "-f npy"), (4, "-f megatron --file-tokens 20000")])
+def test_token_files_are_those_of_one_run(tmp_path, out, ranks, more):
+    options = ["encode", write_corpus(tmp_path / "corpus"), "--eos", *more.split(), "-o"]
+    (tmp_path / "one").mkdir()
+    tessera(*options, tmp_path / "one" / "tokens")
+    on_ranks(ranks, *options, out / "tokens")
+    assert contents(out) == contents(tmp_path / "one")
+
+
+def test_count_eval_and_commands_without_shards(tmp_path):
+    ids = tmp_path / "ids.txt"
+    ids.write_bytes(id_lines([range(90), [], [5, 6]]))
+    model = TinyModel(tmp_path / "model")
+    for words in (["count", ids, "--lines"], ["eval", "--model", model.folder, "--ids", ids], ["decode", ids]):
+        assert on_ranks(3, *words) == tessera(*words)
+
+
+def test_an_error_on_one_rank_ends_the_job_and_resume_goes_on(tmp_path, out):
+    records = tmp_path / "in.jsonl"
+    good = '{"text": "Hello world"}\n'
+    records.write_text(good * 29 + "{broken\n")
+    options = ["encode", records, "-o", out / "ids.txt"]
+    assert "in.jsonl: line 30" in error_of(3, *options)
+    assert contents(out) == {}
+
+    records.write_text(good * 30)
+    on_ranks(3, *options, "--resume")
+    assert (out / "ids.txt").read_text() == "15496 995\n" * 30
+    written = {path.name: path.stat().st_ino for path in out.iterdir()}
+    assert sorted(written) == ["ids.txt", "ids.txt.manifest.json"]
+    on_ranks(2, *options, "--resume")
+    assert {path.name: path.stat().st_ino for path in out.iterdir()} == written
+
+
+def test_an_error_in_the_reduction_ends_the_job(tmp_path, out):
+    options, _ = write_head(tmp_path)
+    weights = np.load(tmp_path / "weights.npy")
+    weights[-1] = np.nan
+    np.save(tmp_path / "weights.npy", weights)
+    assert "NaN" in error_of(4, "score", *options, "--vocab-ranks", 2, "--per-token", out / "nll.npy")
+    assert contents(out) == {}
+
+
+def test_ranks_must_fill_the_grid_and_see_the_same_files(tmp_path):
+    options, _ = write_head(tmp_path)
+    assert "does not divide" in error_of(3, "score", *options, "--vocab-ranks", 2, code=2)
+    second_rank = [":", "-n", 1, TESSERA_MPI, "count", "--text", "b"]
+    assert "rank 1: from a different run" in error_of(1, "count", "--text", "a", *second_rank)
+
+
+def working_ranks(job, model):
+    """The children of our mpirun that have opened the model."""
+    children = [pid for task in Path(f"/proc/{job.pid}/task").iterdir() for pid in (task / "children").read_text().split()]
+    return [int(pid) for pid in children if str(model.folder) in Path(f"/proc/{pid}/maps").read_text()]
+
+
+def test_a_killed_rank_ends_the_job(tmp_path, out):
+    model = TinyModel(tmp_path / "model", n_positions=1024)
+    (tmp_path / "ids.txt").write_bytes(id_lines([[1, 2, 3] * 20000]))
+    long_run = ["--model", model.folder, "--ids", tmp_path / "ids.txt", "--stride", 1, "-j", 1]
+    (out / "summary").write_text("earlier")
+    job = start(2, "eval", *long_run, "-o", out / "summary", "--per-document", out / "documents.jsonl")
+    try:
+        while len(ranks := working_ranks(job, model)) < 2:
+            assert job.poll() is None
+            time.sleep(0.05)
+        time.sleep(0.2)
+        os.kill(ranks[-1], signal.SIGKILL)
+    finally:
+        code, _, _ = finish(job)
+    assert code == 128 + signal.SIGKILL
+    assert contents(out) == {"summary": b"earlier"}
