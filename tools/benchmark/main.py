@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harness import CACHE, TESSERA, Bench, Goal
 
-SECTIONS = ("tokenizing", "streaming", "dumping", "scoring", "evaluating")
+SECTIONS = ("tokenizing", "streaming", "dumping", "scoring", "evaluating", "sharding")
 PEERS = ("gigatoken", "tiktoken", "tokenizers", "torch", "transformers", "openvino")
 
 
