@@ -2,9 +2,9 @@
 // next step. This header stays source-compatible in later releases.
 //
 //   try {
-//     tessera::TextCodec codec("missing.json");
+//     work();
 //   } catch (const tessera::Error& error) {
-//     std::puts(error.what());
+//     std::puts(error.what());  // a.txt: cannot open: No such file or directory; check the path
 //   }
 #pragma once
 

@@ -83,7 +83,7 @@ class Buffer {
 // A view of text that is followed by kPadding readable bytes, of any value.
 class PaddedText : public std::string_view {
  public:
-  PaddedText() : std::string_view(kNothing, 0) {}
+  PaddedText() : std::string_view(kNothing) {}
   PaddedText(const Buffer<char>& buffer)
       : std::string_view(buffer.empty() ? kNothing : buffer.data(), buffer.size()) {}
 

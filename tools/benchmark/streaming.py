@@ -7,8 +7,8 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
-import tiktoken
-from harness import ROOT, TESSERA, Bench, Contestant, call, corpus, process, require
+import references
+from harness import TESSERA, Bench, Contestant, call, corpus, process, require
 
 PACKERS = {"gz": "igzip", "zst": "zstd"}
 
@@ -58,25 +58,13 @@ def race_small_files(bench: Bench) -> None:
     bench.goal(title, "one thread", one.seconds / many.seconds, 0.9 * bench.threads)
 
 
-def tiktoken_gpt2() -> tiktoken.Encoding:
-    """Enough of it to decode, made from the merges since tiktoken would download its own."""
-    shown = [*range(33, 127), *range(161, 173), *range(174, 256)]
-    hidden = [byte for byte in range(256) if byte not in shown]
-    byte_of = {chr(byte): byte for byte in shown} | {chr(256 + i): byte for i, byte in enumerate(hidden)}
-    merges = (ROOT / "data/gpt2/merges.txt").read_text("utf-8").splitlines()[1:]
-    tokens = [bytes([byte]) for byte in shown + hidden]
-    tokens += [bytes(byte_of[c] for c in merge if c != " ") for merge in merges]
-    ranks = {token: rank for rank, token in enumerate(tokens)}
-    return tiktoken.Encoding("gpt2", pat_str=".", mergeable_ranks=ranks, special_tokens={})
-
-
 def race_decoding(bench: Bench, name: str) -> None:
     title = f"decode to a file, {name}"
     if not bench.wants(title):
         return
     ids, ours, theirs = (bench.scratch / file for file in ("ids.bin", "ours.txt", "theirs.txt"))
     process([TESSERA, "encode", corpus(f"{name}.txt"), "-o", ids])()
-    encoding = tiktoken_gpt2()
+    encoding = references.tiktoken_encoding(references.write_r50k(bench.scratch))
 
     def decode_with_tiktoken() -> None:
         parts = np.array_split(np.fromfile(ids, np.uint16), 256)

@@ -1,4 +1,4 @@
-"""A peer doing one job as a whole process: tokenizer_peers.py PEER JOB TOKENIZER INPUT OUTPUT THREADS
+"""A peer doing one job as a whole process: tokenizer_peers.py PEER hello|encode TOKENIZER INPUT OUTPUT THREADS
 
 Prints the seconds of the peer's own call. Each peer imports only what it needs.
 """
@@ -43,11 +43,7 @@ def run_gigatoken(job: str, tokenizer: Path, source: str, output: str, threads: 
     if job == "hello":
         return print(*encoder.encode(source))
     files = (gigatoken.JsonlFileSource if source.endswith(".jsonl") else gigatoken.TextFileSource)([source])
-    ids = timed(encoder.encode_files, files).layout.content.data
-    if job == "encode":
-        save([ids], tokenizer, output)
-    else:
-        Path(output).write_text(str(len(ids)))
+    save([timed(encoder.encode_files, files).layout.content.data], tokenizer, output)
 
 
 def run_tiktoken(job: str, tokenizer: Path, source: str, output: str, threads: int) -> None:
@@ -55,17 +51,9 @@ def run_tiktoken(job: str, tokenizer: Path, source: str, output: str, threads: i
 
     encoding = references.tiktoken_encoding(tokenizer)
     if job == "hello":
-        print(*encoding.encode_ordinary(source))
-    elif job == "encode":
-        save(
-            timed(encoding.encode_ordinary_batch, documents(Path(source)), num_threads=threads),
-            tokenizer,
-            output,
-        )
-    else:
-        import numpy
-
-        Path(output).write_bytes(timed(encoding.decode_bytes, numpy.fromfile(source, "<u2").tolist()))
+        return print(*encoding.encode_ordinary(source))
+    batch = timed(encoding.encode_ordinary_batch, documents(Path(source)), num_threads=threads)
+    save(batch, tokenizer, output)
 
 
 def run_tokenizers(job: str, tokenizer: Path, source: str, output: str, threads: int) -> None:

@@ -24,6 +24,13 @@ function(tessera_module name)
   list(TRANSFORM MODULE_USES PREPEND tessera_)
   target_link_libraries(tessera_${name} PUBLIC ${MODULE_USES} PRIVATE ${MODULE_LIBRARIES})
   tessera_strict(tessera_${name})
+  # A kernel file includes itself once for each instruction set, so it cannot join a unity build.
+  foreach(source ${sources})
+    file(STRINGS ${source} is_kernel REGEX "foreach_target")
+    if(is_kernel)
+      set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+    endif()
+  endforeach()
 endfunction()
 
 # tessera_embed(TARGET NAME FILE): builds FILE into TARGET, for TESSERA_EMBEDDED(NAME) in base/embedded.h.

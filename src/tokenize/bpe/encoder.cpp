@@ -114,16 +114,19 @@ class BpeEncoder final : public Encoder, private PieceSink {
     const typename Cache::Entry* entries[kBatchPieces];
     const typename Cache::View cache = short_cache_.view();
     const char* const text = text_;
-#pragma GCC unroll 2
+#pragma GCC unroll 4
     for (std::size_t i = 0; i < count; ++i) {
-      keys[i] = PieceKey::of(text + bounds[i], bounds[i + 1] - bounds[i]);
+      keys[i] = PieceKey::of(text + bounds[i], PieceKey::capped(bounds[i + 1] - bounds[i]));
+    }
+#pragma GCC unroll 4
+    for (std::size_t i = 0; i < count; ++i) {
       entries[i] = &cache[keys[i]].recent;
       __builtin_prefetch(entries[i]);
     }
 
     std::size_t position = staged_count_;
     Miss* miss = &misses_[miss_count_];
-#pragma GCC unroll 2
+#pragma GCC unroll 4
     for (std::size_t i = 0; i < count; ++i) {
       const typename Cache::Entry& entry = *entries[i];
       if (HWY_LIKELY(entry.key == keys[i])) {

@@ -47,11 +47,23 @@ class MergeTable {
 
   // Cuckoo hashing: a pair is in one of two slots. XOR leaves the bare priority of a slot that holds it, and
   // more than kNever of any other, so a look-up has no branch and many can be in flight at once.
-  Priority priority(TokenId left, TokenId right) const {
+  struct Probe {
+    std::uint64_t key;
+    const std::uint64_t *first, *second;
+    Priority priority() const {
+      return std::min(std::min(*first ^ key, *second ^ key), std::uint64_t{kNever});
+    }
+  };
+
+  Probe prefetch(TokenId left, TokenId right) const {
     const std::uint64_t key = key_of(left, right);
     const auto [first, second] = slots_of(key);
-    return std::min(std::min(slots_[first] ^ key, slots_[second] ^ key), std::uint64_t{kNever});
+    __builtin_prefetch(&slots_[first]);
+    __builtin_prefetch(&slots_[second]);
+    return {key, &slots_[first], &slots_[second]};
   }
+
+  Priority priority(TokenId left, TokenId right) const { return prefetch(left, right).priority(); }
 
   // The same for two bytes of text, without hashing.
   Priority priority(const char* two_bytes) const { return byte_pairs_[pair_index(two_bytes)]; }

@@ -5,7 +5,8 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
+#include <cstring>
+#include <numeric>
 
 #include "base/simd.h"
 
@@ -21,61 +22,75 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 
 // A candidate is a priority and a position, so the least one is the next merge and says where it is.
-constexpr int kPositionBits = 6;
+constexpr int kPositionBits = 8;
 constexpr std::int32_t kNoCandidate = MergeTable::kNever << kPositionBits;
 
-// One piece being merged. Tokens stay at the position of their first byte, from 1, between two that merge
-// with nothing; a bit mask says which positions still hold one.
+// One piece being merged: a linked list in which each token stays at the position of its first byte, from 1,
+// between two that merge with nothing.
 template <std::size_t width>
 struct Lane {
   static constexpr std::size_t kMostBytes = width - 2;
 
   std::int32_t candidates[width];
   TokenId ids[width];
-  std::uint64_t alive;
+  std::uint8_t next[width];
+  std::uint8_t previous[width];
 
   HWY_INLINE void load(const MergeTable& table, std::string_view piece) {
     const hn::CappedTag<std::int32_t, 16> d;
+#pragma GCC unroll 8
     for (std::size_t i = 0; i < width; i += hn::Lanes(d))
       hn::StoreU(hn::Set(d, kNoCandidate), d, candidates + i);
+    static constexpr auto kCounting = [] {
+      std::array<std::uint8_t, width + 2> numbers{};
+      std::iota(numbers.begin(), numbers.end(), -1);
+      return numbers;
+    }();
+    std::memcpy(previous, &kCounting[0], width);
+    std::memcpy(next, &kCounting[2], width);
     for (std::size_t at = 1; at <= piece.size(); ++at) {
       ids[at] = table.token_of(piece[at - 1]);
       candidates[at] = table.priority(piece.data() + at - 1) << kPositionBits | at;
     }
     candidates[piece.size()] = kNoCandidate;
     ids[0] = ids[piece.size() + 1] = MergeTable::kNoToken;
-    alive = ~std::uint64_t{0} >> (62 - piece.size());
   }
 
   HWY_INLINE std::int32_t best() const {
     const hn::CappedTag<std::int32_t, 16> d;
     auto least = hn::LoadU(d, candidates);
-#pragma GCC unroll 8
-    for (std::size_t i = hn::Lanes(d); i < width; i += hn::Lanes(d))
+#pragma GCC unroll 32
+    for (std::size_t i = hn::Lanes(d); i < width; i += hn::Lanes(d)) {
       least = hn::Min(least, hn::LoadU(d, candidates + i));
+    }
     return hn::GetLane(hn::MinOfLanes(d, least));
   }
 
-  HWY_INLINE void apply(const MergeTable& table, std::uint32_t candidate) {
+  // A new pair of neighbours, whose candidate is yet to be looked up.
+  struct Pair {
+    MergeTable::Probe probe;
+    std::int32_t* candidate;
+    std::uint32_t at;
+  };
+
+  HWY_INLINE void apply(const MergeTable& table, std::uint32_t candidate, Pair* pairs) {
     const std::uint32_t at = candidate % (1U << kPositionBits);
     const TokenId merged = table.result(candidate >> kPositionBits);
-    const std::uint64_t after = alive & (~std::uint64_t{1} << at);
-    const std::uint32_t right = std::countr_zero(after);
-    const std::uint32_t next = std::countr_zero(after & (after - 1));
-    const std::uint32_t previous = 63 ^ std::countl_zero(alive & ~(~std::uint64_t{0} << at));
-    const Priority with_previous = table.priority(ids[previous], merged);
-    const Priority with_next = table.priority(merged, ids[next]);
-    alive ^= after & -after;
+    const std::uint32_t before = previous[at];
+    const std::uint32_t absorbed = next[at];
+    const std::uint32_t after = next[absorbed];
+    pairs[0] = {table.prefetch(ids[before], merged), &candidates[before], before};
+    pairs[1] = {table.prefetch(merged, ids[after]), &candidates[at], at};
     ids[at] = merged;
-    candidates[right] = kNoCandidate;
-    candidates[previous] = with_previous << kPositionBits | previous;
-    candidates[at] = with_next << kPositionBits | at;
+    candidates[absorbed] = kNoCandidate;
+    next[at] = after;
+    previous[after] = at;
   }
 
   HWY_INLINE void append_to(Buffer<TokenId>& out) const {
-    TokenId* next = out.room(width);
-    for (std::uint64_t rest = alive - 1; rest != 0; rest &= rest - 1) *next++ = ids[std::countr_zero(rest)];
-    out.set_end(next - 1);
+    TokenId* end = out.room(width);
+    for (std::size_t at = 1; ids[at] != MergeTable::kNoToken; at = next[at]) *end++ = ids[at];
+    out.set_end(end);
   }
 };
 
@@ -89,6 +104,7 @@ class Lanes {
   void merge_all(const MergeTable& table) {
     std::array<Lane<width>*, kMostParts> active;
     std::array<std::int32_t, kMostParts> chosen;
+    std::array<typename Lane<width>::Pair, 2 * kMostParts> pairs;
     for (std::size_t i = 0; i < added_; ++i) active[i] = &lanes_[i];
     for (std::size_t count = added_; count != 0;) {
       std::size_t kept = 0;
@@ -100,7 +116,11 @@ class Lanes {
         kept += best < kNoCandidate;
       }
       count = kept;
-      for (std::size_t i = 0; i < count; ++i) active[i]->apply(table, chosen[i]);
+      for (std::size_t i = 0; i < count; ++i) active[i]->apply(table, chosen[i], &pairs[2 * i]);
+#pragma GCC unroll 2
+      for (std::size_t i = 0; i < 2 * count; ++i) {
+        *pairs[i].candidate = pairs[i].probe.priority() << kPositionBits | pairs[i].at;
+      }
     }
     added_ = taken_ = 0;
   }
@@ -141,8 +161,9 @@ class SideBySideMerger final : public Merger {
 
  private:
   using Narrow = Lane<16>;
-  using Wide = Lane<64>;
-  enum class Route : std::uint8_t { narrow, wide, heap };
+  using Wide = Lane<48>;
+  using Widest = Lane<256>;
+  enum class Route : std::uint8_t { narrow, wide, widest, heap };
 
   // A piece, or a stretch of it that no merge crosses.
   struct Part {
@@ -152,7 +173,9 @@ class SideBySideMerger final : public Merger {
   };
 
   static Route route_for(std::size_t size) {
-    return size <= Narrow::kMostBytes ? Route::narrow : size <= Wide::kMostBytes ? Route::wide : Route::heap;
+    if (size <= Narrow::kMostBytes) return Route::narrow;
+    if (size <= Wide::kMostBytes) return Route::wide;
+    return size <= Widest::kMostBytes ? Route::widest : Route::heap;
   }
 
   bool lacks_a_byte(std::string_view piece) const {
@@ -177,14 +200,17 @@ class SideBySideMerger final : public Merger {
     parts_[part_count_++] = part;
     if (part.route == Route::narrow) narrow_.add(table_, part.text);
     if (part.route == Route::wide) wide_.add(table_, part.text);
+    if (part.route == Route::widest) widest_.add(table_, part.text);
   }
 
   void finish_parts() {
     narrow_.merge_all(table_);
     wide_.merge_all(table_);
+    widest_.merge_all(table_);
     for (const Part& part : std::span(parts_.data(), part_count_)) {
       if (part.route == Route::narrow) narrow_.take().append_to(merged_.ids);
       if (part.route == Route::wide) wide_.take().append_to(merged_.ids);
+      if (part.route == Route::widest) widest_.take().append_to(merged_.ids);
       if (part.route == Route::heap) merge_with_heap(table_, part.text, merged_.ids);
       if (part.ends_piece) merged_.bounds.push_back(merged_.ids.size());
     }
@@ -196,7 +222,8 @@ class SideBySideMerger final : public Merger {
   std::size_t part_count_ = 0;
   std::array<Part, kMostParts> parts_;
   Lanes<16> narrow_;
-  Lanes<64> wide_;
+  Lanes<48> wide_;
+  Lanes<256> widest_;
 };
 
 }  // namespace

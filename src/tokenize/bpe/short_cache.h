@@ -16,27 +16,41 @@ namespace tessera {
 struct PieceKey {
   static constexpr std::size_t kMostBytes = 15;
 
-  std::uint64_t low, high;
+  using Halves [[gnu::vector_size(16)]] = std::uint64_t;
+  Halves halves;
 
-  // Reads 16 bytes. Every longer piece gets one key, which no cache holds.
-  static PieceKey of(const char* piece, std::size_t size) {
-    static constexpr auto kMasks = [] {
-      std::array<PieceKey, kMostBytes + 2> masks{};
-      for (std::size_t n = 1; n <= kMostBytes; ++n) {
-        const __uint128_t ones = (__uint128_t{1} << 8 * n) - 1;
-        masks[n] = {static_cast<std::uint64_t>(ones), static_cast<std::uint64_t>(ones >> 64)};
+  // Every longer piece gets one key, which no cache holds.
+  static std::uint32_t capped(std::uint32_t size) { return std::min<std::uint32_t>(size, kMostBytes + 1); }
+
+  // Reads 16 bytes.
+  static PieceKey of(const char* piece, std::size_t capped_size) {
+    struct alignas(32) Shape {
+      std::uint8_t kept[16], length[16];
+    };
+    static constexpr auto kShapes = [] {
+      std::array<Shape, kMostBytes + 2> shapes{};
+      for (std::size_t size = 0; size < shapes.size(); ++size) {
+        std::fill_n(shapes[size].kept, size <= kMostBytes ? size : 0, 0xFF);
+        shapes[size].length[15] = size;
       }
-      return masks;
+      return shapes;
     }();
-    size = std::min(size, kMostBytes + 1);
-    PieceKey key;
-    std::memcpy(&key.low, piece, 8);
-    std::memcpy(&key.high, piece + 8, 8);
-    return {key.low & kMasks[size].low, (key.high & kMasks[size].high) | std::uint64_t{size} << 56};
+    const Shape& shape = kShapes[capped_size];
+    return {(load(piece) & load(shape.kept)) | load(shape.length)};
   }
 
-  std::uint64_t hash() const { return low * 0x9E3779B97F4A7C15 + high * 0xD1342543DE82EF95; }
-  bool operator==(const PieceKey& other) const { return ((low ^ other.low) | (high ^ other.high)) == 0; }
+  std::uint64_t hash() const { return halves[0] * 0x9E3779B97F4A7C15 + halves[1] * 0xD1342543DE82EF95; }
+  bool empty() const { return halves[1] == 0; }
+  bool operator==(const PieceKey& other) const {
+    return ((halves[0] ^ other.halves[0]) | (halves[1] ^ other.halves[1])) == 0;
+  }
+
+ private:
+  static Halves load(const void* bytes) {
+    Halves loaded;
+    std::memcpy(&loaded, bytes, sizeof loaded);
+    return loaded;
+  }
 };
 
 // `Id` is as narrow as the vocabulary allows: an entry holds seven 16-bit ids or four 24-bit ones.
@@ -108,8 +122,8 @@ class ShortCache {
     const Memory old = std::move(memory_);
     allocate(std::min(bits + 3, kMostBits));
     for (const Set& set : std::span(old.as<Set>(), std::size_t{1} << bits)) {
-      if (set.older.key.high != 0) place(set.older);
-      if (set.recent.key.high != 0) place(set.recent);
+      if (!set.older.key.empty()) place(set.older);
+      if (!set.recent.key.empty()) place(set.recent);
     }
   }
 

@@ -2,7 +2,6 @@
 // them.
 #include <unordered_map>
 
-#include "base/log.h"
 #include "tokenize/formats/formats.h"
 #include "tokenize/formats/json_fields.h"
 #include "tokenize/stages/added_tokens.h"
@@ -29,14 +28,6 @@ void declare(Declarations::Token& token, const Json& name, const Json& id) {
     token = text.get<std::string>();
   } else if (first_id.is_number_unsigned()) {
     token = token_id(first_id);
-  }
-}
-
-// Hugging Face's tokenizers drops a byte that has no token, unless the model names an unknown token.
-void note_missing_bytes(const MergeTable& merges) {
-  for (int byte = 0; byte < 256; ++byte) {
-    if (merges.token_of(static_cast<char>(byte)) != MergeTable::kNoToken) continue;
-    log::debug("the vocabulary has no token for byte 0x{:02x}, which is dropped", byte);
   }
 }
 
@@ -73,7 +64,6 @@ BpeModel make_byte_level_model(const Json& vocab, std::span<const byte_level::Sp
     numbered.push_back({id_of(left), id_of(right), id_of(std::string(left).append(right))});
   }
   model.merges = MergeTable(model.vocabulary, numbered);
-  note_missing_bytes(model.merges);
   if (ignore_merges) find_unmerged_tokens(model, reachable);
 
   // No text gives these tokens, so they get their bytes only now that the table is made.

@@ -145,7 +145,7 @@ void split_blocks(PaddedText text, PieceSink& sink) {
 
 }  // namespace
 
-void split_by_pattern(Pattern pattern, PaddedText text, PieceSink& sink) {
+HWY_FLATTEN void split_by_pattern(Pattern pattern, PaddedText text, PieceSink& sink) {
   switch (pattern) {
     case Pattern::gpt2:
       return split_blocks<Pattern::gpt2>(text, sink);
