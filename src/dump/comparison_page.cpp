@@ -10,7 +10,7 @@ namespace {
 
 // Every token is an element, so these keep the page quick to open.
 constexpr std::size_t kMostPagePairs = 5000;
-constexpr std::size_t kMostPageTokens = 200'000;
+constexpr std::size_t kMostDiffTokens = 200'000;
 
 std::string piece_html(const Piece& piece, std::string_view changed_tag) {
   std::string classes(name_of(piece.kind));
@@ -51,7 +51,7 @@ void write_comparison_page(std::span<const Pair> pairs, std::span<const Figure> 
   std::size_t tokens = 0;
   for (const Pair& pair : pairs) {
     tokens += pair.source.value_or(Sequence()).size() + pair.prediction.size() + pair.target.size();
-    if (shown == kMostPagePairs || tokens > kMostPageTokens) break;
+    if (shown == kMostPagePairs || tokens > kMostDiffTokens) break;
     setup.out.write(pair_html(pair, setup.vocabulary));
     ++shown;
   }
