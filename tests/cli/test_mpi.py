@@ -1,4 +1,4 @@
-"""tessera-mpi under a real mpirun, on this machine alone: shared memory between ranks, and loopback to mpirun."""
+"""tessera-mpi under a real mpirun, on this machine alone: over shared memory and loopback."""
 
 import json
 import os
@@ -21,7 +21,8 @@ MPIRUN = [
 ]
 
 pytestmark = pytest.mark.skipif(
-    not (os.path.exists(TESSERA_MPI) and shutil.which("mpirun")), reason="needs tessera-mpi and Open MPI's mpirun"
+    not (os.path.exists(TESSERA_MPI) and shutil.which("mpirun")),
+    reason="needs tessera-mpi and Open MPI's mpirun",
 )
 
 
@@ -36,7 +37,11 @@ def finish(job):
         output, messages = job.communicate(timeout=120)
     finally:
         job.terminate()
-    return job.returncode, output, {line for line in messages.decode().splitlines() if "tessera: error" in line}
+    return (
+        job.returncode,
+        output,
+        {line for line in messages.decode().splitlines() if "tessera: error" in line},
+    )
 
 
 def on_ranks(ranks, *args):
@@ -65,7 +70,9 @@ def test_only_tessera_mpi_links_mpi():
 @pytest.mark.parametrize(("ranks", "columns"), [(1, 1), (2, 2), (3, 1), (4, 2)])
 def test_scores_are_those_of_merge(tmp_path, out, ranks, columns):
     options, losses = write_head(tmp_path)
-    summary = on_ranks(ranks, "score", *options, "--vocab-ranks", columns, "--json", "--per-token", out / "nll.npy")
+    summary = on_ranks(
+        ranks, "score", *options, "--vocab-ranks", columns, "--json", "--per-token", out / "nll.npy"
+    )
     parts = shards("score", ranks // columns, tmp_path / "parts", *options, columns=columns)
     assert summary == tessera("merge", *parts, "--json")
     assert json.loads(summary) == agrees(tessera("score", *options, "--json"))
@@ -85,7 +92,11 @@ def test_count_eval_and_commands_without_shards(tmp_path):
     ids = tmp_path / "ids.txt"
     ids.write_bytes(id_lines([range(90), [], [5, 6]]))
     model = TinyModel(tmp_path / "model")
-    for words in (["count", ids, "--lines"], ["eval", "--model", model.folder, "--ids", ids], ["decode", ids]):
+    for words in (
+        ["count", ids, "--lines"],
+        ["eval", "--model", model.folder, "--ids", ids],
+        ["decode", ids],
+    ):
         assert on_ranks(3, *words) == tessera(*words)
 
 
@@ -98,7 +109,13 @@ def test_an_error_on_one_rank_ends_the_job_and_resume_goes_on(tmp_path, out):
     assert contents(out) == {}
 
     records.write_text(good * 30)
-    on_ranks(3, *options, "--resume")
+    obstacle = out / "ids.txt.manifest.json"
+    obstacle.mkdir()
+    assert obstacle.name in error_of(3, *options, "--resume")
+    obstacle.rmdir()
+    assert not (out / "ids.txt").exists()
+    resumed = start(3, *options, "--resume")
+    assert resumed.communicate(timeout=120)[1].count(b"already done") == 3
     assert (out / "ids.txt").read_text() == "15496 995\n" * 30
     written = {path.name: path.stat().st_ino for path in out.iterdir()}
     assert sorted(written) == ["ids.txt", "ids.txt.manifest.json"]
@@ -124,7 +141,11 @@ def test_ranks_must_fill_the_grid_and_see_the_same_files(tmp_path):
 
 def working_ranks(job, model):
     """The children of our mpirun that have opened the model."""
-    children = [pid for task in Path(f"/proc/{job.pid}/task").iterdir() for pid in (task / "children").read_text().split()]
+    children = [
+        pid
+        for task in Path(f"/proc/{job.pid}/task").iterdir()
+        for pid in (task / "children").read_text().split()
+    ]
     return [int(pid) for pid in children if str(model.folder) in Path(f"/proc/{pid}/maps").read_text()]
 
 

@@ -24,7 +24,9 @@ def check_tokens(tmp_path, count, *options):
     for folder in ("one", "merged"):
         (tmp_path / folder).mkdir()
     tessera("encode", *options, "-o", tmp_path / "one" / "out")
-    tessera("merge", *shards("encode", count, tmp_path / "parts", *options), "-o", tmp_path / "merged" / "out")
+    tessera(
+        "merge", *shards("encode", count, tmp_path / "parts", *options), "-o", tmp_path / "merged" / "out"
+    )
     assert contents(tmp_path / "merged") == contents(tmp_path / "one") != {}
 
 
@@ -96,7 +98,9 @@ def test_more_shards_than_rows_or_vocabulary(tmp_path):
         save_safetensors(tmp_path / f"{i}.safetensors", logits=logits[:rows], targets=np.ones(rows, int))
         for i, rows in enumerate([0, 1, 0, 1, 0])
     ]
-    merged = json.loads(tessera("merge", *shards("score", 3, tmp_path / "parts", *batches, columns=3), "--json"))
+    merged = json.loads(
+        tessera("merge", *shards("score", 3, tmp_path / "parts", *batches, columns=3), "--json")
+    )
     assert (merged["tokens"], merged["accuracy"], merged["perplexity"]) == (2, 1, pytest.approx(4 / 3))
 
 
@@ -198,7 +202,9 @@ def test_bad_sets_of_parts_are_refused_by_name(tmp_path, command, text):
     whole = second.read_bytes()
     for size in (0, 3, len(whole) // 2, len(whole) - 1):
         second.write_bytes(whole[:size])
-        assert error(first, second, third).startswith(str(second)) and "truncated" in error(first, second, third)
+        assert error(first, second, third).startswith(str(second)) and "truncated" in error(
+            first, second, third
+        )
     second.write_bytes(whole[:-30] + bytes([whole[-30] ^ 1]) + whole[-29:])
     assert error(first, second, third).startswith(str(second))
 
@@ -266,7 +272,10 @@ def test_resume_without_shards(tmp_path, text):
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        *((f"count --text a -o part --shard={bad}", "is no shard") for bad in ["2/2", "0/0", "1", "-1/2", "0/2x"]),
+        *(
+            (f"count --text a -o part --shard={bad}", "is no shard")
+            for bad in ["2/2", "0/0", "1", "-1/2", "0/2x"]
+        ),
         ("count --text a --shard 0/2", "name it with -o"),
         ("count --shard 0/2 -o part", "only files"),
         ("score --shard 0/2 -o part", "only files"),

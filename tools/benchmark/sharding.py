@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from harness import TESSERA, Bench, Contestant, process, require
+from numpy.typing import ArrayLike
 
 VOCABULARY, WIDTH = 50257, 768
 MPIRUN = [
@@ -17,7 +18,7 @@ MPIRUN = [
 
 def write_arrays(folder: Path, tokens: int, vocabulary: int) -> list[str | Path]:
     random = np.random.default_rng(0)
-    arrays = {
+    arrays: dict[str, ArrayLike] = {
         "hidden": random.standard_normal((tokens, WIDTH), dtype=np.float32),
         "weights": (random.random((vocabulary, WIDTH), dtype=np.float32) - 0.5) / 4,
         "targets": random.integers(vocabulary, size=tokens),
@@ -43,7 +44,9 @@ def race_ranks(bench: Bench) -> None:
     options = write_arrays(bench.scratch, 6144, VOCABULARY)
 
     def ranks(count: int, *more: str) -> Contestant:
-        return process([*MPIRUN, "-n", count, f"{TESSERA}-mpi", "score", *options, "--json", *more], memory=False)
+        return process(
+            [*MPIRUN, "-n", count, f"{TESSERA}-mpi", "score", *options, "--json", *more], memory=False
+        )
 
     contestants = {
         "one rank": ranks(1),

@@ -87,8 +87,10 @@ void join_hidden_parts(const TokenOutputOptions& output, const cluster::PartLabe
     }
     parts.push_back(cluster::read_manifest(path));
   }
+  std::optional<ManifestFile> manifest;
+  if (resume) manifest.emplace(output.path, inputs);
   cluster::Manifest joined = join_tokens(parts, output.path, output.force, inputs, context);
-  if (resume) ManifestFile(output.path, inputs).commit(std::move(joined), whole);
+  if (manifest) manifest->commit(std::move(joined), whole);
 }
 
 void encode_as_rank(EncodeOptions options, const cluster::PartLabel& label, bool resume,
