@@ -1,6 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(tessera_app OBJECT ${sources})
 tessera_strict(tessera_app)
+target_include_directories(tessera_app SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 target_link_libraries(tessera_app PUBLIC tessera_jobs PRIVATE CLI11::CLI11)
 
 # The binaries differ only in their team: tessera_binary(NAME TEAM [library...])

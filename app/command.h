@@ -31,6 +31,18 @@ struct Option {
   std::optional<std::pair<double, double>> bounds;
   bool is_required = false;
   bool is_hidden = false;
+  bool takes_empty = false;
+  std::string_view question;
+
+  // Options that answer one question exclude each other, so one on the command line replaces any in --config.
+  Option& answers(std::string_view shared_question) {
+    question = shared_question;
+    return *this;
+  }
+  Option& may_be_empty() {
+    takes_empty = true;
+    return *this;
+  }
 
   // Both ends are allowed.
   Option& between(double least, double most) {

@@ -25,8 +25,9 @@ Command decode_command() {
 
   command.group("Output");
   command.option("-o,--output", "PATH", options.output, "Write here (default: standard output)");
-  command.flag("--lines", options.lines, "End each document with a newline, the last one too");
-  command.flag("--jsonl", options.jsonl, "Write {\"text\":...} for each document");
+  command.flag("--lines", options.lines, "End each document with a newline, the last one too")
+      .answers("documents");
+  command.flag("--jsonl", options.jsonl, "Write {\"text\":...} for each document").answers("documents");
   command.flag("--skip-special", options.skip_special, "Leave out special tokens");
 
   add_tokenizer_options(command, options.tokenizer);

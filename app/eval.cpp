@@ -23,10 +23,14 @@ Command eval_command() {
   command
       .option("--stride", "S", options.stride,
               "Start a window every S tokens, with no begin token (default: rolling windows)")
-      .between(1, UINT32_MAX);
-  command.flag("--last-word", options.last_word, "Score only each document's last word, as for LAMBADA");
-  command.option("--choice-delimiter", "STRING", options.choice_delimiter,
-                 "What comes between a context and a choice (default: a space)");
+      .between(1, UINT32_MAX)
+      .answers("protocol");
+  command.flag("--last-word", options.last_word, "Score only each document's last word, as for LAMBADA")
+      .answers("protocol");
+  command
+      .option("--choice-delimiter", "STRING", options.choice_delimiter,
+              "What comes between a context and a choice (default: a space)")
+      .may_be_empty();
 
   add_input_options(command, options.input);
   command.flag("--ids", options.ids, "Read token files, not text");

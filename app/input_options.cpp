@@ -4,14 +4,16 @@ namespace tessera::app {
 
 void add_input_options(Command& command, InputOptions& options) {
   command.group("Input");
-  command.option(
-      "FILE", "", options.paths,
-      "Files or folders, plain, gzip or zstd (default: standard input). Each file is one document");
-  command.option("--text", "STRING", options.text, "Read this string instead of files");
-  command.flag("--lines", options.lines, "Each line is a document");
-  command.option("--separator", "STRING", options.separator, "Documents lie between these separators");
-  command.flag("--jsonl", options.jsonl,
-               "Each JSON record is a document (implied by .jsonl, .ndjson, .json)");
+  command
+      .option("FILE", "", options.paths,
+              "Files or folders, plain, gzip or zstd (default: standard input). Each file is one document")
+      .answers("source");
+  command.option("--text", "STRING", options.text, "Read this string instead of files").answers("source");
+  command.flag("--lines", options.lines, "Each line is a document").answers("documents");
+  command.option("--separator", "STRING", options.separator, "Documents lie between these separators")
+      .answers("documents");
+  command.flag("--jsonl", options.jsonl, "Each JSON record is a document (implied by .jsonl, .ndjson, .json)")
+      .answers("documents");
   command.option("--field", "NAME", options.field,
                  "The field that holds a record's text (default: text); a.b reaches inside");
   command.flag("--strip", options.strip, "Trim whitespace from both ends of each document");

@@ -4,13 +4,12 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <sstream>
 #include <type_traits>
+#include <utility>
 
 #include "base/error.h"
-#include "base/input_file.h"
 #include "base/output_file.h"
-#include "base/utf8.h"
+#include "config.h"
 #include "help.h"
 
 namespace tessera::app {
@@ -40,8 +39,17 @@ struct Assign {
   const Option& option;
   const std::string& text;
 
-  void operator()(bool*) const {}
-  void operator()(std::string* target) const { *target = text; }
+  void operator()(bool* target) const {
+    if (text != "true" && text != "false") fail_usage("{}: give true or false", long_name(option));
+    *target = text == "true";
+  }
+  void operator()(std::optional<std::string>* target) const { *target = text; }
+  void operator()(std::string* target) const {
+    // Most likely an unset shell variable, which must not pass for the default.
+    if (text.empty() && !option.takes_empty)
+      fail_usage("{} is empty; give it a value or leave it out", long_name(option));
+    *target = text;
+  }
   void operator()(std::vector<std::string>* target) const { target->push_back(text); }
   void operator()(const std::function<void(const std::string&)>& parse) const { parse(text); }
   template <class Number>
@@ -63,55 +71,103 @@ void assign(const Option& option, const std::string& text) {
 
 CLI::Option* declare(CLI::App& parser, const Option& option) {
   if (bool* const* flag = std::get_if<bool*>(&option.target)) return parser.add_flag(option.names, **flag);
-  CLI::Option* declared = parser.add_option(option.names, [&option](const CLI::results_t& values) {
-    for (const std::string& value : values) assign(option, value);
+  const auto assign_last = [&option](const CLI::results_t& values) {
+    assign(option, values.back());
     return true;
-  });
-  if (!std::holds_alternative<std::vector<std::string>*>(option.target)) return declared->take_last();
-  return declared->expected(1, -1)->allow_extra_args(is_positional(option))->take_all();
+  };
+  return parser.add_option(option.names, assign_last)->take_last();
 }
 
-// Gives the options of the file's [command] table to those that the command line left alone.
-void apply_config(CLI::App& parser, const Command& command, const std::string& path) {
-  const MappedFile file(path);
-  std::istringstream text{std::string(utf8::without_byte_order_mark(file.bytes()))};
-  for (const CLI::ConfigItem& item : CLI::ConfigTOML().from_config(text)) {
-    if (item.name == "++" || item.name == "--") continue;  // CLI11's marks for a table's start and end
-    if (item.parents.empty()) {
-      fail_usage("{}: \"{}\" is in no table; put it under [{}]", path, item.name, command.name);
+// In reverse, as CLI11 wants them. It would take the argument after an empty "--text=" as the value.
+std::vector<std::string> words_for_parser(std::span<char*> arguments) {
+  std::vector<std::string> words;
+  bool options_ended = false;
+  for (const std::string_view word : arguments) {
+    options_ended |= word == "--";
+    const bool has_empty_value =
+        !options_ended && word.starts_with("--") && word.find('=') == word.size() - 1;
+    words.emplace_back(word.substr(0, word.size() - has_empty_value));
+    if (has_empty_value) words.emplace_back();
+  }
+  std::ranges::reverse(words);
+  return words;
+}
+
+using Given = std::vector<const Option*>;
+
+// Files are what CLI11 leaves over. Declared to it, one named [a,b] would be read as a list.
+void assign_files(const Command& command, const std::vector<std::string>& words, Given& given) {
+  const auto files = std::ranges::find_if(command.options, is_positional);
+  bool options_ended = false;
+  for (const std::string& word : words) {
+    if (word == "--" && !std::exchange(options_ended, true)) continue;
+    if (files == command.options.end() || (!options_ended && word.size() > 1 && word.starts_with('-'))) {
+      fail_usage("{}", unknown_option(command, word));
     }
-    if (item.parents.front() != command.name) continue;
-    std::string name = "--" + item.name;
-    std::replace(name.begin(), name.end(), '_', '-');
-    CLI::Option* option = parser.get_option_no_throw(name);
-    if (option == nullptr) fail_usage("{}: {}", path, unknown_option(command, name));
-    if (option->count() != 0) continue;
-    option->add_result(item.inputs);
-    with_place(path, [&] { option->run_callback(); });
+    assign(*files, word);
+    given.push_back(&*files);
+  }
+}
+
+// Gives a setting to its option, unless the command line has given that option or one in its place.
+const Option* apply_setting(const Command& command, const Setting& setting, const Given& given) {
+  const auto option = std::ranges::find(command.options, setting.option, long_name);
+  if (option == command.options.end()) fail_usage("{}", unknown_option(command, setting.option));
+  const auto replaces_it = [&](const Option* other) {
+    return other == &*option || (!option->question.empty() && other->question == option->question);
+  };
+  if (std::ranges::any_of(given, replaces_it)) return &*option;
+  if (setting.values.size() != 1)
+    fail_usage("{} takes one value; write it as on the command line", setting.option);
+  assign(*option, setting.values.front());
+  return &*option;
+}
+
+void apply_config(const std::vector<Command>& commands, const Command& command, const std::string& path,
+                  Given& given) {
+  const Given on_command_line = given;
+  for (const Setting& setting : read_config(path)) {
+    with_place(path, [&] {
+      if (std::ranges::count(commands, setting.table, &Command::name) == 0) {
+        fail_usage("{}", unknown_command(commands, setting.table));
+      }
+      if (setting.table == command.name) given.push_back(apply_setting(command, setting, on_command_line));
+    });
+  }
+  for (const Option* option : given) {
+    std::string* const* value = std::get_if<std::string*>(&option->target);
+    if (value != nullptr && *value != &path) refuse_overwriting_inputs(**value, {&path, 1});
   }
 }
 
 // Returns false where --help was asked for.
-bool parse_options(Command& command, std::span<char*> arguments) {
-  std::string config;
+bool parse_options(const std::vector<Command>& commands, Command& command, std::span<char*> arguments) {
+  auto& config = command.keep<std::string>();
   command.option("--config", "FILE", config,
                  "Read options from this TOML file's [" + command.name + "] table");
   CLI::App parser;
-  std::vector<CLI::Option*> declared;
-  for (const Option& option : command.options) declared.push_back(declare(parser, option));
+  parser.allow_extras();
+  std::vector<std::pair<const Option*, const CLI::Option*>> declared;
+  for (const Option& option : command.options) {
+    if (!is_positional(option)) declared.emplace_back(&option, declare(parser, option));
+  }
   try {
-    parser.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
-    if (!config.empty()) apply_config(parser, command, config);
+    parser.parse(words_for_parser(arguments));
   } catch (const CLI::CallForHelp&) {
     return false;
-  } catch (const CLI::ExtrasError&) {
-    fail_usage("{}", unknown_option(command, parser.remaining().front()));
   } catch (const CLI::Error& error) {
     fail_usage("{}; see tessera {} --help", error.what(), command.name);
   }
-  for (std::size_t i = 0; i < declared.size(); ++i) {
-    if (command.options[i].is_required && declared[i]->count() == 0) {
-      fail_usage("{} is missing; see tessera {} --help", long_name(command.options[i]), command.name);
+
+  Given given;
+  for (const auto& [option, found] : declared) {
+    if (found->count() != 0) given.push_back(option);
+  }
+  assign_files(command, parser.remaining(), given);
+  if (!config.empty()) apply_config(commands, command, config, given);
+  for (const Option& option : command.options) {
+    if (option.is_required && std::ranges::count(given, &option) == 0) {
+      fail_usage("{} is missing; see tessera {} --help", long_name(option), command.name);
     }
   }
   return true;
@@ -131,7 +187,7 @@ Command* parse_command_line(std::vector<Command>& commands, std::span<char*> arg
   if (first == "--help" || first == "-h" || first == "help") return print(overview(commands));
   for (Command& command : commands) {
     if (command.name != first) continue;
-    return parse_options(command, arguments.subspan(1)) ? &command : print(help_text(command));
+    return parse_options(commands, command, arguments.subspan(1)) ? &command : print(help_text(command));
   }
   fail_usage("{}", unknown_command(commands, first));
 }

@@ -1,4 +1,4 @@
-// The command line and --config, through CLI11.
+// The command line, through CLI11, and then --config.
 #pragma once
 
 #include <span>

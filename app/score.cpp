@@ -14,16 +14,17 @@ Command score_command() {
   command.option("BATCH", "", options.batches,
                  "Files that hold logits or hidden, targets or labels, and maybe mask or attention_mask");
   command.group("Arrays (x.npy, x.npz[:name] or x.safetensors[:name])");
-  command.option("--logits", "L", options.logits, "Logits, [N,V] or [B,S,V]");
-  command.option("--hidden", "H", options.hidden, "Final hidden states, [N,D] or [B,S,D]");
+  command.option("--logits", "L", options.logits, "Logits, [N,V] or [B,S,V]").answers("rows");
+  command.option("--hidden", "H", options.hidden, "Final hidden states, [N,D] or [B,S,D]").answers("rows");
   command.option("--weights", "W", options.weights, "The output layer, [V,D] or [D,V]");
   command.option("--bias", "B", options.bias, "Its bias, [V]");
   command.option("--targets", "T", options.targets, "Token ids, [N] or [B,S]");
   command.option("--mask", "M", options.mask, "1 for each target that counts, 0 for the others");
 
   command.group("Targets");
-  command.flag("--shift", options.shift, "Position i predicts target i+1, as with Hugging Face's labels");
-  command.flag("--no-shift", options.no_shift, "Position i predicts target i");
+  command.flag("--shift", options.shift, "Position i predicts target i+1, as with Hugging Face's labels")
+      .answers("shift");
+  command.flag("--no-shift", options.no_shift, "Position i predicts target i").answers("shift");
   command.option("--ignore-index", "I", options.ignore_index,
                  "The target that does not count (default: -100)");
 

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <utility>
 
+#include "base/escape.h"
 #include "tessera/error.h"
 
 namespace tessera {
@@ -20,15 +21,15 @@ class UsageError : public Error {
 // The reader of our output has gone. Not an Error: the run ends quietly.
 class ClosedPipe : public std::exception {};
 
-// Messages read "place: cause; next step".
+// Messages read "place: cause; next step". They are escaped here, since what() would end at a quoted NUL.
 template <class... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
-  throw Error(fmt::format(format, std::forward<Args>(args)...));
+  throw Error(escaped(fmt::format(format, std::forward<Args>(args)...)));
 }
 
 template <class... Args>
 [[noreturn]] void fail_usage(fmt::format_string<Args...> format, Args&&... args) {
-  throw UsageError(fmt::format(format, std::forward<Args>(args)...));
+  throw UsageError(escaped(fmt::format(format, std::forward<Args>(args)...)));
 }
 
 // Reports errno, as in "out.bin: cannot write: No space left on device; free some space or write elsewhere".

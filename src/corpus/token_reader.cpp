@@ -107,10 +107,10 @@ class TokenReader::State {
     } catch (const UnknownId& unknown) {
       const std::uint64_t position =
           (batch.fragments.empty() ? counter_.tokens() : 0) + batch.ids.size() - open_begin(batch);
-      fail(
-          "{}: id {} (document {}, position {}) is not in the vocabulary of {}; name the tokenizer that made "
-          "it with -t",
-          unknown.place, unknown.id, document_in_file_, position, vocabulary_.size());
+      fail("{}: id {} (document {}, position {}) is not in the vocabulary of {}; {}", unknown.place,
+           unknown.id, document_in_file_, position, vocabulary_.size(),
+           unknown.id == "-100" ? "it marks ignored labels, which decode --pad-id N leaves out"
+                                : "name the tokenizer that made it with -t");
     }
   }
 

@@ -1,6 +1,7 @@
 #include "tokenize/load.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "base/error.h"
 #include "base/hub_cache.h"
@@ -23,6 +24,13 @@ std::optional<TokenId> choose_border(std::string_view flag, bool wanted, std::op
   return wanted ? declared : std::nullopt;
 }
 
+bool is_one_word(std::string_view text) {
+  bool whole = false;
+  for_each_piece(*whitespace_splitter(), Buffer<char>(text),
+                 [&](std::size_t start, std::size_t end) { whole = end - start == text.size(); });
+  return whole;
+}
+
 StageOne stage_one_of(const TokenizerOptions& options) {
   StageOne settings{whitespace_splitter(), {}, options.lowercase};
   if (!options.split.empty()) {
@@ -33,10 +41,8 @@ StageOne stage_one_of(const TokenizerOptions& options) {
   if (!options.labels.empty()) {
     const MappedFile file(options.labels);
     settings.labels = with_place(file.name(), [&] { return parse_labels(file.bytes()); });
-    const auto has_blank = [](const std::string& label) {
-      return label.find_first_of(" \t") != std::string::npos;
-    };
-    const auto unmatchable = std::ranges::find_if(settings.labels, has_blank);
+    if (settings.labels.empty()) fail("{}: holds no labels; put one on each line", file.name());
+    const auto unmatchable = std::ranges::find_if_not(settings.labels, is_one_word);
     if (options.split.empty() && unmatchable != settings.labels.end()) {
       fail("{}: no word can equal \"{}\", which holds whitespace; put one label on each line", file.name(),
            *unmatchable);
@@ -48,6 +54,12 @@ StageOne stage_one_of(const TokenizerOptions& options) {
 }  // namespace
 
 std::unique_ptr<Tokenizer> load_tokenizer(const TokenizerOptions& options) {
+  if (options.labels == "-" || options.dict == "-" || options.name == "-") {
+    fail_usage("a tokenizer's files cannot come from standard input; name them");
+  }
+  if (options.name.ends_with("k_base") && !std::filesystem::exists(options.name)) {
+    fail("{0}: tiktoken's encodings are not built in; give the path of {0}.tiktoken", options.name);
+  }
   const bool is_builtin = options.name.empty() || options.name == "gpt2";
   if (is_builtin && !options.pattern.empty()) fail_usage("--pattern is for rank files; name one with -t");
   std::unique_ptr<Tokenizer> tokenizer =

@@ -26,8 +26,11 @@ struct TokenizerOptions {
   bool skip_two_stage = false;
 
   // The files that the options name, which no output may overwrite.
-  std::vector<std::string> files() const { return {name, dict, labels}; }
+  std::vector<std::string> files() const;
 };
+
+// The files in a folder that hold a vocabulary or merges, in order of name.
+std::vector<std::string> tokenizer_files_in(const std::string& folder);
 
 std::unique_ptr<Tokenizer> load_tokenizer(const TokenizerOptions& options);
 

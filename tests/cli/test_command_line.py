@@ -31,3 +31,54 @@ def test_a_wrong_number_is_a_wrong_command_line(threads):
 
 def test_a_message_is_one_line_whatever_it_quotes():
     assert "a\\nb\\u001b[31m" in refused("encode", "a\nb\x1b[31m")
+
+
+def configured(tmp_path, text):
+    (tmp_path / "c.toml").write_text(text)
+    return "--config", tmp_path / "c.toml"
+
+
+@pytest.mark.parametrize(
+    ("config", "text"),
+    [
+        ('[encode]\nseparator = "\\n\\n"', b"a\n\nb"),
+        ('\ufeff[decode]\r\nlines = true\r\n[ encode ] # note\r\nseparator = "###" # note\r\n', b"a###b"),
+        ("[encode]\nseparator = ','\neos = false\nchunk_bytes = 1_000", b"a,b"),
+    ],
+)
+def test_config_is_real_toml(config, text, tmp_path):
+    assert tessera("encode", *configured(tmp_path, config), stdin=text) == b"64\n65\n"
+
+
+@pytest.mark.parametrize(
+    ("config", "named"),
+    [
+        ('[encode]\ntext = "a', "line 2"),
+        ("[encod]\neos = true", "encode?"),
+        ("eos = true", "table"),
+        ("[encode]\neos = 3", "true"),
+    ],
+)
+def test_a_wrong_config_is_refused(config, named, tmp_path):
+    assert named in refused("encode", *configured(tmp_path, config), code=2)
+
+
+def test_the_command_line_replaces_a_rival_in_the_config(tmp_path):
+    config = configured(tmp_path, "[encode]\nlines = true")
+    assert tessera("encode", *config, "--separator", ",", stdin=b"a,b") == b"64\n65\n"
+    assert "also an input" in refused("encode", *config, "-o", config[1], code=2)
+
+
+def test_empty_values():
+    assert tessera("encode", "--text=", "--eos") == b"50256\n"
+    assert "--labels is empty" in refused("encode", "--labels", "", code=2)
+
+
+def test_odd_file_names(tmp_path):
+    for name in "[a,b]", "-x", "--y=":
+        (tmp_path / name).write_text("a")
+    assert tessera("encode", "[a,b]", "--", "-x", "--y=", cwd=tmp_path) == b"64\n" * 3
+
+
+def test_a_quoted_nul_does_not_end_the_message():
+    assert "-f bin" in refused("decode", stdin=b"@\0P\xc4")

@@ -1,4 +1,4 @@
-"""Choosing a tokenizer, and stage one. tools/check-tokenizers compares the ids with the references at length."""
+"""Choosing a tokenizer, and stage one. tools/check-tokenizers compares ids with the references."""
 
 import base64
 import json
@@ -94,6 +94,9 @@ def test_labels_as_people_save_them(labels):
     assert ids(PARSE, "--labels", labels) == [50257, 50258, 6342, 50259, 50259]
     labels.write_text("A\nB\nA\n")
     assert "line 3" in refused("encode", "--labels", labels)
+    for content, cause in ("", "no labels"), ("A\u00a0\n", "whitespace"):
+        labels.write_text(content)
+        assert cause in refused("encode", "--labels", labels)
 
 
 def test_lowercase_is_pythons():
@@ -133,6 +136,10 @@ def test_rank_files_are_known_by_content(name, expected, tmp_path):
 
 def test_tokenizer_json(tiny_json):
     assert ids("ab ab b", "-t", tiny_json()) == [3, 4, 2, 1]
+
+
+def test_a_tokenizers_folder_is_not_overwritten(tiny_json):
+    assert "also an input" in refused("encode", "-t", tiny_json().parent, "-o", tiny_json(), code=2)
 
 
 def test_a_byte_without_a_token_is_dropped_with_a_warning(tiny_json):
@@ -208,5 +215,7 @@ def test_a_folder_uses_its_sentencepiece_model_only_if_the_ids_agree():
         296,
         1,
     ]
+    t5 = ("-t", "google-t5/t5-small", "--allow-special")
+    assert ids("a <extra_id_0> b</s>", *t5) == [3, 9, 32099, 3, 115, 1]
     model = hub_file("FacebookAI/xlm-roberta-base", "sentencepiece.bpe.model")
     assert str(model) in refused("encode", "-t", model.parent)

@@ -1,4 +1,4 @@
-"""Compares Tessera's ids with tiktoken's, tokenizers' and sentencepiece's. Start it through tools/check-tokenizers."""
+"""Compares our ids with those of the references. Start it through tools/check-tokenizers."""
 
 import argparse
 import json
@@ -19,11 +19,15 @@ from harness import TESSERA, corpus, public_data
 from references import Reference, hub_file
 
 ATOMS = [
-    *" " * 6, *"\n\n\r\t'''sStdAaZ12.;/-=<_", "  ", "    ", "the", " The", "ll", "RE", "4567", "##", "\0", "\x1c",
-    *"éÉſǅʰдД猫の。🦉\u0301\u0323\ufe0f²½٣\u00a0\u3000\u0085\u180e\U00010d4a\u1100\u1161\u11a8ﬁ\u2126\u32ff\u1df6",
-    "<|endoftext|>", "<|endofprompt|>", "<s>", "<mask>", "<|padding|>", "|||IP_ADDRESS|||", "[L]", "[R]", "[LR]",
+    *" " * 6, *"\n\n\r\t'''sStdAaZ12.;/-=<_\0\x1c", "  ", "    ", "the", " The", "ll", "RE", "4567", "##",
+    *"éÉſǅʰдД猫の。🦉\u0301\u0323\ufe0f²½٣\u00a0\u3000\u0085\u180e\U00010d4a",
+    *"\u1100\u1161\u11a8ﬁ\u2126\u32ff\u1df6", "[L]", "[R]", "[LR]",
+    "<|endoftext|>", "<|endofprompt|>", "<s>", "<mask>", "<|padding|>", "|||IP_ADDRESS|||",
 ]  # fmt: skip
-LLAMA3 = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+LLAMA3 = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}|"
+    r" ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,8 @@ def json_variants() -> Iterator[tuple[str, dict[str, Any]]]:
     )
     tokens = [
         added("[L]", "lstrip"), added("[R]", "rstrip", "normalized"), added("[LR]", "lstrip", "rstrip", "special"),
-        added("<s>", "special"), added("s>a"), added("e\u0301", "normalized"), added("the"), added("the The"),
+        added("<s>", "special"), added("s>a"), added("e\u0301", "normalized"),
+        added("the"), added("the The"),
     ]  # fmt: skip
     yield "added tokens", {"added_tokens": tokens, "normalizer": {"type": "NFC"}}
 
@@ -168,9 +173,8 @@ def agrees(case: Case, name: str, texts: list[str], scratch: Path) -> bool:
             ours, theirs = list(map(int, line.split())), case.reference([text])[0]
             if ours != theirs:
                 at = len(os.path.commonprefix([ours, theirs]))  # type: ignore[type-var, unused-ignore]
-                print(
-                    f"DIFFERENT {case.name}, {name}: {text[:200]!r}, token {at}: {ours[at:][:6]} for {theirs[at:][:6]}"
-                )
+                print(f"DIFFERENT {case.name}, {name}: {text[:200]!r}")
+                print(f"          from token {at}: {ours[at:][:6]} for {theirs[at:][:6]}")
                 return False
             tokens += len(ours)
     print(f"equal     {case.name}, {name}: {tokens:,} tokens", flush=True)

@@ -35,7 +35,7 @@ def write_r50k(folder: Path) -> Path:
 
 
 def tiktoken_encoding(ranks: Path, pattern: str | None = None) -> Any:
-    """tiktoken's own definition of the encoding that the file is named after, or else the ranks with `pattern`."""
+    """The encoding that the file is named after, as tiktoken defines it; or the ranks with `pattern`."""
     import tiktoken
     from tiktoken_ext import openai_public
 

@@ -1,4 +1,4 @@
-"""A peer doing one job as a whole process: tokenizer_peers.py PEER hello|encode TOKENIZER INPUT OUTPUT THREADS
+"""A peer as a whole process: tokenizer_peers.py PEER hello|encode TOKENIZER INPUT OUTPUT THREADS
 
 Prints the seconds of the peer's own call. Each peer imports only what it needs.
 """

@@ -9,6 +9,7 @@ import references
 from harness import (
     TESSERA,
     Bench,
+    Command,
     Contestant,
     Result,
     Sample,
@@ -35,12 +36,22 @@ class Races:
         self.ours, self.theirs = bench.scratch / "ours.bin", bench.scratch / "theirs.bin"
 
     def encode(self, source: Path, tokenizer: Path | str = "gpt2", threads: int = 0) -> Contestant:
-        command = [TESSERA, "encode", "-q", "-t", tokenizer, source, "-o", self.ours]
+        command: Command = [TESSERA, "encode", "-q", "-t", tokenizer, source, "-o", self.ours]
         return process([*command, "-j", threads or self.bench.threads], fresh=[self.ours])
 
     def peer(self, name: str, job: str, tokenizer: Path, source: Path | str, threads: int = 0) -> Contestant:
         threads = threads or self.bench.threads
-        command = [sys.executable, "-B", PEER_SCRIPT, name, job, tokenizer, source, self.theirs, threads]
+        command: Command = [
+            sys.executable,
+            "-B",
+            PEER_SCRIPT,
+            name,
+            job,
+            tokenizer,
+            source,
+            self.theirs,
+            threads,
+        ]
         return process(command, {"RAYON_NUM_THREADS": str(threads)}, [self.theirs], memory=job != "hello")
 
     def race_files(

@@ -14,6 +14,7 @@ find_library(SENTENCEPIECE_LIBRARY sentencepiece HINTS ${sentencepiece_LIBRARY_D
 
 # Headers only. Highway's shared library costs milliseconds at load, and base/simd.h does the dispatch.
 find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
+find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 # Only for tessera-mpi, which is built where MPI is found.

@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "corpus/token_reader.h"
 #include "jobs/eval/unit_reader.h"
-#include "jobs/tokenizer_files.h"
 
 namespace tessera::eval {
 namespace {

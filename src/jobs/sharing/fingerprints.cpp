@@ -3,7 +3,6 @@
 #include <filesystem>
 
 #include "base/hub_cache.h"
-#include "jobs/tokenizer_files.h"
 
 namespace tessera::sharing {
 namespace {

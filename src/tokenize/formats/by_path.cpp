@@ -76,7 +76,10 @@ std::unique_ptr<Tokenizer> load_json_or_its_source(const fs::path& json, const T
   } catch (const Error& refusal) {
     const std::optional<fs::path> model = only_model_file(json.parent_path());
     if (!model || model->extension() != ".model") throw;
-    std::unique_ptr<Tokenizer> source = load_file(*model, options);
+    refuse_pattern(options);
+    const std::vector<AddedToken> added = read_file(json, listed_added_tokens);
+    auto source = read_file(
+        *model, [&](std::string_view content) { return load_sentencepiece(content, options, added); });
     if (!read_file(
             json, [&](std::string_view text) { return has_sentencepiece_ids(text, source->vocabulary()); })) {
       fail("{}: its SentencePiece model numbers the tokens differently; for that model's own ids give -t {}",

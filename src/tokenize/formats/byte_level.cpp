@@ -21,7 +21,7 @@ constexpr std::size_t kPrintable = 188;
 std::array<char, 256> bytes_in_order() {
   std::array<char, 256> bytes{};
   std::iota(bytes.begin(), bytes.end(), 0);
-  std::ranges::stable_partition(bytes, [](unsigned char byte) { return is_printable(byte); });
+  std::stable_partition(bytes.begin(), bytes.end(), [](unsigned char byte) { return is_printable(byte); });
   return bytes;
 }
 

@@ -6,8 +6,10 @@
 #include <string>
 #include <string_view>
 #include <variant>
+#include <vector>
 
 #include "tokenize/load.h"
+#include "tokenize/stages/added_tokens.h"
 
 namespace tessera {
 
@@ -25,7 +27,10 @@ struct Declarations {
 
 std::unique_ptr<Tokenizer> load_builtin_gpt2(const TokenizerOptions& options);
 std::unique_ptr<Tokenizer> load_rank_file(std::string_view content, const TokenizerOptions& options);
-std::unique_ptr<Tokenizer> load_sentencepiece(std::string_view content, const TokenizerOptions& options);
+
+// Of `added`, the tokens beyond the model's own join its vocabulary.
+std::unique_ptr<Tokenizer> load_sentencepiece(std::string_view content, const TokenizerOptions& options,
+                                              const std::vector<AddedToken>& added = {});
 
 std::unique_ptr<Tokenizer> load_tokenizer_json(std::string_view content, const Declarations& declared,
                                                const TokenizerOptions& options);
@@ -38,6 +43,9 @@ std::unique_ptr<Tokenizer> load_by_path(const std::string& path, const Tokenizer
 
 // A SentencePiece piece with a space for each ▁.
 std::string spaces_restored(std::string piece);
+
+// The added tokens of a tokenizer.json of any kind, with the ids that it lists.
+std::vector<AddedToken> listed_added_tokens(std::string_view tokenizer_json);
 
 // Whether a tokenizer.json was converted from this SentencePiece vocabulary and kept its ids.
 bool has_sentencepiece_ids(std::string_view tokenizer_json, const Vocabulary& vocabulary);

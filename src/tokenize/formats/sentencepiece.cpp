@@ -12,7 +12,7 @@ namespace {
 
 using sentencepiece::SentencePieceProcessor;
 
-// The library takes about a hundred bytes of memory for each byte of a document.
+// The library's memory is many times a document's size.
 constexpr std::size_t kMostDocumentBytes = std::size_t{128} << 20;
 
 void check(const sentencepiece::util::Status& status) {
@@ -60,11 +60,15 @@ class SentencePieceEncoder final : public Encoder {
 
 class SentencePiece final : public Tokenizer {
  public:
-  explicit SentencePiece(std::string_view content) {
+  SentencePiece(std::string_view content, std::span<const AddedToken> added) {
     if (!processor_.LoadFromSerializedProto({content.data(), content.size()}).ok()) {
       fail("not a whole SentencePiece model; give a .model, tokenizer.json or .tiktoken file");
     }
     for (int id = 0; id < processor_.GetPieceSize(); ++id) add_piece(id);
+    for (const AddedToken& token : added) {
+      if (vocabulary_.contains(token.id)) continue;
+      vocabulary_.set(token.id, token.text, token.special ? TokenKind::special : TokenKind::text);
+    }
     if (processor_.bos_id() >= 0) vocabulary_.bos = processor_.bos_id();
     if (processor_.eos_id() >= 0) vocabulary_.eos = processor_.eos_id();
     std::vector<std::string> probe;
@@ -106,8 +110,9 @@ std::string spaces_restored(std::string piece) {
   return piece;
 }
 
-std::unique_ptr<Tokenizer> load_sentencepiece(std::string_view content, const TokenizerOptions& options) {
-  return with_special_tokens(std::make_unique<SentencePiece>(content), options.allow_special);
+std::unique_ptr<Tokenizer> load_sentencepiece(std::string_view content, const TokenizerOptions& options,
+                                              const std::vector<AddedToken>& added) {
+  return with_special_tokens(std::make_unique<SentencePiece>(content, added), options.allow_special, added);
 }
 
 }  // namespace tessera

@@ -127,6 +127,11 @@ std::optional<NormalForm> read_normalizer(const Json& part) {
   return form;
 }
 
+AddedToken read_added_token(const Json& entry) {
+  return {entry.at("content").get<std::string>(), entry.contains("id") ? token_id(entry.at("id")) : 0,
+          flag(entry, "special"), flag(entry, "lstrip"), flag(entry, "rstrip")};
+}
+
 struct AddedTokenSets {
   std::vector<AddedToken> raw, normalized;
 };
@@ -138,8 +143,7 @@ AddedTokenSets read_added_tokens(const Json& file, std::optional<NormalForm> for
   // The reference ignores the ids in this list: a token has its id in the model, or else the next one.
   TokenId next_id = vocab.size();
   for (const Json& entry : field(file, "added_tokens")) {
-    AddedToken token{entry.at("content").get<std::string>(), 0, flag(entry, "special"), flag(entry, "lstrip"),
-                     flag(entry, "rstrip")};
+    AddedToken token = read_added_token(entry);
     if (token.text.empty()) continue;
     if (flag(entry, "single_word") && (allow_special || !token.special))
       refuse("added-token setting", "single_word");
@@ -198,6 +202,14 @@ std::unique_ptr<Tokenizer> load_tokenizer_json(std::string_view content, const D
     tokenizer = with_added_tokens(std::move(tokenizer), std::move(added.normalized), options.allow_special);
     if (form) tokenizer = with_normalizer(std::move(tokenizer), *form);
     return with_added_tokens(std::move(tokenizer), std::move(added.raw), options.allow_special);
+  });
+}
+
+std::vector<AddedToken> listed_added_tokens(std::string_view tokenizer_json) {
+  return read_json(tokenizer_json, [](const Json& file) {
+    std::vector<AddedToken> tokens;
+    for (const Json& entry : field(file, "added_tokens")) tokens.push_back(read_added_token(entry));
+    return tokens;
   });
 }
 

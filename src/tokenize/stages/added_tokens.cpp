@@ -29,6 +29,8 @@ class AddedTokens final : public Stage {
   AddedTokens(std::unique_ptr<Tokenizer> inner, std::vector<AddedToken> tokens, bool allow_special)
       : Stage(std::move(inner)), tokens_(std::move(tokens)), allow_special_(allow_special) {
     std::ranges::stable_sort(tokens_, {}, &AddedToken::text);
+    const auto same_text = [](const AddedToken& a, const AddedToken& b) { return a.text == b.text; };
+    tokens_.erase(std::unique(tokens_.begin(), tokens_.end(), same_text), tokens_.end());
     for (const AddedToken& token : tokens_) {
       const std::string& text = token.text;
       takes_any_ |= takes(token);
@@ -96,9 +98,12 @@ class AddedTokens final : public Stage {
     std::span<const AddedToken> left = tokens_;
     for (std::size_t i = 0; i < text.size() && !left.empty(); ++i) {
       const auto byte_at = [i](const AddedToken& token) { return static_cast<unsigned char>(token.text[i]); };
-      left = std::ranges::equal_range(left, static_cast<unsigned char>(text[i]), {}, byte_at);
-      for (; !left.empty() && left.front().text.size() == i + 1; left = left.subspan(1))
-        longest = &left.front();
+      const auto byte = static_cast<unsigned char>(text[i]);
+      left = {std::ranges::lower_bound(left, byte, {}, byte_at),
+              std::ranges::upper_bound(left, byte, {}, byte_at)};
+      if (left.empty() || left.front().text.size() != i + 1) continue;
+      longest = &left.front();
+      left = left.subspan(1);
     }
     return longest;
   }
@@ -128,9 +133,9 @@ std::unique_ptr<Tokenizer> with_added_tokens(std::unique_ptr<Tokenizer> inner, s
   return std::make_unique<AddedTokens>(std::move(inner), std::move(tokens), allow_special);
 }
 
-std::unique_ptr<Tokenizer> with_special_tokens(std::unique_ptr<Tokenizer> inner, bool allow_special) {
+std::unique_ptr<Tokenizer> with_special_tokens(std::unique_ptr<Tokenizer> inner, bool allow_special,
+                                               std::vector<AddedToken> tokens) {
   const Vocabulary& vocabulary = inner->vocabulary();
-  std::vector<AddedToken> tokens;
   for (TokenId id = 0; id < vocabulary.size(); ++id) {
     if (vocabulary.kind(id) == TokenKind::special) tokens.push_back({std::string(vocabulary.bytes(id)), id});
   }

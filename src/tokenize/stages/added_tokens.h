@@ -22,7 +22,8 @@ struct AddedToken {
 std::unique_ptr<Tokenizer> with_added_tokens(std::unique_ptr<Tokenizer> inner, std::vector<AddedToken> tokens,
                                              bool allow_special);
 
-// The same for all the special tokens of the vocabulary.
-std::unique_ptr<Tokenizer> with_special_tokens(std::unique_ptr<Tokenizer> inner, bool allow_special);
+// The same for `tokens` and all the special tokens of the vocabulary.
+std::unique_ptr<Tokenizer> with_special_tokens(std::unique_ptr<Tokenizer> inner, bool allow_special,
+                                               std::vector<AddedToken> tokens = {});
 
 }  // namespace tessera

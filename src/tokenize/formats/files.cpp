@@ -1,8 +1,9 @@
-#include "jobs/tokenizer_files.h"
-
+// Which files make up a tokenizer.
 #include <algorithm>
 #include <filesystem>
 #include <string_view>
+
+#include "tokenize/load.h"
 
 namespace tessera {
 
@@ -17,6 +18,14 @@ std::vector<std::string> tokenizer_files_in(const std::string& folder) {
   }
   std::ranges::sort(files);
   return files;
+}
+
+std::vector<std::string> TokenizerOptions::files() const {
+  std::error_code no_such_folder;
+  std::vector<std::string> paths{name};
+  if (std::filesystem::is_directory(name, no_such_folder)) paths = tokenizer_files_in(name);
+  paths.insert(paths.end(), {dict, labels});
+  return paths;
 }
 
 }  // namespace tessera
