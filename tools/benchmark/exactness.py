@@ -75,7 +75,8 @@ def json_variants() -> Iterator[tuple[str, dict[str, Any]]]:
         steps(split(" ", "MergedWithNext", kind="String"), split("[.;=]", "MergedWithPrevious")),
     )
     tokens = [
-        added("[L]", "lstrip"), added("[R]", "rstrip", "normalized"), added("[LR]", "lstrip", "rstrip", "special"),
+        added("[L]", "lstrip"), added("[R]", "rstrip", "normalized"),
+        added("[LR]", "lstrip", "rstrip", "special"),
         added("<s>", "special"), added("s>a"), added("e\u0301", "normalized"),
         added("the"), added("the The"),
     ]  # fmt: skip

@@ -180,5 +180,5 @@ class Bench:
         unit: str = "×",
         at_most: bool = False,
     ) -> None:
-        """A row of the closing table, as in goal("count, prose", "gigatoken's call", 1.4, 1.0)."""
+        """A row of the section's table, as in goal("count, prose", "gigatoken's call", 1.4, 1.0)."""
         self.goals.append(Goal(work, against, reached, wanted, unit, at_most))

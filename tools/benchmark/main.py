@@ -50,7 +50,9 @@ def main() -> None:
         bench = Bench(Path(scratch), args.threads, args.rounds, args.only)
         for section in args.sections or SECTIONS:
             importlib.import_module(section).run(bench)
-    print(f"\n{table(bench.goals)}\n\n{describe_machine()}; {args.threads} threads")
+            print(f"\n{table(bench.goals)}", flush=True)
+            bench.goals.clear()
+    print(f"\n{describe_machine()}; {args.threads} threads")
 
 
 if __name__ == "__main__":
