@@ -33,6 +33,14 @@ class Buffer {
     return *this;
   }
 
+  // A table in the binary, used in place. It must be padded, and its elements must not be written.
+  static Buffer borrowed(std::span<const T> values) {
+    Buffer buffer;
+    buffer.memory_ = Memory::borrowed(values.data());
+    buffer.size_ = buffer.capacity_ = values.size();
+    return buffer;
+  }
+
   T* data() { return memory_.template as<T>(); }
   const T* data() const { return memory_.template as<T>(); }
   T* begin() { return data(); }

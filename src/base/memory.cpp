@@ -36,7 +36,7 @@ void* map_huge_pages(std::size_t size) {
 Memory::Memory(std::size_t size, Fill fill) : size_(size) {
   if (size >= kLeastMapped) {
     data_ = map_huge_pages(size);
-  } else {
+  } else if (size != 0) {
     data_ = operator new(size, kCacheLine);
     if (fill == Fill::zeros) std::memset(data_, 0, size);
   }
@@ -45,7 +45,7 @@ Memory::Memory(std::size_t size, Fill fill) : size_(size) {
 Memory::~Memory() {
   if (size_ >= kLeastMapped) {
     munmap(data_, whole_huge_pages(size_));
-  } else {
+  } else if (size_ != 0) {
     operator delete(data_, kCacheLine);
   }
 }

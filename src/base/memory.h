@@ -26,6 +26,13 @@ class Memory {
   }
   ~Memory();
 
+  // Points at memory that outlives it, and owns nothing.
+  static Memory borrowed(const void* data) {
+    Memory memory;
+    memory.data_ = const_cast<void*>(data);
+    return memory;
+  }
+
   template <class T>
   T* as() const {
     return static_cast<T*>(data_);

@@ -10,6 +10,9 @@
 
 namespace tessera {
 
+// Arrays are used where they lie, so each is padded, and ends on a whole word.
+constexpr std::size_t padding_after(std::size_t size) { return kPadding + -size % 8; }
+
 // A class takes part with `template <class Archive> void archive(Archive& each) { each(members...); }`.
 struct ArchiveWriter {
   std::string bytes;
@@ -28,6 +31,7 @@ struct ArchiveWriter {
   void put(const Buffer<T>& values) {
     put(values.size());
     for (const T& value : values) put(value);
+    bytes.append(padding_after(values.size() * sizeof(T)), 0);
   }
 };
 
@@ -40,20 +44,18 @@ struct ArchiveReader {
   }
 
  private:
-  void copy_to(void* target, std::size_t size) {
-    std::memcpy(target, bytes.data(), size);
-    bytes.remove_prefix(size);
-  }
   template <class T>
   void get(T& value) {
-    copy_to(&value, sizeof value);
+    static_assert(sizeof value % 8 == 0);
+    std::memcpy(&value, bytes.data(), sizeof value);
+    bytes.remove_prefix(sizeof value);
   }
   template <class T>
   void get(Buffer<T>& values) {
     std::size_t size = 0;
     get(size);
-    values.resize(size);
-    copy_to(values.data(), size * sizeof(T));
+    values = Buffer<T>::borrowed({reinterpret_cast<const T*>(bytes.data()), size});
+    bytes.remove_prefix(size * sizeof(T) + padding_after(size * sizeof(T)));
   }
 };
 

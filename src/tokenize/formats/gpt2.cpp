@@ -14,8 +14,9 @@ std::unique_ptr<Tokenizer> load_builtin_gpt2(const TokenizerOptions& options) {
   model.vocabulary.archive(tables);
   model.merges.archive(tables);
   model.vocabulary.bos = model.vocabulary.eos = model.vocabulary.size() - 1;
-  return with_special_tokens(make_bpe_tokenizer(std::move(model), pattern_splitter(Pattern::gpt2)),
-                             options.allow_special);
+  std::vector<AddedToken> special{{"<|endoftext|>", *model.vocabulary.eos}};
+  return with_added_tokens(make_bpe_tokenizer(std::move(model), pattern_splitter(Pattern::gpt2)),
+                           std::move(special), options.allow_special);
 }
 
 }  // namespace tessera
