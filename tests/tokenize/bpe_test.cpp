@@ -97,6 +97,25 @@ TEST_CASE("side-by-side merging agrees with the heap at every length") {
   }
 }
 
+TEST_CASE("dividing pieces between wide characters changes none of GPT-2's ids") {
+  const auto tokenizer = load_tokenizer({});
+  Ranks ranks;
+  for (TokenId id = 0; id < *tokenizer->vocabulary().eos; ++id)
+    ranks.emplace(tokenizer->vocabulary().bytes(id), id);
+  const auto encoder = tokenizer->make_encoder();
+  std::mt19937 random(7);
+  for (int i = 0; i < 1000; ++i) {
+    const std::string text = test::random_text(random, random() % 40) + "ゼウスのドラゴン、молоко";
+    Ids expected;
+    for (std::size_t at = 0, end = 0; at < text.size(); at = end) {
+      end = piece_end(Pattern::gpt2, text, at);
+      append_by_definition(ranks, text.substr(at, end - at), expected);
+    }
+    CAPTURE(escaped(text));
+    REQUIRE(encoder->ids_of(text) == expected);
+  }
+}
+
 std::vector<std::unique_ptr<Tokenizer>> stacks_of_stages() {
   std::vector<std::unique_ptr<Tokenizer>> stacks;
   stacks.push_back(load_tokenizer({.allow_special = true}));

@@ -278,6 +278,8 @@ class BpeTokenizer final : public Tokenizer {
  public:
   explicit BpeTokenizer(SharedBpe bpe) : bpe_(std::move(bpe)) {
     for (const TokenId id : bpe_.model.unmerged_tokens) bpe_.unmerged[vocabulary().bytes(id)] = id;
+    const MergeTable& merges = bpe_.model.merges;
+    if (bpe_.unmerged.empty() && merges.has_all_bytes()) bpe_.splitter->may_divide_except_at(merges.seams());
   }
 
   const Vocabulary& vocabulary() const override { return bpe_.model.vocabulary; }

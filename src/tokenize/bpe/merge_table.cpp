@@ -42,9 +42,8 @@ MergeTable::MergeTable(const Vocabulary& vocabulary, std::span<const Merge> merg
 void MergeTable::add(const Vocabulary& vocabulary, Merge merge, Priority priority) {
   const std::string_view left = vocabulary.bytes(merge.left);
   const std::string_view right = vocabulary.bytes(merge.right);
-  const char seam[] = {left.back(), right.front()};
-  bytes_.seams[pair_index(seam)] = true;
-  if (left.size() == 1 && right.size() == 1) byte_pairs_[pair_index(seam)] = priority;
+  bytes_.seams.add(left.back(), right.front());
+  if (left.size() == 1 && right.size() == 1) byte_pairs_[BytePairs::index(left[0], right[0])] = priority;
   insert(key_of(merge.left, merge.right) | priority);
 }
 

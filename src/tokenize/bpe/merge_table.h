@@ -3,12 +3,11 @@
 
 #include <algorithm>
 #include <array>
-#include <bitset>
 #include <cstdint>
-#include <cstring>
 #include <span>
 
 #include "base/buffer.h"
+#include "tokenize/byte_pairs.h"
 #include "tokenize/vocabulary.h"
 
 namespace tessera {
@@ -66,12 +65,14 @@ class MergeTable {
   Priority priority(TokenId left, TokenId right) const { return prefetch(left, right).priority(); }
 
   // The same for two bytes of text, without hashing.
-  Priority priority(const char* two_bytes) const { return byte_pairs_[pair_index(two_bytes)]; }
+  Priority priority(const char* two_bytes) const {
+    return byte_pairs_[BytePairs::index(two_bytes[0], two_bytes[1])];
+  }
 
   TokenId result(Priority priority) const { return results_.empty() ? priority : results_[priority]; }
 
-  // Whether any merge has these two bytes at its seam. If not, the text on each side merges on its own.
-  bool can_join(const char* two_bytes) const { return bytes_.seams[pair_index(two_bytes)]; }
+  // The bytes that meet in some merge. Between any others, the text on each side merges on its own.
+  const BytePairs& seams() const { return bytes_.seams; }
 
   template <class Archive>
   void archive(Archive& each) {
@@ -81,11 +82,6 @@ class MergeTable {
  private:
   static std::uint64_t key_of(TokenId left, TokenId right) {
     return (std::uint64_t{left} << kTokenBits | right) << kPriorityBits;
-  }
-  static std::uint16_t pair_index(const char* two_bytes) {
-    std::uint16_t index = 0;
-    std::memcpy(&index, two_bytes, sizeof index);
-    return index;
   }
   std::pair<std::size_t, std::size_t> slots_of(std::uint64_t key) const {
     const auto product = static_cast<__uint128_t>(key) * multiplier_;
@@ -102,7 +98,7 @@ class MergeTable {
   Buffer<TokenId> results_;  // empty where each priority is its result
   struct {
     std::array<TokenId, 256> tokens;
-    std::bitset<1 << 16> seams;
+    BytePairs seams;
     bool complete;
   } bytes_{};
   std::uint64_t multiplier_ = 0x9E3779B97F4A7C15;

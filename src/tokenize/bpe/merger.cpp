@@ -188,10 +188,10 @@ class SideBySideMerger final : public Merger {
   // own.
   std::size_t independent_prefix(std::string_view text) const {
     for (std::size_t size = Wide::kMostBytes; size > 0; --size) {
-      if (!table_.can_join(&text[size - 1])) return size;
+      if (!table_.seams().has(&text[size - 1])) return size;
     }
     std::size_t size = Wide::kMostBytes + 1;
-    while (size < text.size() && table_.can_join(&text[size - 1])) ++size;
+    while (size < text.size() && table_.seams().has(&text[size - 1])) ++size;
     return size;
   }
 

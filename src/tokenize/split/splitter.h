@@ -10,6 +10,7 @@
 #include "base/buffer.h"
 #include "base/cpu.h"
 #include "base/utf8.h"
+#include "tokenize/byte_pairs.h"
 #include "tokenize/split/pattern.h"
 
 namespace tessera {
@@ -35,6 +36,9 @@ class Splitter {
 
   // As Tokenizer::last_cut().
   virtual std::size_t last_cut(std::string_view /*window*/) const { return 0; }
+
+  // Lets pieces be divided further, between any two bytes but these. `seams` must outlive the splitter.
+  virtual void may_divide_except_at(const BytePairs& /*seams*/) {}
 
   // Whether the cuts of a pattern that splits these pieces further are cuts of the whole text too.
   virtual bool keeps_inner_cuts() const { return false; }

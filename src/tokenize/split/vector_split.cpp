@@ -111,14 +111,29 @@ HWY_INLINE std::uint32_t* flatten(std::uint64_t bits, std::uint32_t base, std::u
   return end;
 }
 
+// Vocabularies with GPT-2's pattern seldom merge two characters beyond ASCII. Taken apart, a sentence in
+// Chinese that no cache has seen becomes a row of characters that the cache knows well. The pattern splits
+// the rest of such a piece as it would the whole, so the next block may begin at any of these starts.
+HWY_INLINE std::uint64_t starts_between_wide(const char* text, const ClassMasks& m, const BytePairs& seams) {
+  std::uint64_t starts = m.wide & ~m.tail & m.tail << 1;
+  for (std::uint64_t rest = starts; rest != 0; rest &= rest - 1) {
+    const int at = std::countr_zero(rest);
+    starts ^= std::uint64_t{seams.has(text + at - 1)} << at;
+  }
+  return starts;
+}
+
 template <Pattern pattern>
-void split_blocks(PaddedText text, PieceSink& sink) {
+void split_blocks(PaddedText text, const BytePairs* seams, PieceSink& sink) {
   std::uint32_t bounds[kBatchPieces + kBlock];
   std::uint32_t* next = bounds;
   *next++ = 0;
   for (std::size_t at = 0; at < text.size();) {
     const ClassMasks masks = classify<pattern>({text.data() + at, text.size() - at});
-    const BlockStarts found = starts_in<pattern>(masks);
+    BlockStarts found = starts_in<pattern>(masks);
+    if (pattern == Pattern::gpt2 && masks.wide != 0 && seams != nullptr) {
+      found.starts |= starts_between_wide(text.data() + at, masks, *seams);
+    }
 
     // The last bit would need the byte after the block; the rest is settled up to the first doubt.
     const std::uint64_t stops = found.doubtful | masks.end << 1 | std::uint64_t{1} << 63;
@@ -145,18 +160,18 @@ void split_blocks(PaddedText text, PieceSink& sink) {
 
 }  // namespace
 
-HWY_FLATTEN void split_by_pattern(Pattern pattern, PaddedText text, PieceSink& sink) {
+HWY_FLATTEN void split_by_pattern(Pattern pattern, PaddedText text, const BytePairs* seams, PieceSink& sink) {
   switch (pattern) {
     case Pattern::gpt2:
-      return split_blocks<Pattern::gpt2>(text, sink);
+      return split_blocks<Pattern::gpt2>(text, seams, sink);
     case Pattern::cl100k:
-      return split_blocks<Pattern::cl100k>(text, sink);
+      return split_blocks<Pattern::cl100k>(text, seams, sink);
     case Pattern::llama3:
-      return split_blocks<Pattern::llama3>(text, sink);
+      return split_blocks<Pattern::llama3>(text, seams, sink);
     case Pattern::qwen2:
-      return split_blocks<Pattern::qwen2>(text, sink);
+      return split_blocks<Pattern::qwen2>(text, seams, sink);
     case Pattern::o200k:
-      return split_blocks<Pattern::o200k>(text, sink);
+      return split_blocks<Pattern::o200k>(text, seams, sink);
   }
 }
 
@@ -172,7 +187,8 @@ class PatternSplitter final : public Splitter {
   PatternSplitter(Pattern pattern, CpuLevel level)
       : pattern_(pattern), kernel_(TESSERA_KERNEL(level, split_by_pattern)) {}
 
-  void split(PaddedText text, PieceSink& sink) const override { kernel_(pattern_, text, sink); }
+  void split(PaddedText text, PieceSink& sink) const override { kernel_(pattern_, text, seams_, sink); }
+  void may_divide_except_at(const BytePairs& seams) override { seams_ = &seams; }
 
   std::size_t last_cut(std::string_view window) const override {
     return last_cut_where(window,
@@ -181,7 +197,8 @@ class PatternSplitter final : public Splitter {
 
  private:
   Pattern pattern_;
-  void (*kernel_)(Pattern, PaddedText, PieceSink&);
+  void (*kernel_)(Pattern, PaddedText, const BytePairs*, PieceSink&);
+  const BytePairs* seams_ = nullptr;
 };
 
 }  // namespace

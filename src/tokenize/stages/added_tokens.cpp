@@ -2,25 +2,15 @@
 
 #include <algorithm>
 #include <atomic>
-#include <bitset>
 #include <span>
 
 #include "base/log.h"
+#include "tokenize/byte_pairs.h"
 #include "tokenize/stages/stage.h"
 #include "tokenize/unicode.h"
 
 namespace tessera {
 namespace {
-
-class BytePairs {
- public:
-  void add(char first, char second) { bits_[index(first, second)] = true; }
-  bool has(char first, char second) const { return bits_[index(first, second)]; }
-
- private:
-  static std::size_t index(unsigned char first, unsigned char second) { return second << 8 | first; }
-  std::bitset<1 << 16> bits_;
-};
 
 bool is_whitespace(utf8::Char found) { return unicode::class_of(found.code) == unicode::Class::whitespace; }
 
@@ -46,8 +36,7 @@ class AddedTokens final : public Stage {
   }
 
   std::size_t last_cut(std::string_view window) const override {
-    return last_inner_cut_where(
-        window, [&](std::size_t cut) { return !uncuttable_.has(window[cut - 1], window[cut]); });
+    return last_inner_cut_where(window, [&](std::size_t cut) { return !uncuttable_.has(&window[cut - 1]); });
   }
 
  private:
@@ -87,7 +76,7 @@ class AddedTokens final : public Stage {
     const bool one_first_byte = first == tokens_.back().text[0];
     for (; at < text.size(); ++at) {
       if (one_first_byte && (at = text.find(first, at)) == std::string_view::npos) break;
-      if (openings_.has(text[at], text.data()[at + 1])) break;
+      if (openings_.has(&text[at])) break;
     }
     return at;
   }
