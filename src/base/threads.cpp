@@ -1,5 +1,6 @@
 #include "base/threads.h"
 
+#include <pthread.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -44,6 +45,22 @@ double cgroup_cores() {
   return cores;
 }
 
+// Linux may leave a new thread on its parent's core for tens of milliseconds, which is all of a short run.
+// This moves it to the `worker`th allowed core after ours, and then lets it go anywhere again.
+void move_apart(std::thread& thread, std::size_t worker) {
+  cpu_set_t allowed;
+  int core = sched_getcpu();
+  if (core < 0 || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  for (std::size_t steps = worker % CPU_COUNT(&allowed); steps != 0; steps -= CPU_ISSET(core, &allowed)) {
+    core = (core + 1) % CPU_SETSIZE;
+  }
+  cpu_set_t one;
+  CPU_ZERO(&one);
+  CPU_SET(core, &one);
+  pthread_setaffinity_np(thread.native_handle(), sizeof one, &one);
+  pthread_setaffinity_np(thread.native_handle(), sizeof allowed, &allowed);
+}
+
 }  // namespace
 
 std::size_t available_cores() {
@@ -78,6 +95,7 @@ void ThreadPool::run(const std::function<void(std::size_t)>& work) {
   try {
     while (threads_.size() + 1 < size_) {
       threads_.emplace_back(&ThreadPool::serve, this, threads_.size() + 1, round_.load());
+      move_apart(threads_.back(), threads_.size());
     }
   } catch (const std::system_error& error) {
     fail("cannot start {} threads: {}; lower --threads", size_, error.what());
