@@ -1,7 +1,7 @@
 // A set of pairs of neighbouring bytes.
 #pragma once
 
-#include <bitset>
+#include <array>
 #include <cstddef>
 
 namespace tessera {
@@ -10,11 +10,12 @@ class BytePairs {
  public:
   static std::size_t index(unsigned char first, unsigned char second) { return second << 8 | first; }
 
-  void add(char first, char second) { bits_[index(first, second)] = true; }
-  bool has(const char* two_bytes) const { return bits_[index(two_bytes[0], two_bytes[1])]; }
+  void add(char first, char second) { members_[index(first, second)] = true; }
+  bool has(const char* two_bytes) const { return members_[index(two_bytes[0], two_bytes[1])]; }
 
  private:
-  std::bitset<1 << 16> bits_;
+  // A byte for each: the few rows that a text uses stay in L1, and a look-up is one load.
+  std::array<bool, 1 << 16> members_{};
 };
 
 }  // namespace tessera

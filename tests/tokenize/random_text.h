@@ -13,10 +13,10 @@ inline std::string random_text(std::mt19937& random, std::size_t atoms) {
       "LL", "re", "ve", "'", "'", "1", "23", "4567", ".", ";", "/", "/", "==", "<|endoftext|>", "<", "_",
       std::string_view("\0", 1), "\x1c",
       // Beyond ASCII: letters of each case, marks, numbers, whitespace, and one of Unicode 16.
-      "é", "É", "ſ", "ǅ", "ʰ", "д", "Д", "ё", "Ѡ", "猫", "一", "の", "。", "🦉", "\u0301", "\ufe0f", "²",
-      "٣", "\u00a0", "\u3000", "\u0085", "\u180e", "\U00010d4a", "\u1100\u1161",
+      "é", "É", "ſ", "ǅ", "ʰ", "д", "Д", "ё", "Ѡ", "猫", "क", "힣", "α", "一", "の", "。", "🦉", "\u0301",
+      "\ufe0f", "²", "٣", "\u00a0", "\u3000", "\u0085", "\u180e", "\U00010d4a", "\u1100\u1161",
       // Not UTF-8.
-      "\xff", "\xd0", "\xe5\x8c", "\x80", "\xed\xa0\x80"};
+      "\xff", "\xd0", "\xe5\x8c", "\x80", "\xed\xa0\x80", "\xe0\x83\xa9", "\xc1\x81", "\xf0\x9f\xa6"};
   // Each text favours a few atoms, so that long runs and rare neighbours both occur.
   std::string_view favourites[4];
   for (std::string_view& atom : favourites) atom = kAtoms[random() % std::size(kAtoms)];

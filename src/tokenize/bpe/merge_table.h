@@ -96,7 +96,7 @@ class MergeTable {
   Buffer<std::uint64_t> slots_;
   Buffer<Priority> byte_pairs_;
   Buffer<TokenId> results_;  // empty where each priority is its result
-  struct {
+  struct alignas(8) {
     std::array<TokenId, 256> tokens;
     BytePairs seams;
     bool complete;

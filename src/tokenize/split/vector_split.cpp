@@ -1,6 +1,5 @@
 // The vector splitter: classifies 64 bytes at a time, and turns the starts of block_rules.h into batches.
 // Its plain twin is piece_end().
-#include <array>
 #include <bit>
 
 #include "base/simd.h"
@@ -46,57 +45,90 @@ struct Block {
   HWY_INLINE std::uint64_t equal(int byte) const { return between(byte, byte); }
 };
 
-// Adds the characters beyond ASCII. The two scripts that fill most such text, Cyrillic and the CJK
-// ideographs, are told by their bytes alone; any other character is looked up.
-HWY_INLINE void classify_wide(std::string_view text, std::uint64_t high, ClassMasks& m) {
+// The characters beyond ASCII in a block.
+struct WideMasks {
+  std::uint64_t upper, lower, caseless, mark, number, whitespace, wide, tail;
+};
+
+// Cyrillic and most CJK ideographs are told by their bytes alone. The others are looked up in a loop for each
+// length, which so has no branch to mispredict, and leave their class at their first byte.
+HWY_NOINLINE WideMasks classify_wide(std::string_view text, std::uint64_t high) {
   const Block block{text.data()};
   const std::uint64_t continued = (block.between(0x80, 0xBF) & high) >> 1;
-  const std::uint64_t d0 = block.equal(0xD0) & continued;
-  const std::uint64_t capitals = d0 & block.between(0x80, 0xAF) >> 1;
-  const std::uint64_t smalls =
-      (d0 & ~capitals) | (block.equal(0xD1) & continued & block.between(0x80, 0x9F) >> 1);
-  const std::uint64_t ideographs = block.between(0xE5, 0xE9) & continued & continued >> 1;
+  const std::uint64_t before_low = block.between(0x80, 0x9F) >> 1;
+  const std::uint64_t overlong_or_surrogate =
+      (block.equal(0xE0) & before_low) | (block.equal(0xED) & ~before_low);
+  const std::uint64_t pairs = block.between(0xC2, 0xDF) & continued;
+  const std::uint64_t triples =
+      block.between(0xE0, 0xEF) & continued & continued >> 1 & ~overlong_or_surrogate;
 
-  std::array<std::uint64_t, 7> by_class{capitals * 0b11, smalls * 0b11, ideographs * 0b111};
-  m.wide = by_class[0] | by_class[1] | by_class[2];
-  m.tail = m.wide & continued << 1;
-  for (std::uint64_t leads = high & ~m.wide & ~(continued << 1); leads != 0; leads &= leads - 1) {
-    const int at = std::countr_zero(leads);
+  const std::uint64_t d0 = block.equal(0xD0) & pairs;
+  const std::uint64_t capitals = d0 & block.between(0x80, 0xAF) >> 1;
+  const std::uint64_t smalls = (d0 & ~capitals) | (block.equal(0xD1) & pairs & before_low);
+  const std::uint64_t ideographs = block.between(0xE5, 0xE9) & triples;
+
+  char classes[kBlock] = {};
+  const auto look_up = [&](std::uint64_t leads, auto decode) HWY_ATTR {
+    for (; leads != 0; leads &= leads - 1) {
+      const unsigned at = std::countr_zero(leads);
+      classes[at] = static_cast<char>(unicode::class_of(decode(at)));
+    }
+  };
+  const auto bits = [&](unsigned at, char32_t mask) { return static_cast<unsigned char>(text[at]) & mask; };
+  std::uint64_t tail = (pairs | triples) << 1 | triples << 2;
+  // Four bytes, invalid ones, and a character that the block's end cuts.
+  const std::uint64_t rare = high & ~(pairs | triples) & ~(continued << 1);
+  look_up(pairs & ~(capitals | smalls),
+          [&](unsigned at) { return bits(at, 0x1F) << 6 | bits(at + 1, 0x3F); });
+  look_up(triples & ~ideographs,
+          [&](unsigned at) { return bits(at, 0x0F) << 12 | bits(at + 1, 0x3F) << 6 | bits(at + 2, 0x3F); });
+  look_up(rare, [&](unsigned at) {
     const utf8::Char found = utf8::decode(text, at);
-    const std::uint64_t bytes = ((std::uint64_t{1} << found.size) - 1) << at;
-    by_class[static_cast<int>(unicode::class_of(found.code))] |= bytes;
-    m.wide |= bytes;
-    m.tail |= bytes & (bytes - 1);
-  }
-  const auto of = [&](unicode::Class kind) { return by_class[static_cast<int>(kind)]; };
-  m.upper |= of(unicode::Class::upper);
-  m.lower |= of(unicode::Class::lower);
-  m.caseless = of(unicode::Class::caseless);
-  m.mark = of(unicode::Class::mark);
-  m.number |= of(unicode::Class::number);
-  m.whitespace |= of(unicode::Class::whitespace);
+    tail |= ((std::uint64_t{1} << found.size) - 2) << at;
+    return found.code;
+  });
+
+  const std::uint64_t leads = pairs | triples | rare;
+  const std::uint64_t looked_up = leads & ~(capitals | smalls | ideographs);
+  const auto of = [&](unicode::Class kind, std::uint64_t known = 0) HWY_ATTR {
+    const std::uint64_t found = known | (Block{classes}.equal(static_cast<int>(kind)) & looked_up);
+    return found | block_rules::rest_of_run(tail, found << 1 & tail);
+  };
+  using enum unicode::Class;
+  return {of(upper, capitals),
+          of(lower, smalls),
+          of(caseless, ideographs),
+          of(mark),
+          of(number),
+          of(whitespace),
+          leads | tail,
+          tail};
 }
 
-// Masks that a pattern does not use are never computed: all of this is inlined into its rules.
+// Masks that a pattern does not use are never computed: this is inlined into its rules.
 template <Pattern pattern>
 HWY_INLINE ClassMasks classify(std::string_view text) {
   const Block block{text.data()};
-  ClassMasks m{};
-  m.end = text.size() < kBlock ? std::uint64_t{1} << text.size() : 0;
-  if (pattern == Pattern::o200k) {
-    m.upper = block.between('A', 'Z');
-    m.lower = block.between('a', 'z');
-  } else {
-    m.lower = block.between('a', 'z', 0x20);
-  }
-  m.number = block.between('0', '9');
-  m.space = block.equal(' ');
-  m.whitespace = m.space | block.between('\t', '\r');
-  m.newline = block.equal('\n') | block.equal('\r');
-  m.apostrophe = block.equal('\'');
-  m.slash = block.equal('/');
-  if (const std::uint64_t high = block.between(0x80, 0xFF) & (m.end - 1)) classify_wide(text, high, m);
-  return m;
+  const std::uint64_t end = text.size() < kBlock ? std::uint64_t{1} << text.size() : 0;
+  const std::uint64_t space = block.equal(' ');
+  constexpr bool kByCase = pattern == Pattern::o200k;
+  const auto joined_with = [&](const WideMasks& wide) HWY_ATTR {
+    return ClassMasks{.upper = wide.upper | (kByCase ? block.between('A', 'Z') : 0),
+                      .lower = wide.lower | block.between('a', 'z', kByCase ? 0 : 0x20),
+                      .caseless = wide.caseless,
+                      .mark = wide.mark,
+                      .number = wide.number | block.between('0', '9'),
+                      .whitespace = wide.whitespace | space | block.between('\t', '\r'),
+                      .space = space,
+                      .newline = block.equal('\n') | block.equal('\r'),
+                      .apostrophe = block.equal('\''),
+                      .slash = block.equal('/'),
+                      .wide = wide.wide,
+                      .tail = wide.tail,
+                      .end = end};
+  };
+  const std::uint64_t high = block.between(0x80, 0xFF) & (end - 1);
+  return high == 0 ? joined_with({}) : joined_with(classify_wide(text, high));
 }
 
 // Writes the positions of the set bits. It writes more than there are, to keep the branches predictable.
@@ -117,7 +149,7 @@ HWY_INLINE std::uint32_t* flatten(std::uint64_t bits, std::uint32_t base, std::u
 HWY_INLINE std::uint64_t starts_between_wide(const char* text, const ClassMasks& m, const BytePairs& seams) {
   std::uint64_t starts = m.wide & ~m.tail & m.tail << 1;
   for (std::uint64_t rest = starts; rest != 0; rest &= rest - 1) {
-    const int at = std::countr_zero(rest);
+    const unsigned at = std::countr_zero(rest);
     starts ^= std::uint64_t{seams.has(text + at - 1)} << at;
   }
   return starts;
