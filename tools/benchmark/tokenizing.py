@@ -116,15 +116,9 @@ class Races:
         with corpus(name).open("rb") as whole:
             sample.write_bytes(b"".join(whole.readlines(most_bytes)))
         theirs = self.peer(peer, "encode", self.gpt2_ranks if peer == "tiktoken" else self.gpt2_json, sample)
-        ours = self.bench.race(
-            f"{title}, {sample.stat().st_size / 1e6:.0f} MB", {"tessera": self.encode(sample)}
-        )
-        (call,) = self.race_files(
-            f"{title}, the peer", {f"{peer}, its batch call": self_timed(theirs)}, rounds=1
-        )
-        self.bench.goal(
-            f"GPT-2, {name} to .bin", f"{peer}'s batch call", call.seconds / ours["tessera"].seconds, goal
-        )
+        contestants = {"tessera": self.encode(sample), f"{peer}, its batch call": self_timed(theirs)}
+        ours, call = self.race_files(f"{title}, {sample.stat().st_size / 1e6:.0f} MB", contestants)
+        self.bench.goal(f"GPT-2, {name} to .bin", f"{peer}, batch call", call.seconds / ours.seconds, goal)
 
     def start_up(self) -> None:
         title = 'encode --text "Hello world"'
