@@ -5,7 +5,7 @@ import re
 import matplotlib.pyplot as plt
 from harness import ROOT
 
-ROW = re.compile(r"^\| (.+?) \| (.+?) \| ([\d.]+)× \|", re.MULTILINE)
+ROW = re.compile(r"^\| ([^|]+) \| ([^|]+) \| ([\d.]+)× \|", re.MULTILINE)
 PEERS = re.compile(r"gigatoken$|PyTorch|F\.cross_entropy|transformers|OpenVINO")
 
 
