@@ -10,9 +10,12 @@
 
 #include <stdexcept>
 
+// Marks what the shared library exports.
+#define TESSERA_API __attribute__((visibility("default")))
+
 namespace tessera {
 
-class Error : public std::runtime_error {
+class TESSERA_API Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
