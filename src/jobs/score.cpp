@@ -5,8 +5,8 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/input_file.h"
-#include "jobs/score_inputs.h"
-#include "jobs/score_report.h"
+#include "jobs/score/inputs.h"
+#include "jobs/score/report.h"
 #include "score/scorer.h"
 
 namespace tessera {

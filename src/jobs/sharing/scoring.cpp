@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "jobs/score_inputs.h"
-#include "jobs/score_report.h"
+#include "jobs/score/inputs.h"
+#include "jobs/score/report.h"
 #include "jobs/sharing/fingerprints.h"
 #include "jobs/sharing/job.h"
 #include "jobs/sharing/score_members.h"

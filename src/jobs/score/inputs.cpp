@@ -1,4 +1,4 @@
-#include "jobs/score_inputs.h"
+#include "jobs/score/inputs.h"
 
 #include <unistd.h>
 

@@ -1,4 +1,4 @@
-#include "jobs/score_report.h"
+#include "jobs/score/report.h"
 
 #include <unistd.h>
 
@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/npy_header.h"
-#include "jobs/score_inputs.h"
+#include "jobs/score/inputs.h"
 
 namespace tessera {
 namespace {
