@@ -7,6 +7,10 @@ target_compile_options(tessera_options INTERFACE
   # GCC 12 reports overlapping copies inside std::string that cannot happen.
   $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>)
 target_link_libraries(tessera_options INTERFACE fmt::fmt Threads::Threads)
+if(fmt_VERSION VERSION_GREATER_EQUAL 12)
+  # Keeps fmt::format in <fmt/core.h>, which with older versions is much the quicker header to compile.
+  target_compile_definitions(tessera_options INTERFACE FMT_DEPRECATED_HEAVY_CORE)
+endif()
 
 function(tessera_strict target)
   target_link_libraries(${target} PUBLIC tessera_options)
