@@ -2,13 +2,13 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <type_traits>
 #include <utility>
 
 #include "base/error.h"
 #include "base/output_file.h"
+#include "base/parse_number.h"
 #include "config.h"
 #include "help.h"
 
@@ -18,11 +18,9 @@ namespace {
 // CLI11's own conversion reads 010 as octal and lets -1 wrap around.
 template <class Number>
 Number to_number(const Option& option, const std::string& text) {
-  Number value{};
-  const char* end = text.data() + text.size();
-  const auto [stop, problem] = std::from_chars(text.data(), end, value);
-  const auto real = static_cast<double>(value);
-  if (problem != std::errc() || stop != end || !std::isfinite(real)) {
+  const std::optional<Number> value = parse_number<Number>(text);
+  const auto real = static_cast<double>(value.value_or(0));
+  if (!value || !std::isfinite(real)) {
     const char* kind = std::is_floating_point_v<Number> ? "a finite number"
                        : std::is_signed_v<Number>       ? "a whole number"
                                                         : "a whole number from 0";
@@ -32,7 +30,7 @@ Number to_number(const Option& option, const std::string& text) {
     fail_usage("{}: {} is out of range; give {} to {}", long_name(option), text, option.bounds->first,
                option.bounds->second);
   }
-  return value;
+  return *value;
 }
 
 struct Assign {

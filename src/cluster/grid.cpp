@@ -1,19 +1,14 @@
 #include "cluster/grid.h"
 
 #include <algorithm>
-#include <charconv>
 #include <map>
+
+#include "base/parse_number.h"
 
 namespace tessera::cluster {
 namespace {
 
 bool is_valid_shard(Shard shard) { return shard.index < shard.count && shard.count <= kMostShards; }
-
-bool read_number(std::string_view text, std::uint64_t& number) {
-  const char* end = text.data() + text.size();
-  const auto [stop, problem] = std::from_chars(text.data(), end, number);
-  return problem == std::errc() && stop == end;
-}
 
 std::string run_of(const PartLabel& label) {
   return pack(label.command, label.fingerprint.options, label.fingerprint.inputs, label.cell.rows.count,
@@ -50,12 +45,12 @@ const NamedPart& part_of_commonest_run(const std::vector<NamedPart>& parts) {
 
 Shard parse_shard(std::string_view text) {
   const std::size_t slash = text.find('/');
-  Shard shard;
-  if (slash == std::string_view::npos || !read_number(text.substr(0, slash), shard.index) ||
-      !read_number(text.substr(slash + 1), shard.count) || !is_valid_shard(shard)) {
+  const auto index = parse_number<std::uint64_t>(text.substr(0, slash));
+  const auto count = parse_number<std::uint64_t>(text.substr(slash + 1));
+  if (slash == std::string_view::npos || !index || !count || !is_valid_shard({*index, *count})) {
     fail("\"{}\" is no shard; give I/N, with I from 0 to N-1 and N up to {}", text, kMostShards);
   }
-  return shard;
+  return {*index, *count};
 }
 
 bool Cell::is_valid() const { return is_valid_shard(rows) && is_valid_shard(vocabulary); }

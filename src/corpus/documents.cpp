@@ -1,7 +1,6 @@
 #include "corpus/documents.h"
 
-#include <charconv>
-
+#include "base/parse_number.h"
 #include "corpus/chunk_joiner.h"
 #include "corpus/chunk_reader.h"
 #include "corpus/clean_text.h"
@@ -59,9 +58,7 @@ class DocumentInChunk : public Document {
     const JsonValue value = find(field);
     const std::string_view token = value.token;
     const std::string_view digits = value.type == Type::string ? token.substr(1, token.size() - 2) : token;
-    double number = 0;
-    const auto [stop, problem] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
-    if (problem == std::errc() && stop == digits.data() + digits.size()) return number;
+    if (const std::optional<double> number = parse_number<double>(digits)) return *number;
     require(value, Type::number, field);
     throw BadRecord(fmt::format("\"{}\" is out of range; fix the record, or use --bad-records skip", field));
   }

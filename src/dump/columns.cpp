@@ -1,10 +1,10 @@
 #include "dump/columns.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/error.h"
 #include "base/id_list.h"
+#include "base/parse_number.h"
 #include "base/utf8.h"
 #include "dump/rows.h"
 
@@ -72,10 +72,8 @@ std::string CellRewriter::place_of(std::string_view part) const {
 }
 
 std::optional<std::size_t> column_position(std::string_view column) {
-  std::size_t number = 0;
-  const auto [stop, problem] = std::from_chars(column.data(), column.data() + column.size(), number);
-  if (problem != std::errc() || stop != column.data() + column.size() || number == 0) return std::nullopt;
-  return number - 1;
+  const std::size_t number = parse_number<std::size_t>(column).value_or(0);
+  return number == 0 ? std::nullopt : std::optional(number - 1);
 }
 
 std::string_view take_line(std::string_view& text) {

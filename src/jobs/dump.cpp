@@ -1,10 +1,9 @@
 #include "jobs/dump.h"
 
-#include <charconv>
-
 #include "base/error.h"
 #include "base/log.h"
 #include "base/output_file.h"
+#include "base/parse_number.h"
 #include "corpus/token_reader.h"
 #include "corpus/tokenize_corpus.h"
 #include "dump/debug_file.h"
@@ -87,12 +86,8 @@ void dump_token_files(const DumpOptions& options, const Vocabulary& vocabulary, 
 
 DocumentRange DocumentRange::parse(std::string_view text) {
   const auto number = [&](std::string_view digits) {
-    std::uint64_t value = 0;
-    const auto [stop, problem] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
-    if (problem != std::errc() || stop != digits.data() + digits.size()) {
-      fail_usage("--docs: \"{}\" is not a range of documents; write it as 3-7, 3- or 3", text);
-    }
-    return value;
+    if (const auto value = parse_number<std::uint64_t>(digits)) return *value;
+    fail_usage("--docs: \"{}\" is not a range of documents; write it as 3-7, 3- or 3", text);
   };
   const std::size_t dash = text.find('-');
   DocumentRange range{number(text.substr(0, dash))};

@@ -2,10 +2,7 @@
 #pragma once
 
 #include <algorithm>
-#include <charconv>
 #include <cstddef>
-#include <cstdint>
-#include <optional>
 #include <string_view>
 
 #include "base/error.h"
@@ -30,12 +27,6 @@ void for_each_line(std::string_view text, Visit visit) {
     while (!line.empty() && is_blank(line.back())) line.remove_suffix(1);
     if (!line.empty()) visit(line, number);
   }
-}
-
-inline std::optional<std::uint32_t> parse_token_id(std::string_view digits) {
-  std::uint32_t id = 0;
-  const auto [end, problem] = std::from_chars(digits.data(), digits.data() + digits.size(), id);
-  return problem == std::errc() && end == digits.data() + digits.size() ? std::optional(id) : std::nullopt;
 }
 
 }  // namespace tessera

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/parse_number.h"
 #include "tokenize/bpe/model.h"
 #include "tokenize/formats/formats.h"
 #include "tokenize/formats/lines.h"
@@ -59,7 +60,7 @@ std::uint64_t read_ranks(std::string_view content, Vocabulary& vocabulary) {
   std::string bytes;
   for_each_line(content, [&](std::string_view line, std::size_t number) {
     const std::size_t space = std::min(line.find(' '), line.size() - 1);
-    const std::optional<TokenId> rank = parse_token_id(line.substr(space + 1));
+    const std::optional<TokenId> rank = parse_number<TokenId>(line.substr(space + 1));
     if (!rank || !decode_base64(line.substr(0, space), bytes)) {
       fail("line {}: not a base64 token and a rank; give a .tiktoken file, tokenizer.json or .model", number);
     }

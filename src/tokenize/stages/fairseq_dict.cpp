@@ -2,6 +2,7 @@
 #include <optional>
 
 #include "base/error.h"
+#include "base/parse_number.h"
 #include "tokenize/formats/lines.h"
 #include "tokenize/stages/stage.h"
 #include "tokenize/stages/stages.h"
@@ -29,7 +30,7 @@ class FairseqDict final : public Stage {
       if (symbol == line) fail("line {}: not a symbol and a count; give fairseq's dict.txt", number);
       const TokenId new_id = vocabulary_.size();
       // Other symbols, such as madeupword0000, only pad the dictionary.
-      const std::optional<TokenId> id = parse_token_id(symbol);
+      const std::optional<TokenId> id = parse_number<TokenId>(symbol);
       if (!id) return vocabulary_.set(new_id, symbol, TokenKind::special);
       if (!old.contains(*id))
         fail("line {}: the tokenizer has no id {}; give the one that made this file", number, *id);
