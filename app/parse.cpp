@@ -172,7 +172,7 @@ bool parse_options(const std::vector<Command>& commands, Command& command, std::
 }
 
 Command* print(const std::string& text) {
-  OutputFile("-").write(text);
+  OutputFile("-", {}).write(text);
   return nullptr;
 }
 

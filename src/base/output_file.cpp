@@ -58,7 +58,15 @@ std::optional<std::pair<dev_t, ino_t>> regular_file_identity(const std::string& 
 
 }  // namespace
 
-OutputFile::OutputFile(const std::string& path) : name_(is_standard(path) ? "standard output" : path) {
+std::vector<std::string> join_paths(std::initializer_list<InputPaths> lists) {
+  std::vector<std::string> paths;
+  for (const InputPaths list : lists) paths.insert(paths.end(), list.begin(), list.end());
+  return paths;
+}
+
+OutputFile::OutputFile(const std::string& path, InputPaths inputs)
+    : name_(is_standard(path) ? "standard output" : path) {
+  refuse_overwriting_inputs(path, inputs);
   struct stat status {};
   const bool exists = stat(path.c_str(), &status) == 0;
   if (is_standard(path) || path == "/dev/stdout") {
@@ -134,7 +142,7 @@ void OutputFile::commit() {
   hidden_path_.clear();
 }
 
-void refuse_overwriting_inputs(const std::string& output, std::span<const std::string> inputs) {
+void refuse_overwriting_inputs(const std::string& output, InputPaths inputs) {
   const auto identity = regular_file_identity(output, STDOUT_FILENO);
   if (!identity) return;
   for (const std::string& input : inputs) {

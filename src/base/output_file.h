@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tessera {
 
@@ -13,12 +15,18 @@ std::string_view as_bytes(std::span<T> values) {
   return {reinterpret_cast<const char*>(values.data()), values.size_bytes()};
 }
 
+// The files that a run reads, which none of its outputs may replace. "-" is standard input.
+using InputPaths = std::span<const std::string>;
+
+std::vector<std::string> join_paths(std::initializer_list<InputPaths> lists);
+
 // The data goes to a file with no name in the same folder, so even SIGKILL leaves nothing behind; file
 // systems without O_TMPFILE get a hidden name instead. Standard output ("" or "-"), devices and pipes are
 // written directly.
 class OutputFile {
  public:
-  explicit OutputFile(const std::string& path);
+  // Refuses a path that is the same file as one of the run's inputs.
+  OutputFile(const std::string& path, InputPaths inputs);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();
@@ -52,8 +60,8 @@ class OutputFile {
   std::int64_t origin_ = -1;
 };
 
-// Refuses an output that is the same file as one of the inputs ("-" is standard input or output).
-void refuse_overwriting_inputs(const std::string& output, std::span<const std::string> inputs);
+// OutputFile's own check, for a path that is removed, or written only later.
+void refuse_overwriting_inputs(const std::string& output, InputPaths inputs);
 
 // Has discard_unfinished_outputs() remove this file too.
 void discard_on_signal(const std::string& path);

@@ -59,7 +59,7 @@ class Corpus {
   // This shard's files, in order. --text counts as one.
   const std::vector<CorpusFile>& files() const { return files_; }
 
-  // Every shard's files, for refuse_overwriting_inputs().
+  // Every shard's files, which no output may replace.
   const std::vector<std::string>& paths() const { return paths_; }
 
   // What ends a document in a file of this layout; nothing for `whole`.

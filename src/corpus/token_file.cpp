@@ -16,8 +16,8 @@ constexpr std::uint64_t kMostI32 = std::numeric_limits<std::int32_t>::max();
 
 }  // namespace
 
-TokenFile::TokenFile(const std::string& path, const TokenEncoding& encoding)
-    : encoding_(encoding), paths_(paths_of(path, encoding.format)), data_(paths_.front()) {
+TokenFile::TokenFile(const std::string& path, InputPaths inputs, const TokenEncoding& encoding)
+    : encoding_(encoding), paths_(paths_of(path, encoding.format)), data_(paths_.front(), inputs) {
   if (is_binary(encoding.format) && data_.is_terminal()) {
     fail_usage("binary output would garble the terminal; name a file with -o");
   }
@@ -29,7 +29,7 @@ TokenFile::TokenFile(const std::string& path, const TokenEncoding& encoding)
   }
   pending_->blocks.write(header());
   if (encoding.format != TokenFormat::megatron) return;
-  index_file_.emplace(paths_.back());
+  index_file_.emplace(paths_.back(), inputs);
   pending_->index.emplace(encoding.dtype);
 }
 

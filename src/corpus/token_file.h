@@ -19,7 +19,7 @@ namespace tessera {
 class TokenFile {
  public:
   // For `megatron`, the path is the pair's prefix.
-  TokenFile(const std::string& path, const TokenEncoding& encoding);
+  TokenFile(const std::string& path, InputPaths inputs, const TokenEncoding& encoding);
 
   static std::vector<std::string> paths_of(const std::string& path, TokenFormat format);
 

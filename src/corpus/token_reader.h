@@ -28,7 +28,7 @@ struct TokenInputOptions {
 
   std::uint64_t batch_tokens = 32 << 10;
 
-  // The files that are read, both of a Megatron pair included, for refuse_overwriting_inputs().
+  // The files that are read, both of a Megatron pair included, which no output may replace.
   std::vector<std::string> files() const;
 };
 

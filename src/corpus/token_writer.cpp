@@ -86,11 +86,8 @@ TokenWriter::TokenWriter(const TokenOutputOptions& options, std::size_t vocabula
   if (!stale_paths_.empty() && !options.force) {
     fail("{}: numbered files are already there; remove them, or use --force", stale_paths_.front());
   }
-  for (const std::string& path :
-       options.file_tokens ? stale_paths_ : TokenFile::paths_of(options.path, format())) {
-    refuse_overwriting_inputs(path, inputs);
-  }
-  files_.push_back(std::make_unique<TokenFile>(path_of_file(0), encoding_));
+  for (const std::string& path : stale_paths_) refuse_overwriting_inputs(path, inputs);
+  files_.push_back(std::make_unique<TokenFile>(path_of_file(0), inputs, encoding_));
 }
 
 TokenWriter::~TokenWriter() = default;
@@ -134,7 +131,8 @@ void TokenWriter::write_across_files(const TokenBatch& batch, std::uint64_t limi
       rest.first_index = 0;
       write_parts();
       files_.back()->close();
-      files_.push_back(std::make_unique<TokenFile>(path_of_file(files_.size()), encoding_));
+      // Any numbered file that exists is among the stale ones, which have been checked.
+      files_.push_back(std::make_unique<TokenFile>(path_of_file(files_.size()), InputPaths(), encoding_));
       room = limit;
     }
     parts.push_back(rest);

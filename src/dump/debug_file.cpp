@@ -27,12 +27,13 @@ std::unique_ptr<View> make_view(Format format, const ViewSetup& setup) {
 }  // namespace
 
 struct DebugFile::State {
-  State(const std::string& path, const Vocabulary& vocabulary, const DebugFileOptions& options)
-      : out(path, options.write_behind),
+  State(const std::string& path, InputPaths inputs, const Vocabulary& vocabulary,
+        const DebugFileOptions& options)
+      : out(path, inputs, options.write_behind),
         builder(vocabulary),
         view(make_view(options.format.value_or(format_of(path)),
                        {out, vocabulary, options.title, options.has_scores,
-                        options.color_anywhere || (options.color && out.is_terminal())})),
+                        uses_color(options.color, out.is_terminal())})),
         rows_left(options.limit) {}
 
   void show_settled_rows() {
@@ -50,8 +51,9 @@ struct DebugFile::State {
   std::uint64_t rows_left;
 };
 
-DebugFile::DebugFile(const std::string& path, const Vocabulary& vocabulary, const DebugFileOptions& options)
-    : state_(std::make_unique<State>(path, vocabulary, options)) {}
+DebugFile::DebugFile(const std::string& path, InputPaths inputs, const Vocabulary& vocabulary,
+                     const DebugFileOptions& options)
+    : state_(std::make_unique<State>(path, inputs, vocabulary, options)) {}
 
 DebugFile::~DebugFile() = default;
 

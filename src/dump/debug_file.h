@@ -1,6 +1,6 @@
 // The debug file of `dump`, `score` and `eval`: ids and scores in, a readable view out.
 //
-//   DebugFile file(path, vocabulary, {.title = "gpt2 on test.txt"});
+//   DebugFile file(path, inputs, vocabulary, {.title = "gpt2 on test.txt"});
 //   file.add({.doc = 0, .ids = ids, .scores = scores, .top = guesses});
 //   file.finish(summary);
 #pragma once
@@ -11,15 +11,16 @@
 #include <span>
 #include <string>
 
+#include "base/color.h"
+#include "base/output_file.h"
 #include "dump/document_part.h"
 #include "dump/format.h"
 
 namespace tessera::dump {
 
 struct DebugFileOptions {
-  std::string title;            // heads the HTML page
-  bool color = false;           // colour a table that goes to a terminal
-  bool color_anywhere = false;  // and one that does not
+  std::string title;                       // heads the HTML page
+  ColorChoice color = ColorChoice::never;  // of a table
   bool has_scores = true;
   std::optional<Format> format;      // by default, what the path's extension says
   std::uint64_t limit = UINT64_MAX;  // the most rows
@@ -29,7 +30,8 @@ struct DebugFileOptions {
 class DebugFile {
  public:
   // "" and "-" are standard output.
-  DebugFile(const std::string& path, const Vocabulary& vocabulary, const DebugFileOptions& options = {});
+  DebugFile(const std::string& path, InputPaths inputs, const Vocabulary& vocabulary,
+            const DebugFileOptions& options = {});
   ~DebugFile();
 
   // In order, from one thread at a time. Rows are written as they come, so memory stays flat.

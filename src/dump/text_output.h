@@ -17,8 +17,8 @@ class TextOutput {
  public:
   // Rows are twenty times the size of their text, and the kernel takes as long to store them as we take to
   // render them. With `write_behind` it does so on a second thread.
-  explicit TextOutput(const std::string& path, bool write_behind = false)
-      : file_(path), write_behind_(write_behind) {}
+  TextOutput(const std::string& path, InputPaths inputs, bool write_behind = false)
+      : file_(path, inputs), write_behind_(write_behind) {}
 
   bool is_terminal() const { return file_.is_terminal(); }
 

@@ -19,7 +19,6 @@ using Sequences = std::vector<std::vector<TokenId>>;
 Sequences read_sequences(const std::string& path, const CompareOptions& options,
                          const Vocabulary& vocabulary) {
   const TokenInputOptions input{.paths = {path}, .allow_ignored = true, .pad_id = options.pad_id};
-  refuse_overwriting_inputs(options.output, input.files());
   TokenReader reader(input, vocabulary);
   const TokenId pad = options.pad_id ? static_cast<TokenId>(*options.pad_id) : kIgnoredId;
   Sequences sequences;
@@ -45,27 +44,26 @@ std::string json_of(const dump::Metrics& metrics) {
                      score(metrics.bleu()));
 }
 
-bool is_colored(const dump::TextOutput& out, const JobContext& context) {
-  return context.color == ColorChoice::always ||
-         (context.color == ColorChoice::on_terminal && out.is_terminal());
-}
-
 // Standard output gets the rows or the summary, never a mixture that no program could read.
 void report(std::span<const dump::Pair> pairs, const dump::Metrics& metrics, const CompareOptions& options,
             const Vocabulary& vocabulary, const JobContext& context) {
   const std::vector<dump::Figure> summary = figures_of(metrics);
   const dump::Format format = options.format.value_or(dump::format_of(options.output));
+  const TokenInputOptions sequences{.paths = {options.predictions, options.targets, options.sources}};
+  const std::vector<std::string> inputs = join_paths({sequences.files(), options.tokenizer.files()});
   const bool has_own_file = !options.output.empty() && options.output != "-";
   if (has_own_file || !options.json) {
-    dump::TextOutput out(options.output);
+    dump::TextOutput out(options.output, inputs);
     const std::string title = fmt::format("{} against {}", dump::short_name(options.predictions),
                                           dump::short_name(options.targets));
-    dump::write_comparison(format, pairs, summary, {out, vocabulary, title, false, is_colored(out, context)});
+    dump::write_comparison(format, pairs, summary,
+                           {out, vocabulary, title, false, uses_color(context.color, out.is_terminal())});
     out.commit();
   }
   if (has_own_file || options.json) {
-    dump::TextOutput out("-");
-    out.write(options.json ? json_of(metrics) : dump::summary_lines(summary, is_colored(out, context)));
+    dump::TextOutput out("-", inputs);
+    out.write(options.json ? json_of(metrics)
+                           : dump::summary_lines(summary, uses_color(context.color, out.is_terminal())));
     out.commit();
   } else if (format != dump::Format::table) {
     for (const dump::Figure& figure : summary) log::info("{}: {}", figure.name, figure.value);
@@ -78,7 +76,6 @@ void run_compare(const CompareOptions& options, const JobContext& context) {
   if (std::ranges::count(std::vector{options.predictions, options.targets, options.sources}, "-") > 1) {
     fail_usage("standard input can be read only once; name files for the others");
   }
-  refuse_overwriting_inputs(options.output, options.tokenizer.files());
   const auto tokenizer = load_tokenizer(options.tokenizer);
   const Vocabulary& vocabulary = tokenizer->vocabulary();
 

@@ -1,8 +1,7 @@
 // What every job gets from the program that runs it.
 #pragma once
 
-#include <cstdint>
-
+#include "base/color.h"
 #include "base/progress.h"
 #include "base/threads.h"
 
@@ -11,8 +10,6 @@ namespace tessera {
 namespace cluster {
 class Team;
 }
-
-enum class ColorChoice : std::uint8_t { never, on_terminal, always };
 
 struct JobContext {
   ThreadPool& pool;

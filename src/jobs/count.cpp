@@ -35,9 +35,7 @@ Counts count_files(const Corpus& corpus, const CountOptions& options, const JobC
 
 Counts count(const CountOptions& options, const JobContext& context) {
   const Corpus corpus(options.input, &context.pool);
-  refuse_overwriting_inputs(options.output, corpus.paths());
-  refuse_overwriting_inputs(options.output, options.tokenizer.files());
-  OutputFile output(options.output);
+  OutputFile output(options.output, join_paths({corpus.paths(), options.tokenizer.files()}));
   Counts counts = count_files(corpus, options, context);
   output.write(options.json ? counts_as_json(counts) : counts_as_table(counts, output.is_terminal()));
   output.commit();

@@ -80,9 +80,7 @@ void decode(const DecodeOptions& options, const JobContext& context) {
   if (options.lines && options.jsonl)
     fail_usage("--lines and --jsonl each say how to end a document; give one of them");
   const std::unique_ptr<Tokenizer> tokenizer = load_tokenizer(options.tokenizer);
-  refuse_overwriting_inputs(options.output, options.input.files());
-  refuse_overwriting_inputs(options.output, options.tokenizer.files());
-  OutputFile output(options.output);
+  OutputFile output(options.output, join_paths({options.input.files(), options.tokenizer.files()}));
   BlockWriter blocks(output);
 
   std::vector<TextRenderer> renderers;

@@ -44,14 +44,12 @@ void decode_columns(std::string_view columns, const DecodeOptions& options) {
   if (options.input.paths.size() > 1) fail_usage("--columns: it copies one file; run it once for each");
   const dump::ColumnOptions chosen{split_columns(columns), options.input.pad_id, options.skip_special};
   const std::string path = options.input.paths.empty() ? "-" : options.input.paths[0];
-  refuse_overwriting_inputs(options.output, {&path, 1});
-  refuse_overwriting_inputs(options.output, options.tokenizer.files());
+  dump::TextOutput out(options.output, join_paths({{&path, 1}, options.tokenizer.files()}));
 
   const auto tokenizer = load_tokenizer(options.tokenizer);
   const MappedFile file(path);
   std::string storage;
   const std::string_view text = text_of(file, storage);
-  dump::TextOutput out(options.output);
   with_place(file.name(), [&] {
     dump::decode_columns(text, chosen, tokenizer->vocabulary(),
                          [&](std::string_view part) { out.write(part); });

@@ -21,12 +21,11 @@ std::string title_of(const DumpOptions& options) {
 }
 
 // Calls `read` with a consumer that writes the chosen documents' rows.
-void write_rows(const DumpOptions& options, const Vocabulary& vocabulary, const JobContext& context,
-                const std::function<void(Progress&, const BatchConsumer&)>& read) {
-  dump::DebugFile file(options.output, vocabulary,
+void write_rows(const DumpOptions& options, InputPaths inputs, const Vocabulary& vocabulary,
+                const JobContext& context, const std::function<void(Progress&, const BatchConsumer&)>& read) {
+  dump::DebugFile file(options.output, join_paths({inputs, options.tokenizer.files()}), vocabulary,
                        {.title = title_of(options),
-                        .color = context.color == ColorChoice::on_terminal,
-                        .color_anywhere = context.color == ColorChoice::always,
+                        .color = context.color,
                         .has_scores = false,
                         .format = options.format,
                         .limit = options.limit.value_or(UINT64_MAX),
@@ -59,10 +58,9 @@ void write_rows(const DumpOptions& options, const Vocabulary& vocabulary, const 
 void dump_text(const DumpOptions& options, const Tokenizer& tokenizer, const JobContext& context) {
   if (options.dtype) fail_usage("--dtype: it describes token files; add --ids");
   const Corpus corpus(options.input);
-  refuse_overwriting_inputs(options.output, corpus.paths());
   const TokenizeSettings settings{.borders = choose_borders(options.borders, tokenizer.vocabulary()),
                                   .spans = true};
-  write_rows(options, tokenizer.vocabulary(), context,
+  write_rows(options, corpus.paths(), tokenizer.vocabulary(), context,
              [&](Progress& progress, const BatchConsumer& consumer) {
                tokenize_corpus(corpus, tokenizer, settings, context.pool, progress, consumer);
              });
@@ -75,11 +73,11 @@ void dump_token_files(const DumpOptions& options, const Vocabulary& vocabulary, 
         "--ids: token files are shown as they are; drop --text, --separator, --field, --bos and --eos");
   }
   const TokenInputOptions input{.paths = options.input.paths, .dtype = options.dtype};
-  refuse_overwriting_inputs(options.output, input.files());
   TokenReader reader(input, vocabulary);
-  write_rows(options, vocabulary, context, [&](Progress& progress, const BatchConsumer& consumer) {
-    reader.read_all(context.pool, progress, consumer);
-  });
+  write_rows(options, input.files(), vocabulary, context,
+             [&](Progress& progress, const BatchConsumer& consumer) {
+               reader.read_all(context.pool, progress, consumer);
+             });
 }
 
 }  // namespace
@@ -98,7 +96,6 @@ DocumentRange DocumentRange::parse(std::string_view text) {
 }
 
 void run_dump(const DumpOptions& options, const JobContext& context) {
-  refuse_overwriting_inputs(options.output, options.tokenizer.files());
   const auto tokenizer = load_tokenizer(options.tokenizer);
   if (options.ids) {
     dump_token_files(options, tokenizer->vocabulary(), context);

@@ -1,6 +1,7 @@
 #include "jobs/encode.h"
 
 #include "base/log.h"
+#include "base/output_file.h"
 #include "corpus/tokenize_corpus.h"
 
 namespace tessera {
@@ -10,8 +11,7 @@ EncodeResult encode(const EncodeOptions& options, const JobContext& context) {
   const std::unique_ptr<Tokenizer> tokenizer = load_tokenizer(options.tokenizer);
   const Borders borders = choose_borders(options.borders, tokenizer->vocabulary());
 
-  std::vector<std::string> inputs = options.tokenizer.files();
-  inputs.insert(inputs.end(), corpus.paths().begin(), corpus.paths().end());
+  const std::vector<std::string> inputs = join_paths({corpus.paths(), options.tokenizer.files()});
   const std::size_t slots = pipeline_slots(context.pool);
   TokenWriter writer(options.output, tokenizer->vocabulary().size(), inputs, slots);
 

@@ -45,17 +45,17 @@ std::string unfit_option(const MergeOptions& options, std::string_view command) 
 }
 
 void merge_tokens(const MergeOptions& options, const std::vector<cluster::Manifest>& manifests,
-                  const JobContext& context) {
+                  const std::vector<std::string>& inputs, const JobContext& context) {
   const std::string& output = options.outputs.output;
   if (options.outputs.json && !names_a_file(output)) {
     fail_usage("--json and the tokens cannot share standard output; name a file with -o");
   }
   sharing::check_extension(output, manifests.front());
-  const cluster::Manifest whole =
-      sharing::join_tokens(manifests, output, options.force, options.inputs, context);
+  const cluster::Manifest whole = sharing::join_tokens(manifests, output, options.force, inputs, context);
   if (!options.outputs.json) return;
-  OutputFile("-").write(fmt::format("{{\"tokens\":{},\"documents\":{},\"bytes\":{}}}\n", whole.tokens,
-                                    whole.documents, whole.bytes));
+  OutputFile("-", inputs)
+      .write(fmt::format("{{\"tokens\":{},\"documents\":{},\"bytes\":{}}}\n", whole.tokens, whole.documents,
+                         whole.bytes));
 }
 
 void merge_records(const MergeOptions& options, const std::vector<cluster::NamedPart>& parts,
@@ -93,12 +93,12 @@ void run_merge(const MergeOptions& options, const JobContext& context) {
   if (manifests.size() != parts.size()) return merge_records(options, parts, context);
 
   std::vector<cluster::Manifest> in_order;
-  in_order.reserve(parts.size());
+  std::vector<std::string> inputs = options.inputs;
   for (const cluster::NamedPart& part : parts) {
-    refuse_overwriting_inputs(options.outputs.output, std::span(&part.name, 1));
+    inputs.push_back(part.name);
     in_order.push_back(std::move(manifests[part.name]));
   }
-  merge_tokens(options, in_order, context);
+  merge_tokens(options, in_order, inputs, context);
 }
 
 }  // namespace tessera

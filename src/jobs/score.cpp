@@ -126,7 +126,7 @@ void score_locally(const ScoreOptions& options, ScoreInputs& inputs, Shard token
 void run_score(const ScoreOptions& options, const JobContext& context) {
   check_score_options(options);
   ScoreInputs inputs(options);
-  ScoreReport report(options, inputs.layout(), context);
+  ScoreReport report(options, inputs.layout(), files_to_score(options), context);
   score_locally(options, inputs, {}, {}, context, [&](ScorePiece&& piece) { report.add(piece); });
   report.finish();
 }

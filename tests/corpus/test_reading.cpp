@@ -112,7 +112,7 @@ TEST_CASE("Megatron's offsets go past 4 GiB") {
   const test::Scratch scratch;
   MegatronIndexWriter index(TokenDtype::u32);
   for (const std::int32_t tokens : {2'000'000'000, 0, 2'000'000'000, 5}) index.add_document(tokens);
-  OutputFile file(scratch.path("a.idx"));
+  OutputFile file(scratch.path("a.idx"), {});
   index.write_to(file);
   file.commit();
   std::vector<std::uint64_t> offsets(3);

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/output_file.h"
 #include "corpus/token_reader.h"
 #include "jobs/eval/unit_reader.h"
 
@@ -86,11 +87,7 @@ bool Plan::can_read_twice() const {
 }
 
 std::vector<std::string> Plan::files() const {
-  std::vector<std::string> files = options_.tokenizer.files();
-  for (const auto& more : {inputs_, model_.files, tokenizer_files_in(model_.folder)}) {
-    files.insert(files.end(), more.begin(), more.end());
-  }
-  return files;
+  return join_paths({options_.tokenizer.files(), inputs_, model_.files, tokenizer_files_in(model_.folder)});
 }
 
 void Plan::for_each_unit(const UnitSink& sink) const {

@@ -6,7 +6,6 @@
 #include <filesystem>
 
 #include "base/error.h"
-#include "base/output_file.h"
 #include "score/scorer.h"
 
 namespace tessera {
@@ -37,28 +36,6 @@ void check_sources(const ScoreOptions& options) {
         "--targets and --mask go with --logits or --hidden; add one, or put the arrays in the batch files");
   } else if (options.batches.empty() && isatty(STDIN_FILENO) != 0) {
     fail_usage("there is nothing to score; give --logits, --hidden or batch files");
-  }
-}
-
-void check_outputs(const ScoreOptions& options) {
-  std::vector<std::string> inputs = batch_paths(options);
-  for (const std::string& text :
-       {options.logits, options.hidden, options.weights, options.bias, options.targets, options.mask}) {
-    if (!text.empty()) inputs.push_back(ArrayName(text).path);
-  }
-  for (const std::string& path : options.tokenizer.files()) inputs.push_back(path);
-
-  std::vector<std::filesystem::path> seen;
-  for (const std::string& path : {options.per_token, options.scoring.per_document, options.scoring.debug_file,
-                                  options.scoring.output}) {
-    if (path.empty()) continue;
-    refuse_overwriting_inputs(path, inputs);
-    std::error_code ignored;
-    if (path == "-" || std::filesystem::is_other(path, ignored)) continue;
-    const auto full = std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
-    if (std::find(seen.begin(), seen.end(), full) != seen.end())
-      fail_usage("{}: named for two outputs; give each its own path", path);
-    if (!full.empty()) seen.push_back(full);
   }
 }
 
@@ -109,7 +86,16 @@ std::string describe_row(const Shape& targets, std::uint64_t row) {
 void check_score_options(const ScoreOptions& options) {
   check_sources(options);
   if (options.shift && options.no_shift) fail_usage("--shift and --no-shift contradict each other; give one");
-  check_outputs(options);
+}
+
+std::vector<std::string> files_to_score(const ScoreOptions& options) {
+  std::vector<std::string> paths = batch_paths(options);
+  for (const std::string& text :
+       {options.logits, options.hidden, options.weights, options.bias, options.targets, options.mask}) {
+    if (!text.empty()) paths.push_back(ArrayName(text).path);
+  }
+  for (const std::string& path : options.tokenizer.files()) paths.push_back(path);
+  return paths;
 }
 
 ScoreInputs::ScoreInputs(const ScoreOptions& options) : options_(options), paths_(batch_paths(options)) {

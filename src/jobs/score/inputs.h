@@ -33,9 +33,11 @@ struct ScoreBatch {
 // As in "row 1030 (sequence 1, position 6)".
 std::string describe_row(const Shape& targets, std::uint64_t row);
 
-// Fails on options that contradict each other, and on an output that would overwrite an input or another
-// output.
+// Fails on options that contradict each other.
 void check_score_options(const ScoreOptions& options);
+
+// Every file that the run reads.
+std::vector<std::string> files_to_score(const ScoreOptions& options);
 
 class ScoreInputs {
  public:

@@ -1,9 +1,8 @@
 #include "jobs/score/report.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "base/error.h"
 #include "base/log.h"
@@ -39,25 +38,24 @@ void warn_of_other_tokenizer(std::uint64_t model, std::uint64_t tokenizer) {
 
 }  // namespace
 
-ScoreReport::ScoreReport(const ScoreOptions& options, const ScoreLayout& layout, const JobContext& context)
-    : options_(options), layout_(layout), context_(context), summary_(options.scoring.output) {
-  if (!options.per_token.empty()) {
-    per_token_.emplace(options.per_token);
-    if (per_token_->is_terminal())
-      fail_usage("--per-token is binary, and {} is a terminal; name a file", per_token_->name());
-    const Shape shape = joined_shape(layout);
-    padded_length_ = shape.size() == 2 ? shape[1] : 0;
-    per_token_->write(format_npy_header("<f4", shape));
+ScoreReport::ScoreReport(const ScoreOptions& options, const ScoreLayout& layout, InputPaths inputs,
+                         const JobContext& context)
+    : options_(options),
+      layout_(layout),
+      context_(context),
+      tokenizer_(options.scoring.debug_file.empty() ? nullptr : load_tokenizer(options.tokenizer)),
+      outputs_(options.scoring, inputs,
+               {.title = options.batches.empty() ? options.targets : options.batches[0],
+                .vocabulary = tokenizer_ ? &tokenizer_->vocabulary() : nullptr,
+                .color = context.color}) {
+  if (options.per_token.empty()) return;
+  per_token_ = &outputs_.open(options.per_token, inputs);
+  if (per_token_->is_terminal()) {
+    fail_usage("--per-token is binary, and {} is a terminal; name a file", per_token_->name());
   }
-  if (!options.scoring.per_document.empty()) per_document_.emplace(options.scoring.per_document);
-  if (const std::string& path = options.scoring.debug_file; !path.empty()) {
-    tokenizer_ = load_tokenizer(options.tokenizer);
-    const bool on_terminal = path == "-" && isatty(STDOUT_FILENO) != 0;
-    const bool color =
-        context.color == ColorChoice::always || (context.color == ColorChoice::on_terminal && on_terminal);
-    const std::string& title = options.batches.empty() ? options.targets : options.batches[0];
-    debug_file_.emplace(path, tokenizer_->vocabulary(), dump::DebugFileOptions{title, color});
-  }
+  const Shape shape = joined_shape(layout);
+  padded_length_ = shape.size() == 2 ? shape[1] : 0;
+  per_token_->write(format_npy_header("<f4", shape));
 }
 
 void ScoreReport::add(const ScorePiece& piece) {
@@ -84,7 +82,7 @@ void ScoreReport::add(const ScorePiece& piece) {
     if (stretch.end - stretch.begin == rest) end_sequence(length);
   }
   flush();
-  if (is_first && debug_file_ && options_.tokenizer.name.empty())
+  if (is_first && tokenizer_ && options_.tokenizer.name.empty())
     warn_of_other_tokenizer(piece.vocabulary, tokenizer_->vocabulary().size());
   if (totals_.tokens != 0)
     context_.progress.set_note(fmt::format("perplexity {:.4g}", std::exp(totals_.mean_nll())));
@@ -95,12 +93,12 @@ void ScoreReport::add_stretch(const ScorePiece& piece, const TargetScores& score
   if (per_token_) unwritten_losses_.resize(first_loss + stretch.end - stretch.begin);
   for (std::size_t i = stretch.first_score; i < stretch.end_score; ++i) {
     totals_.add(scores.tokens[i]);
-    if (per_document_) sequence_totals_.add(scores.tokens[i]);
+    if (outputs_.wants_documents()) sequence_totals_.add(scores.tokens[i]);
     if (per_token_)
       unwritten_losses_[first_loss + piece.scored[i] - stretch.begin] =
           static_cast<float>(scores.tokens[i].nll);
   }
-  if (debug_file_) add_debug_rows(piece, scores, stretch);
+  if (outputs_.debug_file() != nullptr) add_debug_rows(piece, scores, stretch);
 }
 
 void ScoreReport::add_debug_rows(const ScorePiece& piece, const TargetScores& scores,
@@ -125,7 +123,7 @@ void ScoreReport::add_debug_rows(const ScorePiece& piece, const TargetScores& sc
     for (std::size_t k = 0; k < scores.top_k; ++k)
       guesses[place * scores.top_k + k] = {scores.top(i)[k].id, scores.top(i)[k].value};
   }
-  debug_file_->add({.doc = sequence_, .ids = ids, .scores = rows, .top = guesses});
+  outputs_.debug_file()->add({.doc = sequence_, .ids = ids, .scores = rows, .top = guesses});
 }
 
 void ScoreReport::end_sequence(std::uint64_t length) {
@@ -133,39 +131,20 @@ void ScoreReport::end_sequence(std::uint64_t length) {
     unwritten_losses_.resize(unwritten_losses_.size() + padded_length_ - length);
     flush();
   }
-  if (per_document_) {
-    SummaryFields fields = sequence_totals_.fields();
-    fields.insert(fields.begin(), SummaryField{"doc", sequence_});
-    unwritten_lines_ += summary_json(fields);
-    sequence_totals_ = {};
-  }
+  if (outputs_.wants_documents())
+    outputs_.add_document(sequence_, std::exchange(sequence_totals_, {}).fields());
   ++sequence_;
 }
 
 void ScoreReport::flush() {
   if (per_token_) per_token_->write(as_bytes(std::span(unwritten_losses_)));
-  if (per_document_) per_document_->write(unwritten_lines_);
   unwritten_losses_.clear();
-  unwritten_lines_.clear();
+  outputs_.flush();
 }
 
 void ScoreReport::finish() {
   context_.progress.finish();
-  const SummaryFields fields = totals_.fields();
-  const std::string text = options_.scoring.json ? summary_json(fields) : summary_text(fields);
-  // Whatever can fail for want of space comes before any file gets its name, unless it must follow on one
-  // stream.
-  const bool follows_debug_file = options_.scoring.debug_file == "-";
-  if (!follows_debug_file) summary_.write(text);
-  if (debug_file_) {
-    std::vector<dump::Figure> figures;
-    for (const SummaryField& field : fields) figures.push_back({std::string(field.name), value_text(field)});
-    debug_file_->finish(figures);
-  }
-  if (follows_debug_file) summary_.write(text);
-  if (per_token_) per_token_->commit();
-  if (per_document_) per_document_->commit();
-  summary_.commit();
+  outputs_.finish(totals_.fields());
 }
 
 }  // namespace tessera

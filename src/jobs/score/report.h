@@ -3,20 +3,18 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
-#include <string>
+#include <vector>
 
-#include "base/output_file.h"
-#include "dump/debug_file.h"
 #include "jobs/score.h"
-#include "score/summary.h"
+#include "jobs/scoring_outputs.h"
 
 namespace tessera {
 
 class ScoreReport {
  public:
-  // Opens the outputs, so that a bad path fails before the work. The arguments must outlive the report.
-  ScoreReport(const ScoreOptions& options, const ScoreLayout& layout, const JobContext& context);
+  // Opens the outputs, so that a bad path fails before the work. All but `inputs` must outlive the report.
+  ScoreReport(const ScoreOptions& options, const ScoreLayout& layout, InputPaths inputs,
+              const JobContext& context);
 
   // Pieces come in order, cover every position once, and each the whole vocabulary.
   void add(const ScorePiece& piece);
@@ -45,14 +43,11 @@ class ScoreReport {
   ScoreTotals sequence_totals_;
   std::uint64_t sequence_ = 0;
 
-  OutputFile summary_;
-  std::optional<OutputFile> per_token_;
+  std::unique_ptr<Tokenizer> tokenizer_;  // for a debug file
+  ScoringOutputs outputs_;
+  OutputFile* per_token_ = nullptr;
   std::uint64_t padded_length_ = 0;
   std::vector<float> unwritten_losses_;
-  std::optional<OutputFile> per_document_;
-  std::string unwritten_lines_;
-  std::unique_ptr<Tokenizer> tokenizer_;
-  std::optional<dump::DebugFile> debug_file_;
 };
 
 }  // namespace tessera

@@ -18,9 +18,9 @@ namespace {
 
 class CountJoin final : public Join {
  public:
-  CountJoin(const ScoringOptions& outputs, const JobContext& context)
-      : json_(outputs.json),
-        output_(outputs.output),
+  CountJoin(const MergeOptions& request, const JobContext& context)
+      : json_(request.outputs.json),
+        output_(request.outputs.output, request.inputs),
         // mpirun hands its ranks a terminal, wherever the output goes.
         with_heading_(output_.is_terminal() && context.team == nullptr) {}
 
@@ -47,8 +47,7 @@ class CountJoin final : public Join {
 }  // namespace
 
 std::unique_ptr<Join> make_count_join(const MergeOptions& request, const JobContext& context) {
-  refuse_overwriting_inputs(request.outputs.output, request.inputs);
-  return std::make_unique<CountJoin>(request.outputs, context);
+  return std::make_unique<CountJoin>(request, context);
 }
 
 }  // namespace sharing
@@ -56,10 +55,11 @@ std::unique_ptr<Join> make_count_join(const MergeOptions& request, const JobCont
 void run_shared(const CountOptions& options, const SharingOptions& sharing, const JobContext& context) {
   if (sharing::is_plain_run(sharing, context)) return static_cast<void>(count(options, context));
 
-  sharing::Job job{.command = "count",
-                   .request = {.outputs = {.json = options.json, .output = options.output}}};
-  job.request.inputs = sharing::add_tokenizing(job.fingerprint, options.input, options.tokenizer,
-                                               options.borders, context.pool);
+  const sharing::Identity run = sharing::identify(options, context.pool);
+  sharing::Job job{
+      .command = "count",
+      .fingerprint = run.fingerprint,
+      .request = {.inputs = run.inputs, .outputs = {.json = options.json, .output = options.output}}};
   job.work = [&](const cluster::Cell& cell, const cluster::ByteSink& add_record) {
     InputOptions input = options.input;
     input.shard = cell.rows;

@@ -28,10 +28,7 @@ bool is_already_done(const std::string& output, const cluster::PartLabel& label)
 // Opened before the work, and written last.
 class ManifestFile {
  public:
-  ManifestFile(const std::string& output, std::span<const std::string> inputs)
-      : file_(manifest_path(output)) {
-    refuse_overwriting_inputs(file_.name(), inputs);
-  }
+  ManifestFile(const std::string& output, InputPaths inputs) : file_(manifest_path(output), inputs) {}
 
   void commit(cluster::Manifest manifest, const cluster::PartLabel& label) {
     manifest.label = label;
@@ -43,8 +40,8 @@ class ManifestFile {
   OutputFile file_;
 };
 
-void encode_part(EncodeOptions options, const cluster::PartLabel& label, bool resume,
-                 std::span<const std::string> inputs, const JobContext& context) {
+void encode_part(EncodeOptions options, const cluster::PartLabel& label, bool resume, InputPaths inputs,
+                 const JobContext& context) {
   options.input.shard = label.cell.rows;
   if (!names_a_file(options.output.path)) return static_cast<void>(encode(options, context));
   if (resume && is_already_done(options.output.path, label)) return;
@@ -133,10 +130,9 @@ void run_shared(const EncodeOptions& given, const SharingOptions& sharing, const
   output.format = output.format.value_or(format_of_path(output.path));
   output.force = output.force || sharing.resume;  // numbered files may be left from the run that was cut off
 
-  cluster::PartLabel label{.command = "encode", .cell = sharing::cell_of(sharing, context)};
-  const std::vector<std::string> inputs = sharing::add_tokenizing(
-      label.fingerprint, options.input, options.tokenizer, options.borders, context.pool);
-  label.fingerprint.add_options(output.format, output.dtype, output.offsets, output.file_tokens);
+  const cluster::Cell cell = sharing::cell_of(sharing, context);
+  const auto [fingerprint, inputs] = sharing::identify(options, context.pool);
+  const cluster::PartLabel label{"encode", fingerprint, cell};
   if (sharing::role_of(sharing, context) == sharing::Role::rank) {
     return sharing::encode_as_rank(options, label, sharing.resume, inputs, context);
   }

@@ -89,7 +89,8 @@ class EvalJoin final : public Join {
   EvalJoin(EvalHead head, const MergeOptions& request, const JobContext& context)
       : head_(std::move(head)),
         vocabulary_(vocabulary_for(head_)),
-        report_(head_.options, vocabulary_, request.inputs, context.color) {}
+        report_(head_.options, vocabulary_, join_paths({request.inputs, head_.options.tokenizer.files()}),
+                context.color) {}
 
   void add(std::span<const std::string_view> records) override { report_.add(unit_from(records.front())); }
   void finish() override { report_.finish(); }
@@ -99,22 +100,6 @@ class EvalJoin final : public Join {
   Vocabulary vocabulary_;
   eval::Report report_;
 };
-
-cluster::Fingerprint fingerprint_of(const eval::Plan& plan, const ModelInfo& model, ThreadPool& pool) {
-  const EvalOptions& options = plan.options();
-  cluster::Fingerprint print;
-  print.add_options(options.bos_id, options.ids, options.format, options.dtype, plan.window(), options.stride,
-                    options.last_word, options.choice_delimiter);
-  add_scoring(print, options.scoring);
-  add_tokenizer(print, plan.tokenizer_options());
-  print.add_inputs(model.files);
-  if (options.ids) {
-    print.add_inputs(plan.inputs());
-  } else {
-    add_text(print, options.input, pool);
-  }
-  return print;
-}
 
 }  // namespace
 
@@ -141,10 +126,11 @@ void run_shared(const EvalOptions& options, const SharingOptions& sharing, const
     eval::score_units(plan, cell.rows, *model, context,
                       [&](const eval::ScoredUnit& scored) { add_record(sharing::record_of(scored)); });
   };
+  const sharing::Identity run = sharing::identify(plan, model->info(), context.pool);
   sharing::run_job({.command = "eval",
-                    .fingerprint = sharing::fingerprint_of(plan, model->info(), context.pool),
+                    .fingerprint = run.fingerprint,
                     .head = cluster::pack(head),
-                    .request = {.inputs = plan.files(), .outputs = options.scoring},
+                    .request = {.inputs = run.inputs, .outputs = options.scoring},
                     .work = work},
                    sharing, context);
 }

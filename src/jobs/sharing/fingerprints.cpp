@@ -1,8 +1,14 @@
 #include "jobs/sharing/fingerprints.h"
 
 #include <filesystem>
+#include <utility>
 
 #include "base/hub_cache.h"
+#include "base/output_file.h"
+#include "jobs/count.h"
+#include "jobs/encode.h"
+#include "jobs/eval/plan.h"
+#include "jobs/score/inputs.h"
 
 namespace tessera::sharing {
 namespace {
@@ -22,19 +28,20 @@ std::vector<std::string> files_of_tokenizer(const std::string& name) {
   return files;
 }
 
-}  // namespace
-
+// Returns the files of all shards.
 std::vector<std::string> add_text(cluster::Fingerprint& print, const InputOptions& options,
                                   ThreadPool& pool) {
+  const auto& [paths, text, lines, separator, jsonl, field, strip, binary, invalid_utf8, bad_records,
+               chunk_bytes, shard] = options;
+  print.add_options(text, lines, separator, jsonl, field, strip, binary, invalid_utf8, bad_records);
   const Corpus corpus(options, &pool);
-  print.add_options(options.text, options.lines, options.separator, options.jsonl, options.field,
-                    options.strip, options.binary, options.invalid_utf8, options.bad_records);
   print.add_inputs(corpus.paths());
   // A file's name counts only through the layout that it implies.
   for (const CorpusFile& file : corpus.files()) print.add_input_traits(file.layout);
   return corpus.paths();
 }
 
+// Returns the files that the tokenizer is made from.
 std::vector<std::string> add_tokenizer(cluster::Fingerprint& print, TokenizerOptions options) {
   std::vector<std::string> files = files_of_tokenizer(options.name);
   options.name.clear();
@@ -47,18 +54,73 @@ std::vector<std::string> add_tokenizer(cluster::Fingerprint& print, TokenizerOpt
   return files;
 }
 
-std::vector<std::string> add_tokenizing(cluster::Fingerprint& print, const InputOptions& input,
-                                        const TokenizerOptions& tokenizer, const BorderOptions& borders,
-                                        ThreadPool& pool) {
-  std::vector<std::string> files = add_text(print, input, pool);
-  for (std::string& path : add_tokenizer(print, tokenizer)) files.push_back(std::move(path));
-  print.add_options(borders.bos, borders.eos, borders.bos_id, borders.eos_id);
-  return files;
+Identity identify_tokenizing(const InputOptions& input, const TokenizerOptions& tokenizer,
+                             const BorderOptions& borders, ThreadPool& pool) {
+  cluster::Fingerprint print;
+  const std::vector<std::string> text_files = add_text(print, input, pool);
+  const std::vector<std::string> tokenizer_files = add_tokenizer(print, tokenizer);
+  const auto& [bos, eos, bos_id, eos_id] = borders;
+  print.add_options(bos, eos, bos_id, eos_id);
+  return {print, join_paths({text_files, tokenizer_files})};
 }
 
 void add_scoring(cluster::Fingerprint& print, const ScoringOptions& options) {
-  print.add_options(options.precision);
-  if (!options.debug_file.empty()) print.add_options(options.top_k);
+  const auto& [precision, json, output, per_document, debug_file, top_k] = options;
+  print.add_options(precision);
+  if (!debug_file.empty()) print.add_options(top_k);
+}
+
+}  // namespace
+
+Identity identify(const EncodeOptions& options, ThreadPool& pool) {
+  const auto& [input, tokenizer, borders, output] = options;
+  const auto& [path, format, dtype, offsets, file_tokens, force] = output;
+  Identity run = identify_tokenizing(input, tokenizer, borders, pool);
+  run.fingerprint.add_options(format, dtype, offsets, file_tokens);
+  return run;
+}
+
+Identity identify(const CountOptions& options, ThreadPool& pool) {
+  const auto& [input, tokenizer, borders, output, json] = options;
+  return identify_tokenizing(input, tokenizer, borders, pool);
+}
+
+// Tile sizes are left out, as they change no more than the rounding, and the tokenizer only shows the result.
+Identity identify(const ScoreOptions& options) {
+  const auto& [batches, logits, hidden, weights, bias, targets, mask, shift, no_shift, ignore_index,
+               vocab_size, logit_scale, softcap, loss, token_tile, vocab_tile, scoring, per_token,
+               tokenizer] = options;
+  const auto& [z_loss, label_smoothing] = loss;
+  cluster::Fingerprint print;
+  print.add_options(shift, ignore_index, vocab_size, logit_scale, softcap, z_loss, label_smoothing,
+                    std::filesystem::path(mask).stem() == "attention_mask");
+  print.add_inputs(batches.empty() && targets.empty() ? std::vector<std::string>{"-"} : batches);
+  for (const std::string& text : {logits, hidden, weights, bias, targets, mask}) {
+    print.add_options(text.empty());
+    if (text.empty()) continue;
+    const ArrayName name(text);
+    print.add_options(name.array);
+    print.add_inputs({name.path});
+  }
+  add_scoring(print, scoring);
+  return {print, files_to_score(options)};
+}
+
+// The plan has the model's own tokenizer and window filled in.
+Identity identify(const eval::Plan& plan, const ModelInfo& model, ThreadPool& pool) {
+  const auto& [model_name, tokenizer, bos_id, input, ids, format, dtype, window, stride, last_word,
+               choice_delimiter, scoring] = plan.options();
+  cluster::Fingerprint print;
+  print.add_options(bos_id, ids, format, dtype, plan.window(), stride, last_word, choice_delimiter);
+  add_scoring(print, scoring);
+  add_tokenizer(print, plan.tokenizer_options());
+  print.add_inputs(model.files);
+  if (ids) {
+    print.add_inputs(plan.inputs());
+  } else {
+    add_text(print, input, pool);
+  }
+  return {print, plan.files()};
 }
 
 }  // namespace tessera::sharing

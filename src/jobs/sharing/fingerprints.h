@@ -1,35 +1,43 @@
-// What the groups of options add to a run's fingerprint: all that can change a result, and no path.
+// What tells one run of a command from another: all that can change its result, and no path.
+//
+// Options are taken apart with structured bindings, which must name every member. So a new option does not
+// compile until it has been added to the fingerprint, or left out on purpose.
 #pragma once
 
 #include <string>
 #include <vector>
 
+#include "base/threads.h"
 #include "cluster/fingerprint.h"
-#include "corpus/corpus.h"
-#include "jobs/scoring_options.h"
+#include "jobs/sharing.h"
 #include "tokenize/load.h"
 
 template <>
 struct tessera::cluster::Members<tessera::TokenizerOptions> {
   static void list(auto& each, auto& options) {
-    each(options.name, options.pattern, options.dict, options.allow_special, options.two_stage,
-         options.labels, options.split, options.lowercase, options.skip_two_stage);
+    auto& [name, pattern, dict, allow_special, two_stage, labels, split, lowercase, skip_two_stage] = options;
+    each(name, pattern, dict, allow_special, two_stage, labels, split, lowercase, skip_two_stage);
   }
 };
 
-namespace tessera::sharing {
+namespace tessera {
 
-// Returns the files of all shards.
-std::vector<std::string> add_text(cluster::Fingerprint& print, const InputOptions& options, ThreadPool& pool);
+struct ModelInfo;
+namespace eval {
+class Plan;
+}
 
-// Returns the files that the tokenizer is made from.
-std::vector<std::string> add_tokenizer(cluster::Fingerprint& print, TokenizerOptions options);
+namespace sharing {
 
-// The three groups of `encode` and `count`. Returns all their files.
-std::vector<std::string> add_tokenizing(cluster::Fingerprint& print, const InputOptions& input,
-                                        const TokenizerOptions& tokenizer, const BorderOptions& borders,
-                                        ThreadPool& pool);
+struct Identity {
+  cluster::Fingerprint fingerprint;
+  std::vector<std::string> inputs;  // of all shards
+};
 
-void add_scoring(cluster::Fingerprint& print, const ScoringOptions& options);
+Identity identify(const EncodeOptions& options, ThreadPool& pool);
+Identity identify(const CountOptions& options, ThreadPool& pool);
+Identity identify(const ScoreOptions& options);
+Identity identify(const eval::Plan& plan, const ModelInfo& model, ThreadPool& pool);
 
-}  // namespace tessera::sharing
+}  // namespace sharing
+}  // namespace tessera

@@ -25,10 +25,9 @@ void warn_of_outputs_left_to_merge(const MergeOptions& request) {
 void run_as_shard(const Job& job, const cluster::PartLabel& label, bool resume) {
   const std::string path = label.cell.path_from(job.request.outputs.output);
   if (path.empty()) fail_usage("a shard writes a part for merge; name it with -o, as in -o part-{{shard}}");
-  refuse_overwriting_inputs(path, job.request.inputs);
   if (resume && cluster::has_finished_part(path, label)) return log::info("{}: already done", path);
 
-  OutputFile file(path);
+  OutputFile file(path, job.request.inputs);
   if (file.is_terminal()) fail_usage("a part is binary, and would garble the terminal; name a file with -o");
   warn_of_outputs_left_to_merge(job.request);
   write_part(job, label, [&](std::string_view bytes) { file.write(bytes); });

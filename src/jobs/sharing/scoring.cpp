@@ -1,6 +1,5 @@
 // A part of `score` has a record for each piece: its targets, whole, and their partial results.
 #include <algorithm>
-#include <filesystem>
 
 #include "jobs/score/inputs.h"
 #include "jobs/score/report.h"
@@ -57,8 +56,9 @@ bool is_possible(const Shape& targets) {
 
 class ScoreJoin final : public Join {
  public:
-  ScoreJoin(ScoreHead head, const JobContext& context)
-      : head_(std::move(head)), report_(head_.options, head_.layout, context) {
+  ScoreJoin(ScoreHead head, InputPaths inputs, const JobContext& context)
+      : head_(std::move(head)),
+        report_(head_.options, head_.layout, join_paths({inputs, head_.options.tokenizer.files()}), context) {
     pass_finished_batches();
   }
 
@@ -97,25 +97,6 @@ class ScoreJoin final : public Join {
   std::uint64_t position_ = 0;
 };
 
-// Returns the arrays' files. Tile sizes are left out: they change no more than the rounding.
-std::vector<std::string> add_arrays(cluster::Fingerprint& print, const ScoreOptions& options) {
-  print.add_options(options.shift, options.ignore_index, options.vocab_size, options.logit_scale,
-                    options.softcap, options.loss.z_loss, options.loss.label_smoothing,
-                    std::filesystem::path(options.mask).stem() == "attention_mask");
-  std::vector<std::string> files = options.batches;
-  if (files.empty() && options.targets.empty()) files = {"-"};
-  print.add_inputs(files);
-  for (const std::string& text :
-       {options.logits, options.hidden, options.weights, options.bias, options.targets, options.mask}) {
-    print.add_options(text.empty());
-    if (text.empty()) continue;
-    const ArrayName name(text);
-    print.add_options(name.array);
-    print.add_inputs({files.emplace_back(name.path)});
-  }
-  return files;
-}
-
 }  // namespace
 
 std::unique_ptr<Join> make_score_join(std::string_view head_bytes, const MergeOptions& request,
@@ -123,12 +104,10 @@ std::unique_ptr<Join> make_score_join(std::string_view head_bytes, const MergeOp
   auto head = cluster::unpack<ScoreHead>(head_bytes);
   cluster::require_sound(std::ranges::all_of(head.layout, is_possible));
   cluster::require_details(head.has_details, request.outputs.debug_file);
-  check_score_options(
-      {.batches = request.inputs, .scoring = request.outputs, .per_token = request.per_token});
   head.options.scoring = request.outputs;
   head.options.per_token = request.per_token;
   if (!request.tokenizer.empty()) head.options.tokenizer.name = request.tokenizer;
-  return std::make_unique<ScoreJoin>(std::move(head), context);
+  return std::make_unique<ScoreJoin>(std::move(head), request.inputs, context);
 }
 
 }  // namespace sharing
@@ -137,10 +116,11 @@ void run_shared(const ScoreOptions& options, const SharingOptions& sharing, cons
   if (sharing::is_plain_run(sharing, context)) return run_score(options, context);
 
   check_score_options(options);
-  sharing::Job job{.command = "score",
-                   .request = {.outputs = options.scoring, .per_token = options.per_token}};
-  job.request.inputs = sharing::add_arrays(job.fingerprint, options);
-  sharing::add_scoring(job.fingerprint, options.scoring);
+  const sharing::Identity run = sharing::identify(options);
+  sharing::Job job{
+      .command = "score",
+      .fingerprint = run.fingerprint,
+      .request = {.inputs = run.inputs, .outputs = options.scoring, .per_token = options.per_token}};
 
   ScoreInputs inputs(options);
   sharing::ScoreHead head{options, inputs.layout(), !options.scoring.debug_file.empty()};
