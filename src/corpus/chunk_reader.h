@@ -19,6 +19,7 @@ class ChunkReader {
       : corpus_(corpus), watchers_{&progress, cancelled} {}
 
   bool at_end() const { return next_file_ == corpus_.files().size(); }
+  bool is_in_stream() const { return stream_ != nullptr; }
 
   // Decides what the next chunk is. It reads only what cannot be read by position: pipes and archives.
   void take(Chunk& chunk);

@@ -3,11 +3,18 @@
 #include <utility>
 
 namespace tessera {
+namespace {
+
+// Where taking is slow, as from an archive, one worker stays with it and keeps this many items ready. The
+// unpacker's state then stays in one core's cache, and nobody waits while it works.
+constexpr std::size_t kFedAhead = 3;
+
+}  // namespace
 
 void Pipeline::run(const Take& take) {
   for (Stage& stage : stages_) stage.waiting.resize(items_.size());
   Lock lock(mutex_);
-  if (take_item(0, take, lock)) ready_.push_back(0);
+  if (take_item(0, take, lock) != Taken::nothing) ready_.push_back(0);
   lock.unlock();
   if (input_ended_) {
     work(0, take);
@@ -19,22 +26,20 @@ void Pipeline::run(const Take& take) {
 
 void Pipeline::work(std::size_t worker, const Take& take) {
   Lock lock(mutex_);
-  bool has_handed_on = false;
   while (!input_ended_ || under_way_ != 0) {
-    if (!std::exchange(has_handed_on, false) && !ready_.empty()) {
-      const std::size_t slot = ready_.front();
-      ready_.pop_front();
-      carry(slot, worker, lock);
-    } else if (const std::optional<std::size_t> slot = free_slot(worker); slot && !taking_ && !input_ended_) {
-      if (!take_item(*slot, take, lock)) continue;
-      // Others wait where taking is slow, as from an archive. Then this worker stays with it: the unpacker's
-      // state is in its cache, and no time is lost while another wakes up.
-      if (idle_ > ready_.size() && free_slot(worker) && !input_ended_) {
+    const std::optional<std::size_t> slot = taking_ || input_ended_ ? std::nullopt : free_slot(worker);
+    if (slot && ready_.size() < (feeder_ == worker ? kFedAhead : 1)) {
+      const Taken taken = take_item(*slot, take, lock);
+      feeder_ = taken == Taken::slow_item && pool_.size() > 1 ? std::optional(worker) : std::nullopt;
+      if (feeder_) {
         ready_.push_back(*slot);
-        has_handed_on = true;
-      } else {
+      } else if (taken != Taken::nothing) {
         carry(*slot, worker, lock);
       }
+    } else if (!ready_.empty()) {
+      const std::size_t next = ready_.front();
+      ready_.pop_front();
+      carry(next, worker, lock);
     } else {
       const std::uint32_t seen = changes_;
       ++idle_;
@@ -55,7 +60,7 @@ std::optional<std::size_t> Pipeline::free_slot(std::size_t worker) const {
   return std::nullopt;
 }
 
-bool Pipeline::take_item(std::size_t slot, const Take& take, Lock& lock) {
+Pipeline::Taken Pipeline::take_item(std::size_t slot, const Take& take, Lock& lock) {
   taking_ = true;
   lock.unlock();
   Taken taken = Taken::nothing;
@@ -68,13 +73,13 @@ bool Pipeline::take_item(std::size_t slot, const Take& take, Lock& lock) {
   lock.lock();
   taking_ = false;
   if (failure) end_with(taken_, failure);
-  if (taken != Taken::item) input_ended_ = true;
+  if (taken == Taken::last_item || taken == Taken::nothing) input_ended_ = true;
   wake();
-  if (taken == Taken::nothing) return false;
+  if (taken == Taken::nothing) return taken;
   items_[slot] = {.in_use = true, .number = taken_++};
   ++under_way_;
   join_next_queue(items_[slot]);
-  return true;
+  return taken;
 }
 
 void Pipeline::carry(std::size_t slot, std::size_t worker, Lock& lock) {

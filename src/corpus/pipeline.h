@@ -19,7 +19,8 @@ namespace tessera {
 
 class Pipeline {
  public:
-  enum class Taken : std::uint8_t { item, last_item, nothing };
+  // A `slow_item` was work to take, as when it comes out of an archive.
+  enum class Taken : std::uint8_t { item, slow_item, last_item, nothing };
 
   // `drop` spares an item the later stages; only an ordered stage may say it. `stop` makes the item the last.
   enum class Next : std::uint8_t { go_on, drop, stop };
@@ -60,7 +61,7 @@ class Pipeline {
 
   void work(std::size_t worker, const Take& take);
   std::optional<std::size_t> free_slot(std::size_t worker) const;
-  bool take_item(std::size_t slot, const Take& take, Lock& lock);
+  Taken take_item(std::size_t slot, const Take& take, Lock& lock);
   void carry(std::size_t slot, std::size_t worker, Lock& lock);
   Next run_step(std::size_t slot, std::size_t worker, Lock& lock);
   void join_next_queue(Item& item);
@@ -76,6 +77,7 @@ class Pipeline {
   std::uint64_t taken_ = 0;
   std::size_t under_way_ = 0;
   bool taking_ = false;
+  std::optional<std::size_t> feeder_;  // the worker that took the last item, if that was slow
   bool input_ended_ = false;
   std::uint64_t last_wanted_ = UINT64_MAX;
   std::exception_ptr failure_;

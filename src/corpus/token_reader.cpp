@@ -194,7 +194,7 @@ void TokenReader::read_all(ThreadPool& pool, Progress& progress, const BatchCons
   state_->watchers = {&progress, &pipeline.cancelled()};
   pipeline.run([&](std::size_t slot) {
     if (!read(batches[slot])) return Pipeline::Taken::nothing;
-    return state_->at_end() ? Pipeline::Taken::last_item : Pipeline::Taken::item;
+    return state_->at_end() ? Pipeline::Taken::last_item : Pipeline::Taken::slow_item;
   });
   progress.finish();
 }

@@ -150,7 +150,8 @@ void tokenize_corpus(const Corpus& corpus, const Tokenizer& tokenizer, const Tok
   pipeline.run([&](std::size_t slot) {
     if (reader.at_end()) return Pipeline::Taken::nothing;
     reader.take(slots[slot].chunk);
-    return reader.at_end() ? Pipeline::Taken::last_item : Pipeline::Taken::item;
+    if (reader.at_end()) return Pipeline::Taken::last_item;
+    return reader.is_in_stream() ? Pipeline::Taken::slow_item : Pipeline::Taken::item;
   });
   progress.finish();
   report.finish();

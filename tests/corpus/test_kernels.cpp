@@ -92,6 +92,7 @@ TEST_CASE("the pipeline keeps order, and ends at the first stop or failure in th
   const std::size_t threads = GENERATE(1, 2, 7);
   const int stop_at = GENERATE(301, 5000);
   const int fail_from = GENERATE(302, 5000);
+  const Pipeline::Taken taken = GENERATE(Pipeline::Taken::item, Pipeline::Taken::slow_item);
   ThreadPool pool(threads);
   std::vector<int> slots(3 * threads);
   std::vector<int> delivered;
@@ -110,7 +111,7 @@ TEST_CASE("the pipeline keeps order, and ends at the first stop or failure in th
   int next = 0;
   const auto take = [&](std::size_t slot) {
     slots[slot] = next++;
-    return next > 1000 ? Pipeline::Taken::nothing : Pipeline::Taken::item;
+    return next > 1000 ? Pipeline::Taken::nothing : taken;
   };
   if (fail_from < stop_at) {
     CHECK_THROWS_WITH(pipeline.run(take), "item 302");
