@@ -124,6 +124,12 @@ TEST_CASE("a row's bits depend neither on its neighbours nor on its thread") {
   for (const ProductMethod& method : {ProductMethod{}, ProductMethod{.engine = ProductEngine::onednn_f32,
                                                        .left = OperandForm::bf16,
                                                        .right = OperandForm::bf16}}) {
+#if !defined(__x86_64__)
+    if (method.engine != ProductEngine::highway) {
+      WARN("skipped for oneDNN: it is chosen only on x86, and its fallback elsewhere lacks this property");
+      continue;
+    }
+#endif
     const PackedMatrix packed(right.view, method);
     std::vector<float> together(140 * 37);
     std::vector<float> alone(together.size());
