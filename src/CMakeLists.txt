@@ -36,3 +36,17 @@ tessera_module(cluster USES base LIBRARIES nlohmann_json::nlohmann_json EXCEPT t
 
 tessera_module(jobs USES base tokenize corpus tensor linalg score model dump cluster
   LIBRARIES nlohmann_json::nlohmann_json)
+
+# libtessera, which programs outside the tree know as tessera::tessera. They see nothing that it links.
+file(GLOB api_sources CONFIGURE_DEPENDS api/*.cpp)
+file(GLOB api_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/tessera/*.h)
+set(api_exports ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
+add_library(tessera_api SHARED ${api_sources})
+add_library(tessera::tessera ALIAS tessera_api)
+target_sources(tessera_api PUBLIC FILE_SET HEADERS BASE_DIRS ${PROJECT_SOURCE_DIR}/include FILES ${api_headers})
+target_compile_features(tessera_api PUBLIC cxx_std_20)
+target_compile_definitions(tessera_api PRIVATE TESSERA_BUILDING_API)
+target_link_libraries(tessera_api PRIVATE tessera_tokenize tessera_score)
+target_link_options(tessera_api PRIVATE LINKER:--version-script=${api_exports} LINKER:--as-needed)
+set_target_properties(tessera_api PROPERTIES OUTPUT_NAME tessera EXPORT_NAME tessera SOVERSION 1
+  LINK_DEPENDS ${api_exports} COMPILE_WARNING_AS_ERROR ${TESSERA_WERROR})

@@ -12,7 +12,7 @@ target_link_libraries(tessera_test_main PUBLIC Catch2::Catch2 tessera_options)
 target_compile_definitions(tessera_test_main PUBLIC TESSERA_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 
 # A Catch2 program for each folder of src/.
-foreach(module base tokenize corpus tensor linalg score model dump cluster jobs)
+foreach(module base tokenize corpus tensor linalg score model dump cluster jobs api)
   file(GLOB sources CONFIGURE_DEPENDS ${module}/*.cpp)
   if(sources)
     add_executable(test_${module} ${sources})

@@ -1,0 +1,27 @@
+// What sets a call of the library apart from a command.
+#pragma once
+
+#include <exception>
+#include <new>
+
+#include "base/error.h"
+#include "base/log.h"
+
+namespace tessera {
+
+// Runs `work` without warnings on standard error, and lets only Error and std::bad_alloc out.
+template <class Work>
+auto as_library_call(Work&& work) {
+  if (log::enabled(log::Level::warning)) log::set_level(log::Level::error);
+  try {
+    return work();
+  } catch (const Error&) {
+    throw;
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const std::exception& error) {
+    fail("{}", error.what());
+  }
+}
+
+}  // namespace tessera
