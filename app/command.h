@@ -1,5 +1,5 @@
-// How a command describes itself. One definition of an option feeds parsing, --config and --help; CLI11 stays
-// behind this header, which keeps each command's file quick to compile.
+// How a command describes itself. One definition of an option feeds parsing, --config, --help, the manual and
+// the completions. CLI11 stays behind this header, which keeps each command's file quick to compile.
 #pragma once
 
 #include <cstdint>
@@ -58,6 +58,11 @@ struct Option {
     return *this;
   }
 };
+
+bool is_positional(const Option& option);
+std::string short_name(const Option& option);  // "-o", or empty
+std::string long_name(const Option& option);   // "--output"
+std::string value_name(const Option& option);  // "PATH" or "u16|u32"; empty for a flag
 
 class Command {
  public:

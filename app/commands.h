@@ -1,6 +1,8 @@
 // The commands, in the order of --help. Each is defined in a file of its name.
 #pragma once
 
+#include <cstdint>
+#include <string>
 #include <vector>
 
 #include "command.h"
@@ -13,10 +15,18 @@ Command count_command();
 Command dump_command();
 Command compare_command();
 Command score_command();
-
 Command eval_command();
 Command merge_command();
 
-std::vector<Command> all_commands();
+// The options that every command takes.
+struct GeneralOptions {
+  std::uint64_t threads = 0;
+  bool quiet = false;
+  bool verbose = false;
+  ColorChoice color = ColorChoice::on_terminal;
+  std::string config;
+};
+
+std::vector<Command> all_commands(GeneralOptions& general);
 
 }  // namespace tessera::app

@@ -31,7 +31,7 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 std::string suggestion(const std::vector<std::string>& names, std::string_view given,
                        const std::string& otherwise) {
   std::string advice = otherwise;
-  std::size_t least = given.size() > 3 ? 3 : 1;
+  std::size_t least = given.size() > 3 ? 3 : 2;
   for (const std::string& name : names) {
     const std::size_t distance = given.size() > 3 && name.starts_with(given) ? 1 : edit_distance(given, name);
     if (distance >= least) continue;
@@ -42,10 +42,7 @@ std::string suggestion(const std::vector<std::string>& names, std::string_view g
 }
 
 std::string help_row(const Option& option) {
-  std::string names = option.names;
-  if (const std::size_t comma = names.find(','); comma != std::string::npos) names.insert(comma + 1, " ");
-  std::string row = fmt::format("  {}{} {}", names.starts_with("--") ? "    " : "", names,
-                                is_positional(option) ? "" : value_name(option));
+  std::string row = fmt::format("  {}{}", option.names.starts_with("--") ? "    " : "", synopsis(option));
   if (row.size() + 2 > kHelpColumn) {
     row += "\n" + std::string(kHelpColumn, ' ');
   } else {
@@ -63,14 +60,33 @@ std::string help_row(const Option& option) {
 
 }  // namespace
 
-bool is_positional(const Option& option) { return !option.names.starts_with('-'); }
+std::string synopsis(const Option& option) {
+  const std::string letter = short_name(option);
+  const std::string value = value_name(option);
+  return (letter.empty() ? "" : letter + ", ") + long_name(option) + (value.empty() ? "" : " " + value);
+}
 
-std::string long_name(const Option& option) { return option.names.substr(option.names.find(',') + 1); }
+std::string synopsis(const Command& command) {
+  std::string text = "tessera " + command.name;
+  for (const Option& option : command.options) {
+    if (option.is_required) text += fmt::format(" {} {}", long_name(option), value_name(option));
+  }
+  text += " [OPTIONS]";
+  for (const Option& option : command.options) {
+    if (is_positional(option)) text += fmt::format(" [{}...]", option.names);
+  }
+  return text;
+}
 
-std::string value_name(const Option& option) {
-  std::string name = option.value_name;
-  for (const std::string& word : option.choices) name += (name.empty() ? "" : "|") + word;
-  return name;
+std::vector<OptionGroup> visible_groups(const Command& command) {
+  std::vector<OptionGroup> groups;
+  for (const Option& option : command.options) {
+    if (option.is_hidden) continue;
+    auto group = std::ranges::find(groups, option.group, &OptionGroup::heading);
+    if (group == groups.end()) group = groups.insert(group, {option.group, {}});
+    group->options.push_back(&option);
+  }
+  return groups;
 }
 
 std::string version_text() {
@@ -80,28 +96,17 @@ std::string version_text() {
 }
 
 std::string overview(const std::vector<Command>& commands) {
-  std::string text =
-      "Tokenize corpora, write readable debug files, and score model outputs.\n\n"
-      "Usage: tessera COMMAND [OPTIONS]\n\nCommands:\n";
+  std::string text = fmt::format("{}.\n\nUsage: tessera COMMAND [OPTIONS]\n\nCommands:\n", kPurpose);
   for (const Command& command : commands) text += fmt::format("  {:<10}{}\n", command.name, command.summary);
   return text +
          "\nSee tessera COMMAND --help for its options, and tessera --version for the kernels in use.\n";
 }
 
 std::string help_text(const Command& command) {
-  std::string text = fmt::format("{}.\n\nUsage: tessera {} [OPTIONS]", command.summary, command.name);
-  std::vector<std::string> groups;
-  for (const Option& option : command.options) {
-    const bool many = std::holds_alternative<std::vector<std::string>*>(option.target);
-    if (is_positional(option)) text += fmt::format(" [{}{}]", option.names, many ? "..." : "");
-    if (std::count(groups.begin(), groups.end(), option.group) == 0) groups.push_back(option.group);
-  }
-  text += "\n";
-  for (const std::string& group : groups) {
-    text += fmt::format("\n{}:\n", group);
-    for (const Option& option : command.options) {
-      if (option.group == group && !option.is_hidden) text += help_row(option);
-    }
+  std::string text = fmt::format("{}.\n\nUsage: {}\n", command.summary, synopsis(command));
+  for (const OptionGroup& group : visible_groups(command)) {
+    text += fmt::format("\n{}:\n", group.heading);
+    for (const Option* option : group.options) text += help_row(*option);
   }
   text += "\nExamples:\n";
   for (const std::string& example : command.examples) text += fmt::format("  {}\n", example);
@@ -109,7 +114,11 @@ std::string help_text(const Command& command) {
 }
 
 std::string unknown_command(const std::vector<Command>& commands, std::string_view given) {
-  if (given.starts_with('-')) return fmt::format("{} comes after a command; see tessera --help", given);
+  if (given.starts_with('-')) {
+    return fmt::format(
+        "{} is no option before a command; {}", given,
+        suggestion({"--help", "--version"}, given, "name the command first, or see tessera --help"));
+  }
   std::vector<std::string> names;
   names.reserve(commands.size());
   for (const Command& command : commands) names.push_back(command.name);
@@ -117,7 +126,7 @@ std::string unknown_command(const std::vector<Command>& commands, std::string_vi
 }
 
 std::string unknown_option(const Command& command, std::string_view given) {
-  std::vector<std::string> names;
+  std::vector<std::string> names = {"--help"};
   for (const Option& option : command.options) {
     if (!option.is_hidden && !is_positional(option)) names.push_back(long_name(option));
   }

@@ -9,9 +9,18 @@
 
 namespace tessera::app {
 
-bool is_positional(const Option& option);
-std::string long_name(const Option& option);   // "--output"
-std::string value_name(const Option& option);  // "PATH" or "u16|u32"
+constexpr std::string_view kPurpose = "Tokenize corpora, write readable debug files, and score model outputs";
+
+std::string synopsis(const Option& option);    // "-o, --output PATH"
+std::string synopsis(const Command& command);  // "tessera encode [OPTIONS] [FILE...]"
+
+struct OptionGroup {
+  std::string heading;
+  std::vector<const Option*> options;
+};
+
+// The options that are not hidden, under their headings.
+std::vector<OptionGroup> visible_groups(const Command& command);
 
 std::string version_text();
 std::string overview(const std::vector<Command>& commands);

@@ -1,4 +1,4 @@
-// The one way in and the one way out: options that every command takes, signals and exit codes.
+// The one way in and the one way out: signals and exit codes.
 #include <unistd.h>
 
 #include <csignal>
@@ -19,25 +19,6 @@ namespace {
 
 constexpr int kBadData = 1;
 constexpr int kBadUsage = 2;
-
-struct GeneralOptions {
-  std::uint64_t threads = 0;
-  bool quiet = false;
-  bool verbose = false;
-  ColorChoice color = ColorChoice::on_terminal;
-};
-
-void add_general_options(Command& command, GeneralOptions& options) {
-  command.group("General");
-  command.option("-j,--threads", "N", options.threads, "Threads to use (default: all the cores allowed)")
-      .between(1, kMostThreads);
-  command.flag("-q,--quiet", options.quiet, "Show errors only");
-  command.flag("-v,--verbose", options.verbose, "Say what is being done");
-  command.choice<ColorChoice>(
-      "--color", options.color,
-      {{"auto", ColorChoice::on_terminal}, {"always", ColorChoice::always}, {"never", ColorChoice::never}},
-      "When to use colour (auto: on a terminal, unless NO_COLOR is set)");
-}
 
 void leave_on_signal(int number) {
   discard_unfinished_outputs();
@@ -65,9 +46,8 @@ void handle_signals() {
 
 void run(std::span<char*> arguments, cluster::Team* team) {
   GeneralOptions general;
-  std::vector<Command> commands = all_commands();
-  for (Command& command : commands) add_general_options(command, general);
-  const Command* command = parse_command_line(commands, arguments);
+  std::vector<Command> commands = all_commands(general);
+  const Command* command = parse_command_line(commands, general.config, arguments);
   if (command == nullptr || (team != nullptr && !team->leads() && !command->runs_on_every_rank)) return;
 
   if (general.verbose) log::set_level(log::Level::debug);

@@ -7,6 +7,7 @@ namespace tessera::app {
 Command merge_command() {
   Command command("merge", "Join the results of --shard runs");
   auto& options = command.keep<MergeOptions>();
+  command.group("Input");
   command.option("PART", "", options.inputs,
                  "Every part of one run, in any order: token files, their manifests, or partial results");
 

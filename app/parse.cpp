@@ -91,6 +91,12 @@ std::vector<std::string> words_for_parser(std::span<char*> arguments) {
   return words;
 }
 
+const Command& find_command(const std::vector<Command>& commands, std::string_view name) {
+  const auto found = std::ranges::find(commands, name, &Command::name);
+  if (found == commands.end()) fail_usage("{}", unknown_command(commands, name));
+  return *found;
+}
+
 using Given = std::vector<const Option*>;
 
 // Files are what CLI11 leaves over. Declared to it, one named [a,b] would be read as a list.
@@ -126,10 +132,8 @@ void apply_config(const std::vector<Command>& commands, const Command& command, 
   const Given on_command_line = given;
   for (const Setting& setting : read_config(path)) {
     with_place(path, [&] {
-      if (std::ranges::count(commands, setting.table, &Command::name) == 0) {
-        fail_usage("{}", unknown_command(commands, setting.table));
-      }
-      if (setting.table == command.name) given.push_back(apply_setting(command, setting, on_command_line));
+      if (&find_command(commands, setting.table) == &command)
+        given.push_back(apply_setting(command, setting, on_command_line));
     });
   }
   for (const Option* option : given) {
@@ -139,10 +143,8 @@ void apply_config(const std::vector<Command>& commands, const Command& command, 
 }
 
 // Returns false where --help was asked for.
-bool parse_options(const std::vector<Command>& commands, Command& command, std::span<char*> arguments) {
-  auto& config = command.keep<std::string>();
-  command.option("--config", "FILE", config,
-                 "Read options from this TOML file's [" + command.name + "] table");
+bool parse_options(const std::vector<Command>& commands, const Command& command, const std::string& config,
+                   std::span<char*> arguments) {
   CLI::App parser;
   parser.allow_extras();
   std::vector<std::pair<const Option*, const CLI::Option*>> declared;
@@ -171,23 +173,24 @@ bool parse_options(const std::vector<Command>& commands, Command& command, std::
   return true;
 }
 
-Command* print(const std::string& text) {
+const Command* print(const std::string& text) {
   OutputFile("-", {}).write(text);
   return nullptr;
 }
 
 }  // namespace
 
-Command* parse_command_line(std::vector<Command>& commands, std::span<char*> arguments) {
+const Command* parse_command_line(const std::vector<Command>& commands, const std::string& config,
+                                  std::span<char*> arguments) {
   if (arguments.empty()) fail_usage("no command given; see tessera --help");
   const std::string_view first = arguments.front();
   if (first == "--version" || first == "-V") return print(version_text());
+  if (first == "help" && arguments.size() > 1 && arguments[1][0] != '-')
+    return print(help_text(find_command(commands, arguments[1])));
   if (first == "--help" || first == "-h" || first == "help") return print(overview(commands));
-  for (Command& command : commands) {
-    if (command.name != first) continue;
-    return parse_options(commands, command, arguments.subspan(1)) ? &command : print(help_text(command));
-  }
-  fail_usage("{}", unknown_command(commands, first));
+  const Command& command = find_command(commands, first);
+  return parse_options(commands, command, config, arguments.subspan(1)) ? &command
+                                                                        : print(help_text(command));
 }
 
 }  // namespace tessera::app

@@ -1,6 +1,7 @@
 #include "jobs/score.h"
 
 #include "commands.h"
+#include "score/factors.h"
 #include "scoring_options.h"
 #include "sharing_options.h"
 #include "tokenizer_options.h"
@@ -11,6 +12,7 @@ Command score_command() {
   Command command("score", "Cross-entropy from arrays that a model wrote");
   auto& options = command.keep<ScoreOptions>();
 
+  command.group("Input");
   command.option("BATCH", "", options.batches,
                  "Files that hold logits or hidden, targets or labels, and maybe mask or attention_mask");
   command.group("Arrays (x.npy, x.npz[:name] or x.safetensors[:name])");
@@ -32,11 +34,12 @@ Command score_command() {
   command.group("Arithmetic");
   command.option("--vocab-size", "V", options.vocab_size, "Only the first V entries are real")
       .between(1, kMostSize);
-  command.option("--logit-scale", "S", options.logit_scale, "Multiply the logits by S").between(1e-9, 1e9);
+  command.option("--logit-scale", "S", options.logit_scale, "Multiply the logits by S")
+      .between(kLeastFactor, kMostFactor);
   command.option("--softcap", "C", options.softcap, "Then take C*tanh(z/C) of each logit z")
-      .between(1e-9, 1e9);
+      .between(kLeastFactor, kMostFactor);
   command.option("--z-loss", "A", options.loss.z_loss, "Add A times the squared log-sum-exp to the loss")
-      .between(0, 1e9);
+      .between(0, kMostFactor);
   command.option("--label-smoothing", "E", options.loss.label_smoothing, "Smooth the loss as PyTorch does")
       .between(0, 1);
   command.option("--token-tile", "N", options.token_tile, "Tokens in a tile (default: fits the caches)")

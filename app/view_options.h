@@ -10,7 +10,7 @@ namespace tessera::app {
 inline void add_view_options(Command& command, std::string& output, std::optional<dump::Format>& format) {
   using dump::Format;
   command.group("Output");
-  command.option("-o,--output", "PATH", output, "Write here instead of to standard output");
+  command.option("-o,--output", "PATH", output, "Write here (default: standard output)");
   command.choice<Format>(
       "-f,--format", format,
       {{"table", Format::table}, {"tsv", Format::tsv}, {"jsonl", Format::jsonl}, {"html", Format::html}},

@@ -15,13 +15,29 @@ def test_version_names_unicode_and_the_kernels():
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_help_ends_with_examples(command):
-    assert command in tessera(command, "--help").decode().partition("\nExamples:\n")[2]
+def test_help_is_grouped_and_ends_with_examples(command):
+    text = tessera(command, "--help").decode()
+    options, _, examples = text.partition("\nExamples:\n")
+    assert {"Output", "General"} < set(re.findall(r"^(\w+):$", options, re.MULTILINE))
+    assert examples and all(f"tessera {command}" in line for line in examples.splitlines())
+    assert tessera("help", command).decode() == text
 
 
-def test_mistakes_get_a_suggestion():
-    assert "did you mean encode?" in refused("encdoe", code=2)
-    assert "did you mean --lines?" in refused("encode", "--line", code=2)
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("encdoe", "encode"),
+        ("evl", "eval"),
+        ("help socre", "score"),
+        ("--verison", "--version"),
+        ("encode --line", "--lines"),
+        ("encode --hlep", "--help"),
+        ("score --logts=x.npy", "--logits"),
+        ("eval --modle x", "--model"),
+    ],
+)
+def test_mistakes_get_a_suggestion(typed, meant):
+    assert f"did you mean {meant}?" in refused(*typed.split(), code=2)
 
 
 @pytest.mark.parametrize("threads", ["0", "-1", "1.5", "many", "", "100000"])
