@@ -1,0 +1,33 @@
+# The Debian packages that `cpack` makes: tessera, and tessera-mpi where MPI was found.
+set(CPACK_GENERATOR DEB)
+set(CPACK_SOURCE_GENERATOR "")
+set(CPACK_VERBATIM_VARIABLES ON)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_CONTACT "Tessera maintainers" CACHE STRING "The packages' Maintainer field")
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
+  OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/debian_layout.cmake)
+
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+
+set(CPACK_DEBIAN_MAIN_PACKAGE_NAME tessera)
+set(CPACK_DEBIAN_MAIN_DESCRIPTION "The tessera command, with its manual, and the C++ library with its headers.")
+# oneDNN is loaded on first use, so dpkg-shlibdeps cannot see it. Without it bf16 products are done in f32.
+find_file(DNNL_VERSION_HEADER oneapi/dnnl/dnnl_version.h)
+if(DNNL_VERSION_HEADER)
+  file(STRINGS ${DNNL_VERSION_HEADER} major REGEX "define DNNL_VERSION_MAJOR")
+  string(REGEX MATCH "[0-9]+" major "${major}")
+  set(CPACK_DEBIAN_MAIN_PACKAGE_RECOMMENDS libdnnl${major})
+endif()
+
+set(CPACK_DEBIAN_MPI_PACKAGE_NAME tessera-mpi)
+set(CPACK_DEBIAN_MPI_DESCRIPTION "The same commands, shared among the ranks of an MPI job.")
+set(CPACK_DEBIAN_MPI_PACKAGE_DEPENDS "tessera (= ${PROJECT_VERSION})")
+set(CPACK_DEBIAN_MPI_PACKAGE_RECOMMENDS openmpi-bin)
+
+include(CPack)
