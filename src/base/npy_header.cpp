@@ -34,6 +34,16 @@ class Literals {
     if (!accept(word)) fail_damaged(fmt::format("lacks a '{}'", word));
   }
 
+  void expect_comma_unless(std::string_view closing) {
+    skip_spaces();
+    if (!rest_.starts_with(closing)) expect(",");
+  }
+
+  bool at_end() {
+    skip_spaces();
+    return rest_.empty();
+  }
+
   std::string_view string() {
     const char quote = accept("\"") ? '"' : (expect("'"), '\'');
     const std::string_view text = rest_.substr(0, rest_.find(quote));
@@ -46,7 +56,7 @@ class Literals {
 
   std::vector<std::uint64_t> tuple() {
     std::vector<std::uint64_t> numbers;
-    for (expect("("); !accept(")"); accept(",")) {
+    for (expect("("); !accept(")"); expect_comma_unless(")")) {
       const auto [end, error] = std::from_chars(rest_.begin(), rest_.end(), numbers.emplace_back());
       if (error != std::errc()) fail_damaged("has a bad shape");
       rest_.remove_prefix(end - rest_.begin());
@@ -94,7 +104,9 @@ std::size_t npy_header_size(std::string_view bytes) {
   if (!bytes.starts_with(kNpyMagic)) fail("not an npy file; save the array with numpy.save");
   if (bytes.size() < kNpyPreamble) fail_damaged("is cut short");
   const int version = static_cast<unsigned char>(bytes[kNpyMagic.size()]);
-  if (version < 1 || version > 3) fail_damaged(fmt::format("has the unknown version {}", version));
+  const int minor = static_cast<unsigned char>(bytes[kNpyMagic.size() + 1]);
+  if (version < 1 || version > 3 || minor != 0)
+    fail_damaged(fmt::format("has the unknown version {}.{}", version, minor));
   std::uint32_t length = 0;
   std::memcpy(&length, bytes.data() + 8, text_offset(bytes) - 8);
   if (length < 2 || length > kMostHeaderBytes - kNpyPreamble) fail_damaged("has an impossible length");
@@ -107,14 +119,16 @@ NpyHeader parse_npy_header(std::string_view bytes) {
   if (bytes.size() < header.data_offset) fail_damaged("is cut short");
 
   Literals text(bytes.substr(0, header.data_offset).substr(text_offset(bytes)));
+  bool has_order = false;
   bool has_shape = false;
-  for (text.expect("{"); !text.accept("}"); text.accept(",")) {
+  for (text.expect("{"); !text.accept("}"); text.expect_comma_unless("}")) {
     const std::string_view key = text.string();
     text.expect(":");
     if (key == "descr") {
       parse_type(text, header);
     } else if (key == "fortran_order") {
       header.fortran_order = text.boolean();
+      has_order = true;
     } else if (key == "shape") {
       header.shape = text.tuple();
       has_shape = true;
@@ -122,7 +136,8 @@ NpyHeader parse_npy_header(std::string_view bytes) {
       fail_damaged("has an unknown key");
     }
   }
-  if (header.kind == 0 || !has_shape) fail_damaged("lacks the type or the shape");
+  if (header.kind == 0 || !has_order || !has_shape) fail_damaged("lacks the type, the order or the shape");
+  if (!text.at_end()) fail_damaged("runs on into the data");
   header.count = count_elements(header);
   return header;
 }

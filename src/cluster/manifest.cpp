@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/input_file.h"
+#include "base/json_nesting.h"
 #include "base/log.h"
 
 namespace tessera::cluster {
@@ -106,10 +107,9 @@ std::string format_manifest(const Manifest& manifest) {
 
 Manifest parse_manifest(const std::string& path, std::string_view text) {
   return with_place(path, [&] {
-    // Copying JSON recurses, so nesting is cut off where no manifest reaches.
-    const auto is_shallow = [](int depth, Json::parse_event_t, const Json&) { return depth < 8; };
+    refuse_deep_json(text);
     try {
-      return manifest_from(Json::parse(text, is_shallow), fs::path(path).parent_path());
+      return manifest_from(Json::parse(text), fs::path(path).parent_path());
     } catch (const Json::exception&) {
       fail("the manifest is truncated or damaged; copy it again, or run its shard again");
     }

@@ -27,7 +27,7 @@ void ArrayFile::read_index(std::string_view bytes) {
   index_ = with_place(name_, [bytes]() -> ArrayIndex {
     if (bytes.starts_with(kNpyMagic)) return {{"", [bytes] { return read_npy(bytes); }}};
     if (bytes.starts_with("PK\3\4") || bytes.starts_with("PK\5\6")) return index_npz(bytes);
-    if (bytes.size() > 8 && bytes[8] == '{' && bytes[7] == 0) return index_safetensors(bytes);
+    if (looks_like_safetensors(bytes)) return index_safetensors(bytes);
     if (bytes.size() > 1 && bytes[0] == '\x80' && bytes[1] >= 2 && bytes[1] <= 5) refuse_pickle();
     if (bytes.starts_with("version https://git-lfs")) fail("this is a Git LFS pointer; run git lfs pull");
     fail("{}; give an array saved with numpy.save, numpy.savez or safetensors",

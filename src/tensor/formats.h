@@ -11,6 +11,9 @@ Tensor read_npy(std::string_view bytes);
 ArrayIndex index_npz(std::string_view bytes);
 ArrayIndex index_safetensors(std::string_view bytes);
 
+// That format has no magic number.
+bool looks_like_safetensors(std::string_view bytes);
+
 [[noreturn]] void refuse_pickle();
 
 }  // namespace tessera

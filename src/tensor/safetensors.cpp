@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/json_nesting.h"
 #include "tensor/formats.h"
 
 namespace tessera {
@@ -45,6 +46,20 @@ Entry read_entry(const json& entry, std::string_view name, std::string_view data
           data.substr(range[0], range[1] - range[0])};
 }
 
+// The format allows no gap, no overlap and nothing after the last array, so that no file reads in two ways.
+void require_full_cover(std::vector<std::string_view> ranges, std::string_view data) {
+  std::ranges::sort(ranges, {}, [](std::string_view range) { return std::pair(range.data(), range.size()); });
+  ranges.push_back(data.substr(data.size()));
+  const char* end = data.data();
+  for (const std::string_view range : ranges) {
+    if (range.data() != end) {
+      fail_damaged(fmt::format("byte {} of the data is in {}", std::min(range.data(), end) - data.data(),
+                               range.data() < end ? "two arrays" : "no array"));
+    }
+    end += range.size();
+  }
+}
+
 Tensor to_tensor(const Entry& entry) {
   // In the order of ElementType.
   static constexpr std::array<std::string_view, 13> kTypes = {
@@ -70,6 +85,11 @@ Tensor to_tensor(const Entry& entry) {
 
 }  // namespace
 
+bool looks_like_safetensors(std::string_view bytes) {
+  const std::size_t start = bytes.find_first_not_of(" \t\r\n", 8);
+  return start != bytes.npos && bytes[start] == '{' && bytes[7] == 0;
+}
+
 ArrayIndex index_safetensors(std::string_view bytes) {
   if (bytes.size() < 8) fail_damaged("it is cut short");
   const auto length = static_cast<std::uint64_t>(read_integer(bytes.data(), ElementType::u64, false));
@@ -77,13 +97,19 @@ ArrayIndex index_safetensors(std::string_view bytes) {
   if (length > kMostHeaderBytes) fail_damaged(fmt::format("it claims {} bytes", length));
   if (length > bytes.size()) fail("truncated inside the safetensors header; copy or download the file again");
 
+  refuse_deep_json(bytes.substr(0, length));
   const json header = json::parse(bytes.substr(0, length), nullptr, false);
   if (!header.is_object()) fail_damaged("it is no JSON object");
+  const std::string_view data = bytes.substr(length);
   ArrayIndex index;
+  std::vector<std::string_view> ranges;
   for (const auto& [name, value] : header.get_ref<const json::object_t&>()) {
     if (name == "__metadata__") continue;
-    index[name] = [entry = read_entry(value, name, bytes.substr(length))] { return to_tensor(entry); };
+    const Entry entry = read_entry(value, name, data);
+    ranges.push_back(entry.data);
+    index[name] = [entry] { return to_tensor(entry); };
   }
+  require_full_cover(std::move(ranges), data);
   return index;
 }
 

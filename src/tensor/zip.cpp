@@ -1,5 +1,6 @@
 #include "tensor/zip.h"
 
+#include <isa-l/crc.h>
 #include <isa-l/igzip_lib.h>
 
 #include <algorithm>
@@ -86,7 +87,7 @@ ZipMember next_member(std::string_view archive, std::string_view& directory) {
   const std::string_view local = record(archive, start, "PK\3\4", 30);
   const std::uint64_t data = start + local.size() + number(local, 26, 2) + number(local, 28, 2);
   constexpr std::uint64_t kBestDeflateRatio = 1032;
-  if (size / kBestDeflateRatio > stored_size) fail_damaged();
+  if (method == 0 ? size != stored_size : size / kBestDeflateRatio > stored_size) fail_damaged();
   return {name, slice(archive, data, stored_size), size, static_cast<std::uint32_t>(number(entry, 16, 4)),
           method == 8};
 }
@@ -99,6 +100,11 @@ std::vector<ZipMember> zip_members(std::string_view archive) {
     members.push_back(next_member(archive, directory));
   }
   return members;
+}
+
+void check_stored_member(const ZipMember& member) {
+  const auto* bytes = reinterpret_cast<const unsigned char*>(member.stored.data());
+  if (crc32_gzip_refl(0, bytes, member.stored.size()) != member.crc) fail_damaged();
 }
 
 void inflate_member(const ZipMember& member, const std::function<void(std::string_view)>& take) {

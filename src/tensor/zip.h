@@ -19,6 +19,9 @@ struct ZipMember {
 
 std::vector<ZipMember> zip_members(std::string_view archive);
 
+// Against its CRC, which means reading all of it.
+void check_stored_member(const ZipMember& member);
+
 // Gives a deflated member to `take` in parts, and checks it against its size and CRC.
 void inflate_member(const ZipMember& member, const std::function<void(std::string_view)>& take);
 

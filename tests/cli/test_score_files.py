@@ -12,6 +12,7 @@ from arrays import as_options, exact, plain_nll, safetensors_bytes, save_safeten
 from support import refused, run, tessera
 
 LOGITS = np.float32([[1, 2, 3], [4, 5, 9]])
+BYTE = {"dtype": "U8", "shape": [1], "data_offsets": [0, 1]}
 MEAN = pytest.approx((0.407606 + 0.024745) / 2, abs=1e-6)
 
 
@@ -200,11 +201,19 @@ def one_tensor(**changes):
         (npy_bytes((2**40, 2**40)), "impossible size"),
         (npy_bytes((-2, 3)), "bad shape"),
         ((npy_bytes((2, 3)) + bytes(24)) * 2, "a second array follows"),
+        (npy_bytes("(2 3)") + bytes(24), "lacks a ','"),
+        (npy_bytes((2, 3)).replace(b"\x01\x00", b"\x01\x01", 1) + bytes(24), "version 1.1"),
+        (npy_bytes((2, 3)).replace(b"'fortran_order': False,", b" " * 23) + bytes(24), "the order"),
+        (npy_bytes((2, 3))[:-1] + bytes(25), "runs on into the data"),
         (struct.pack("<Q", 2**40) + b"{}", "claims"),
         (one_tensor(shape=[2, 4]), "does not take 24 bytes"),
         (one_tensor(shape=[2**62 + 2, 3]), "does not take 24 bytes"),
         (one_tensor(shape=[2, "3"]), "no valid shape"),
         (one_tensor(data_offsets=[24, 0]), "bad byte range"),
+        (one_tensor(shape=[5], data_offsets=[4, 24]), "byte 0 of the data is in no array"),
+        (one_tensor() * 2, "byte 24 of the data is in no array"),
+        (safetensors_bytes(dict.fromkeys("xy", BYTE), b"1"), "byte 0 of the data is in two arrays"),
+        (struct.pack("<Q", 10**6) + b'{"x":'.ljust(10**6, b"["), "128 levels"),
         (one_tensor(dtype="F8_E4M3"), "F8_E4M3 is not supported"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -239,8 +248,20 @@ def test_truncation_anywhere_is_refused(folder, name):
         )
 
 
-def test_a_damaged_deflate_stream_is_refused(folder):
-    np.savez_compressed("x.npz", np.random.default_rng(0).normal(size=(2, 500)))
+def test_a_safetensors_header_may_start_with_blanks_and_hold_brackets_and_empty_arrays():
+    header = {
+        "__metadata__": {"note": '"' + "[" * 200},
+        "logits": {"dtype": "F32", "shape": [2, 3], "data_offsets": [0, 24]},
+        "unused": {"dtype": "F32", "shape": [0], "data_offsets": [0, 0]},
+    }
+    text = b" \n" + json.dumps(header).encode()
+    file = struct.pack("<Q", len(text)) + text + LOGITS.tobytes()
+    assert summary("--logits", "-", "--targets", "targets.npy", stdin=file)["mean_nll"] == MEAN
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_a_flipped_bit_in_an_npz_is_refused(folder, save):
+    save("x.npz", np.random.default_rng(0).normal(size=(2, 500)))
     damaged = bytearray((folder / "x.npz").read_bytes())
     damaged[len(damaged) // 2] ^= 1
     assert "damaged" in refused("score", "--logits", "-", "--targets", "targets.npy", stdin=bytes(damaged))

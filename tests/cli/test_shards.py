@@ -220,7 +220,7 @@ def test_later_formats_and_broken_manifests_are_refused(tmp_path, text):
         (whole.replace('"shards": 1', '"shards": 0'), "damaged"),
         (whole.replace('"part-', '"../encode/part-'), "damaged"),
         (whole[:100], "truncated"),
-        ("[" * 100000, "damaged"),
+        ("[" * 100000, "128 levels"),
     ]:
         manifest.write_text(broken)
         assert cause in refused("merge", manifest)
