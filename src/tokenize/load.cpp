@@ -57,10 +57,11 @@ std::unique_ptr<Tokenizer> load_tokenizer(const TokenizerOptions& options) {
   if (options.labels == "-" || options.dict == "-" || options.name == "-") {
     fail_usage("a tokenizer's files cannot come from standard input; name them");
   }
-  if (options.name.ends_with("k_base") && !std::filesystem::exists(options.name)) {
+  if (std::error_code absent;
+      options.name.ends_with("k_base") && !std::filesystem::exists(options.name, absent)) {
     fail("{0}: tiktoken's encodings are not built in; give the path of {0}.tiktoken", options.name);
   }
-  const bool is_builtin = options.name.empty() || options.name == "gpt2";
+  const bool is_builtin = is_builtin_tokenizer(options.name);
   if (is_builtin && !options.pattern.empty()) fail_usage("--pattern is for rank files; name one with -t");
   std::unique_ptr<Tokenizer> tokenizer =
       is_builtin ? load_builtin_gpt2(options) : load_by_path(resolve_model_path(options.name), options);

@@ -29,6 +29,11 @@ struct TokenizerOptions {
   std::vector<std::string> files() const;
 };
 
+inline bool is_builtin_tokenizer(const std::string& name) { return name.empty() || name == "gpt2"; }
+
+// Every file that the tokenizer of this name is read from.
+std::vector<std::string> files_of_tokenizer(const std::string& name);
+
 // The files in a folder that hold a vocabulary or merges, in order of name.
 std::vector<std::string> tokenizer_files_in(const std::string& folder);
 

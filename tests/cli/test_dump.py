@@ -169,6 +169,10 @@ def test_failures_leave_no_file(tmp_path):
     assert out.read_text() == "kept"
 
 
+def test_an_ignored_label_in_a_token_file_is_an_unknown_id():
+    assert "id -100 (document 0, position 1)" in refused("dump", "--ids", stdin=b"13 -100")
+
+
 def test_scores_in_each_view(tmp_path):
     logits = np.random.default_rng(0).normal(size=(4, 50257)).astype(np.float32)
     logits[:, 1] = 9  # the best guess is a quote

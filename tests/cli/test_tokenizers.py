@@ -6,6 +6,7 @@ import random
 import shutil
 
 import pytest
+from sentencepiece_file import sentencepiece_model
 from support import ROOT, cpu_levels, hub_file, public_data, refused, run, tessera
 
 # Ids from tiktoken 0.12.
@@ -138,8 +139,17 @@ def test_tokenizer_json(tiny_json):
     assert ids("ab ab b", "-t", tiny_json()) == [3, 4, 2, 1]
 
 
-def test_a_tokenizers_folder_is_not_overwritten(tiny_json):
-    assert "also an input" in refused("encode", "-t", tiny_json().parent, "-o", tiny_json(), code=2)
+@pytest.mark.parametrize("name", ["tokenizer.json", "tokenizer_config.json"])
+def test_a_tokenizers_folder_is_not_overwritten(tiny_json, name):
+    folder = tiny_json().parent
+    (folder / "tokenizer_config.json").write_text("{}")
+    assert "also an input" in refused("encode", "-t", folder, "-o", folder / name, code=2)
+
+
+def test_deep_json_is_refused(tiny_json):
+    path = tiny_json()
+    path.write_text('{"model":' + "[" * 10**6)
+    assert "128 levels" in refused("encode", "-t", path)
 
 
 def test_a_byte_without_a_token_is_dropped_with_a_warning(tiny_json):
@@ -207,6 +217,21 @@ def test_sentencepiece_decodes_and_takes_stage_one(labels):
     offsets = json.loads(tessera("encode", *model, "--offsets", "-f", "jsonl", "--text", text))["offsets"]
     assert [start for start, _ in offsets] == [0] + [end for _, end in offsets[:-1]]
     assert decoded(ids(PARSE, *model, "--labels", labels), *model, "--labels", labels) == PARSE
+
+
+def test_a_sentencepiece_model_may_start_like_blank_lines(tmp_path):
+    (tmp_path / "model").write_bytes(sentencepiece_model(["</s>", "<unk>", "▁", "a"]))
+    assert (tmp_path / "model").read_bytes().startswith(b"\n\r\n")
+    assert ids("a a", "-t", tmp_path / "model", "--eos") == [2, 3, 2, 3, 0]
+
+
+def test_a_model_stands_in_for_an_unsupported_json_but_not_for_a_damaged_one(tiny_json, tmp_path):
+    (tmp_path / "spm.model").write_bytes(sentencepiece_model(["a", "b", "▁", "<unk>"]))
+    model = {"vocab": {"a": 0, "b": 1}, "merges": ["b b"]}
+    tiny_json(model, pre_tokenizer={"type": "Metaspace"})
+    assert ids("ab", "-t", tmp_path) == [2, 0, 1]
+    tiny_json(model)
+    assert '"bb" is not in the vocabulary' in refused("encode", "-t", tmp_path)
 
 
 def test_a_folder_uses_its_sentencepiece_model_only_if_the_ids_agree():

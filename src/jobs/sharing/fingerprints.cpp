@@ -3,7 +3,6 @@
 #include <filesystem>
 #include <utility>
 
-#include "base/hub_cache.h"
 #include "base/output_file.h"
 #include "jobs/count.h"
 #include "jobs/encode.h"
@@ -12,21 +11,6 @@
 
 namespace tessera::sharing {
 namespace {
-
-std::vector<std::string> files_of_tokenizer(const std::string& name) {
-  namespace fs = std::filesystem;
-  if (name.empty() || name == "gpt2") return {};
-  const fs::path path = resolve_model_path(name);
-  const bool is_folder = fs::is_directory(path);
-  std::vector<std::string> files = is_folder ? tokenizer_files_in(path) : std::vector<std::string>{path};
-  if (!is_folder && path.filename() != "tokenizer.json") return files;
-  // These name the begin and end tokens.
-  for (const char* settings : {"tokenizer_config.json", "special_tokens_map.json", "config.json"}) {
-    const fs::path beside = (is_folder ? path : path.parent_path()) / settings;
-    if (fs::exists(beside)) files.push_back(beside);
-  }
-  return files;
-}
 
 // Returns the files of all shards.
 std::vector<std::string> add_text(cluster::Fingerprint& print, const InputOptions& options,

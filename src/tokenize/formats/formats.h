@@ -19,8 +19,7 @@ struct Declarations {
   Token bos, eos;
   bool add_prefix_space = false;
 
-  // Adds what one of tokenizer_config.json, special_tokens_map.json and config.json says. The first word
-  // counts.
+  // Adds what one of kDeclarationFiles says.
   void read(std::string_view json);
   void apply_to(Vocabulary& vocabulary) const;
 };
@@ -32,8 +31,11 @@ std::unique_ptr<Tokenizer> load_rank_file(std::string_view content, const Tokeni
 std::unique_ptr<Tokenizer> load_sentencepiece(std::string_view content, const TokenizerOptions& options,
                                               const std::vector<AddedToken>& added = {});
 
+// If the file has a part that is not supported, the SentencePiece model at `source_model`, if any, is tried.
 std::unique_ptr<Tokenizer> load_tokenizer_json(std::string_view content, const Declarations& declared,
-                                               const TokenizerOptions& options);
+                                               const TokenizerOptions& options,
+                                               const std::string& source_model);
+
 std::unique_ptr<Tokenizer> load_vocab_and_merges(std::string_view vocab_json, std::string_view merges_txt,
                                                  const Declarations& declared,
                                                  const TokenizerOptions& options);
@@ -42,12 +44,6 @@ std::unique_ptr<Tokenizer> load_vocab_and_merges(std::string_view vocab_json, st
 std::unique_ptr<Tokenizer> load_by_path(const std::string& path, const TokenizerOptions& options);
 
 // A SentencePiece piece with a space for each ▁.
-std::string spaces_restored(std::string piece);
-
-// The added tokens of a tokenizer.json of any kind, with the ids that it lists.
-std::vector<AddedToken> listed_added_tokens(std::string_view tokenizer_json);
-
-// Whether a tokenizer.json was converted from this SentencePiece vocabulary and kept its ids.
-bool has_sentencepiece_ids(std::string_view tokenizer_json, const Vocabulary& vocabulary);
+std::string spaces_restored(std::string_view piece);
 
 }  // namespace tessera

@@ -6,8 +6,10 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "base/json_nesting.h"
 #include "tokenize/bpe/model.h"
 #include "tokenize/formats/byte_level.h"
+#include "tokenize/formats/formats.h"
 
 namespace tessera {
 
@@ -16,6 +18,7 @@ using Json = nlohmann::json;
 // Parses `content` and hands it to `read`. Bad syntax and fields of the wrong type become one-line errors.
 template <class Read>
 auto read_json(std::string_view content, Read read) {
+  refuse_deep_json(content);
   try {
     return read(Json::parse(content));
   } catch (const Json::exception& error) {
@@ -41,6 +44,15 @@ inline TokenId token_id(const Json& value) {
   }
   return value.get<TokenId>();
 }
+
+inline AddedToken read_added_token(const Json& entry) {
+  return {entry.at("content").get<std::string>(), entry.contains("id") ? token_id(entry.at("id")) : 0,
+          flag(entry, "special"), flag(entry, "lstrip"), flag(entry, "rstrip")};
+}
+
+// The SentencePiece model that a tokenizer.json was converted from, with that file's added tokens.
+std::unique_ptr<Tokenizer> load_source_of(const Json& file, const std::string& model_path,
+                                          const TokenizerOptions& options);
 
 // `vocab` maps each token's spelling to its id.
 BpeModel make_byte_level_model(const Json& vocab, std::span<const byte_level::SpelledMerge> merges,

@@ -103,11 +103,12 @@ class SentencePiece final : public Tokenizer {
 
 }  // namespace
 
-std::string spaces_restored(std::string piece) {
+std::string spaces_restored(std::string_view piece) {
   constexpr std::string_view kSpace = "▁";
-  for (std::size_t at = 0; (at = piece.find(kSpace, at)) != std::string::npos;)
-    piece.replace(at, kSpace.size(), " ");
-  return piece;
+  std::string text;
+  for (std::size_t at = 0; (at = piece.find(kSpace)) != piece.npos; piece.remove_prefix(at + kSpace.size()))
+    text.append(piece.substr(0, at)) += ' ';
+  return text.append(piece);
 }
 
 std::unique_ptr<Tokenizer> load_sentencepiece(std::string_view content, const TokenizerOptions& options,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/log.h"
 #include "tokenize/formats/formats.h"
 #include "tokenize/formats/json_fields.h"
 #include "tokenize/split/regex.h"
@@ -14,9 +15,16 @@ namespace {
 
 constexpr std::size_t kMostSteps = 32;
 
+// The file may be sound, but has a part that we do not implement.
+class UnsupportedPart : public Error {
+ public:
+  using Error::Error;
+};
+
 [[noreturn]] void refuse(std::string_view part, std::string_view name) {
-  fail("the {} {} is not supported; give a byte-level BPE, or the SentencePiece .model if there is one", part,
-       name);
+  throw UnsupportedPart(escaped(fmt::format(
+      "the {} {} is not supported; give a byte-level BPE, or the SentencePiece .model if there is one", part,
+      name)));
 }
 
 std::string type_of(const Json& part) { return part.at("type").get<std::string>(); }
@@ -127,11 +135,6 @@ std::optional<NormalForm> read_normalizer(const Json& part) {
   return form;
 }
 
-AddedToken read_added_token(const Json& entry) {
-  return {entry.at("content").get<std::string>(), entry.contains("id") ? token_id(entry.at("id")) : 0,
-          flag(entry, "special"), flag(entry, "lstrip"), flag(entry, "rstrip")};
-}
-
 struct AddedTokenSets {
   std::vector<AddedToken> raw, normalized;
 };
@@ -178,53 +181,42 @@ Declarations read_post_processor(const Json& part) {
   return declared;
 }
 
+std::unique_ptr<Tokenizer> build_stages(const Json& file, const Declarations& declared,
+                                        const TokenizerOptions& options) {
+  if (!field(file, "model").is_object()) {
+    fail("no \"model\", so this is no tokenizer.json; for vocab.json and merges.txt, give their folder");
+  }
+  if (const std::string type = model_type(file.at("model")); type != "BPE") refuse("model", type);
+  const std::optional<NormalForm> form = read_normalizer(field(file, "normalizer"));
+  std::vector<std::unique_ptr<Splitter>> splitters = read_pre_tokenizer(field(file, "pre_tokenizer"));
+  BpeModel model = read_model(file.at("model"));
+  AddedTokenSets added = read_added_tokens(file, form, options.allow_special, model.vocabulary);
+  read_post_processor(field(file, "post_processor")).apply_to(model.vocabulary);
+  declared.apply_to(model.vocabulary);
+
+  std::unique_ptr<Tokenizer> tokenizer = make_bpe_tokenizer(std::move(model), std::move(splitters.back()));
+  for (auto splitter = splitters.rbegin() + 1; splitter != splitters.rend(); ++splitter) {
+    tokenizer = *splitter ? with_splitter(std::move(tokenizer), std::move(*splitter))
+                          : with_prefix_space(std::move(tokenizer));
+  }
+  tokenizer = with_added_tokens(std::move(tokenizer), std::move(added.normalized), options.allow_special);
+  if (form) tokenizer = with_normalizer(std::move(tokenizer), *form);
+  return with_added_tokens(std::move(tokenizer), std::move(added.raw), options.allow_special);
+}
+
 }  // namespace
 
 std::unique_ptr<Tokenizer> load_tokenizer_json(std::string_view content, const Declarations& declared,
-                                               const TokenizerOptions& options) {
+                                               const TokenizerOptions& options,
+                                               const std::string& source_model) {
   return read_json(content, [&](const Json& file) {
-    if (!field(file, "model").is_object()) {
-      fail("no \"model\", so this is no tokenizer.json; for vocab.json and merges.txt, give their folder");
+    try {
+      return build_stages(file, declared, options);
+    } catch (const UnsupportedPart& refusal) {
+      if (source_model.empty()) throw;
+      log::debug("trying {}, since {}", source_model, refusal.what());
+      return load_source_of(file, source_model, options);
     }
-    if (const std::string type = model_type(file.at("model")); type != "BPE") refuse("model", type);
-    const std::optional<NormalForm> form = read_normalizer(field(file, "normalizer"));
-    std::vector<std::unique_ptr<Splitter>> splitters = read_pre_tokenizer(field(file, "pre_tokenizer"));
-    BpeModel model = read_model(file.at("model"));
-    AddedTokenSets added = read_added_tokens(file, form, options.allow_special, model.vocabulary);
-    read_post_processor(field(file, "post_processor")).apply_to(model.vocabulary);
-    declared.apply_to(model.vocabulary);
-
-    std::unique_ptr<Tokenizer> tokenizer = make_bpe_tokenizer(std::move(model), std::move(splitters.back()));
-    for (auto splitter = splitters.rbegin() + 1; splitter != splitters.rend(); ++splitter) {
-      tokenizer = *splitter ? with_splitter(std::move(tokenizer), std::move(*splitter))
-                            : with_prefix_space(std::move(tokenizer));
-    }
-    tokenizer = with_added_tokens(std::move(tokenizer), std::move(added.normalized), options.allow_special);
-    if (form) tokenizer = with_normalizer(std::move(tokenizer), *form);
-    return with_added_tokens(std::move(tokenizer), std::move(added.raw), options.allow_special);
-  });
-}
-
-std::vector<AddedToken> listed_added_tokens(std::string_view tokenizer_json) {
-  return read_json(tokenizer_json, [](const Json& file) {
-    std::vector<AddedToken> tokens;
-    for (const Json& entry : field(file, "added_tokens")) tokens.push_back(read_added_token(entry));
-    return tokens;
-  });
-}
-
-bool has_sentencepiece_ids(std::string_view tokenizer_json, const Vocabulary& vocabulary) {
-  return read_json(tokenizer_json, [&](const Json& file) {
-    // Unigram models list [piece, score]; BPE models map piece to id.
-    const Json& vocab = file.at("model").at("vocab");
-    std::size_t index = 0;
-    for (const auto& [key, value] : vocab.items()) {
-      const std::size_t id = vocab.is_array() ? index++ : token_id(value);
-      const std::string piece = vocab.is_array() ? value.at(0).get<std::string>() : key;
-      const bool is_ordinary = id < vocabulary.size() && !piece.starts_with('<');
-      if (is_ordinary && vocabulary.bytes(id) != spaces_restored(piece)) return false;
-    }
-    return true;
   });
 }
 

@@ -1,0 +1,49 @@
+// The names of the files in a tokenizer's folder, and reading one.
+#pragma once
+
+#include <cerrno>
+#include <filesystem>
+#include <string_view>
+
+#include "base/error.h"
+#include "base/input_file.h"
+
+namespace tessera {
+
+constexpr std::string_view kTokenizerJson = "tokenizer.json";
+constexpr std::string_view kSentencePieceEnding = ".model";
+constexpr std::string_view kRankFileEnding = ".tiktoken";
+
+struct VocabAndMerges {
+  std::string_view vocab, merges;
+};
+constexpr VocabAndMerges kVocabAndMerges[] = {{"vocab.json", "merges.txt"}, {"encoder.json", "vocab.bpe"}};
+
+// These name the begin and end tokens, and the first word counts.
+constexpr std::string_view kDeclarationFiles[] = {"tokenizer_config.json", "special_tokens_map.json",
+                                                  "config.json"};
+
+// Returns read(content), with the file's name before any error.
+template <class Read>
+auto read_tokenizer_file(const std::filesystem::path& path, Read read) {
+  constexpr std::size_t kMostBytes = std::size_t{256} << 20;
+  const MappedFile file(path);
+  return with_place(file.name(), [&] {
+    if (file.bytes().size() > kMostBytes)
+      fail("over {} MiB, so no tokenizer; check the path", kMostBytes >> 20);
+    return read(file.bytes());
+  });
+}
+
+// Returns work(), with the exceptions of std::filesystem turned into our errors.
+template <class Work>
+auto with_file_errors(Work work) {
+  try {
+    return work();
+  } catch (const std::filesystem::filesystem_error& error) {
+    errno = error.code().value();
+    fail_errno(error.path1().native(), "open");
+  }
+}
+
+}  // namespace tessera
