@@ -6,14 +6,23 @@
 #include <cstring>
 #include <new>
 
+#ifndef __has_feature  // Clang's, which GCC has from version 14
+#define __has_feature(name) 0
+#endif
+
 namespace tessera {
 namespace {
 
 constexpr std::align_val_t kCacheLine{64};
 constexpr std::size_t kHugePage = std::size_t{2} << 20;
 
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+// Sanitizers and fuzzers see the ends and sizes of heap blocks, and not those of mappings.
+constexpr std::size_t kLeastMapped = PTRDIFF_MAX;
+#else
 // From here on, clearing one huge page is quicker than faulting in the small ones.
 constexpr std::size_t kLeastMapped = kHugePage / 4;
+#endif
 
 std::size_t whole_huge_pages(std::size_t size) { return (size + kHugePage - 1) & ~(kHugePage - 1); }
 

@@ -9,6 +9,13 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 TESSERA = os.environ.get("TESSERA", str(ROOT / "build" / "tessera"))
+SANITIZER = os.environ.get("TESSERA_SANITIZER")  # set by tools/sanitize
+
+
+def skip_under_sanitizers(reason):
+    """Ends a test that a sanitized binary cannot pass, or not in good time."""
+    if SANITIZER:
+        pytest.skip(f"not under a sanitizer: {reason}")
 
 
 def run(*args, stdin=b"", env=None, **options):
@@ -51,6 +58,8 @@ def public_data(name):
 
 def hub_file(model, name):
     """A file in the Hugging Face cache; the test is skipped without it."""
+    if name.endswith(".safetensors"):
+        skip_under_sanitizers("a full-size checkpoint takes minutes")
     home = Path(os.environ.get("HF_HOME", Path.home() / ".cache" / "huggingface"))
     cache = Path(os.environ.get("HF_HUB_CACHE", home / "hub"))
     found = sorted(cache.glob(f"models--{model.replace('/', '--')}/snapshots/*/{name}"))

@@ -26,6 +26,12 @@ pytestmark = pytest.mark.skipif(
 )
 
 
+@pytest.fixture(autouse=True)
+def without_leak_checks(monkeypatch):
+    """Open MPI leaks in plug-ins that it unloads, so no suppression can name them."""
+    monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")
+
+
 def start(ranks, *args):
     command = [str(word) for word in (*MPIRUN, "-n", ranks, TESSERA_MPI, *args)]
     return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE)

@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from support import ROOT, tessera
+from support import ROOT, skip_under_sanitizers, tessera
 
 sys.path.insert(0, str(ROOT / "tools"))
 from browser import Browser, find_chromium
@@ -17,6 +17,7 @@ TEXT = "[...document.querySelectorAll('#content p')].map((p) => p.textContent).j
 
 @pytest.fixture(scope="module")
 def chromium():
+    skip_under_sanitizers("the browser takes most of the time, and runs no C++ of ours")
     if not find_chromium():
         pytest.skip("needs Chromium")
     with Browser() as opened:
