@@ -155,6 +155,9 @@ bool parse_options(const std::vector<Command>& commands, const Command& command,
     parser.parse(words_for_parser(arguments));
   } catch (const CLI::CallForHelp&) {
     return false;
+  } catch (const CLI::ArgumentMismatch&) {
+    // Any option takes the next word as its value, so only the last can lack one.
+    fail_usage("{} needs a value; see tessera {} --help", arguments.back(), command.name);
   } catch (const CLI::Error& error) {
     fail_usage("{}; see tessera {} --help", error.what(), command.name);
   }

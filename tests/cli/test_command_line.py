@@ -86,6 +86,7 @@ def test_the_command_line_replaces_a_rival_in_the_config(tmp_path):
 
 
 def test_empty_values():
+    assert "-o needs a value" in refused("encode", "--eos", "-o", code=2)
     assert tessera("encode", "--text=", "--eos") == b"50256\n"
     assert "--labels is empty" in refused("encode", "--labels", "", code=2)
 
