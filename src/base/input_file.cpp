@@ -7,6 +7,7 @@
 
 #include <cerrno>
 
+#include "base/arithmetic.h"
 #include "base/error.h"
 
 namespace tessera {
@@ -73,11 +74,14 @@ void MappedFile::load(InputFile& file) {
     bytes_ = copy_;
     return;
   }
-  // The file is laid over a longer anonymous mapping, which gives the padding where it ends on a page's edge.
+  // Linux chooses the address for the file, so that it can map huge pages of its cache. Where the padding
+  // reaches past the file's last page, an anonymous one gives it.
   const std::size_t size = *file.size();
-  void* start = mmap(nullptr, size + kPadding, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  void* start = mmap(nullptr, size + kPadding, PROT_READ, MAP_PRIVATE, file.descriptor(), 0);
   if (start == MAP_FAILED) fail_errno(name_, "map");
-  if (mmap(start, size, PROT_READ, MAP_PRIVATE | MAP_FIXED, file.descriptor(), 0) == MAP_FAILED) {
+  const std::size_t paged = round_up(size, sysconf(_SC_PAGESIZE));
+  if (paged < size + kPadding && mmap(static_cast<char*>(start) + paged, kPadding, PROT_READ,
+                                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED) {
     munmap(start, size + kPadding);
     fail_errno(name_, "map");
   }
