@@ -53,75 +53,68 @@ HWY_INLINE Floats load_chain(const char* logits, std::size_t index, std::size_t 
   return load_floats<Type>(d, logits, index + chain * kLanes);
 }
 
-// Lanes among which is the greatest of `count` logits, a multiple of kChains vectors.
+HWY_INLINE float max_of_lanes(Floats values) { return hn::GetLane(hn::MaxOfLanes(FloatTag(), values)); }
+
+// The maximum first, and then the sum. The plain twin of reduce_row_of(), and its way with extreme logits.
 template <ElementType Type>
-HWY_INLINE Floats greatest_of(const char* logits, std::size_t count) {
-  Floats maxima[kChains];
-  for (Floats& max : maxima) max = splat(kMinusInfinity);
-  for (std::size_t i = 0; i < count; i += kChains * kLanes) {
-#pragma GCC unroll 4
-    for (std::size_t c = 0; c < kChains; ++c) maxima[c] = hn::Max(maxima[c], load_chain<Type>(logits, i, c));
-  }
-  return hn::Max(hn::Max(maxima[0], maxima[1]), hn::Max(maxima[2], maxima[3]));
+HWY_NOINLINE MaxAndSum reduce_in_two_passes(const char* logits, std::size_t count) {
+  Floats max = splat(kMinusInfinity);
+  for (std::size_t i = 0; i < count; i += kLanes)
+    max = hn::Max(max, load_up_to<Type>(logits, i, count, kMinusInfinity));
+  const Floats shift = shift_for(hn::MaxOfLanes(FloatTag(), max));
+  Floats sum = splat(0);
+  for (std::size_t i = 0; i < count; i += kLanes)
+    sum = add_exp(sum, hn::Sub(load_up_to<Type>(logits, i, count, kMinusInfinity), shift));
+  return {max_of_lanes(max), sum_of_lanes(sum)};
 }
 
-#if HWY_TARGET != HWY_SCALAR
-// Without widening. As integers, the greatest is the signed maximum, or if all are negative the signed
-// minimum.
-template <>
-HWY_INLINE Floats greatest_of<ElementType::bf16>(const char* logits, std::size_t count) {
-  if (count == 0) return splat(kMinusInfinity);
-  const hn::Repartition<std::int16_t, FloatTag> d;
-  const auto* bits = reinterpret_cast<const std::int16_t*>(logits);
-  auto most = hn::LoadU(d, bits);
-  auto least = most;
-  for (std::size_t i = 0; i < count; i += kChains * kLanes) {
-    const auto first = hn::LoadU(d, bits + i);
-    const auto second = hn::LoadU(d, bits + i + 2 * kLanes);
-    most = hn::Max(most, hn::Max(first, second));
-    least = hn::Min(least, hn::Min(first, second));
-  }
-  std::int16_t greatest[2 * kLanes];
-  hn::StoreU(hn::IfThenElse(hn::Lt(most, hn::Zero(d)), least, most), d, greatest);
-  const auto* pairs = reinterpret_cast<const char*>(greatest);
-  return hn::Max(load_chain<ElementType::bf16>(pairs, 0, 0), load_chain<ElementType::bf16>(pairs, 0, 1));
-}
-#endif
-
+// One pass, so that reading and arithmetic overlap. Exponentials are anchored at the greatest of the first
+// few logits, and their sum is divided by that of the maximum, which so counts as exactly 1.
 template <ElementType Type>
-MaxAndSum reduce_row_of(const char* logits, std::size_t count, const char* next) {
+MaxAndSum reduce_row_of(const char* logits, std::size_t count) {
   constexpr std::size_t kStep = kChains * kLanes;
   constexpr std::size_t kStepBytes = kStep * size_of(Type);
-  const FloatTag d;
+  constexpr std::size_t kStepsInSum = 16;  // a sum of short sums loses fewer digits than a long one
+  constexpr std::size_t kFetchAhead = 4096;
+  Floats max = load_up_to<Type>(logits, 0, count, kMinusInfinity);
+  const float anchor = max_of_lanes(max);
+  if (!AnchoredExp::accepts(anchor)) return reduce_in_two_passes<Type>(logits, count);
+
+  const AnchoredExp exp(anchor);
   const std::size_t whole = count / kStep * kStep;
-
-  Floats max = greatest_of<Type>(logits, whole);
-  for (std::size_t i = whole; i < count; i += kLanes)
-    max = hn::Max(max, load_up_to<Type>(logits, i, count, kMinusInfinity));
-  max = hn::MaxOfLanes(d, max);
-
-  // This pass reads from L1 and is all arithmetic, so it is when memory can deliver the next tile.
-  const Floats shift = shift_for(max);
-  Floats sums[2] = {hn::Zero(d), hn::Zero(d)};  // more would not fit AVX2's registers beside the constants
-  for (std::size_t i = 0; i < whole; i += kStep) {
+  Floats sum = splat(0);
+  for (std::size_t first = 0; first < whole; first += kStepsInSum * kStep) {
+    Floats sums[2] = {splat(0), splat(0)};  // more would not fit AVX2's registers beside the constants
+    const std::size_t end = std::min(first + kStepsInSum * kStep, whole);
+    for (std::size_t i = first; i < end; i += kStep) {
 #pragma GCC unroll 4
-    for (std::size_t line = 0; line < kStepBytes; line += 64)
-      __builtin_prefetch(next + i * size_of(Type) + line);
-#pragma GCC unroll 4
-    for (std::size_t c = 0; c < kChains; ++c)
-      sums[c % 2] = add_exp(sums[c % 2], hn::Sub(load_chain<Type>(logits, i, c), shift));
+      for (std::size_t line = 0; line < kStepBytes; line += 64)
+        __builtin_prefetch(logits + i * size_of(Type) + line + kFetchAhead);
+#pragma GCC unroll 2
+      for (std::size_t c = 0; c < kChains; c += 2) {
+        const Floats even = load_chain<Type>(logits, i, c);
+        const Floats odd = load_chain<Type>(logits, i, c + 1);
+        max = hn::Max(max, hn::Max(even, odd));
+        sums[0] = exp.add_to(sums[0], even);
+        sums[1] = exp.add_to(sums[1], odd);
+      }
+    }
+    sum = hn::Add(sum, hn::Add(sums[0], sums[1]));
   }
-  Floats sum = hn::Add(sums[0], sums[1]);
   for (std::size_t i = whole; i < count; i += kLanes) {
-    sum = add_exp(sum, hn::Sub(load_up_to<Type>(logits, i, count, kMinusInfinity), shift));
+    const Floats rest = load_up_to<Type>(logits, i, count, kMinusInfinity);
+    max = hn::Max(max, rest);
+    sum = exp.add_to(sum, rest);
   }
-  return {hn::GetLane(max), sum_of_lanes(sum)};
+  const float greatest = max_of_lanes(max);
+  if (!(greatest - anchor < AnchoredExp::kReach)) return reduce_in_two_passes<Type>(logits, count);
+  return {greatest, sum_of_lanes(sum) / hn::GetLane(exp.add_to(splat(0), splat(greatest)))};
 }
 
-MaxAndSum reduce_row(const char* logits, ElementType type, std::size_t count, const char* next) {
-  if (type == ElementType::bf16) return reduce_row_of<ElementType::bf16>(logits, count, next);
-  if (type == ElementType::f16) return reduce_row_of<ElementType::f16>(logits, count, next);
-  return reduce_row_of<ElementType::f32>(logits, count, next);
+MaxAndSum reduce_row(const char* logits, ElementType type, std::size_t count) {
+  if (type == ElementType::bf16) return reduce_row_of<ElementType::bf16>(logits, count);
+  if (type == ElementType::f16) return reduce_row_of<ElementType::f16>(logits, count);
+  return reduce_row_of<ElementType::f32>(logits, count);
 }
 
 void reduce_columns(const ProductTile& tile, float* max, float* sum_exp) {

@@ -16,8 +16,8 @@ struct MaxAndSum {
 };
 
 struct LogitKernels {
-  // One token's logits, side by side, in f32, f16 or bf16. As many bytes at `next` are fetched meanwhile.
-  MaxAndSum (*reduce_row)(const char* logits, ElementType type, std::size_t count, const char* next);
+  // One token's logits, side by side, in f32, f16 or bf16.
+  MaxAndSum (*reduce_row)(const char* logits, ElementType type, std::size_t count);
 
   // These two take a tile with a token in each column, so that tokens lie in lanes and need no horizontal
   // step. They work on whole vectors: the tile's rows, `max` and `sum_exp` need room for a multiple of 16

@@ -1,4 +1,4 @@
-// Scores logits that exist already. Each row is read from memory once, in tiles that fit L1.
+// Scores logits that exist already. Each row is read from memory once.
 #include <algorithm>
 
 #include "base/arithmetic.h"
@@ -31,15 +31,13 @@ class LogitsScorer final : public TiledScorer {
     constexpr std::size_t kSpan = 1 << 16;
     constexpr std::size_t kMostVocabTile = 1 << 13;  // longer f32 sums would lose digits
     constexpr std::size_t kLogitsInTask = 1 << 22;
-    // Two tiles, the one in use and the one on its way, take half of L1.
-    const std::size_t vocab_tile = cache_sizes().l1 / 4 / size_of(rows.type);
     const std::size_t token_tile =
         std::min(kLogitsInTask / std::min(rows.columns, kSpan), divide_up(tokens, 4 * pool_.size()));
-    return {
-        .token_tile = options_.token_tile != 0 ? options_.token_tile : token_tile,
-        .vocab_tile = options_.vocab_tile != 0 ? std::min(options_.vocab_tile, kMostVocabTile) : vocab_tile,
-        .least_span = kSpan,
-        .most_tiles = SIZE_MAX};
+    return {.token_tile = options_.token_tile != 0 ? options_.token_tile : token_tile,
+            .vocab_tile =
+                options_.vocab_tile != 0 ? std::min(options_.vocab_tile, kMostVocabTile) : kMostVocabTile,
+            .least_span = kSpan,
+            .most_tiles = SIZE_MAX};
   }
 
   void run(const Task& task) override {
@@ -57,9 +55,7 @@ class LogitsScorer final : public TiledScorer {
         const std::size_t count = std::min(task.vocab_tile, task.end_id - id);
         const MatrixView stored = rows.block(target.row, id, 1, count);
         const MatrixView logits = in_place ? stored : adjusted(stored, task);
-        const char* next = id + count < task.end_id ? rows.address(target.row, id + count)
-                                                    : rows.address(next_row, task.first_id);
-        const MaxAndSum reduced = kernels_.reduce_row(logits.data, logits.type, count, next);
+        const MaxAndSum reduced = kernels_.reduce_row(logits.data, logits.type, count);
         add_tile(task, token, in_place && wants_statistics() ? adjusted(stored, task) : logits, id, reduced,
                  target_logit);
       }

@@ -49,11 +49,12 @@ float multiply_and_add(std::size_t operations, float factor) {
 }
 
 float exponentiate(std::span<const float> values) {
+  const AnchoredExp exp(values[0]);
   Floats sums[] = {splat(0), splat(0), splat(0), splat(0)};
   for (std::size_t i = 0; i < values.size(); i += 4 * kLanes) {
 #pragma GCC unroll 4
     for (std::size_t c = 0; c < 4; ++c)
-      sums[c] = add_exp(sums[c], hn::LoadU(FloatTag(), &values[i + c * kLanes]));
+      sums[c] = exp.add_to(sums[c], hn::LoadU(FloatTag(), &values[i + c * kLanes]));
   }
   return total(sums);
 }
