@@ -44,6 +44,15 @@ struct Worker {
   RowBuffer inner;
 };
 
+// What one forward pass needs, and frees at its end.
+struct Scratch {
+  ThreadPool& pool;
+  std::vector<Worker> workers{pool.size()};
+  RowBuffer residual;
+  RowBuffer queries;
+  RowBuffer keys_values;
+};
+
 class Gpt2 final : public Model {
  public:
   Gpt2(ModelInfo info, const Gpt2Config& config, Checkpoint checkpoint, Precision precision);
@@ -56,9 +65,9 @@ class Gpt2 final : public Model {
   using BlockWork = std::function<void(std::size_t first, std::size_t count, Worker& worker)>;
 
   void pack_weights(ThreadPool& pool);
-  void for_each_block(std::size_t rows, ThreadPool& pool, const BlockWork& work);
+  void for_each_block(std::size_t rows, Scratch& scratch, const BlockWork& work) const;
   void embed(const Batch& batch, std::size_t first, Rows out, Worker& worker) const;
-  void attend(const Batch& batch, std::size_t layer, Rows queries, Rows keys_values, ThreadPool& pool);
+  void attend(const Batch& batch, std::size_t layer, Rows queries, Rows keys_values, Scratch& scratch) const;
   void finish_layer(const Layer& layer, Rows attended, Rows residual, Worker& worker) const;
 
   ModelInfo info_;
@@ -72,11 +81,6 @@ class Gpt2 final : public Model {
   LayerNorm final_norm_;
   std::vector<Layer> layers_;
   bool packed_ = false;
-
-  std::vector<Worker> workers_;
-  RowBuffer residual_;
-  RowBuffer queries_;
-  RowBuffer keys_values_;
   RowBuffer outputs_;
 };
 
@@ -117,7 +121,8 @@ void Gpt2::pack_weights(ThreadPool& pool) {
 }
 
 // Equal blocks, and equally many for each thread.
-void Gpt2::for_each_block(std::size_t rows, ThreadPool& pool, const BlockWork& work) {
+void Gpt2::for_each_block(std::size_t rows, Scratch& scratch, const BlockWork& work) const {
+  ThreadPool& pool = scratch.pool;
   constexpr std::size_t kGrain = 12;  // whole register tiles of the product kernels
   const std::size_t grains = divide_up(rows, kGrain);
   const std::size_t rounds = divide_up(rows, best_row_block(layers_[0].query.method()) * pool.size());
@@ -125,7 +130,7 @@ void Gpt2::for_each_block(std::size_t rows, ThreadPool& pool, const BlockWork& w
   pool.for_each(blocks, [&](std::size_t block, std::size_t worker) {
     const std::size_t first = grains * block / blocks * kGrain;
     const std::size_t end = std::min(rows, grains * (block + 1) / blocks * kGrain);
-    work(first, end - first, workers_[worker]);
+    work(first, end - first, scratch.workers[worker]);
   });
 }
 
@@ -140,13 +145,14 @@ void Gpt2::embed(const Batch& batch, std::size_t first, Rows out, Worker& worker
   }
 }
 
-void Gpt2::attend(const Batch& batch, std::size_t layer, Rows queries, Rows keys_values, ThreadPool& pool) {
+void Gpt2::attend(const Batch& batch, std::size_t layer, Rows queries, Rows keys_values,
+                  Scratch& scratch) const {
   const std::size_t size = config_.head_width();
-  pool.for_each(batch.sequences().size() * config_.heads, [&](std::size_t task, std::size_t worker) {
+  scratch.pool.for_each(batch.sequences().size() * config_.heads, [&](std::size_t task, std::size_t worker) {
     const Batch::Sequence& sequence = batch.sequences()[task / config_.heads];
     const Batch::Range asking = layer + 1 == layers_.size() ? sequence.outputs : sequence.own_rows;
     const std::size_t column = task % config_.heads * size;
-    workers_[worker].attention.attend(
+    scratch.workers[worker].attention.attend(
         queries.range(asking.first, asking.count).columns(column, size), keys_values.columns(column, size),
         keys_values.columns(config_.width + column, size), sequence.rows, config_.attention_scale(layer));
   });
@@ -163,17 +169,17 @@ void Gpt2::finish_layer(const Layer& layer, Rows attended, Rows residual, Worker
 
 MatrixView Gpt2::forward(const Batch& batch, ThreadPool& pool) {
   if (!packed_) pack_weights(pool);
-  workers_.resize(pool.size());
+  Scratch scratch{pool};
   const std::size_t width = config_.width;
-  const Rows residual = residual_.reset(batch.rows(), width);
-  const Rows keys_values = keys_values_.reset(batch.rows(), 2 * width);
+  const Rows residual = scratch.residual.reset(batch.rows(), width);
+  const Rows keys_values = scratch.keys_values.reset(batch.rows(), 2 * width);
   const Rows outputs = outputs_.reset(batch.outputs().size(), width);
-  const Rows queries = queries_.reset(std::max(residual.count, outputs.count), width);
+  const Rows queries = scratch.queries.reset(std::max(residual.count, outputs.count), width);
 
   for (std::size_t i = 0; i < layers_.size(); ++i) {
     const Layer& layer = layers_[i];
     const bool is_last = i + 1 == layers_.size();
-    for_each_block(residual.count, pool, [&](std::size_t first, std::size_t count, Worker& worker) {
+    for_each_block(residual.count, scratch, [&](std::size_t first, std::size_t count, Worker& worker) {
       const Rows block = residual.range(first, count);
       if (i == 0) embed(batch, first, block, worker);
       if (i != 0) finish_layer(layers_[i - 1], queries.range(first, count), block, worker);
@@ -182,20 +188,20 @@ MatrixView Gpt2::forward(const Batch& batch, ThreadPool& pool) {
       layer.key_value.apply(normed, keys_values.range(first, count), worker.multiplier);
       if (!is_last) layer.query.apply(normed, queries.range(first, count), worker.multiplier);
     });
-    if (!is_last) attend(batch, i, queries, keys_values, pool);
+    if (!is_last) attend(batch, i, queries, keys_values, scratch);
   }
 
   // Once the last layer has its keys and values, only the outputs' rows matter.
   const Layer& last = layers_.back();
-  for_each_block(outputs.count, pool, [&](std::size_t first, std::size_t count, Worker& worker) {
+  for_each_block(outputs.count, scratch, [&](std::size_t first, std::size_t count, Worker& worker) {
     for (std::size_t i = first; i < first + count; ++i)
       std::copy_n(residual[batch.outputs()[i]], width, outputs[i]);
     const Rows normed = worker.normed.reset(count, width);
     last.attention_norm.apply(outputs.range(first, count), normed);
     last.query.apply(normed, queries.range(first, count), worker.multiplier);
   });
-  attend(batch, layers_.size() - 1, queries, keys_values, pool);
-  for_each_block(outputs.count, pool, [&](std::size_t first, std::size_t count, Worker& worker) {
+  attend(batch, layers_.size() - 1, queries, keys_values, scratch);
+  for_each_block(outputs.count, scratch, [&](std::size_t first, std::size_t count, Worker& worker) {
     const Rows block = outputs.range(first, count);
     finish_layer(last, queries.range(first, count), block, worker);
     final_norm_.apply(block, block);

@@ -26,7 +26,7 @@ std::unique_ptr<Model> open_model(const std::string& name, Precision precision) 
   Checkpoint checkpoint(folder);
   ModelInfo info{folder, checkpoint.paths(), config.vocabulary, config.positions, config.begin_token};
   info.files.push_back(config_path);
-  return make_gpt2(std::move(info), config, std::move(checkpoint), precision);
+  return make_gpt2(std::move(info), config, std::move(checkpoint), model_precision(precision));
 }
 
 }  // namespace tessera

@@ -15,6 +15,13 @@
 
 namespace tessera {
 
+// The arithmetic of a model's layers and head. On AMX, `auto` would split numbers into two bf16 parts. The
+// scorer can allow that by the size of its inputs, but no size bounds how an error grows from layer to layer,
+// and a choice made for each batch would tie a record's scores to its neighbours. So here `auto` is f32.
+constexpr Precision model_precision(Precision asked) {
+  return asked == Precision::automatic ? Precision::f32 : asked;
+}
+
 struct ModelInfo {
   std::string folder;
   std::vector<std::string> files;  // those that are read

@@ -21,14 +21,20 @@ std::uint64_t weight_of(const Unit& unit) {
   return tokens;
 }
 
-// Enough rows that every thread has whole blocks of them. The ceiling keeps GPT-2's activations near 150 MB.
+// A batch and each thread's scratch space take memory, and these two ceilings hold GPT-2 under 1.2 GB.
+constexpr std::size_t kMostBatchRows = 8192;
+constexpr std::size_t kMostModelThreads = 64;
+
+// Enough rows that every thread has whole blocks of them.
 std::size_t batch_rows(const ThreadPool& pool) {
-  return std::clamp<std::size_t>(256 * pool.size(), 2048, 8192);
+  return std::clamp<std::size_t>(256 * pool.size(), 2048, kMostBatchRows);
 }
 
 ScorerOptions scorer_options(const ScoringOptions& scoring) {
   const bool details = !scoring.debug_file.empty();
-  return {.precision = scoring.precision, .details = details, .top_k = details ? scoring.top_k : 0};
+  return {.precision = model_precision(scoring.precision),
+          .details = details,
+          .top_k = details ? scoring.top_k : 0};
 }
 
 class Runner {
@@ -38,8 +44,8 @@ class Runner {
         model_(model),
         context_(context),
         sink_(sink),
-        most_rows_(batch_rows(context.pool)),
-        scorer_(make_hidden_scorer(model.head(), {}, scorer_options(options.scoring), context.pool)) {}
+        pool_(std::min(context.pool.size(), kMostModelThreads)),
+        most_rows_(batch_rows(pool_)) {}
 
   void add(Unit&& unit) {
     // Empty documents and the rows of a debug file take memory without filling the batch.
@@ -57,11 +63,7 @@ class Runner {
 
   // Scores the batch, and passes on the units that are then whole.
   void flush() {
-    TargetScores scores;
-    if (!targets_.empty()) {
-      scores =
-          finish(scorer_->score(model_.forward(batch_, context_.pool), targets_), model_.info().vocabulary);
-    }
+    const TargetScores scores = targets_.empty() ? TargetScores() : score_batch();
     batch_ = {};
     targets_.clear();
     held_ = 0;
@@ -85,6 +87,13 @@ class Runner {
     std::size_t targets = 0;  // that have no score yet
   };
 
+  // The scorer lasts for one batch, so that its scratch space and the model's are never held together.
+  TargetScores score_batch() {
+    const MatrixView hidden = model_.forward(batch_, pool_);
+    const auto scorer = make_hidden_scorer(model_.head(), {}, scorer_options(options_.scoring), pool_);
+    return finish(scorer->score(hidden, targets_), model_.info().vocabulary);
+  }
+
   void take(const TargetScores& scores, std::size_t token, ScoredUnit& into) {
     if (std::isnan(scores.tokens[token].nll)) {
       fail("{}: gives NaN in document {}; check that its weights are finite", options_.model,
@@ -100,8 +109,8 @@ class Runner {
   Model& model_;
   const JobContext& context_;
   const ScoredUnitSink& sink_;
+  ThreadPool pool_;
   std::size_t most_rows_;
-  std::unique_ptr<Scorer> scorer_;
   Batch batch_;
   std::vector<Target> targets_;
   std::deque<Waiting> waiting_;
