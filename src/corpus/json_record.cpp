@@ -18,6 +18,8 @@ namespace ondemand = simdjson::ondemand;
 using Type = JsonValue::Type;
 
 constexpr int kMostDepth = 500;
+static_assert(kMostDepth < simdjson::DEFAULT_MAX_DEPTH, "On-Demand trusts its caller to stop in time");
+static_assert(kPadding >= simdjson::SIMDJSON_PADDING);
 
 [[noreturn]] void reject(std::string_view cause, std::string_view remedy = "fix the record") {
   throw BadRecord(fmt::format("{}; {}, or use --bad-records skip", cause, remedy));
@@ -158,11 +160,13 @@ class JsonRecordParser::Walker {
 
   JsonValue visit(ondemand::value value, std::optional<std::string_view> path,
                   std::vector<JsonValue>* elements, int depth, Query& query) {
-    if (depth > kMostDepth) reject(fmt::format("the record nests deeper than the limit of {}", kMostDepth));
     std::string_view token = value.raw_json_token();
     token = record_.substr(token.data() - parsed_, token.size());
     while (!token.empty() && static_cast<unsigned char>(token.back()) <= ' ') token.remove_suffix(1);
     const Type type = type_of(token);
+    if (depth == kMostDepth && (type == Type::object || type == Type::list)) {
+      reject(fmt::format("the record nests deeper than the limit of {}", kMostDepth));
+    }
     if (type == Type::object) {
       ondemand::object object = checked(value.get_object());
       visit_object(object, path, depth + 1, query);

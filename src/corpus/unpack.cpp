@@ -2,6 +2,7 @@
 
 #include <isa-l/igzip_lib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include <algorithm>
 #include <array>
@@ -15,7 +16,14 @@ namespace {
 
 constexpr std::string_view kGzipMagic = "\x1F\x8B";
 constexpr std::string_view kZstdMagic = "\x28\xB5\x2F\xFD";
-constexpr std::string_view kZstdSkippableMagic = "\x50\x2A\x4D\x18";  // pzstd's files begin with such a frame
+
+// A file may also begin with a skippable frame, as pzstd's do, and those have 16 magic numbers.
+bool starts_with_zstd(ByteStream& stream) {
+  if (stream.starts_with(kZstdMagic)) return true;
+  const std::string_view first = stream.peek(1);
+  return !first.empty() && (first[0] & 0xF0) == 0x50 &&
+         stream.starts_with(std::string{first[0], 0x2A, 0x4D, 0x18});
+}
 
 [[noreturn]] void fail_archive(const ByteStream& stream, std::string_view kind, std::string_view problem) {
   fail("{}: the {} data {}; fetch or make the file again", stream.name(), kind, problem);
@@ -55,10 +63,12 @@ class GzipStream : public FilterStream {
 
   // isal_inflate() loses its place in a header that arrives in parts.
   void skip_header() {
-    constexpr int kHasChecksum = 2, kHasExtra = 4, kHasName = 8, kHasComment = 16, kDeflate = 8;
+    constexpr int kHasChecksum = 2, kHasExtra = 4, kHasName = 8, kHasComment = 16, kReserved = 0xE0,
+                  kDeflate = 8;
     skip_bytes(kGzipMagic.size());
     if (take_byte() != kDeflate) fail_archive(*this, "gzip", "is damaged");
     const int flags = take_byte();
+    if ((flags & kReserved) != 0) fail_archive(*this, "gzip", "is damaged");
     skip_bytes(6);
     if ((flags & kHasExtra) != 0) {
       const int low = take_byte();
@@ -99,9 +109,7 @@ class ZstdStream : public FilterStream {
       ZSTD_inBuffer input{source_->buffered().data(), source_->buffered().size(), 0};
       ZSTD_outBuffer output{into.data(), into.size(), 0};
       const std::size_t result = ZSTD_decompressStream(state_.get(), &output, &input);
-      if (ZSTD_isError(result) != 0) {
-        fail_archive(*this, "zstd", fmt::format("is damaged ({})", ZSTD_getErrorName(result)));
-      }
+      if (ZSTD_isError(result) != 0) fail_with(result);
       source_->skip(input.pos);
       in_frame_ = result != 0;
       if (output.pos != 0) return output.pos;
@@ -110,6 +118,20 @@ class ZstdStream : public FilterStream {
       }
     }
     return 0;
+  }
+
+  // Not every failure is the file's fault.
+  [[noreturn]] void fail_with(std::size_t result) const {
+    switch (ZSTD_getErrorCode(result)) {
+      case ZSTD_error_memory_allocation:
+        fail("{}: out of memory for the zstd window; raise the memory limit, or unpack it first", name());
+      case ZSTD_error_frameParameter_windowTooLarge:
+        fail("{}: the zstd window is over the limit of 2 GiB; compress it with at most --long=31", name());
+      case ZSTD_error_dictionary_wrong:
+        fail("{}: the zstd data needs a dictionary; unpack it with zstd -d -D DICTIONARY", name());
+      default:
+        fail_archive(*this, "zstd", fmt::format("is damaged ({})", ZSTD_getErrorName(result)));
+    }
   }
 
   std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> state_{ZSTD_createDCtx(), ZSTD_freeDCtx};
@@ -131,7 +153,7 @@ std::unique_ptr<ByteStream> unpacked(std::unique_ptr<ByteStream> stream) {
   for (int layers = 0; layers <= kMostLayers; ++layers) {
     if (stream->starts_with(kGzipMagic)) {
       stream = std::make_unique<GzipStream>(std::move(stream));
-    } else if (stream->starts_with(kZstdMagic) || stream->starts_with(kZstdSkippableMagic)) {
+    } else if (starts_with_zstd(*stream)) {
       stream = std::make_unique<ZstdStream>(std::move(stream));
     } else {
       return stream;

@@ -7,6 +7,7 @@
 #include <initializer_list>
 #include <map>
 #include <mutex>
+#include <new>
 #include <vector>
 
 #include "base/cpu.h"
@@ -40,6 +41,7 @@ Function* symbol(const char* name) {
 }
 
 void check(dnnl_status_t status) {
+  if (status == dnnl_out_of_memory) throw std::bad_alloc();
   if (status != dnnl_success)
     fail("oneDNN failed with status {}; use --precision f32", static_cast<int>(status));
 }
@@ -98,14 +100,35 @@ dnnl_engine_t engine() {
   return shared;
 }
 
-// Our workers fill the cores already. OpenMP keeps its limit for each thread, and oneDNN reads it both when
-// planning and when running.
-dnnl_stream_t enter_thread() {
-  thread_local const Owned<dnnl_stream> stream = [] {
-    if (void* limit = dlsym(library(), "omp_set_num_threads")) reinterpret_cast<void (*)(int)>(limit)(1);
-    return create(TESSERA_DNNL(stream_create), TESSERA_DNNL(stream_destroy), engine(),
-                  dnnl_stream_default_flags);
-  }();
+// Our workers fill the cores already, and more threads could sum in another order. oneDNN reads OpenMP's
+// limit both when planning and when running. The limit belongs to the thread, which may be that of a program
+// that uses OpenMP itself, so it is put back.
+class OneThread {
+ public:
+  OneThread() : before_(exchange_limit(1)) {}
+  OneThread(const OneThread&) = delete;
+  OneThread& operator=(const OneThread&) = delete;
+  ~OneThread() { exchange_limit(before_); }
+
+ private:
+  static int exchange_limit(int limit) {
+    static const unsigned runtime = TESSERA_DNNL(version)()->cpu_runtime;
+    if (runtime == DNNL_RUNTIME_SEQ) return 1;
+    if (runtime != DNNL_RUNTIME_OMP)
+      fail("this oneDNN has threads other than OpenMP's, which cannot be limited");
+    static const auto get = symbol<int()>("omp_get_max_threads");
+    static const auto set = symbol<void(int)>("omp_set_num_threads");
+    const int before = get();
+    set(limit);
+    return before;
+  }
+
+  int before_;
+};
+
+dnnl_stream_t this_threads_stream() {
+  thread_local const Owned<dnnl_stream> stream =
+      create(TESSERA_DNNL(stream_create), TESSERA_DNNL(stream_destroy), engine(), dnnl_stream_default_flags);
   return stream.get();
 }
 
@@ -121,7 +144,8 @@ class Primitive {
   std::size_t bytes(int role) const { return TESSERA_DNNL(memory_desc_get_size)(layout(role)); }
 
   void run(std::initializer_list<std::pair<int, const void*>> operands) const {
-    dnnl_stream_t stream = enter_thread();
+    const OneThread alone;
+    dnnl_stream_t stream = this_threads_stream();
     std::vector<Owned<dnnl_memory>> memories;
     std::vector<dnnl_exec_arg_t> arguments;
     for (const auto& [role, data] : operands) {
@@ -198,7 +222,7 @@ const DnnlProduct* DnnlProduct::find(std::size_t depth, ElementType type) {
   const auto [entry, is_new] = known.try_emplace({depth, type});
   if (is_new) {
     try {
-      enter_thread();
+      const OneThread alone;
       entry->second =
           std::make_unique<LoadedProduct>(depth, type == ElementType::bf16 ? dnnl_bf16 : dnnl_f32);
     } catch (const Error& error) {

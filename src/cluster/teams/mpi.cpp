@@ -58,6 +58,8 @@ class MpiTeam final : public Team {
     MPI_Comm_size(MPI_COMM_WORLD, &size_);
     MPI_Comm_dup(MPI_COMM_WORLD, &failed_);
     if (rank_ != kLeader) silence_standard_output();  // or each would print --help
+    if (provided < MPI_THREAD_FUNNELED)
+      abandon("this MPI allows no threads; use --shard and merge instead", 1);
   }
 
   // No rank may be inside MPI_Finalize while another can still fail.
