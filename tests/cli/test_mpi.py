@@ -17,8 +17,11 @@ from tiny_model import TinyModel, id_lines
 TESSERA_MPI = f"{TESSERA}-mpi"
 MPIRUN = [
     *("mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"),
-    *("--mca", "pml", "ob1", "--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include", "lo"),
+    *("--mca", "pml", "ob1", "--mca", "btl", "self,vader"),
 ]
+# Version 5 refuses to start if it is held to loopback, and on one host has no daemons to talk to.
+if shutil.which("mpirun") and b"(Open MPI) 4." in subprocess.check_output(["mpirun", "--version"]):
+    MPIRUN += ["--mca", "oob_tcp_if_include", "lo"]
 
 pytestmark = pytest.mark.skipif(
     not (os.path.exists(TESSERA_MPI) and shutil.which("mpirun")),
