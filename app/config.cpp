@@ -22,7 +22,7 @@ std::string text_of(const toml::node& value, const std::string& path) {
 }
 
 toml::table parse_toml(const std::string& path) {
-  const MappedFile file(path);
+  const MappedFile file(path, kMostSettingsBytes);
   try {
     return toml::parse(std::string_view(file.bytes()));
   } catch (const toml::parse_error& error) {

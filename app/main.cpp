@@ -1,8 +1,10 @@
 // The one way in and the one way out: signals and exit codes.
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstdlib>
+#include <exception>
 #include <new>
 
 #include "base/cpu.h"
@@ -17,8 +19,11 @@
 namespace tessera::app {
 namespace {
 
+using namespace std::string_view_literals;
+
 constexpr int kBadData = 1;
 constexpr int kBadUsage = 2;
+constexpr std::string_view kOutOfMemory = "out of memory; raise the memory limit, or lower --threads";
 
 void leave_on_signal(int number) {
   discard_unfinished_outputs();
@@ -26,12 +31,33 @@ void leave_on_signal(int number) {
   std::raise(number);
 }
 
-void leave_on_lost_page(int) {
-  constexpr std::string_view kMessage =
-      "tessera: error: an input shrank or became unreadable while it was being read; run again\n";
+// For where nothing can be thrown or allocated. Of several threads that come here, one speaks.
+[[noreturn]] void leave_at_once(std::string_view message) {
+  static std::atomic_flag leaving;
+  while (leaving.test_and_set()) pause();
   discard_unfinished_outputs();
-  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
+  for (const std::string_view part : {"tessera: error: "sv, message, "\n"sv}) {
+    [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, part.data(), part.size());
+  }
   _exit(kBadData);
+}
+
+void leave_on_lost_page(int) {
+  leave_at_once("an input shrank or became unreadable while it was being read; run again");
+}
+
+// Memory can run out in a destructor, as nlohmann/json's allocates. Anything else that ends here is a bug.
+void handle_termination() {
+  static const std::terminate_handler usual = std::set_terminate([] {
+    try {
+      if (std::current_exception()) throw;
+    } catch (const std::bad_alloc&) {
+      leave_at_once(kOutOfMemory);
+    } catch (...) {
+      usual();
+    }
+    usual();
+  });
 }
 
 void handle_signals() {
@@ -78,6 +104,7 @@ int main(int argc, char** argv) {
   using namespace tessera;
   const std::unique_ptr<cluster::Team> team = cluster::join_team();
   app::handle_signals();
+  app::handle_termination();
   try {
     app::run({argv + 1, argv + argc}, team.get());
     return 0;
@@ -86,8 +113,7 @@ int main(int argc, char** argv) {
   } catch (const UsageError& error) {
     return app::report(team.get(), error.what(), app::kBadUsage);
   } catch (const std::bad_alloc&) {
-    return app::report(team.get(), "out of memory; raise the memory limit, or lower --threads",
-                       app::kBadData);
+    return app::report(team.get(), app::kOutOfMemory, app::kBadData);
   } catch (const std::exception& error) {
     return app::report(team.get(), error.what(), app::kBadData);
   }

@@ -57,19 +57,25 @@ void InputFile::read_at(std::uint64_t offset, std::span<char> into) const {
   }
 }
 
-MappedFile::MappedFile(const std::string& path) {
+MappedFile::MappedFile(const std::string& path, std::uint64_t most_bytes) {
   InputFile file(path);
-  load(file);
+  load(file, most_bytes);
 }
 
-MappedFile::MappedFile(InputFile& file) { load(file); }
+MappedFile::MappedFile(InputFile& file) { load(file, UINT64_MAX); }
 
-void MappedFile::load(InputFile& file) {
+void MappedFile::load(InputFile& file, std::uint64_t most_bytes) {
   name_ = file.name();
+  const auto check_size = [&](std::uint64_t size) {
+    if (size > most_bytes)
+      fail("{}: over the limit of {} MiB for such a file; check the path", name_, most_bytes >> 20);
+  };
+  check_size(file.size().value_or(0));
   if (!file.size()) {
     constexpr std::size_t kStep = 1 << 16;
     while (const std::size_t count = file.read_some({copy_.room(kStep), kStep})) {
       copy_.resize(copy_.size() + count);
+      check_size(copy_.size());
     }
     bytes_ = copy_;
     return;

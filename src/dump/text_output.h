@@ -39,7 +39,8 @@ class TextOutput {
     wait();
     std::swap(buffer_, leaving_);
     buffer_.clear();
-    written_ = std::async(is_worth_a_thread ? std::launch::async : std::launch::deferred,
+    constexpr auto kOnAThreadIfOneStarts = std::launch::async | std::launch::deferred;
+    written_ = std::async(is_worth_a_thread ? kOnAThreadIfOneStarts : std::launch::deferred,
                           [this] { writer_.write(PaddedText(leaving_)); });
     if (!is_worth_a_thread) wait();
   }

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/json_nesting.h"
 #include "base/utf8.h"
 
 namespace tessera {
@@ -18,7 +19,7 @@ constexpr std::string_view kFetchAgain = "download or save the checkpoint again"
 std::vector<std::string> weight_files(const fs::path& folder) {
   if (const fs::path whole = folder / "model.safetensors"; fs::exists(whole)) return {whole};
   if (const fs::path index = folder / "model.safetensors.index.json"; fs::exists(index)) {
-    const MappedFile file(index);
+    const MappedFile file(index, kMostSettingsBytes);
     std::vector<std::string> paths =
         with_place(file.name(), [&] { return parse_checkpoint_index(file.bytes()); });
     for (std::string& path : paths) path = folder / path;
@@ -32,6 +33,7 @@ std::vector<std::string> weight_files(const fs::path& folder) {
 }  // namespace
 
 std::vector<std::string> parse_checkpoint_index(std::string_view json) {
+  refuse_deep_json(json);
   const auto index = nlohmann::json::parse(utf8::without_byte_order_mark(json), nullptr, false);
   const auto map = index.find("weight_map");
   if (map == index.end() || !map->is_object()) fail("not a JSON object with a weight_map; {}", kFetchAgain);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/json_nesting.h"
 #include "base/utf8.h"
 
 namespace tessera {
@@ -19,6 +20,7 @@ constexpr std::string_view kUseScore = "save its hidden states or logits, and us
 constexpr std::uint64_t kMostSize = std::uint64_t{1} << 24;
 
 Json parse_json(std::string_view text) {
+  refuse_deep_json(text);
   try {
     return Json::parse(utf8::without_byte_order_mark(text));
   } catch (const Json::parse_error& error) {

@@ -21,7 +21,7 @@ std::unique_ptr<Model> open_model(const std::string& name, Precision precision) 
     refuse_pickle(folder);
     fail("{}: has no config.json; give --model a folder that transformers' save_pretrained() wrote", name);
   }
-  const MappedFile file(config_path);
+  const MappedFile file(config_path, kMostSettingsBytes);
   const Gpt2Config config = with_place(config_path, [&] { return parse_gpt2_config(file.bytes()); });
   Checkpoint checkpoint(folder);
   ModelInfo info{folder, checkpoint.paths(), config.vocabulary, config.positions, config.begin_token};

@@ -39,7 +39,7 @@ StageOne stage_one_of(const TokenizerOptions& options) {
     });
   }
   if (!options.labels.empty()) {
-    const MappedFile file(options.labels);
+    const MappedFile file(options.labels, kMostSettingsBytes);
     settings.labels = with_place(file.name(), [&] { return parse_labels(file.bytes()); });
     if (settings.labels.empty()) fail("{}: holds no labels; put one on each line", file.name());
     const auto unmatchable = std::ranges::find_if_not(settings.labels, is_one_word);
@@ -66,7 +66,7 @@ std::unique_ptr<Tokenizer> load_tokenizer(const TokenizerOptions& options) {
   std::unique_ptr<Tokenizer> tokenizer =
       is_builtin ? load_builtin_gpt2(options) : load_by_path(resolve_model_path(options.name), options);
   if (!options.dict.empty()) {
-    const MappedFile dict(options.dict);
+    const MappedFile dict(options.dict, kMostSettingsBytes);
     tokenizer =
         with_place(dict.name(), [&] { return with_fairseq_dict(std::move(tokenizer), dict.bytes()); });
   }

@@ -199,6 +199,21 @@ def test_archives(save, pack):
     assert "standard input: the" in refused("count", stdin=packed + b"more than padding")
 
 
+@pytest.mark.parametrize("magic", [0x184D2A50, 0x184D2A5E])
+def test_skippable_zstd_frames(magic):
+    skippable = magic.to_bytes(4, "little") + b"\2\0\0\0ab"
+    packed = skippable + zstd(b"Hello") + skippable + zstd(b" world") + skippable
+    assert tessera("encode", stdin=packed) == b"15496 995\n"
+    assert "cut short" in refused("encode", stdin=packed[:-1])
+
+
+def test_archive_headers_that_ask_for_more():
+    # RFC 8878: a dictionary id of one byte, the least window, the id, and an empty last block.
+    assert "needs a dictionary" in refused("count", stdin=b"\x28\xb5\x2f\xfd\1\0\7\1\0\0")
+    packed = gzip.compress(b"Hello")
+    assert "damaged" in refused("count", stdin=packed[:3] + b"\x20" + packed[4:])  # a reserved flag
+
+
 def test_gzip_that_arrives_a_byte_at_a_time():
     named = io.BytesIO()
     with gzip.GzipFile("a name.txt", "wb", fileobj=named) as member:

@@ -1,8 +1,11 @@
 #include "linalg/product.h"
 
+#include <dlfcn.h>
+
 #include <bit>
 #include <cmath>
 #include <random>
+#include <thread>
 #include <vector>
 
 #include "base/threads.h"
@@ -105,6 +108,24 @@ TEST_CASE("products of bf16 parts through oneDNN equal the plain ones") {
       }
     }
   }
+}
+
+TEST_CASE("oneDNN leaves the calling thread's OpenMP limit as it was") {
+  const bool is_loaded = DnnlProduct::find(8, ElementType::f32) != nullptr;
+  void* openmp = dlopen("libgomp.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  if (!is_loaded || openmp == nullptr) {
+    WARN("skipped: needs oneDNN with GCC's OpenMP");
+    return;
+  }
+  const auto limit = reinterpret_cast<int (*)()>(dlsym(openmp, "omp_get_max_threads"));
+  int after = 0;
+  std::thread([&] {
+    reinterpret_cast<void (*)(int)>(dlsym(openmp, "omp_set_num_threads"))(3);
+    std::mt19937 random(5);
+    const PackedMatrix packed(RandomMatrix(9, 1, random).view, {.engine = ProductEngine::onednn_f32});
+    after = limit();
+  }).join();
+  CHECK(after == 3);
 }
 
 TEST_CASE("split products are within 2^-15 of exact, whether or not oneDNN takes bf16 on this CPU") {

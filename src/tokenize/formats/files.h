@@ -26,13 +26,8 @@ constexpr std::string_view kDeclarationFiles[] = {"tokenizer_config.json", "spec
 // Returns read(content), with the file's name before any error.
 template <class Read>
 auto read_tokenizer_file(const std::filesystem::path& path, Read read) {
-  constexpr std::size_t kMostBytes = std::size_t{256} << 20;
-  const MappedFile file(path);
-  return with_place(file.name(), [&] {
-    if (file.bytes().size() > kMostBytes)
-      fail("over {} MiB, so no tokenizer; check the path", kMostBytes >> 20);
-    return read(file.bytes());
-  });
+  const MappedFile file(path, kMostSettingsBytes);
+  return with_place(file.name(), [&] { return read(file.bytes()); });
 }
 
 // Returns work(), with the exceptions of std::filesystem turned into our errors.
