@@ -49,10 +49,11 @@ void ChunkSplitter::split_section(const Chunk& chunk, const Section& section, Sp
     }
     if (options_.strip && document.starts) text = strip_left(*text);
     if (options_.strip && document.ends) text = strip_right(*text);
-    fragments.push_back({.text = *text,
-                         .file = section.file,
-                         .starts_document = document.starts,
-                         .ends_document = document.ends});
+    // In place: copying a struct whose fields were just written stalls the CPU, which short lines would feel.
+    fragments.set_end(1 + new (fragments.room(1)) Fragment{.text = *text,
+                                                           .file = section.file,
+                                                           .starts_document = document.starts,
+                                                           .ends_document = document.ends});
   });
 }
 

@@ -1,6 +1,7 @@
 #include "corpus/tokenize_corpus.h"
 
 #include <algorithm>
+#include <cstring>
 #include <memory>
 #include <vector>
 
@@ -29,45 +30,86 @@ class alignas(128) Worker {
 
   void tokenize(Slot& slot) {
     splitter_.split(slot.chunk, slot.split, slot.batch.fragments);
-    slot.batch.ids.clear();
-    slot.batch.spans.clear();
-    for (Fragment& fragment : slot.batch.fragments) {
+    TokenBatch& batch = slot.batch;
+    batch.ids.clear();
+    batch.spans.clear();
+    ends_.resize(batch.fragments.size());
+    for (std::size_t first = 0; first < batch.fragments.size(); first += texts_.size()) {
       try {
-        encode(fragment, slot.batch);
+        encode_file(batch, first);
       } catch (const Error& error) {
-        fail("{}: {}", corpus_.files()[fragment.file].name, error.what());
+        fail("{}: {}", corpus_.files()[batch.fragments[first].file].name, error.what());
       }
+    }
+    place_fragments(batch);
+    insert_borders(batch.ids, batch, [](TokenId id, std::uint32_t) { return id; });
+    if (settings_.spans) {
+      insert_borders(batch.spans, batch, [](TokenId, std::uint32_t offset) {
+        return TextSpan{offset, offset};
+      });
     }
   }
 
  private:
-  void encode(Fragment& fragment, TokenBatch& batch) {
-    if (fragment.text.size() > kMostUncutBytes) {
-      fail("a stretch of text grew past the limit of {} MiB; use --invalid-utf8 keep", kMostUncutBytes >> 20);
+  // Encodes the fragments from `first` on that share its file.
+  void encode_file(TokenBatch& batch, std::size_t first) {
+    texts_.clear();
+    for (const Fragment& fragment : std::span(batch.fragments).subspan(first)) {
+      if (fragment.file != batch.fragments[first].file) break;
+      if (fragment.text.size() > kMostUncutBytes) {
+        fail("a stretch of text grew past the limit of {} MiB; use --invalid-utf8 keep",
+             kMostUncutBytes >> 20);
+      }
+      texts_.push_back(PaddedText::assume(fragment.text));
     }
-    fragment.ids_begin = batch.ids.size();
-    if (fragment.starts_document) add_border(settings_.borders.bos, 0, batch);
-    const std::size_t own_begin = batch.ids.size();
-    encoder_->encode(PaddedText::assume(fragment.text), batch.ids, settings_.spans ? &batch.spans : nullptr);
-    if (batch.ids.size() == own_begin && fragment.starts_document && !settings_.borders_on_empty) {
-      batch.ids.resize(fragment.ids_begin);
-      if (settings_.spans) batch.spans.resize(fragment.ids_begin);
-    } else if (fragment.ends_document) {
-      add_border(settings_.borders.eos, fragment.text.size(), batch);
-    }
-    fragment.ids_end = batch.ids.size();
+    encoder_->encode_each(texts_, batch.ids, settings_.spans ? &batch.spans : nullptr, &ends_[first]);
   }
 
-  void add_border(std::optional<TokenId> id, std::uint32_t offset, TokenBatch& batch) const {
-    if (!id) return;
-    batch.ids.push_back(*id);
-    if (settings_.spans) batch.spans.push_back({offset, offset});
+  std::size_t own_begin(std::size_t fragment) const { return fragment == 0 ? 0 : ends_[fragment - 1]; }
+
+  struct Bordered {
+    bool begins, ends;
+  };
+
+  Bordered borders_of(const TokenBatch& batch, std::size_t i) const {
+    const Fragment& fragment = batch.fragments[i];
+    if (!settings_.borders_on_empty && fragment.starts_document && own_begin(i) == ends_[i]) return {};
+    return {fragment.starts_document && settings_.borders.bos,
+            fragment.ends_document && settings_.borders.eos};
+  }
+
+  // Where the ids will be once the begin and end tokens are among them.
+  void place_fragments(TokenBatch& batch) const {
+    std::size_t added = 0;
+    for (std::size_t i = 0; i < batch.fragments.size(); ++i) {
+      const auto [begins, ends] = borders_of(batch, i);
+      batch.fragments[i].ids_begin = own_begin(i) + added;
+      added += (begins ? 1 : 0) + (ends ? 1 : 0);
+      batch.fragments[i].ids_end = ends_[i] + added;
+    }
+  }
+
+  // From the back, so that each value moves once, until the rest are in their places.
+  template <class T, class MakeBorder>
+  void insert_borders(Buffer<T>& values, const TokenBatch& batch, MakeBorder border) const {
+    if (batch.fragments.empty()) return;
+    values.resize(batch.fragments.end()[-1].ids_end);
+    for (std::size_t i = batch.fragments.size(); i-- != 0 && batch.fragments[i].ids_end != ends_[i];) {
+      const Fragment& fragment = batch.fragments[i];
+      const auto [begins, ends] = borders_of(batch, i);
+      std::memmove(values.data() + fragment.ids_begin + (begins ? 1 : 0), values.data() + own_begin(i),
+                   (ends_[i] - own_begin(i)) * sizeof(T));
+      if (begins) values[fragment.ids_begin] = border(*settings_.borders.bos, 0);
+      if (ends) values[fragment.ids_end - 1] = border(*settings_.borders.eos, fragment.text.size());
+    }
   }
 
   const Corpus& corpus_;
   const TokenizeSettings& settings_;
   ChunkSplitter splitter_;
   std::unique_ptr<Encoder> encoder_;
+  Buffer<PaddedText> texts_;
+  Buffer<std::size_t> ends_;  // of each fragment's own ids, before borders are inserted
 };
 
 template <class T>

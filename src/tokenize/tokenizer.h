@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -30,6 +31,15 @@ class Encoder {
 
   // Appends the ids of `text`, which may be any bytes, and one span for each if `spans` is given.
   virtual void encode(PaddedText text, Buffer<TokenId>& ids, Buffer<TextSpan>* spans) = 0;
+
+  // encode() for each text, whose ids then end at ids[ends[i]]. Short texts are much quicker together.
+  virtual void encode_each(std::span<const PaddedText> texts, Buffer<TokenId>& ids, Buffer<TextSpan>* spans,
+                           std::size_t* ends) {
+    for (const PaddedText text : texts) {
+      encode(text, ids, spans);
+      *ends++ = ids.size();
+    }
+  }
 
   // For callers that are not in a hurry.
   std::vector<TokenId> ids_of(std::string_view text) {

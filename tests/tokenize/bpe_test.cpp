@@ -154,6 +154,31 @@ TEST_CASE("encode(left) + encode(right) = encode(whole) at every cut of every st
   }
 }
 
+TEST_CASE("texts encoded together give what each gives alone") {
+  std::mt19937 random(8);
+  for (const auto& tokenizer : stacks_of_stages()) {
+    const auto alone = tokenizer->make_encoder();
+    std::vector<Buffer<char>> texts;
+    Ids expected;
+    std::vector<std::size_t> expected_ends;
+    for (int i = 0; i < 3000; ++i) {
+      const std::size_t most = i / 500 == 2 ? 2 : i % 100 == 0 ? 3000 : 12;
+      texts.emplace_back(test::random_text(random, random() % most));
+      for (const TokenId id : alone->ids_of(PaddedText(texts.back()))) expected.push_back(id);
+      expected_ends.push_back(expected.size());
+    }
+    for (const bool with_spans : {false, true}) {
+      Buffer<TokenId> ids;
+      Buffer<TextSpan> spans;
+      std::vector<std::size_t> ends(texts.size());
+      tokenizer->make_encoder()->encode_each(std::vector<PaddedText>(texts.begin(), texts.end()), ids,
+                                             with_spans ? &spans : nullptr, ends.data());
+      REQUIRE(std::ranges::equal(ids, expected));
+      REQUIRE((ends == expected_ends));
+    }
+  }
+}
+
 TEST_CASE("spans are in order and inside the text, and asking for them changes no id") {
   std::mt19937 random(6);
   for (const auto& tokenizer : stacks_of_stages()) {

@@ -1,8 +1,8 @@
 // The hot path: batches of pieces in, ids out.
 //
-// One pass makes each piece's key and prefetches its cache line; a second copies the ids of the hits to a
-// staging area and notes the misses. Misses wait until there are enough to merge side by side, and are then
-// spliced in.
+// Each slow step waits until there is enough of it to overlap, even across texts. One pass makes each piece's
+// key and prefetches its cache line. A few hundred pieces later, a second copies the ids of the hits to a
+// staging area and notes the misses. These are merged side by side, and then spliced in.
 #include <unordered_map>
 
 #include "base/simd.h"
@@ -72,23 +72,51 @@ class BpeEncoder final : public Encoder, private PieceSink {
       : bpe_(bpe), merger_(tessera::make_merger(bpe.model.merges, bpe.level)) {}
 
   void encode(PaddedText text, Buffer<TokenId>& ids, Buffer<TextSpan>* spans) override {
-    text_ = text.data();
+    std::size_t end = 0;
+    encode_each({&text, 1}, ids, spans, &end);
+  }
+
+  void encode_each(std::span<const PaddedText> texts, Buffer<TokenId>& ids, Buffer<TextSpan>* spans,
+                   std::size_t* ends) override {
     ids_ = &ids;
     spans_ = spans;
-    staged_count_ = miss_count_ = 0;
-    bpe_.splitter->split(text, *this);
+    ends_ = ends;
+    queued_count_ = run_count_ = staged_count_ = miss_count_ = 0;
+    text_ends_.clear();
+    for (const PaddedText text : texts) {
+      text_ = text.data();
+      bpe_.splitter->split(text, *this);
+      if (run_count_ == 0) runs_[run_count_++] = {};
+      ++runs_[run_count_ - 1].texts_ended;
+    }
+    stage_queued();
     flush();
   }
 
  private:
   using Cache = ShortCache<Id>;
+  static constexpr std::size_t kEnoughQueued = 128;
+  static constexpr std::size_t kMostQueued = kEnoughQueued + kBatchPieces + 1;
   static constexpr std::size_t kEnoughMisses = 128;
+  static constexpr std::size_t kMostMisses = kEnoughMisses + kMostQueued;
   static constexpr std::size_t kEnoughStaged = 4096;
-  static constexpr std::size_t kMostMisses = kEnoughMisses + kBatchPieces;
+
+  // Queued pieces that lie end to end in one text.
+  struct Run {
+    const char* text;
+    std::uint32_t first, count;  // in the queue
+    std::size_t texts_ended;     // after them
+  };
 
   struct Miss {
-    std::uint32_t start, end;
+    const char* start;
+    std::uint32_t size;
     std::uint32_t position;  // in the staging area
+  };
+
+  // How much was staged and missed when a text ended.
+  struct TextEnd {
+    std::uint32_t position, misses;
   };
 
   // Where the ids of a miss are. `count` is 0 until it is known.
@@ -99,51 +127,68 @@ class BpeEncoder final : public Encoder, private PieceSink {
     std::array<TokenId, Cache::kLanes> copied;
   };
 
-  std::string_view piece_of(const Miss& miss) const { return {text_ + miss.start, miss.end - miss.start}; }
+  static std::string_view piece_of(const Miss& miss) { return {miss.start, miss.size}; }
   static bool is_short(std::string_view piece) { return piece.size() <= PieceKey::kMostBytes; }
 
   void take(std::span<const std::uint32_t> bounds) override {
     const std::size_t first_id = ids_->size();
-    stage(bounds.data(), bounds.size() - 1);
+    enqueue(bounds.data(), bounds.size() - 1);
+    if (spans_ == nullptr && queued_count_ < kEnoughQueued) return;
+    stage_queued();
     if (spans_ != nullptr || miss_count_ >= kEnoughMisses || staged_count_ >= kEnoughStaged) flush();
     if (spans_ != nullptr) append_spans(bounds.front(), {ids_->begin() + first_id, ids_->end()});
   }
 
-  void stage(const std::uint32_t* bounds, std::size_t count) {
-    PieceKey keys[kBatchPieces];
-    const typename Cache::Entry* entries[kBatchPieces];
-    const typename Cache::View cache = short_cache_.view();
+  void enqueue(const std::uint32_t* bounds, std::uint32_t count) {
     const char* const text = text_;
+    PieceKey* const keys = &keys_[queued_count_];
 #pragma GCC unroll 4
     for (std::size_t i = 0; i < count; ++i) {
       keys[i] = PieceKey::of(text + bounds[i], PieceKey::capped(bounds[i + 1] - bounds[i]));
     }
+    std::copy_n(bounds, count + 1, &bounds_[queued_count_ + run_count_]);
+    runs_[run_count_++] = {text, static_cast<std::uint32_t>(queued_count_), count, 0};
+    queued_count_ += count;
+  }
+
+  void stage_queued() {
+    const typename Cache::Entry* entries[kMostQueued];
+    const typename Cache::View cache = short_cache_.view();
+    const std::size_t queued = queued_count_;
 #pragma GCC unroll 4
-    for (std::size_t i = 0; i < count; ++i) {
-      entries[i] = &cache[keys[i]].recent;
+    for (std::size_t i = 0; i < queued; ++i) {
+      entries[i] = &cache[keys_[i]].recent;
       __builtin_prefetch(entries[i]);
     }
 
-    std::size_t position = staged_count_;
+    std::uint32_t position = staged_count_;
     Miss* miss = &misses_[miss_count_];
+    for (std::size_t r = 0; r < run_count_; ++r) {
+      const auto [text, first, count, texts_ended] = runs_[r];
+      const std::uint32_t* bounds = &bounds_[r];
+      const std::size_t end = first + count;
 #pragma GCC unroll 4
-    for (std::size_t i = 0; i < count; ++i) {
-      const typename Cache::Entry& entry = *entries[i];
-      if (HWY_LIKELY(entry.key == keys[i])) {
-        const std::size_t ids = entry.count();
-        write_ids(entry.ids, &staged_[position]);
-        position += ids;
-      } else {
-        *miss++ = {bounds[i], bounds[i + 1], static_cast<std::uint32_t>(position)};
+      for (std::size_t i = first; i < end; ++i) {
+        const typename Cache::Entry& entry = *entries[i];
+        if (HWY_LIKELY(entry.key == keys_[i])) {
+          const std::size_t ids = entry.count();
+          write_ids(entry.ids, &staged_[position]);
+          position += ids;
+        } else {
+          *miss++ = {text + bounds[i], bounds[i + 1] - bounds[i], position};
+        }
       }
+      for (std::size_t i = 0; i < texts_ended; ++i)
+        text_ends_.push_back({position, static_cast<std::uint32_t>(miss - misses_.data())});
     }
     staged_count_ = position;
     miss_count_ = miss - misses_.data();
+    queued_count_ = run_count_ = 0;
   }
 
   void flush() {
     if (miss_count_ == 0) {
-      ids_->set_end(copy_ids(staged_.data(), staged_count_, ids_->room(staged_count_)));
+      splice();
     } else {
       look_up_misses();
       const MergedPieces& merged = merger_->merge({unknown_pieces_.data(), unknown_count_});
@@ -206,9 +251,13 @@ class BpeEncoder final : public Encoder, private PieceSink {
   }
 
   void splice() {
-    std::size_t total = staged_count_;
-    for (std::size_t i = 0; i < miss_count_; ++i) total += answers_[i].count;
-    TokenId* out = ids_->room(total);
+    std::array<std::size_t, kMostMisses + 1> added;  // by the misses before
+    added[0] = 0;
+    for (std::size_t i = 0; i < miss_count_; ++i) added[i + 1] = added[i] + answers_[i].count;
+    for (const TextEnd end : text_ends_) *ends_++ = ids_->size() + end.position + added[end.misses];
+    text_ends_.clear();
+
+    TokenId* out = ids_->room(staged_count_ + added[miss_count_]);
     std::size_t done = 0;
     for (std::size_t i = 0; i < miss_count_; ++i) {
       out = copy_ids(&staged_[done], misses_[i].position - done, out);
@@ -252,9 +301,16 @@ class BpeEncoder final : public Encoder, private PieceSink {
   const char* text_ = nullptr;
   Buffer<TokenId>* ids_ = nullptr;
   Buffer<TextSpan>* spans_ = nullptr;
+  std::size_t* ends_ = nullptr;
+
+  std::size_t queued_count_ = 0, run_count_ = 0;
+  std::array<PieceKey, kMostQueued> keys_;
+  std::array<Run, kEnoughQueued + 1> runs_;
+  std::array<std::uint32_t, kMostQueued + kEnoughQueued + 1> bounds_;  // each run has one more than pieces
+  Buffer<TextEnd> text_ends_;
 
   std::size_t staged_count_ = 0, miss_count_ = 0, unknown_count_ = 0;
-  std::array<TokenId, kEnoughStaged + (kBatchPieces + 4) * Cache::kLanes> staged_;
+  std::array<TokenId, kEnoughStaged + (kMostQueued + 4) * Cache::kLanes> staged_;
   std::array<Miss, kMostMisses> misses_;
   std::array<Answer, kMostMisses + 1> answers_;  // one more for copy_ids() to read into
   std::array<std::uint16_t, kMostMisses> unknown_;

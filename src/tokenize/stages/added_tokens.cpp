@@ -42,9 +42,15 @@ class AddedTokens final : public Stage {
  private:
   bool takes(const AddedToken& token) const { return allow_special_ || !token.special; }
 
+  bool watches() const { return takes_any_ || !warned_; }
+
+  bool leaves_alone(PaddedText text) const override {
+    return !text.empty() && (!watches() || next_opening(text, 0) >= text.size());
+  }
+
   void encode(PaddedText text, const Call& call) const override {
     std::size_t done = 0;
-    for (std::size_t at = 0; (takes_any_ || !warned_) && (at = next_opening(text, at)) < text.size();) {
+    for (std::size_t at = 0; watches() && (at = next_opening(text, at)) < text.size();) {
       const AddedToken* token = longest_at(text.substr(at));
       if (token == nullptr) {
         ++at;

@@ -58,12 +58,24 @@ class Stage : public Tokenizer {
 
   virtual void encode(PaddedText text, const Call& call) const = 0;
 
+  // True only if encode() would hand `text` on whole and do nothing else.
+  virtual bool leaves_alone(PaddedText /*text*/) const { return false; }
+
  private:
   class StageEncoder final : public Encoder {
    public:
     explicit StageEncoder(const Stage& stage) : stage_(stage), inner_(stage.inner_->make_encoder()) {}
     void encode(PaddedText text, Buffer<TokenId>& ids, Buffer<TextSpan>* spans) override {
       stage_.encode(text, {*inner_, scratch_, ids, spans});
+    }
+
+    void encode_each(std::span<const PaddedText> texts, Buffer<TokenId>& ids, Buffer<TextSpan>* spans,
+                     std::size_t* ends) override {
+      for (std::size_t first = 0, end = 0; first < texts.size(); first = ++end) {
+        while (end < texts.size() && stage_.leaves_alone(texts[end])) ++end;
+        if (end != first) inner_->encode_each(texts.subspan(first, end - first), ids, spans, ends + first);
+        if (end != texts.size()) Encoder::encode_each(texts.subspan(end, 1), ids, spans, ends + end);
+      }
     }
 
    private:
