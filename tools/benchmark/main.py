@@ -11,7 +11,7 @@ from pathlib import Path
 from harness import CACHE, TESSERA, Bench, Goal
 
 SECTIONS = ("tokenizing", "streaming", "dumping", "scoring", "evaluating", "sharding")
-PEERS = ("gigatoken", "tiktoken", "tokenizers", "torch", "transformers", "openvino")
+PEERS = ("gigatoken", "fastokens", "tiktoken", "tokenizers", "torch", "transformers", "openvino")
 
 
 def describe_machine() -> str:

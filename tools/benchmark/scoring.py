@@ -221,5 +221,5 @@ def run(bench: Bench) -> None:
         for rows, vocabulary in [(8, 1_000_000), *((n, v) for v in (10_000, 100_000) for n in (16, 32, 64))]:
             race_kernel(bench, rows, vocabulary)
         race_hidden(bench, 4096, 768, 50257, softcap=None, rounds=3)
-        race_hidden(bench, 2048, 2304, 256000, softcap=30, rounds=1)
+        race_hidden(bench, 2048, 2304, 256000, softcap=30, rounds=3)
         check_memory(bench)

@@ -35,12 +35,15 @@ def race_archive(bench: Bench, name: str, extension: str) -> None:
     contestants = {
         "tessera": count(bench, packed),
         "tessera, plain input": count(bench, corpus(name)),
+        "tessera, plain input, one thread": count(bench, corpus(name), threads=1),
         f"{packer} -t": process([packer, "-t", "-q", packed]),
     }
-    ours, plain, unpacking = bench.race(title, contestants).values()
+    ours, plain, alone, unpacking = bench.race(title, contestants).values()
     require(total_tokens(ours.output) == total_tokens(plain.output), f"{title} equals the plain count")
     longer = max(plain.seconds, unpacking.seconds)
     bench.goal(title, "the longer of unpacking and plain input", ours.seconds / longer, 1.2, at_most=True)
+    shared = max((alone.seconds + unpacking.seconds) / bench.threads, unpacking.seconds)
+    bench.goal(title, "both jobs shared evenly by the threads", ours.seconds / shared, None, at_most=True)
 
 
 def race_small_files(bench: Bench) -> None:

@@ -66,7 +66,21 @@ def run_tokenizers(job: str, tokenizer: Path, source: str, output: str, threads:
     save((encoding.ids for encoding in batch), tokenizer, output)
 
 
+def run_fastokens(job: str, tokenizer: Path, source: str, output: str, threads: int) -> None:
+    import fastokens
+    import numpy
+
+    encoder = fastokens.Tokenizer.from_file(str(tokenizer))
+    ids, _ = timed(encoder.encode_batch_flat, documents(Path(source)), split_special_tokens=True)
+    save([numpy.frombuffer(ids, "<u4")], tokenizer, output)
+
+
 if __name__ == "__main__":
     peer, job, tokenizer, source, output, threads = sys.argv[1:]
-    peers = {"gigatoken": run_gigatoken, "tiktoken": run_tiktoken, "tokenizers": run_tokenizers}
+    peers = {
+        "gigatoken": run_gigatoken,
+        "tiktoken": run_tiktoken,
+        "tokenizers": run_tokenizers,
+        "fastokens": run_fastokens,
+    }
     peers[peer](job, Path(tokenizer), source, output, int(threads))

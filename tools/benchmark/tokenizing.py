@@ -1,4 +1,4 @@
-"""Encoding beside gigatoken, tiktoken and Hugging Face tokenizers."""
+"""Encoding beside gigatoken, fastokens, tiktoken and Hugging Face tokenizers."""
 
 import filecmp
 import itertools
@@ -24,7 +24,7 @@ CORPORA = ("prose", "code", "multilingual")
 PEER_SCRIPT = Path(__file__).with_name("tokenizer_peers.py")
 
 # The slower peers get this much of a corpus, and Tessera the same beside them.
-TIKTOKEN_BYTES = 120_000_000
+BATCH_BYTES = 120_000_000
 TOKENIZERS_BYTES = 10_000_000
 
 
@@ -89,7 +89,7 @@ class Races:
         if not self.bench.wants(title) or self.bench.threads == 1:
             return
         contestants = {"tessera": self.encode(source), "tessera, one thread": self.encode(source, threads=1)}
-        many, one = self.bench.race(title, contestants).values()
+        many, one = self.bench.race(title, contestants, rounds=2 * self.bench.rounds + 1).values()
         self.bench.goal(
             f"GPT-2, {name} to .bin", "one thread", one.seconds / many.seconds, 0.9 * self.bench.threads
         )
@@ -145,6 +145,7 @@ def run(bench: Bench) -> None:
                 races.with_rank_file(ranks, name)
     for name in CORPORA:
         races.on_one_thread(f"{name}.txt")
-        races.against_reference("tiktoken", f"{name}.jsonl", TIKTOKEN_BYTES, 20)
+        races.against_reference("tiktoken", f"{name}.jsonl", BATCH_BYTES, 20)
+        races.against_reference("fastokens", f"{name}.jsonl", BATCH_BYTES, None)
         races.against_reference("tokenizers", f"{name}.jsonl", TOKENIZERS_BYTES, None)
     races.start_up()
