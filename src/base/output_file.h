@@ -20,9 +20,11 @@ using InputPaths = std::span<const std::string>;
 
 std::vector<std::string> join_paths(std::initializer_list<InputPaths> lists);
 
+// False for what is written directly: standard output, other open descriptors, devices and pipes.
+bool names_a_file(const std::string& path);
+
 // The data goes to a file with no name in the same folder, so even SIGKILL leaves nothing behind; file
-// systems without O_TMPFILE get a hidden name instead. Standard output ("" or "-"), devices and pipes are
-// written directly.
+// systems without O_TMPFILE get a hidden name instead. Standard output is "" or "-".
 class OutputFile {
  public:
   // Refuses a path that is the same file as one of the run's inputs.

@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/output_file.h"
 #include "corpus/token_file.h"
 #include "corpus/unpack.h"
 
@@ -72,12 +73,6 @@ std::vector<std::string> find_numbered_files(const std::string& path, TokenForma
 }
 
 }  // namespace
-
-bool names_a_file(const std::string& path) {
-  std::error_code absent;
-  return !path.empty() && path != "-" && path != "/dev/stdout" && !path.ends_with('/') &&
-         !fs::is_other(path, absent);
-}
 
 TokenWriter::TokenWriter(const TokenOutputOptions& options, std::size_t vocabulary_size,
                          std::span<const std::string> inputs, std::size_t slots)

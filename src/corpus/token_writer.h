@@ -26,9 +26,6 @@ struct TokenOutputOptions {
   bool force = false;
 };
 
-// False for standard output, devices and pipes.
-bool names_a_file(const std::string& path);
-
 struct WrittenTokens {
   struct File {
     std::string path;

@@ -25,8 +25,8 @@ OutputFile& ScoringOutputs::open(const std::string& path, InputPaths inputs) {
 // Outputs may share a stream or a device. Of two with one name, only the last would be left.
 void ScoringOutputs::claim(const std::string& path) {
   namespace fs = std::filesystem;
+  if (!names_a_file(path)) return;
   std::error_code ignored;
-  if (path.empty() || path == "-" || fs::is_other(path, ignored)) return;
   const fs::path full = fs::weakly_canonical(fs::absolute(path, ignored), ignored);
   if (!full.empty() && !claimed_.insert(full).second) {
     fail_usage("{}: named for two outputs; give each its own path", path);

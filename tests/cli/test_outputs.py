@@ -1,8 +1,10 @@
 """No command writes over a file that it reads, or gives two outputs one name."""
 
+import subprocess
+
 import numpy as np
 import pytest
-from support import refused, tessera
+from support import TESSERA, refused, tessera
 from tiny_model import TinyModel
 
 SCORE = "score --logits logits.npy --targets targets.npy"
@@ -57,3 +59,13 @@ def test_two_outputs_cannot_have_one_name(files, command):
     before = files()
     assert "two outputs" in refused(*command.split(), "-o", "out", "--per-document", "./out", code=2)
     assert files() == before
+
+
+@pytest.mark.parametrize("path", ["/dev/stdout", "/dev/stderr", "/dev/fd/{}", "/proc/self/fd/{}"])
+def test_a_log_behind_a_descriptor_is_added_to(tmp_path, path):
+    log = tmp_path / "log"
+    log.write_text("earlier\n")
+    with log.open("a") as file:
+        command = [TESSERA, "encode", "--text", "Hello", "-o", path.format(file.fileno())]
+        subprocess.run(command, stdout=file, stderr=file, pass_fds=[file.fileno()], check=True)
+    assert log.read_text() == "earlier\n15496\n"
