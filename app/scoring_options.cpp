@@ -16,7 +16,7 @@ void add_scoring_options(Command& command, ScoringOptions& options) {
   command.option("--debug-file", "PATH", options.debug_file,
                  "Write a row for each token, with its scores: .tsv, .jsonl, .html, or else a table");
   command.option("--top-k", "K", options.top_k, "How many of the best tokens a debug file shows (default: 5)")
-      .between(0, 100);
+      .between(0, kMostTopK);
 }
 
 }  // namespace tessera::app

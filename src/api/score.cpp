@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <future>
 #include <optional>
 #include <string_view>
 
@@ -124,8 +123,7 @@ Scores score_operands(const Operands& operands, std::span<const TokenId> ids, co
     return finish(scorer->score(operands.rows, targets), operands.vocabulary,
                   {.z_loss = options.z_loss, .label_smoothing = options.label_smoothing});
   };
-  // Not on the caller's thread: a worker that uses oneDNN lowers its own OpenMP limit for good.
-  const TargetScores results = as_library_call([&] { return std::async(std::launch::async, compute).get(); });
+  const TargetScores results = as_library_call(compute);
 
   Scores scores{.nll = std::vector<float>(ids.size())};
   ScoreTotals totals;

@@ -26,10 +26,6 @@ class DocumentInChunk : public Document {
   DocumentInChunk(Reading& reading, const CorpusFile& file, const RawDocument& raw, std::uint64_t offset)
       : reading_(reading), file_(file), raw_(raw), offset_(offset) {}
 
-  std::string place() const override {
-    return file_.layout == Layout::whole ? file_.name : reading_.report.place(raw_.line);
-  }
-
   std::string text() const override {
     const std::string text =
         is_record() ? string(reading_.options.field.value_or("text")) : cleaned(raw_.text);

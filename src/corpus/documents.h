@@ -25,9 +25,6 @@ class Document {
  public:
   virtual ~Document() = default;
 
-  // "FILE: line N", or the file's name alone where the file is the document.
-  virtual std::string place() const = 0;
-
   // After --strip and --invalid-utf8. Of a record, it is the field that --field names.
   virtual std::string text() const = 0;
 

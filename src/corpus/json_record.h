@@ -1,5 +1,6 @@
 // The fields of one JSON record. It takes what Python's json module writes, NaN and lone surrogates included,
-// and strings that are not UTF-8. Everything else that is wrong with a record is a BadRecord.
+// and strings that are not UTF-8. Escapes are checked in the strings that are read. Everything else that is
+// wrong with a record is a BadRecord.
 #pragma once
 
 #include <cstddef>

@@ -8,6 +8,8 @@
 
 namespace tessera {
 
+constexpr std::uint64_t kMostTopK = 100;
+
 struct ScoringOptions {
   Precision precision = Precision::automatic;
   bool json = false;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cluster/packing.h"
+#include "jobs/scoring_options.h"
 #include "score/partials.h"
 
 namespace tessera::cluster {
@@ -34,7 +35,6 @@ struct Members<PerToken<Value>> {
 // Whether there are values and lists for exactly `tokens`.
 template <class Value>
 bool covers(const PerToken<Value>& values, std::size_t tokens) {
-  constexpr std::size_t kMostTopK = 100;
   return values.tokens.size() == tokens && values.top_k <= kMostTopK &&
          values.candidates.size() == tokens * values.top_k;
 }
