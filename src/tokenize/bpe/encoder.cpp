@@ -3,30 +3,10 @@
 // Each slow step waits until there is enough of it to overlap, even across texts. One pass makes each piece's
 // key and prefetches its cache line. A few hundred pieces later, a second copies the ids of the hits to a
 // staging area and notes the misses. These are merged side by side, and then spliced in.
-#include <unordered_map>
-
 #include "base/simd.h"
-#include "tokenize/bpe/long_cache.h"
-#include "tokenize/bpe/merger.h"
+#include "tokenize/bpe/misses.h"
 #include "tokenize/bpe/model.h"
 #include "tokenize/bpe/short_cache.h"
-
-#ifndef TESSERA_BPE_SHARED
-#define TESSERA_BPE_SHARED
-namespace tessera {
-namespace {
-
-// What all of a tokenizer's threads read.
-struct SharedBpe {
-  BpeModel model;
-  std::unique_ptr<Splitter> splitter;
-  CpuLevel level;
-  std::unordered_map<std::string_view, TokenId> unmerged;
-};
-
-}  // namespace
-}  // namespace tessera
-#endif
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "tokenize/bpe/encoder.cpp"
@@ -68,8 +48,7 @@ HWY_INLINE TokenId* copy_ids(const TokenId* from, std::size_t count, TokenId* ou
 template <class Id>
 class BpeEncoder final : public Encoder, private PieceSink {
  public:
-  explicit BpeEncoder(const SharedBpe& bpe)
-      : bpe_(bpe), merger_(tessera::make_merger(bpe.model.merges, bpe.level)) {}
+  explicit BpeEncoder(const SharedBpe& bpe) : bpe_(bpe), solver_(bpe, short_cache_) {}
 
   void encode(PaddedText text, Buffer<TokenId>& ids, Buffer<TextSpan>* spans) override {
     std::size_t end = 0;
@@ -108,27 +87,10 @@ class BpeEncoder final : public Encoder, private PieceSink {
     std::size_t texts_ended;     // after them
   };
 
-  struct Miss {
-    const char* start;
-    std::uint32_t size;
-    std::uint32_t position;  // in the staging area
-  };
-
   // How much was staged and missed when a text ended.
   struct TextEnd {
     std::uint32_t position, misses;
   };
-
-  // Where the ids of a miss are. `count` is 0 until it is known.
-  struct Answer {
-    const TokenId* ids;
-    std::size_t count;
-    std::uint64_t long_hash;
-    std::array<TokenId, Cache::kLanes> copied;
-  };
-
-  static std::string_view piece_of(const Miss& miss) { return {miss.start, miss.size}; }
-  static bool is_short(std::string_view piece) { return piece.size() <= PieceKey::kMostBytes; }
 
   void take(std::span<const std::uint32_t> bounds) override {
     const std::size_t first_id = ids_->size();
@@ -187,73 +149,16 @@ class BpeEncoder final : public Encoder, private PieceSink {
   }
 
   void flush() {
-    if (miss_count_ == 0) {
-      splice();
-    } else {
-      look_up_misses();
-      const MergedPieces& merged = merger_->merge({unknown_pieces_.data(), unknown_count_});
-      for (std::size_t i = 0; i < unknown_count_; ++i) {
-        answers_[unknown_[i]].ids = merged[i].data();
-        answers_[unknown_[i]].count = merged[i].size();
-      }
-      splice();
-      remember(merged);
-    }
+    if (miss_count_ != 0) solver_.solve({misses_.data(), miss_count_});
+    splice();
+    if (miss_count_ != 0) solver_.remember();
     staged_count_ = miss_count_ = 0;
-  }
-
-  // Answers what the slower places know, and lists the rest as unknown.
-  void look_up_misses() {
-    std::array<std::uint16_t, kMostMisses> shorts, longs;
-    std::size_t short_count = 0, long_count = 0;
-    for (std::size_t i = 0; i < miss_count_; ++i) {
-      const bool fits = is_short(piece_of(misses_[i]));
-      shorts[short_count] = longs[long_count] = i;
-      short_count += fits;
-      long_count += !fits;
-    }
-    unknown_count_ = 0;
-    for (const std::size_t i : std::span(longs.data(), long_count)) {
-      answers_[i].long_hash = LongCache::hash(piece_of(misses_[i]).substr(0, LongCache::kMostBytes));
-      long_cache_.prefetch_slot(answers_[i].long_hash);
-    }
-    for (const std::size_t i : std::span(shorts.data(), short_count)) {
-      const std::string_view piece = piece_of(misses_[i]);
-      if (const auto* entry = short_cache_.find(PieceKey::of(piece.data(), piece.size()))) {
-        write_ids(entry->ids, answers_[i].copied.data());
-        answers_[i].ids = answers_[i].copied.data();
-        answers_[i].count = entry->count();
-      } else {
-        add_unknown(i, piece);
-      }
-    }
-    for (const std::size_t i : std::span(longs.data(), long_count))
-      long_cache_.prefetch_record(answers_[i].long_hash);
-    for (const std::size_t i : std::span(longs.data(), long_count)) {
-      const std::span<const TokenId> ids = long_cache_.find(answers_[i].long_hash, piece_of(misses_[i]));
-      answers_[i].ids = ids.data();
-      answers_[i].count = ids.size();
-      if (ids.empty()) add_unknown(i, piece_of(misses_[i]));
-    }
-  }
-
-  HWY_INLINE void add_unknown(std::size_t miss, std::string_view piece) {
-    if (!bpe_.unmerged.empty()) {
-      if (const auto token = bpe_.unmerged.find(piece); token != bpe_.unmerged.end()) {
-        answers_[miss].copied[0] = token->second;
-        answers_[miss].ids = answers_[miss].copied.data();
-        answers_[miss].count = 1;
-        return;
-      }
-    }
-    unknown_[unknown_count_] = miss;
-    unknown_pieces_[unknown_count_++] = piece;
   }
 
   void splice() {
     std::array<std::size_t, kMostMisses + 1> added;  // by the misses before
     added[0] = 0;
-    for (std::size_t i = 0; i < miss_count_; ++i) added[i + 1] = added[i] + answers_[i].count;
+    for (std::size_t i = 0; i < miss_count_; ++i) added[i + 1] = added[i] + solver_.ids_of(i).size();
     for (const TextEnd end : text_ends_) *ends_++ = ids_->size() + end.position + added[end.misses];
     text_ends_.clear();
 
@@ -261,21 +166,10 @@ class BpeEncoder final : public Encoder, private PieceSink {
     std::size_t done = 0;
     for (std::size_t i = 0; i < miss_count_; ++i) {
       out = copy_ids(&staged_[done], misses_[i].position - done, out);
-      out = copy_ids(answers_[i].ids, answers_[i].count, out);
+      out = copy_ids(solver_.ids_of(i).data(), solver_.ids_of(i).size(), out);
       done = misses_[i].position;
     }
     ids_->set_end(copy_ids(&staged_[done], staged_count_ - done, out));
-  }
-
-  void remember(const MergedPieces& merged) {
-    for (std::size_t i = 0; i < unknown_count_; ++i) {
-      const std::string_view piece = unknown_pieces_[i];
-      if (is_short(piece)) {
-        short_cache_.insert(PieceKey::of(piece.data(), piece.size()), merged[i]);
-      } else if (piece.size() <= LongCache::kMostBytes) {
-        long_cache_.insert(answers_[unknown_[i]].long_hash, piece, merged[i]);
-      }
-    }
   }
 
   // A token covers as many bytes as it has, not counting those that the vocabulary lacks.
@@ -294,9 +188,8 @@ class BpeEncoder final : public Encoder, private PieceSink {
   }
 
   const SharedBpe& bpe_;
-  std::unique_ptr<Merger> merger_;
   Cache short_cache_;
-  LongCache long_cache_;
+  MissSolver<Id, kMostMisses> solver_;
 
   const char* text_ = nullptr;
   Buffer<TokenId>* ids_ = nullptr;
@@ -309,12 +202,9 @@ class BpeEncoder final : public Encoder, private PieceSink {
   std::array<std::uint32_t, kMostQueued + kEnoughQueued + 1> bounds_;  // each run has one more than pieces
   Buffer<TextEnd> text_ends_;
 
-  std::size_t staged_count_ = 0, miss_count_ = 0, unknown_count_ = 0;
+  std::size_t staged_count_ = 0, miss_count_ = 0;
   std::array<TokenId, kEnoughStaged + (kMostQueued + 4) * Cache::kLanes> staged_;
   std::array<Miss, kMostMisses> misses_;
-  std::array<Answer, kMostMisses + 1> answers_;  // one more for copy_ids() to read into
-  std::array<std::uint16_t, kMostMisses> unknown_;
-  std::array<std::string_view, kMostMisses> unknown_pieces_;
 };
 
 std::unique_ptr<Encoder> make_bpe_encoder(const SharedBpe& bpe) {

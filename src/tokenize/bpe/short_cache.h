@@ -65,6 +65,13 @@ class ShortCache {
     std::array<Id, kLanes> ids;  // the last byte is their count
 
     std::size_t count() const { return reinterpret_cast<const std::uint8_t*>(ids.data())[15]; }
+
+    // The plain twin of the encoder's write_ids().
+    std::array<TokenId, kLanes> wide_ids() const {
+      std::array<TokenId, kLanes> wide;
+      for (std::size_t i = 0; i < kLanes; ++i) wide[i] = ids[i] & 0xFFFFFF;
+      return wide;
+    }
   };
 
   // One cache line. The hot loop looks at `recent` only.

@@ -1,0 +1,125 @@
+// The ids of the pieces that the encoder's hot loop did not find: from the slower caches, or else by merging.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <unordered_map>
+
+#include "tokenize/bpe/long_cache.h"
+#include "tokenize/bpe/merger.h"
+#include "tokenize/bpe/model.h"
+#include "tokenize/bpe/short_cache.h"
+
+namespace tessera {
+
+// What all of a tokenizer's threads read.
+struct SharedBpe {
+  BpeModel model;
+  std::unique_ptr<Splitter> splitter;
+  CpuLevel level;
+  std::unordered_map<std::string_view, TokenId> unmerged;
+};
+
+struct Miss {
+  const char* start;
+  std::uint32_t size;
+  std::uint32_t position;  // among the ids of the hits
+
+  std::string_view piece() const { return {start, size}; }
+};
+
+template <class Id, std::size_t kMostMisses>
+class MissSolver {
+ public:
+  MissSolver(const SharedBpe& bpe, ShortCache<Id>& short_cache)
+      : bpe_(bpe), short_cache_(short_cache), merger_(make_merger(bpe.model.merges, bpe.level)) {}
+
+  void solve(std::span<const Miss> misses) {
+    look_up(misses);
+    const MergedPieces& merged = merger_->merge({unknown_pieces_.data(), unknown_count_});
+    for (std::size_t i = 0; i < unknown_count_; ++i) answers_[unknown_[i]].ids = merged[i];
+  }
+
+  // 16 more ids may be read after them. They hold until remember().
+  std::span<const TokenId> ids_of(std::size_t miss) const { return answers_[miss].ids; }
+
+  // Caches what solve() had to merge.
+  void remember() {
+    for (std::size_t i = 0; i < unknown_count_; ++i) {
+      const std::string_view piece = unknown_pieces_[i];
+      const Answer& answer = answers_[unknown_[i]];
+      if (is_short(piece)) {
+        short_cache_.insert(PieceKey::of(piece.data(), piece.size()), answer.ids);
+      } else if (piece.size() <= LongCache::kMostBytes) {
+        long_cache_.insert(answer.long_hash, piece, answer.ids);
+      }
+    }
+  }
+
+ private:
+  struct Answer {
+    std::span<const TokenId> ids;
+    std::uint64_t long_hash;
+    std::array<TokenId, ShortCache<Id>::kLanes> copied;
+  };
+
+  static bool is_short(std::string_view piece) { return piece.size() <= PieceKey::kMostBytes; }
+
+  // Answers what the slower places know, and lists the rest as unknown.
+  void look_up(std::span<const Miss> misses) {
+    std::array<std::uint16_t, kMostMisses> shorts, longs;
+    std::size_t short_count = 0, long_count = 0;
+    for (std::size_t i = 0; i < misses.size(); ++i) {
+      const bool fits = is_short(misses[i].piece());
+      shorts[short_count] = longs[long_count] = i;
+      short_count += fits;
+      long_count += !fits;
+    }
+    unknown_count_ = 0;
+    for (const std::size_t i : std::span(longs.data(), long_count)) {
+      answers_[i].long_hash = LongCache::hash(misses[i].piece().substr(0, LongCache::kMostBytes));
+      long_cache_.prefetch_slot(answers_[i].long_hash);
+    }
+    for (const std::size_t i : std::span(shorts.data(), short_count)) {
+      if (const auto* entry = short_cache_.find(PieceKey::of(misses[i].start, misses[i].size))) {
+        answers_[i].copied = entry->wide_ids();
+        answers_[i].ids = {answers_[i].copied.data(), entry->count()};
+      } else {
+        add_unknown(i, misses[i].piece());
+      }
+    }
+    for (const std::size_t i : std::span(longs.data(), long_count))
+      long_cache_.prefetch_record(answers_[i].long_hash);
+    for (const std::size_t i : std::span(longs.data(), long_count)) {
+      answers_[i].ids = long_cache_.find(answers_[i].long_hash, misses[i].piece());
+      if (answers_[i].ids.empty()) add_unknown(i, misses[i].piece());
+    }
+  }
+
+  [[gnu::always_inline]] void add_unknown(std::size_t miss, std::string_view piece) {
+    if (!bpe_.unmerged.empty()) {
+      if (const auto token = bpe_.unmerged.find(piece); token != bpe_.unmerged.end()) {
+        answers_[miss].copied[0] = token->second;
+        answers_[miss].ids = {answers_[miss].copied.data(), 1};
+        return;
+      }
+    }
+    unknown_[unknown_count_] = miss;
+    unknown_pieces_[unknown_count_++] = piece;
+  }
+
+  const SharedBpe& bpe_;
+  ShortCache<Id>& short_cache_;
+  LongCache long_cache_;
+  std::unique_ptr<Merger> merger_;
+
+  std::array<Answer, kMostMisses + 2> answers_;  // two more, for reading past the last
+  std::size_t unknown_count_ = 0;
+  std::array<std::uint16_t, kMostMisses> unknown_;
+  std::array<std::string_view, kMostMisses> unknown_pieces_;
+};
+
+}  // namespace tessera
