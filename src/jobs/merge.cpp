@@ -58,8 +58,10 @@ void merge_tokens(const MergeOptions& options, const std::vector<cluster::Manife
                          whole.bytes));
 }
 
-void merge_records(const MergeOptions& options, const std::vector<cluster::NamedPart>& parts,
+void merge_records(MergeOptions options, const std::vector<cluster::NamedPart>& parts,
                    const JobContext& context) {
+  options.part_bytes = 0;
+  for (const cluster::NamedPart& part : parts) options.part_bytes += InputFile(part.name).size().value_or(0);
   const std::string& first = parts.front().name;
   const MappedFile file(first);
   const cluster::PartReader reader = with_place(first, [&] { return cluster::PartReader(file.bytes()); });

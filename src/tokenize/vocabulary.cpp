@@ -9,12 +9,15 @@ namespace tessera {
 namespace {
 
 constexpr std::size_t kMostTokens = std::size_t{1} << 24;
+// Unused ids take memory too, so one line of a file must not claim millions more than any BPE may have.
+constexpr std::size_t kMostScatteredTokens = std::size_t{1} << 21;
 constexpr std::size_t kMostTokenBytes = std::size_t{1} << 16;
 
 }  // namespace
 
 void Vocabulary::set(TokenId id, std::string_view bytes, TokenKind kind) {
-  if (id >= kMostTokens) fail("token id {} is over the limit of {}; check the file", id, kMostTokens - 1);
+  const std::size_t limit = id > size() ? kMostScatteredTokens : kMostTokens;
+  if (id >= limit) fail("token id {} is over the limit of {}; check the file", id, limit - 1);
   if (bytes.size() > kMostTokenBytes || text_.size() + bytes.size() > UINT32_MAX) {
     fail("token {} is over the limit of {} bytes; check the file", id, kMostTokenBytes);
   }

@@ -124,6 +124,8 @@ def test_a_rank_file_needs_its_pattern(tmp_path):
     assert "--eos-id" in refused("encode", "-t", path, "--pattern", ".", "--eos", code=2)
     path.write_text("YQ== 0\nnot a rank\n")
     assert "line 2" in refused("encode", "-t", path)
+    path.write_text("YQ== 16000000\n")
+    assert "id 16000000 is over the limit" in refused("encode", "-t", path)
 
 
 @pytest.mark.parametrize(

@@ -46,12 +46,12 @@ ScorePiece piece_from(std::string_view record) {
   return piece;
 }
 
-bool is_possible(const Shape& targets) {
-  constexpr std::uint64_t kMostTargets = std::uint64_t{1} << 56;
+// --per-token pads each sequence to the longest that the head names, before any record has borne that out.
+bool is_possible(const Shape& targets, std::uint64_t part_bytes) {
   std::uint64_t count = 0;
   return targets.size() < 2 ||
          (targets.size() == 2 && !__builtin_mul_overflow(targets[0], targets[1], &count) &&
-          count <= kMostTargets);
+          count <= part_bytes);
 }
 
 class ScoreJoin final : public Join {
@@ -102,7 +102,7 @@ class ScoreJoin final : public Join {
 std::unique_ptr<Join> make_score_join(std::string_view head_bytes, const MergeOptions& request,
                                       const JobContext& context) {
   auto head = cluster::unpack<ScoreHead>(head_bytes);
-  cluster::require_sound(std::ranges::all_of(head.layout, is_possible));
+  for (const Shape& targets : head.layout) cluster::require_sound(is_possible(targets, request.part_bytes));
   cluster::require_details(head.has_details, request.outputs.debug_file);
   head.options.scoring = request.outputs;
   head.options.per_token = request.per_token;
