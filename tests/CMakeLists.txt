@@ -1,3 +1,9 @@
+option(TESSERA_FUZZ "Build the libFuzzer programs instead of the tests" OFF)
+if(TESSERA_FUZZ)
+  add_subdirectory(fuzz)
+  return()
+endif()
+
 find_package(Catch2 QUIET)
 if(NOT Catch2_FOUND)
   message(STATUS "Catch2 is not installed: the tests are not built")
@@ -10,6 +16,8 @@ add_library(tessera_test_main STATIC support/main.cpp)
 target_include_directories(tessera_test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tessera_test_main PUBLIC Catch2::Catch2 tessera_options)
 target_compile_definitions(tessera_test_main PUBLIC TESSERA_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+# Checking Catch2 itself for undefined behaviour would only slow the build of tools/sanitize.
+target_compile_options(tessera_test_main PRIVATE -fno-sanitize=undefined)
 
 # A Catch2 program for each folder of src/.
 foreach(module base tokenize corpus tensor linalg score model dump cluster jobs api)
@@ -20,6 +28,11 @@ foreach(module base tokenize corpus tensor linalg score model dump cluster jobs 
     add_test(NAME ${module} COMMAND test_${module})
   endif()
 endforeach()
+
+file(GLOB fuzz_targets CONFIGURE_DEPENDS fuzz/targets/*.cpp)
+add_executable(test_fuzz_findings fuzz/replay.cpp ${fuzz_targets})
+target_link_libraries(test_fuzz_findings PRIVATE tessera_test_main tessera_jobs)
+add_test(NAME fuzz_findings COMMAND test_fuzz_findings)
 
 # Tests that run the binary as a user does, with NumPy as the float64 reference.
 find_program(TESSERA_PYTHON python3 HINTS /usr/bin)

@@ -1,0 +1,61 @@
+// What `merge` reads: a part file, or a manifest with its token file.
+#include "cluster/manifest.h"
+#include "cluster/part_file.h"
+#include "fuzz/fuzz.h"
+#include "jobs/merge.h"
+#include "support/scratch.h"
+
+namespace tessera::fuzz {
+namespace {
+
+// No fuzzer guesses a checksum, so a part's label, head and records come as fields and are sealed here.
+std::string sealed_part(Input& input) {
+  const auto label = cluster::unpack<cluster::PartLabel>(input.field());
+  std::string part;
+  cluster::PartWriter writer([&](std::string_view bytes) { part += bytes; }, label, input.field());
+  while (!input.rest().empty()) writer.add(input.field());
+  writer.finish();
+  return part;
+}
+
+// The same for the size and the hash of a token file.
+std::string sealed_manifest(Input& input, const test::Scratch& scratch) {
+  cluster::Manifest manifest = cluster::parse_manifest(scratch.path("manifest"), input.field());
+  for (std::size_t i = 0; i < manifest.files.size(); ++i) {
+    cluster::Manifest::File& file = manifest.files[i];
+    const std::string name = fmt::format("ids{}{}", i / 2, i % 2 == 0 ? ".bin" : ".idx");
+    const bool is_cut = file.ends_within_document;
+    file = cluster::describe_file(scratch.write(name, input.field()));
+    file.ends_within_document = is_cut;
+  }
+  return cluster::format_manifest(manifest);
+}
+
+}  // namespace
+
+void parts(Input input) {
+  constexpr std::string_view kDebugFiles[] = {"", "debug.txt", "debug.tsv", "debug.jsonl", "debug.html"};
+  const test::Scratch scratch;
+  MergeOptions options{.outputs = {.json = input.flag(), .output = scratch.path("merged")}};
+  if (input.flag()) options.outputs.per_document = scratch.path("documents.jsonl");
+  if (input.flag()) options.per_token = scratch.path("tokens.npy");
+  const std::string_view debug_file = kDebugFiles[input.choose(std::size(kDebugFiles))];
+  const bool is_manifest = input.flag();
+  const bool needs_seal = input.flag();
+
+  const std::string part = !needs_seal   ? std::string(input.rest())
+                           : is_manifest ? sealed_manifest(input, scratch)
+                                         : sealed_part(input);
+  options.inputs = {scratch.write(is_manifest ? "part.manifest.json" : "part", part)};
+  if (is_manifest) options.outputs.json = false;  // it would go to standard output
+
+  // For a debug file, `merge` opens the tokenizer files that the head names. They must not lie elsewhere.
+  if (!debug_file.empty() && !is_manifest && cluster::PartReader(part).head().find('/') == part.npos)
+    options.outputs.debug_file = scratch.path(debug_file);
+
+  ThreadPool pool(1);
+  Progress progress;
+  run_merge(options, {pool, progress});
+}
+
+}  // namespace tessera::fuzz
