@@ -12,7 +12,6 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/parse_number.h"
 
 namespace tessera {
 namespace {
@@ -36,13 +35,10 @@ std::string make_hidden_name(const fs::path& path) {
 
 bool is_standard(const std::string& path) { return path.empty() || path == "-"; }
 
-// Such a path may lead to a regular file, as a job's log, which must be written where the shell left it.
-std::optional<int> named_descriptor(const std::string& path) {
-  if (is_standard(path) || path == "/dev/stdout") return STDOUT_FILENO;
-  if (path == "/dev/stderr") return STDERR_FILENO;
-  for (const std::string_view folder : {"/dev/fd/", "/proc/self/fd/"}) {
-    if (path.starts_with(folder)) return parse_number<int>(path.substr(folder.size()));
-  }
+// These may lead to a regular file, as a job's log, which must be written where the shell left it.
+std::optional<int> standard_descriptor(const std::string& path) {
+  if (is_standard(path) || path == "/dev/stdout" || path == "/dev/fd/1") return STDOUT_FILENO;
+  if (path == "/dev/stderr" || path == "/dev/fd/2") return STDERR_FILENO;
   return std::nullopt;
 }
 
@@ -77,7 +73,7 @@ std::vector<std::string> join_paths(std::initializer_list<InputPaths> lists) {
 
 bool names_a_file(const std::string& path) {
   std::error_code absent;
-  return !named_descriptor(path) && !path.ends_with('/') && !fs::is_other(path, absent);
+  return !standard_descriptor(path) && !path.ends_with('/') && !fs::is_other(path, absent);
 }
 
 OutputFile::OutputFile(const std::string& path, InputPaths inputs)
@@ -85,7 +81,7 @@ OutputFile::OutputFile(const std::string& path, InputPaths inputs)
   refuse_overwriting_inputs(path, inputs);
   struct stat status {};
   const bool exists = stat(path.c_str(), &status) == 0;
-  if (const std::optional<int> inherited = named_descriptor(path)) {
+  if (const std::optional<int> inherited = standard_descriptor(path)) {
     descriptor_ = dup(*inherited);
   } else if (exists && !S_ISREG(status.st_mode)) {
     descriptor_ = open(path.c_str(), O_WRONLY | O_CLOEXEC);

@@ -20,7 +20,7 @@ using InputPaths = std::span<const std::string>;
 
 std::vector<std::string> join_paths(std::initializer_list<InputPaths> lists);
 
-// False for what is written directly: standard output, other open descriptors, devices and pipes.
+// False for what is written directly: standard output and error, devices and pipes.
 bool names_a_file(const std::string& path);
 
 // The data goes to a file with no name in the same folder, so even SIGKILL leaves nothing behind; file
