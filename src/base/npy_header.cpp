@@ -41,7 +41,7 @@ class Literals {
 
   bool at_end() {
     skip_spaces();
-    return rest_.empty();
+    return rest_.empty() || rest_.front() == '#';  // a comment
   }
 
   std::string_view string() {
@@ -119,7 +119,6 @@ NpyHeader parse_npy_header(std::string_view bytes) {
   if (bytes.size() < header.data_offset) fail_damaged("is cut short");
 
   Literals text(bytes.substr(0, header.data_offset).substr(text_offset(bytes)));
-  bool has_order = false;
   bool has_shape = false;
   for (text.expect("{"); !text.accept("}"); text.expect_comma_unless("}")) {
     const std::string_view key = text.string();
@@ -128,7 +127,6 @@ NpyHeader parse_npy_header(std::string_view bytes) {
       parse_type(text, header);
     } else if (key == "fortran_order") {
       header.fortran_order = text.boolean();
-      has_order = true;
     } else if (key == "shape") {
       header.shape = text.tuple();
       has_shape = true;
@@ -136,7 +134,7 @@ NpyHeader parse_npy_header(std::string_view bytes) {
       fail_damaged("has an unknown key");
     }
   }
-  if (header.kind == 0 || !has_order || !has_shape) fail_damaged("lacks the type, the order or the shape");
+  if (header.kind == 0 || !has_shape) fail_damaged("lacks the type or the shape");
   if (!text.at_end()) fail_damaged("runs on into the data");
   header.count = count_elements(header);
   return header;

@@ -203,7 +203,7 @@ def one_tensor(**changes):
         ((npy_bytes((2, 3)) + bytes(24)) * 2, "a second array follows"),
         (npy_bytes("(2 3)") + bytes(24), "lacks a ','"),
         (npy_bytes((2, 3)).replace(b"\x01\x00", b"\x01\x01", 1) + bytes(24), "version 1.1"),
-        (npy_bytes((2, 3)).replace(b"'fortran_order': False,", b" " * 23) + bytes(24), "the order"),
+        (npy_bytes((2, 3)).replace(b"'descr': '<f4',", b" " * 15) + bytes(24), "lacks the type"),
         (npy_bytes((2, 3))[:-1] + bytes(25), "runs on into the data"),
         (struct.pack("<Q", 2**40) + b"{}", "claims"),
         (one_tensor(shape=[2, 4]), "does not take 24 bytes"),
@@ -222,6 +222,15 @@ def test_files_that_are_no_arrays(folder, content, words):
     (folder / "bad").write_bytes(content)
     error = refused("score", "--logits", "bad", "--targets", "targets.npy")
     assert "error: bad" in error and words in error and "; " in error
+
+
+@pytest.mark.parametrize("order, end", [(b" " * 23, b"}   "), (b"'fortran_order': False,", b"} #c")])
+def test_npy_headers_of_other_writers(folder, order, end):
+    header = npy_bytes("(2, 3)   ").replace(b"'fortran_order': False,", order).replace(b"   }", end)
+    (folder / "zeros").write_bytes(header + bytes(24))
+    np.save(folder / "two.npy", [0, 2])
+    summary = json.loads(tessera("score", "--logits", "zeros", "--targets", "two.npy", "--json"))
+    assert summary["mean_nll"] == pytest.approx(np.log(3))
 
 
 def test_a_pickle_is_never_run(folder):
