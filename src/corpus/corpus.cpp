@@ -12,8 +12,8 @@
 #include "base/error.h"
 #include "base/input_file.h"
 #include "base/log.h"
-#include "corpus/shard_files.h"
-#include "corpus/unpack.h"
+#include "corpus/bytes/unpack.h"
+#include "corpus/text/shard_files.h"
 
 namespace tessera {
 namespace {

@@ -1,12 +1,12 @@
 #include "corpus/documents.h"
 
 #include "base/parse_number.h"
-#include "corpus/chunk_joiner.h"
-#include "corpus/chunk_reader.h"
-#include "corpus/clean_text.h"
-#include "corpus/input_report.h"
-#include "corpus/json_record.h"
-#include "corpus/section_documents.h"
+#include "corpus/json/json_record.h"
+#include "corpus/text/chunk_joiner.h"
+#include "corpus/text/chunk_reader.h"
+#include "corpus/text/clean_text.h"
+#include "corpus/text/input_report.h"
+#include "corpus/text/section_documents.h"
 
 namespace tessera {
 namespace {

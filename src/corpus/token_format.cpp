@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "corpus/unpack.h"
+#include "corpus/bytes/unpack.h"
 
 namespace tessera {
 

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/utf8.h"
 #include "corpus/pipeline.h"
-#include "corpus/token_source.h"
+#include "corpus/tokens/token_source.h"
 
 namespace tessera {
 namespace {

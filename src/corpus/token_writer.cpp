@@ -8,8 +8,8 @@
 
 #include "base/error.h"
 #include "base/output_file.h"
-#include "corpus/token_file.h"
-#include "corpus/unpack.h"
+#include "corpus/bytes/unpack.h"
+#include "corpus/tokens/token_file.h"
 
 namespace tessera {
 namespace {

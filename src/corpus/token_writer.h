@@ -11,7 +11,7 @@
 
 #include "corpus/token_batch.h"
 #include "corpus/token_format.h"
-#include "corpus/token_render.h"
+#include "corpus/tokens/token_render.h"
 
 namespace tessera {
 

@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "base/error.h"
-#include "corpus/chunk_joiner.h"
-#include "corpus/chunk_reader.h"
-#include "corpus/chunk_splitter.h"
 #include "corpus/pipeline.h"
+#include "corpus/text/chunk_joiner.h"
+#include "corpus/text/chunk_reader.h"
+#include "corpus/text/chunk_splitter.h"
 
 namespace tessera {
 namespace {

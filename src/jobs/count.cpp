@@ -5,8 +5,8 @@
 #include "base/error.h"
 #include "base/escape.h"
 #include "base/output_file.h"
-#include "corpus/clean_text.h"
-#include "corpus/json_string.h"
+#include "corpus/json/json_string.h"
+#include "corpus/text/clean_text.h"
 #include "corpus/tokenize_corpus.h"
 
 namespace tessera {

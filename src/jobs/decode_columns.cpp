@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/input_file.h"
 #include "base/utf8.h"
-#include "corpus/text_stream.h"
+#include "corpus/bytes/text_stream.h"
 #include "dump/columns.h"
 #include "dump/text_output.h"
 

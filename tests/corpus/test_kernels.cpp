@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "base/id_list.h"
 #include "base/input_file.h"
-#include "corpus/json_string.h"
+#include "corpus/json/json_string.h"
 #include "corpus/pipeline.h"
 #include "support/catch.h"
 #include "support/scratch.h"

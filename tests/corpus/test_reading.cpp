@@ -5,9 +5,9 @@
 
 #include "base/input_file.h"
 #include "corpus/documents.h"
-#include "corpus/megatron_index.h"
 #include "corpus/token_reader.h"
 #include "corpus/token_writer.h"
+#include "corpus/tokens/megatron_index.h"
 #include "support/catch.h"
 #include "support/scratch.h"
 #include "tokenize/load.h"

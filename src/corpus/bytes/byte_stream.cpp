@@ -1,4 +1,4 @@
-#include "corpus/byte_stream.h"
+#include "corpus/bytes/byte_stream.h"
 
 #include <fcntl.h>
 #include <poll.h>

@@ -1,4 +1,4 @@
-#include "corpus/spool.h"
+#include "corpus/bytes/spool.h"
 
 #include <unistd.h>
 

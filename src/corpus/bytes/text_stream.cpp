@@ -1,4 +1,4 @@
-#include "corpus/text_stream.h"
+#include "corpus/bytes/text_stream.h"
 
 #include <algorithm>
 #include <string>
@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/utf8.h"
-#include "corpus/unpack.h"
+#include "corpus/bytes/unpack.h"
 
 namespace tessera {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <memory>
 
-#include "corpus/byte_stream.h"
+#include "corpus/bytes/byte_stream.h"
 #include "corpus/corpus.h"
 
 namespace tessera {

@@ -1,4 +1,4 @@
-#include "corpus/unpack.h"
+#include "corpus/bytes/unpack.h"
 
 #include <isa-l/igzip_lib.h>
 #include <zstd.h>

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "corpus/byte_stream.h"
+#include "corpus/bytes/byte_stream.h"
 
 namespace tessera {
 

@@ -1,4 +1,4 @@
-#include "corpus/json_array.h"
+#include "corpus/json/json_array.h"
 
 namespace tessera {
 namespace {

@@ -1,4 +1,4 @@
-#include "corpus/json_record.h"
+#include "corpus/json/json_record.h"
 
 #include <simdjson.h>
 
@@ -8,8 +8,8 @@
 
 #include "base/error.h"
 #include "corpus/documents.h"
-#include "corpus/json_array.h"
-#include "corpus/json_string.h"
+#include "corpus/json/json_array.h"
+#include "corpus/json/json_string.h"
 
 namespace tessera {
 namespace {

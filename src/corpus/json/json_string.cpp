@@ -1,4 +1,4 @@
-#include "corpus/json_string.h"
+#include "corpus/json/json_string.h"
 
 #include <algorithm>
 #include <array>
@@ -7,10 +7,10 @@
 #include <cstring>
 
 #include "base/simd.h"
-#include "corpus/json_escape.h"
+#include "corpus/json/json_escape.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "corpus/json_string.cpp"
+#define HWY_TARGET_INCLUDE "corpus/json/json_string.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 

@@ -1,12 +1,12 @@
-#include "corpus/chunk_joiner.h"
+#include "corpus/text/chunk_joiner.h"
 
 #include <algorithm>
 #include <utility>
 
 #include "base/error.h"
 #include "base/utf8.h"
-#include "corpus/clean_text.h"
-#include "corpus/delimiter.h"
+#include "corpus/text/clean_text.h"
+#include "corpus/text/delimiter.h"
 
 namespace tessera {
 namespace {

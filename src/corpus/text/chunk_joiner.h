@@ -8,9 +8,9 @@
 #include <string_view>
 
 #include "base/buffer.h"
-#include "corpus/chunk.h"
 #include "corpus/corpus.h"
-#include "corpus/json_array.h"
+#include "corpus/json/json_array.h"
+#include "corpus/text/chunk.h"
 #include "tokenize/tokenizer.h"
 
 namespace tessera {

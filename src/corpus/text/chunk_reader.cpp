@@ -1,10 +1,10 @@
-#include "corpus/chunk_reader.h"
+#include "corpus/text/chunk_reader.h"
 
 #include <algorithm>
 #include <utility>
 
 #include "base/error.h"
-#include "corpus/unpack.h"
+#include "corpus/bytes/unpack.h"
 #include "tokenize/tokenizer.h"
 
 namespace tessera {

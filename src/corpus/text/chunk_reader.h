@@ -6,10 +6,10 @@
 #include <memory>
 #include <optional>
 
-#include "corpus/byte_stream.h"
-#include "corpus/chunk.h"
+#include "corpus/bytes/byte_stream.h"
+#include "corpus/bytes/text_stream.h"
 #include "corpus/corpus.h"
-#include "corpus/text_stream.h"
+#include "corpus/text/chunk.h"
 
 namespace tessera {
 

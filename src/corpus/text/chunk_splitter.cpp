@@ -1,7 +1,7 @@
-#include "corpus/chunk_splitter.h"
+#include "corpus/text/chunk_splitter.h"
 
-#include "corpus/clean_text.h"
 #include "corpus/documents.h"
+#include "corpus/text/clean_text.h"
 
 namespace tessera {
 

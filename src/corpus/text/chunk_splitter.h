@@ -7,11 +7,11 @@
 #include <vector>
 
 #include "base/buffer.h"
-#include "corpus/chunk.h"
 #include "corpus/corpus.h"
-#include "corpus/input_report.h"
-#include "corpus/json_record.h"
-#include "corpus/section_documents.h"
+#include "corpus/json/json_record.h"
+#include "corpus/text/chunk.h"
+#include "corpus/text/input_report.h"
+#include "corpus/text/section_documents.h"
 #include "corpus/token_batch.h"
 
 namespace tessera {

@@ -1,4 +1,4 @@
-#include "corpus/clean_text.h"
+#include "corpus/text/clean_text.h"
 
 #include <simdjson.h>
 

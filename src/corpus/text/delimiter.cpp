@@ -1,4 +1,4 @@
-#include "corpus/delimiter.h"
+#include "corpus/text/delimiter.h"
 
 #include <algorithm>
 #include <cstring>

@@ -1,10 +1,10 @@
-#include "corpus/input_report.h"
+#include "corpus/text/input_report.h"
 
 #include <algorithm>
 
 #include "base/error.h"
 #include "base/log.h"
-#include "corpus/byte_stream.h"
+#include "corpus/bytes/byte_stream.h"
 
 namespace tessera {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "corpus/chunk.h"
 #include "corpus/corpus.h"
+#include "corpus/text/chunk.h"
 
 namespace tessera {
 

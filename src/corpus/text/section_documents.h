@@ -6,10 +6,10 @@
 #include <string_view>
 
 #include "base/utf8.h"
-#include "corpus/chunk.h"
 #include "corpus/corpus.h"
-#include "corpus/delimiter.h"
-#include "corpus/json_array.h"
+#include "corpus/json/json_array.h"
+#include "corpus/text/chunk.h"
+#include "corpus/text/delimiter.h"
 
 namespace tessera {
 

@@ -1,13 +1,13 @@
-#include "corpus/shard_files.h"
+#include "corpus/text/shard_files.h"
 
 #include <algorithm>
 #include <memory>
 
 #include "base/error.h"
 #include "base/input_file.h"
-#include "corpus/delimiter.h"
-#include "corpus/json_array.h"
-#include "corpus/text_stream.h"
+#include "corpus/bytes/text_stream.h"
+#include "corpus/json/json_array.h"
+#include "corpus/text/delimiter.h"
 
 namespace tessera {
 namespace {

@@ -6,8 +6,8 @@
 #include "base/error.h"
 #include "base/npy_header.h"
 #include "base/output_file.h"
-#include "corpus/megatron_index.h"
-#include "corpus/token_source.h"
+#include "corpus/tokens/megatron_index.h"
+#include "corpus/tokens/token_source.h"
 
 namespace tessera {
 namespace {

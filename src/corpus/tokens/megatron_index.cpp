@@ -1,4 +1,4 @@
-#include "corpus/megatron_index.h"
+#include "corpus/tokens/megatron_index.h"
 
 #include <sys/stat.h>
 

@@ -7,8 +7,8 @@
 #include <string>
 
 #include "base/output_file.h"
-#include "corpus/byte_stream.h"
-#include "corpus/spool.h"
+#include "corpus/bytes/byte_stream.h"
+#include "corpus/bytes/spool.h"
 #include "corpus/token_format.h"
 
 namespace tessera {

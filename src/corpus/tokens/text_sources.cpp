@@ -4,8 +4,8 @@
 #include "base/decimal.h"
 #include "base/error.h"
 #include "base/id_list.h"
-#include "corpus/json_array.h"
-#include "corpus/token_source.h"
+#include "corpus/json/json_array.h"
+#include "corpus/tokens/token_source.h"
 
 namespace tessera {
 namespace {

@@ -1,4 +1,4 @@
-#include "corpus/token_file.h"
+#include "corpus/tokens/token_file.h"
 
 #include <unistd.h>
 

@@ -10,9 +10,9 @@
 
 #include "base/block_writer.h"
 #include "base/output_file.h"
-#include "corpus/megatron_index.h"
-#include "corpus/spool.h"
-#include "corpus/token_render.h"
+#include "corpus/bytes/spool.h"
+#include "corpus/tokens/megatron_index.h"
+#include "corpus/tokens/token_render.h"
 
 namespace tessera {
 

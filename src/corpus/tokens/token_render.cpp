@@ -1,4 +1,4 @@
-#include "corpus/token_render.h"
+#include "corpus/tokens/token_render.h"
 
 #include <cstdint>
 #include <cstring>

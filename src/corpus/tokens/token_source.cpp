@@ -1,13 +1,13 @@
-#include "corpus/token_source.h"
+#include "corpus/tokens/token_source.h"
 
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/npy_header.h"
-#include "corpus/json_array.h"
-#include "corpus/megatron_index.h"
-#include "corpus/text_stream.h"
-#include "corpus/unpack.h"
+#include "corpus/bytes/text_stream.h"
+#include "corpus/bytes/unpack.h"
+#include "corpus/json/json_array.h"
+#include "corpus/tokens/megatron_index.h"
 
 namespace tessera {
 namespace {

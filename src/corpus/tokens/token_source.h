@@ -8,7 +8,7 @@
 #include <string>
 #include <utility>
 
-#include "corpus/byte_stream.h"
+#include "corpus/bytes/byte_stream.h"
 #include "corpus/token_reader.h"
 
 namespace tessera {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "corpus/clean_text.h"
 #include "corpus/documents.h"
+#include "corpus/text/clean_text.h"
 
 namespace tessera::eval {
 namespace {

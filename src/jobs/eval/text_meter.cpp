@@ -1,7 +1,7 @@
 #include "jobs/eval/text_meter.h"
 
 #include "base/utf8.h"
-#include "corpus/clean_text.h"
+#include "corpus/text/clean_text.h"
 
 namespace tessera::eval {
 

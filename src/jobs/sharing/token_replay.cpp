@@ -7,7 +7,7 @@
 
 #include "base/npy_header.h"
 #include "cluster/packing.h"
-#include "corpus/megatron_index.h"
+#include "corpus/tokens/megatron_index.h"
 
 namespace tessera::sharing {
 namespace {

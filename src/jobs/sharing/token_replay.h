@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "base/input_file.h"
-#include "corpus/token_render.h"
+#include "corpus/tokens/token_render.h"
 
 namespace tessera::sharing {
 
