@@ -12,6 +12,7 @@
 #include "base/log.h"
 #include "base/output_file.h"
 #include "cluster/team.h"
+#include "cluster/team_progress.h"
 #include "commands.h"
 #include "parse.h"
 #include "progress_bar.h"
@@ -88,7 +89,8 @@ void run(std::span<char*> arguments, cluster::Team* team) {
   log::debug("{} threads, {} kernels", pool.size(), name_of(cpu_level()));
   Progress silent;
   ProgressBar bar;
-  command->run({pool, isatty(STDERR_FILENO) && !general.quiet ? bar : silent, general.color, team});
+  cluster::TeamProgress progress(team, isatty(STDERR_FILENO) && !general.quiet ? bar : silent);
+  command->run({pool, progress, general.color, team});
 }
 
 int report(cluster::Team* team, std::string_view message, int exit_code) {

@@ -13,7 +13,7 @@ class Progress {
   // `unit` is "B" or a plural such as "tokens". A total of 0 is unknown.
   virtual void start(std::uint64_t /*total*/, std::string_view /*unit*/) {}
 
-  // Any thread may call these two.
+  // Any thread may call these two. advance() may throw, to stop the job.
   virtual void advance(std::uint64_t /*amount*/) {}
   virtual void set_note(std::string_view /*note*/) {}
 

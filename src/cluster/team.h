@@ -9,7 +9,7 @@
 
 namespace tessera::cluster {
 
-// Every rank must make the same calls in the same order, except for abandon().
+// Every rank must call broadcast() and reduce() in the same order. Both throw if another rank has failed.
 class Team {
  public:
   // Gives the part of a rank. Each is to be asked for once, in order.
@@ -27,8 +27,10 @@ class Team {
   // The reduction. Once every rank has come with its part, the leader calls `join`; all wait for its end.
   virtual void reduce(std::string part, const std::function<void(const Fetch&)>& join) = 0;
 
-  // Ends the job on every rank, after logging `error` unless it is empty. An error that all ranks meet is
-  // logged once.
+  // Throws if another rank has failed. Any thread may call it, as often as it likes.
+  virtual void stop_if_abandoned() = 0;
+
+  // Ends the job on every rank. The lowest rank that failed logs its `error`, unless that is empty.
   [[noreturn]] virtual void abandon(std::string_view error, int exit_code) = 0;
 };
 

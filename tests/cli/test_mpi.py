@@ -22,6 +22,8 @@ MPIRUN = [
 # Version 5 refuses to start if it is held to loopback, and on one host has no daemons to talk to.
 if shutil.which("mpirun") and b"(Open MPI) 4." in subprocess.check_output(["mpirun", "--version"]):
     MPIRUN += ["--mca", "oob_tcp_if_include", "lo"]
+    # SIGKILL at once, so that no clean-up can pass by being quick with SIGTERM.
+    MPIRUN += ["--mca", "odls_base_sigkill_timeout", "0"]
 
 pytestmark = pytest.mark.skipif(
     not (os.path.exists(TESSERA_MPI) and shutil.which("mpirun")),
@@ -130,6 +132,29 @@ def test_an_error_on_one_rank_ends_the_job_and_resume_goes_on(tmp_path, out):
     assert sorted(written) == ["ids.txt", "ids.txt.manifest.json"]
     on_ranks(2, *options, "--resume")
     assert {path.name: path.stat().st_ino for path in out.iterdir()} == written
+
+
+def test_ranks_at_work_remove_their_files_when_another_fails(tmp_path, out):
+    slow = "".join(json.dumps({"text": "=" * (100_000 + i)}) + "\n" for i in range(200))
+    (tmp_path / "a.jsonl").write_text(slow)
+    (tmp_path / "b.jsonl").write_text('{"text": "a"}\n' * 1000 + "{broken\n" + slow)
+    inputs = [tmp_path / "a.jsonl", tmp_path / "b.jsonl"]
+    error = error_of(2, "encode", *inputs, "-j", 2, "--file-tokens", 1000, "-o", out / "ids.bin")
+    assert "b.jsonl: line 1001" in error
+    assert contents(out) == {}
+
+
+def test_ranks_remove_their_parts_when_the_join_fails(tmp_path, out):
+    (out / "ids_000001.bin").symlink_to("missing/folder/ids.bin")
+    options = ["encode", write_corpus(tmp_path / "corpus"), "--file-tokens", 20000, "--force"]
+    assert "ids_000001.bin" in error_of(3, *options, "-o", out / "ids.bin")
+    assert [path.name for path in out.iterdir()] == ["ids_000001.bin"]
+
+
+def test_a_rank_that_waits_on_a_pipe_does_not_keep_a_failed_job_alive(tmp_path):
+    os.mkfifo(tmp_path / "options.toml")
+    second_rank = [":", "-n", 1, TESSERA_MPI, "count", "--config", tmp_path / "options.toml"]
+    assert "absent.txt" in error_of(1, "count", tmp_path / "absent.txt", *second_rank)
 
 
 def test_an_error_in_the_reduction_ends_the_job(tmp_path, out):

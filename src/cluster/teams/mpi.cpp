@@ -2,6 +2,9 @@
 //
 // MPI_Reduce may group its operands as it likes, and floating-point sums depend on that. So the leader takes
 // the parts in the order of their ranks and joins them as `merge` does, which gives the same bits.
+//
+// MPI_Abort is the last resort: launchers follow it with SIGKILL within milliseconds, which leaves temporary
+// files behind. A rank that fails tells the others, and each unwinds as from an error of its own.
 #include <fcntl.h>
 #include <mpi.h>
 #include <unistd.h>
@@ -9,9 +12,13 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdlib>
+#include <limits>
+#include <mutex>
 #include <thread>
 #include <utility>
+#include <vector>
 
+#include "base/error.h"
 #include "base/log.h"
 #include "cluster/team.h"
 
@@ -22,7 +29,12 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 constexpr int kLeader = 0;
-constexpr int kTag = 0;
+enum Tag : std::uint8_t { kAsk, kPart, kStop };
+
+// Most errors hit all ranks at once, and each would then call every other for nothing.
+constexpr auto kBeforeCalling = 1s;
+constexpr auto kBeforeKilling = 10s;
+constexpr auto kBetweenLooks = 10ms;
 
 // Sends or receives in pieces, as MPI counts bytes in an int.
 void in_pieces(std::string& bytes, const std::function<void(char*, int)>& transfer) {
@@ -32,16 +44,62 @@ void in_pieces(std::string& bytes, const std::function<void(char*, int)>& transf
   }
 }
 
-// A barrier that sleeps. MPI's own spins, on a core that a rank still at work could use.
-bool all_arrive(MPI_Comm ranks, Clock::time_point deadline = Clock::time_point::max()) {
-  MPI_Request request = MPI_REQUEST_NULL;
-  MPI_Ibarrier(ranks, &request);
-  for (int done = 0; Clock::now() < deadline; std::this_thread::sleep_for(500us)) {
-    MPI_Test(&request, &done, MPI_STATUS_IGNORE);
-    if (done != 0) return true;
+// MPI's own waits spin, on a core that a rank still at work could use.
+bool sleep_until(const std::function<bool()>& ready, Clock::time_point deadline = Clock::time_point::max()) {
+  for (; !ready(); std::this_thread::sleep_for(500us)) {
+    if (Clock::now() >= deadline) return false;
   }
-  return false;
+  return true;
 }
+
+bool has_message(Tag tag) {
+  int found = 0;
+  MPI_Iprobe(MPI_ANY_SOURCE, tag, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+  return found != 0;
+}
+
+void take_message(Tag tag) {
+  MPI_Recv(nullptr, 0, MPI_BYTE, MPI_ANY_SOURCE, tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+// Laid out as MPI_2INT, so that MPI_MINLOC picks the failure of the lowest rank.
+struct Failure {
+  static constexpr int kNobody = std::numeric_limits<int>::max();
+  int rank = kNobody;
+  int exit_code = 0;
+
+  explicit operator bool() const { return rank != kNobody; }
+};
+
+// A barrier that also tells every rank whether one has failed. All meetings are alike, so a rank that fails
+// can come to whichever is next.
+class Meeting {
+ public:
+  explicit Meeting(Failure own = {}) : failure_(own) {
+    MPI_Iallreduce(MPI_IN_PLACE, &failure_, 1, MPI_2INT, MPI_MINLOC, MPI_COMM_WORLD, &request_);
+  }
+  Meeting(const Meeting&) = delete;
+  Meeting& operator=(const Meeting&) = delete;
+
+  bool ends_within(Clock::duration time) {
+    return sleep_until([&] { return is_over(); }, Clock::now() + time);
+  }
+
+  Failure outcome() {
+    sleep_until([&] { return is_over(); });
+    return failure_;
+  }
+
+ private:
+  bool is_over() {
+    int done = 0;
+    MPI_Test(&request_, &done, MPI_STATUS_IGNORE);
+    return done != 0;
+  }
+
+  Failure failure_;
+  MPI_Request request_ = MPI_REQUEST_NULL;
+};
 
 void silence_standard_output() {
   const int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
@@ -53,18 +111,18 @@ class MpiTeam final : public Team {
  public:
   MpiTeam() {
     int provided = 0;
-    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
     MPI_Comm_size(MPI_COMM_WORLD, &size_);
-    MPI_Comm_dup(MPI_COMM_WORLD, &failed_);
     if (rank_ != kLeader) silence_standard_output();  // or each would print --help
-    if (provided < MPI_THREAD_FUNNELED)
+    if (provided < MPI_THREAD_SERIALIZED)
       abandon("this MPI allows no threads; use --shard and merge instead", 1);
   }
 
   // No rank may be inside MPI_Finalize while another can still fail.
   ~MpiTeam() override {
-    all_arrive(MPI_COMM_WORLD);
+    failure_ = Meeting().outcome();
+    if (failure_) leave();
     MPI_Finalize();
   }
 
@@ -72,6 +130,7 @@ class MpiTeam final : public Team {
   std::uint64_t size() const override { return size_; }
 
   std::string broadcast(std::string bytes) override {
+    meet();
     std::uint64_t size = bytes.size();
     MPI_Bcast(&size, 1, MPI_UINT64_T, kLeader, MPI_COMM_WORLD);
     bytes.resize(size);
@@ -81,50 +140,104 @@ class MpiTeam final : public Team {
   }
 
   void reduce(std::string part, const std::function<void(const Fetch&)>& join) override {
-    all_arrive(MPI_COMM_WORLD);
+    meet();
     if (rank_ == kLeader) {
       join([&](std::uint64_t from) {
-        return from == kLeader ? std::move(part) : receive(static_cast<int>(from));
+        return from == kLeader ? std::move(part) : fetch(static_cast<int>(from));
       });
     } else {
-      send(part);
+      send_when_asked(part);
     }
-    all_arrive(MPI_COMM_WORLD);
+    meet();
+  }
+
+  void stop_if_abandoned() override {
+    const std::unique_lock lock(looking_, std::try_to_lock);
+    if (!lock || Clock::now() < next_look_) return;
+    if (has_message(kStop)) stop();
+    next_look_ = Clock::now() + kBetweenLooks;
   }
 
   void abandon(std::string_view error, int exit_code) override {
-    const bool all_failed = all_arrive(failed_, Clock::now() + 1s);
-    if (!error.empty() && (!all_failed || rank_ == kLeader)) log::write(log::Level::error, error);
-    if (all_failed) {
-      MPI_Finalize();
-    } else {
-      MPI_Abort(MPI_COMM_WORLD, exit_code);
+    const auto log_error = [&] {
+      if (!error.empty()) log::write(log::Level::error, error);
+    };
+    if (!failure_) {
+      Meeting meeting(stopped_ ? Failure{} : Failure{rank_, exit_code});
+      if (!stopped_ && !gather_all(meeting)) {
+        log_error();
+        MPI_Abort(MPI_COMM_WORLD, exit_code);
+      }
+      failure_ = meeting.outcome();
     }
-    std::_Exit(exit_code);
+    if (failure_.rank == rank_) log_error();
+    leave();
   }
 
  private:
-  // The first send waits for its receiver, so the leader holds only the parts that it has asked for.
-  static void send(std::string& bytes) {
-    const std::uint64_t size = bytes.size();
-    MPI_Ssend(&size, 1, MPI_UINT64_T, kLeader, kTag, MPI_COMM_WORLD);
-    in_pieces(bytes,
-              [](char* data, int count) { MPI_Send(data, count, MPI_BYTE, kLeader, kTag, MPI_COMM_WORLD); });
+  void meet() {
+    failure_ = Meeting().outcome();
+    if (failure_) stop();
   }
 
-  static std::string receive(int from) {
+  [[noreturn]] void stop() {
+    stopped_ = true;
+    fail("another rank has failed");
+  }
+
+  // False if some rank does not come, as when it waits on a pipe.
+  bool gather_all(Meeting& meeting) {
+    if (meeting.ends_within(kBeforeCalling)) return true;
+    if (!has_message(kStop)) {
+      stop_calls_.resize(size_);
+      for (int to = 0; to < size_; ++to) {
+        MPI_Isend(nullptr, 0, MPI_BYTE, to, kStop, MPI_COMM_WORLD, &stop_calls_[to]);
+      }
+    }
+    return meeting.ends_within(kBeforeKilling);
+  }
+
+  // mpirun kills all ranks once one exits with an error, so none does until all have removed their files.
+  [[noreturn]] void leave() {
+    int callers = stop_calls_.empty() ? 0 : 1;
+    MPI_Allreduce(MPI_IN_PLACE, &callers, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    for (; callers != 0; --callers) take_message(kStop);  // MPI_Finalize wants none left
+    MPI_Waitall(static_cast<int>(stop_calls_.size()), stop_calls_.data(), MPI_STATUSES_IGNORE);
+    MPI_Finalize();
+    std::_Exit(failure_.exit_code);
+  }
+
+  // The leader holds only the parts that it has asked for.
+  void send_when_asked(std::string& bytes) {
+    sleep_until([&] {
+      stop_if_abandoned();
+      return has_message(kAsk);
+    });
+    take_message(kAsk);
+    const std::uint64_t size = bytes.size();
+    MPI_Send(&size, 1, MPI_UINT64_T, kLeader, kPart, MPI_COMM_WORLD);
+    in_pieces(bytes,
+              [](char* data, int count) { MPI_Send(data, count, MPI_BYTE, kLeader, kPart, MPI_COMM_WORLD); });
+  }
+
+  static std::string fetch(int from) {
+    MPI_Send(nullptr, 0, MPI_BYTE, from, kAsk, MPI_COMM_WORLD);
     std::uint64_t size = 0;
-    MPI_Recv(&size, 1, MPI_UINT64_T, from, kTag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Recv(&size, 1, MPI_UINT64_T, from, kPart, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     std::string bytes(size, '\0');
     in_pieces(bytes, [&](char* data, int count) {
-      MPI_Recv(data, count, MPI_BYTE, from, kTag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+      MPI_Recv(data, count, MPI_BYTE, from, kPart, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     });
     return bytes;
   }
 
   int rank_ = 0;
   int size_ = 1;
-  MPI_Comm failed_ = MPI_COMM_NULL;  // where ranks that have failed meet
+  Failure failure_;       // as the last meeting found
+  bool stopped_ = false;  // by another rank's failure, so our own error is only its echo
+  std::vector<MPI_Request> stop_calls_;
+  std::mutex looking_;  // one thread at a time may call MPI
+  Clock::time_point next_look_;
 };
 
 }  // namespace
