@@ -1,11 +1,10 @@
 #include "corpus/tokenize_corpus.h"
 
-#include <algorithm>
-#include <cstring>
 #include <memory>
 #include <vector>
 
 #include "base/error.h"
+#include "corpus/border_placer.h"
 #include "corpus/pipeline.h"
 #include "corpus/text/chunk_joiner.h"
 #include "corpus/text/chunk_reader.h"
@@ -21,7 +20,12 @@ struct alignas(128) Slot {
   Chunk chunk;
   SplitChunk split;
   TokenBatch batch;
+  BorderPlacer borders;
 };
+
+bool continues_document(const TokenBatch& batch) {
+  return !batch.fragments.empty() && !batch.fragments[0].starts_document;
+}
 
 class alignas(128) Worker {
  public:
@@ -33,26 +37,21 @@ class alignas(128) Worker {
     TokenBatch& batch = slot.batch;
     batch.ids.clear();
     batch.spans.clear();
-    ends_.resize(batch.fragments.size());
+    Buffer<std::size_t>& ends = slot.borders.own_ends();
+    ends.resize(batch.fragments.size());
     for (std::size_t first = 0; first < batch.fragments.size(); first += texts_.size()) {
       try {
-        encode_file(batch, first);
+        encode_file(batch, first, &ends[first]);
       } catch (const Error& error) {
         fail("{}: {}", corpus_.files()[batch.fragments[first].file].name, error.what());
       }
     }
-    place_fragments(batch);
-    insert_borders(batch.ids, batch, [](TokenId id, std::uint32_t) { return id; });
-    if (settings_.spans) {
-      insert_borders(batch.spans, batch, [](TokenId, std::uint32_t offset) {
-        return TextSpan{offset, offset};
-      });
-    }
+    slot.borders.plan(batch, settings_, continues_document(batch));
   }
 
  private:
   // Encodes the fragments from `first` on that share its file.
-  void encode_file(TokenBatch& batch, std::size_t first) {
+  void encode_file(TokenBatch& batch, std::size_t first, std::size_t* ends) {
     texts_.clear();
     for (const Fragment& fragment : std::span(batch.fragments).subspan(first)) {
       if (fragment.file != batch.fragments[first].file) break;
@@ -62,46 +61,7 @@ class alignas(128) Worker {
       }
       texts_.push_back(PaddedText::assume(fragment.text));
     }
-    encoder_->encode_each(texts_, batch.ids, settings_.spans ? &batch.spans : nullptr, &ends_[first]);
-  }
-
-  std::size_t own_begin(std::size_t fragment) const { return fragment == 0 ? 0 : ends_[fragment - 1]; }
-
-  struct Bordered {
-    bool begins, ends;
-  };
-
-  Bordered borders_of(const TokenBatch& batch, std::size_t i) const {
-    const Fragment& fragment = batch.fragments[i];
-    if (!settings_.borders_on_empty && fragment.starts_document && own_begin(i) == ends_[i]) return {};
-    return {fragment.starts_document && settings_.borders.bos,
-            fragment.ends_document && settings_.borders.eos};
-  }
-
-  // Where the ids will be once the begin and end tokens are among them.
-  void place_fragments(TokenBatch& batch) const {
-    std::size_t added = 0;
-    for (std::size_t i = 0; i < batch.fragments.size(); ++i) {
-      const auto [begins, ends] = borders_of(batch, i);
-      batch.fragments[i].ids_begin = own_begin(i) + added;
-      added += (begins ? 1 : 0) + (ends ? 1 : 0);
-      batch.fragments[i].ids_end = ends_[i] + added;
-    }
-  }
-
-  // From the back, so that each value moves once, until the rest are in their places.
-  template <class T, class MakeBorder>
-  void insert_borders(Buffer<T>& values, const TokenBatch& batch, MakeBorder border) const {
-    if (batch.fragments.empty()) return;
-    values.resize(batch.fragments.end()[-1].ids_end);
-    for (std::size_t i = batch.fragments.size(); i-- != 0 && batch.fragments[i].ids_end != ends_[i];) {
-      const Fragment& fragment = batch.fragments[i];
-      const auto [begins, ends] = borders_of(batch, i);
-      std::memmove(values.data() + fragment.ids_begin + (begins ? 1 : 0), values.data() + own_begin(i),
-                   (ends_[i] - own_begin(i)) * sizeof(T));
-      if (begins) values[fragment.ids_begin] = border(*settings_.borders.bos, 0);
-      if (ends) values[fragment.ids_end - 1] = border(*settings_.borders.eos, fragment.text.size());
-    }
+    encoder_->encode_each(texts_, batch.ids, settings_.spans ? &batch.spans : nullptr, ends);
   }
 
   const Corpus& corpus_;
@@ -109,41 +69,7 @@ class alignas(128) Worker {
   ChunkSplitter splitter_;
   std::unique_ptr<Encoder> encoder_;
   Buffer<PaddedText> texts_;
-  Buffer<std::size_t> ends_;  // of each fragment's own ids, before borders are inserted
 };
-
-template <class T>
-void insert_first(Buffer<T>& values, T value) {
-  values.push_back(value);
-  std::rotate(values.begin(), values.end() - 1, values.end());
-}
-
-template <class T>
-void erase_first(Buffer<T>& values) {
-  values.set_end(std::copy(values.begin() + 1, values.end(), values.begin()));
-}
-
-// Where empty documents get no borders, and the batch goes on with one that has had no token so far (stage
-// one drops whitespace), only now can we tell whether it needs its begin token, or must lose its end token.
-void settle_borders(TokenBatch& batch, const TokenizeSettings& settings) {
-  Fragment& first = batch.fragments[0];
-  const bool has_eos = first.ends_document && settings.borders.eos;
-  const bool is_empty = first.ids_end == (has_eos ? 1 : 0);
-  std::ptrdiff_t added = 0;
-  if (is_empty && has_eos) {
-    erase_first(batch.ids);
-    if (settings.spans) erase_first(batch.spans);
-    added = -1;
-  } else if (!is_empty && settings.borders.bos) {
-    insert_first(batch.ids, *settings.borders.bos);
-    if (settings.spans) insert_first(batch.spans, {0, 0});
-    added = 1;
-  }
-  for (Fragment& fragment : batch.fragments) {
-    if (&fragment != &first) fragment.ids_begin += added;
-    fragment.ids_end += added;
-  }
-}
 
 }  // namespace
 
@@ -171,17 +97,18 @@ void tokenize_corpus(const Corpus& corpus, const Tokenizer& tokenizer, const Tok
   });
   pipeline.add_ordered([&](std::size_t slot, std::size_t) {
     TokenBatch& batch = slots[slot].batch;
-    const bool continues = !batch.fragments.empty() && !batch.fragments[0].starts_document;
-    if (continues && counter.tokens() == 0 && !settings.borders_on_empty) settle_borders(batch, settings);
+    // Stage one drops whitespace, so a document may have begun without a token.
+    if (continues_document(batch) && counter.tokens() == 0 && !settings.borders_on_empty) {
+      slots[slot].borders.plan(batch, settings, false);
+    }
     counter.number(batch);
     return Next::go_on;
   });
-  if (consumer.render) {
-    pipeline.add_parallel([&](std::size_t slot, std::size_t) {
-      consumer.render(slots[slot].batch, slot);
-      return Next::go_on;
-    });
-  }
+  pipeline.add_parallel([&](std::size_t slot, std::size_t) {
+    slots[slot].borders.insert(slots[slot].batch);
+    if (consumer.render) consumer.render(slots[slot].batch, slot);
+    return Next::go_on;
+  });
   pipeline.add_ordered([&](std::size_t slot, std::size_t) {
     if (!consumer.deliver(slots[slot].batch, slot)) return Next::stop;
     report_chunk(slots[slot].chunk, slots[slot].split, report);

@@ -167,6 +167,21 @@ def test_megatron_index_of_many_documents(tmp_path):
     assert contents(tmp_path) == {"a" + end: data for end, data in expected.items()}
 
 
+@pytest.mark.parametrize("split", SPLITS)
+def test_megatron_borders_wait_for_a_first_token(tmp_path, split):
+    """Stage one drops whitespace, so a long document's first chunks may have no token, or all of them."""
+    blank = " \n" * 300
+    texts = [blank + "Hello world", blank, "Hello" + blank, "", blank + "world" + blank + "Hello"]
+    files = [tmp_path / f"{number}.txt" for number in range(len(texts))]
+    for file, text in zip(files, texts, strict=True):
+        file.write_text(text)
+    options = ["--two-stage", "--bos-id", 7, "--eos", "-f", "megatron", *split]
+    tessera("encode", *files, *options, "-o", tmp_path / "a")
+    words = [[i for word in text.split() for i in ids_of(" " + word)] for text in texts]
+    expected = expected_files("megatron", [[7, *ids, EOS] if ids else [] for ids in words])
+    assert {end: (tmp_path / f"a{end}").read_bytes() for end in expected} == expected
+
+
 def test_megatron_pairs(tmp_path):
     pair = megatron([[[15496], [995]], [], [[13]]], "<i4")
     for end, data in pair.items():
