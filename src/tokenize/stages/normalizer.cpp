@@ -32,6 +32,8 @@ class Normalization {
     }
   }
 
+  bool is_stable(PaddedText text) const { return next_unstable(text, 0) == text.size(); }
+
   bool is_unstable(utf8::Char found) const {
     const unicode::Properties properties = unicode::properties(found.code);
     return form_ == NormalForm::nfc ? properties.unstable_in_nfc : properties.unstable_in_nfkc;
@@ -95,6 +97,8 @@ class Normalizer final : public Stage {
   }
 
  private:
+  bool leaves_alone(PaddedText text) const override { return normalization_.is_stable(text); }
+
   void encode(PaddedText text, const Call& call) const override {
     Rewrite rewrite(text, call.scratch);
     normalization_.apply(text, rewrite);
