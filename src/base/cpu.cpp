@@ -72,11 +72,6 @@ CpuLevel chosen_level() {
   return level;
 }
 
-std::size_t system_value(int name, std::size_t fallback) {
-  const long value = sysconf(name);
-  return value > 0 ? value : fallback;
-}
-
 }  // namespace
 
 std::string_view name_of(CpuLevel level) { return kNames[static_cast<int>(level)]; }
@@ -96,10 +91,9 @@ bool has_bf16_products(CpuLevel level) {
   return level == CpuLevel::amx || (level == CpuLevel::avx512 && has_avx512_bf16());
 }
 
-CacheSizes cache_sizes() {
-  static const CacheSizes sizes{system_value(_SC_LEVEL1_DCACHE_SIZE, 32 << 10),
-                                system_value(_SC_LEVEL2_CACHE_SIZE, 512 << 10)};
-  return sizes;
+std::size_t l2_cache_bytes() {
+  static const long reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  return reported > 0 ? reported : 512 << 10;
 }
 
 }  // namespace tessera

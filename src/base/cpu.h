@@ -22,10 +22,6 @@ std::vector<CpuLevel> runnable_cpu_levels();
 // Whether bf16 products run in hardware (AVX-512 BF16 or AMX) at this level.
 bool has_bf16_products(CpuLevel level);
 
-struct CacheSizes {
-  std::size_t l1;
-  std::size_t l2;
-};
-CacheSizes cache_sizes();
+std::size_t l2_cache_bytes();
 
 }  // namespace tessera

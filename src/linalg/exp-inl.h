@@ -41,7 +41,8 @@ struct Exponential {
   Floats power;
   Floats fraction;
 
-  // x is NaN or comes from above_underflow(). A rounder that is less by k divides the result by 2^k.
+  // A rounder that is less by k divides the result by 2^k. x is NaN, or bounded so that 2^(n-k) fits a
+  // float's exponent field, as above_underflow() and AnchoredExp see to.
   HWY_INLINE explicit Exponential(Floats x, Floats rounder = splat(kRounder)) {
     const Floats biased = hn::MulAdd(x, splat(kLog2E), rounder);
     power = hn::BitCast(FloatTag(), hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<FloatTag>(), biased)));

@@ -72,7 +72,7 @@ std::size_t best_row_block(const ProductMethod& method) {
   if (method.engine != ProductEngine::highway) return DnnlProduct::kRows;
   // The block shares L2 with the panels and the output that stream past it.
   constexpr std::size_t kStep = 48;
-  const std::size_t fitting = cache_sizes().l2 / 2 / (kLeftStride * sizeof(float));
+  const std::size_t fitting = l2_cache_bytes() / 2 / (kLeftStride * sizeof(float));
   return std::clamp<std::size_t>(fitting / kStep, 2, 10) * kStep;
 }
 
@@ -81,7 +81,7 @@ std::size_t best_column_block(const ProductMethod& method, std::size_t depth) {
   if (method.engine == ProductEngine::highway) return kMost;
   // bf16 hardware outruns L3, so the operand should stay in L2.
   const std::size_t panel_bytes = kWidestPanel * count_terms(method) * std::max<std::size_t>(depth, 1) * 2;
-  return std::clamp<std::size_t>(cache_sizes().l2 / 2 / panel_bytes * kWidestPanel, 4 * kWidestPanel, kMost);
+  return std::clamp<std::size_t>(l2_cache_bytes() / 2 / panel_bytes * kWidestPanel, 4 * kWidestPanel, kMost);
 }
 
 void PackedMatrix::pack(const MatrixView& right, const ProductMethod& method) {
