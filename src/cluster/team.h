@@ -30,7 +30,7 @@ class Team {
   // Throws if another rank has failed. Any thread may call it, as often as it likes.
   virtual void stop_if_abandoned() = 0;
 
-  // Ends the job on every rank. The lowest rank that failed logs its `error`, unless that is empty.
+  // Ends the job on every rank. One of the ranks that failed logs its `error`, unless that is empty.
   [[noreturn]] virtual void abandon(std::string_view error, int exit_code) = 0;
 };
 

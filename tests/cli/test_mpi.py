@@ -51,7 +51,7 @@ def finish(job):
     return (
         job.returncode,
         output,
-        {line for line in messages.decode().splitlines() if "tessera: error" in line},
+        [line for line in messages.decode().splitlines() if "tessera: error" in line],
     )
 
 
@@ -151,10 +151,19 @@ def test_ranks_remove_their_parts_when_the_join_fails(tmp_path, out):
     assert [path.name for path in out.iterdir()] == ["ids_000001.bin"]
 
 
-def test_a_rank_that_waits_on_a_pipe_does_not_keep_a_failed_job_alive(tmp_path):
-    os.mkfifo(tmp_path / "options.toml")
-    second_rank = [":", "-n", 1, TESSERA_MPI, "count", "--config", tmp_path / "options.toml"]
-    assert "absent.txt" in error_of(1, "count", tmp_path / "absent.txt", *second_rank)
+def test_a_rank_that_never_answers_is_killed_after_the_others_have_cleaned_up(tmp_path, out):
+    good = '{"text": "Hello world"}\n'
+    (tmp_path / "in.jsonl").write_text(good * 29 + "{broken\n")
+    pipe = out / ".ids.txt.00000.part"
+    os.mkfifo(pipe)  # rank 0 waits for its reader, rank 1 finishes, and rank 2 fails
+    assert "line 30" in error_of(3, "encode", tmp_path / "in.jsonl", "-o", out / "ids.txt")
+    assert list(out.iterdir()) == [pipe]
+
+
+def test_a_part_goes_if_its_manifest_cannot_be_written(out):
+    (out / ".ids.txt.00001.part.manifest.json").symlink_to("/dev/full")
+    assert "No space left" in error_of(2, "encode", "--text", "a", "-o", out / "ids.txt")
+    assert [path.name for path in out.iterdir() if not path.is_symlink()] == []
 
 
 def test_an_error_in_the_reduction_ends_the_job(tmp_path, out):

@@ -20,6 +20,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/output_file.h"
 #include "cluster/team.h"
 
 namespace tessera::cluster {
@@ -33,6 +34,7 @@ enum Tag : std::uint8_t { kAsk, kPart, kStop };
 
 // Most errors hit all ranks at once, and each would then call every other for nothing.
 constexpr auto kBeforeCalling = 1s;
+constexpr auto kForCallsToCross = 100ms;
 constexpr auto kBeforeKilling = 10s;
 constexpr auto kBetweenLooks = 10ms;
 
@@ -52,9 +54,12 @@ bool sleep_until(const std::function<bool()>& ready, Clock::time_point deadline 
   return true;
 }
 
-bool has_message(Tag tag) {
+// Open MPI takes in new messages only after a probe has missed, so it takes a second to see them.
+bool has_message(Tag tag, int from = MPI_ANY_SOURCE) {
   int found = 0;
-  MPI_Iprobe(MPI_ANY_SOURCE, tag, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+  for (int probe = 0; probe < 2 && found == 0; ++probe) {
+    MPI_Iprobe(from, tag, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+  }
   return found != 0;
 }
 
@@ -86,6 +91,9 @@ class Meeting {
   }
 
   Failure outcome() {
+    sleep_until([&] { return is_over() || has_message(kStop); });
+    // The job is lost, and we may be killed before the last rank comes.
+    if (!is_over()) discard_unfinished_outputs();
     sleep_until([&] { return is_over(); });
     return failure_;
   }
@@ -100,6 +108,10 @@ class Meeting {
   Failure failure_;
   MPI_Request request_ = MPI_REQUEST_NULL;
 };
+
+void log_error(std::string_view error) {
+  if (!error.empty()) log::write(log::Level::error, error);
+}
 
 void silence_standard_output() {
   const int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
@@ -122,7 +134,7 @@ class MpiTeam final : public Team {
   // No rank may be inside MPI_Finalize while another can still fail.
   ~MpiTeam() override {
     failure_ = Meeting().outcome();
-    if (failure_) leave();
+    if (failure_) leave("");
     MPI_Finalize();
   }
 
@@ -159,19 +171,15 @@ class MpiTeam final : public Team {
   }
 
   void abandon(std::string_view error, int exit_code) override {
-    const auto log_error = [&] {
-      if (!error.empty()) log::write(log::Level::error, error);
-    };
     if (!failure_) {
       Meeting meeting(stopped_ ? Failure{} : Failure{rank_, exit_code});
-      if (!stopped_ && !gather_all(meeting)) {
-        log_error();
-        MPI_Abort(MPI_COMM_WORLD, exit_code);
+      if (!stopped_ && !meeting.ends_within(kBeforeCalling)) {
+        call_all_to_stop(error);
+        if (!meeting.ends_within(kBeforeKilling)) MPI_Abort(MPI_COMM_WORLD, exit_code);
       }
       failure_ = meeting.outcome();
     }
-    if (failure_.rank == rank_) log_error();
-    leave();
+    leave(error);
   }
 
  private:
@@ -185,22 +193,28 @@ class MpiTeam final : public Team {
     fail("another rank has failed");
   }
 
-  // False if some rank does not come, as when it waits on a pipe.
-  bool gather_all(Meeting& meeting) {
-    if (meeting.ends_within(kBeforeCalling)) return true;
-    if (!has_message(kStop)) {
-      stop_calls_.resize(size_);
-      for (int to = 0; to < size_; ++to) {
-        MPI_Isend(nullptr, 0, MPI_BYTE, to, kStop, MPI_COMM_WORLD, &stop_calls_[to]);
-      }
+  // The others may be long in coming, so the error is logged now: by the lowest rank, if several call at
+  // once.
+  void call_all_to_stop(std::string_view error) {
+    if (has_message(kStop)) return;
+    stop_calls_.resize(size_);
+    for (int to = 0; to < size_; ++to) {
+      MPI_Isend(nullptr, 0, MPI_BYTE, to, kStop, MPI_COMM_WORLD, &stop_calls_[to]);
     }
-    return meeting.ends_within(kBeforeKilling);
+    const auto lower_rank_calls = [&] {
+      for (int from = 0; from < rank_; ++from) {
+        if (has_message(kStop, from)) return true;
+      }
+      return false;
+    };
+    if (!sleep_until(lower_rank_calls, Clock::now() + kForCallsToCross)) log_error(error);
   }
 
   // mpirun kills all ranks once one exits with an error, so none does until all have removed their files.
-  [[noreturn]] void leave() {
+  [[noreturn]] void leave(std::string_view error) {
     int callers = stop_calls_.empty() ? 0 : 1;
     MPI_Allreduce(MPI_IN_PLACE, &callers, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    if (callers == 0 && failure_.rank == rank_) log_error(error);
     for (; callers != 0; --callers) take_message(kStop);  // MPI_Finalize wants none left
     MPI_Waitall(static_cast<int>(stop_calls_.size()), stop_calls_.data(), MPI_STATUSES_IGNORE);
     MPI_Finalize();

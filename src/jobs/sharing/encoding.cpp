@@ -40,13 +40,33 @@ class ManifestFile {
   OutputFile file_;
 };
 
+// Files that are removed when the job ends, also by an error or a signal.
+class Temporaries {
+ public:
+  Temporaries() = default;
+  Temporaries(const Temporaries&) = delete;
+  Temporaries& operator=(const Temporaries&) = delete;
+  ~Temporaries() {
+    for (const std::string& path : paths_) unlink(path.c_str());
+  }
+
+  void add_part(const std::string& part, const auto& files) {
+    discard_on_signal(paths_.emplace_back(manifest_path(part)));
+    for (const auto& file : files) discard_on_signal(paths_.emplace_back(file.path));
+  }
+
+ private:
+  std::vector<std::string> paths_;
+};
+
 void encode_part(EncodeOptions options, const cluster::PartLabel& label, bool resume, InputPaths inputs,
-                 const JobContext& context) {
+                 const JobContext& context, Temporaries* temporaries = nullptr) {
   options.input.shard = label.cell.rows;
   if (!names_a_file(options.output.path)) return static_cast<void>(encode(options, context));
   if (resume && is_already_done(options.output.path, label)) return;
   ManifestFile manifest(options.output.path, inputs);
   const EncodeResult result = encode(options, context);
+  if (temporaries != nullptr) temporaries->add_part(options.output.path, result.written.files);
   manifest.commit(manifest_of(result.written, result.totals), label);
 }
 
@@ -56,23 +76,6 @@ std::string hidden_part(const std::string& output, const cluster::Fingerprint& p
       names_a_file(output) ? output : fmt::format("tessera-{:016x}", print.options ^ print.inputs);
   return path.parent_path() / fmt::format(".{}.{:05}.part", path.filename().native(), rank);
 }
-
-// Removes a part when the job ends, also by an error or a signal.
-class Temporary {
- public:
-  explicit Temporary(const std::string& part) : paths_{manifest_path(part)} {
-    for (const auto& file : cluster::read_manifest(paths_.front()).files) paths_.push_back(file.path);
-    for (const std::string& path : paths_) discard_on_signal(path);
-  }
-  Temporary(const Temporary&) = delete;
-  Temporary& operator=(const Temporary&) = delete;
-  ~Temporary() {
-    for (const std::string& path : paths_) unlink(path.c_str());
-  }
-
- private:
-  std::vector<std::string> paths_;
-};
 
 void join_hidden_parts(const TokenOutputOptions& output, const cluster::PartLabel& whole, bool resume,
                        const std::vector<std::string>& inputs, const JobContext& context) {
@@ -104,16 +107,14 @@ void encode_as_rank(EncodeOptions options, const cluster::PartLabel& label, bool
   const std::string part = hidden_part(output.path, label.fingerprint, team.rank());
   options.output.path = part;
   options.output.force = true;
-  encode_part(options, label, resume, inputs, context);
-
   // With --resume, a finished part outlives a job that fails.
-  std::optional<Temporary> temporary;
-  if (!resume) temporary.emplace(part);
+  Temporaries temporaries;
+  encode_part(options, label, resume, inputs, context, resume ? nullptr : &temporaries);
   team.reduce("", [&](const cluster::Team::Fetch& fetch) {
     for (std::uint64_t rank = 0; rank < team.size(); ++rank) fetch(rank);
     join_hidden_parts(output, whole, resume, inputs, context);
   });
-  if (resume) temporary.emplace(part);
+  if (resume) temporaries.add_part(part, cluster::read_manifest(manifest_path(part)).files);
 }
 
 }  // namespace
