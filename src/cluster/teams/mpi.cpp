@@ -3,7 +3,7 @@
 // MPI_Reduce may group its operands as it likes, and floating-point sums depend on that. So the leader takes
 // the parts in the order of their ranks and joins them as `merge` does, which gives the same bits.
 //
-// MPI_Abort is the last resort: launchers follow it with SIGKILL within milliseconds, which leaves temporary
+// MPI_Abort is the last resort: mpirun follows it with SIGKILL within milliseconds, which leaves temporary
 // files behind. A rank that fails tells the others, and each unwinds as from an error of its own.
 #include <fcntl.h>
 #include <mpi.h>
@@ -54,7 +54,7 @@ bool sleep_until(const std::function<bool()>& ready, Clock::time_point deadline 
   return true;
 }
 
-// Open MPI takes in new messages only after a probe has missed, so it takes a second to see them.
+// Open MPI takes in new messages only after a probe has missed, so one probe is not enough.
 bool has_message(Tag tag, int from = MPI_ANY_SOURCE) {
   int found = 0;
   for (int probe = 0; probe < 2 && found == 0; ++probe) {
