@@ -23,7 +23,7 @@ include(tools/cmake/dependencies.cmake)
 include(tools/cmake/modules.cmake)
 
 add_subdirectory(src)
-add_subdirectory(app)
+add_subdirectory(app/cli)
 add_subdirectory(tools/benchmark)
 include(tools/cmake/install.cmake)
 include(tools/cmake/package.cmake)

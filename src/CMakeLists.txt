@@ -1,7 +1,11 @@
 tessera_module(base LIBRARIES spdlog::spdlog)
 target_compile_definitions(tessera_base PUBLIC TESSERA_VERSION="${PROJECT_VERSION}")
 
-tessera_module(tokenize USES base
+tessera_module(hub USES base)
+
+tessera_module(tensor USES base LIBRARIES nlohmann_json::nlohmann_json PkgConfig::isal)
+
+tessera_module(tokenize USES base hub
   LIBRARIES nlohmann_json::nlohmann_json PkgConfig::pcre2 PkgConfig::utf8proc ${SENTENCEPIECE_LIBRARY})
 
 add_executable(make_tables ../tools/cmake/make_tables.cpp
@@ -14,27 +18,33 @@ foreach(source gpt2/merges.txt unicode/properties.txt)
   tessera_embed(tessera_tokenize ${name}_table ${CMAKE_CURRENT_BINARY_DIR}/${name}.table)
 endforeach()
 
-tessera_module(corpus USES base tokenize LIBRARIES simdjson::simdjson PkgConfig::isal PkgConfig::zstd)
+tessera_module(streams USES base LIBRARIES PkgConfig::isal PkgConfig::zstd)
 
-tessera_module(tensor USES base LIBRARIES nlohmann_json::nlohmann_json PkgConfig::isal)
+tessera_module(records USES base streams tokenize LIBRARIES simdjson::simdjson)
+
+tessera_module(corpus USES base records tokenize)
+
+tessera_module(token_files USES base streams records tensor tokenize corpus)
 
 tessera_module(linalg USES base tensor LIBRARIES ${CMAKE_DL_LIBS})
 
 tessera_module(score USES base tensor linalg)
 
-tessera_module(model USES base tensor linalg LIBRARIES nlohmann_json::nlohmann_json)
+tessera_module(model USES base hub tensor linalg LIBRARIES nlohmann_json::nlohmann_json)
 
-tessera_module(dump USES base tokenize LIBRARIES PkgConfig::utf8proc)
-file(GLOB page_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/dump dump/page/*)
+tessera_module(views USES base tokenize token_files LIBRARIES PkgConfig::utf8proc)
+file(GLOB page_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/views views/page/*)
 foreach(page_file ${page_files})
   string(MAKE_C_IDENTIFIER ${page_file} name)
-  tessera_embed(tessera_dump ${name} dump/${page_file})
+  tessera_embed(tessera_views ${name} views/${page_file})
 endforeach()
 
-# Each binary links one file of cluster/teams, so that only tessera-mpi needs MPI.
-tessera_module(cluster USES base LIBRARIES nlohmann_json::nlohmann_json EXCEPT teams)
+# Each binary links one file of shards/communicators, so that only tessera-mpi needs MPI.
+tessera_module(shards USES base LIBRARIES nlohmann_json::nlohmann_json EXCEPT communicators)
 
-tessera_module(jobs USES base tokenize corpus tensor linalg score model dump cluster
+tessera_module(eval USES base records tokenize corpus token_files score model)
+
+tessera_module(commands USES eval views shards
   LIBRARIES nlohmann_json::nlohmann_json)
 
 # libtessera, which programs outside the tree know as tessera::tessera. They see nothing that it links.

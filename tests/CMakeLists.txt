@@ -20,7 +20,7 @@ target_compile_definitions(tessera_test_main PUBLIC TESSERA_TESTS_DIR="${CMAKE_C
 target_compile_options(tessera_test_main PRIVATE -fno-sanitize=undefined)
 
 # A Catch2 program for each folder of src/.
-foreach(module base tokenize corpus tensor linalg score model dump cluster jobs api)
+foreach(module base streams records tokenize corpus token_files tensor linalg score model views eval shards commands api)
   file(GLOB sources CONFIGURE_DEPENDS ${module}/*.cpp)
   if(sources)
     add_executable(test_${module} ${sources})
@@ -31,7 +31,7 @@ endforeach()
 
 file(GLOB fuzz_targets CONFIGURE_DEPENDS fuzz/targets/*.cpp)
 add_executable(test_fuzz_findings fuzz/replay.cpp ${fuzz_targets})
-target_link_libraries(test_fuzz_findings PRIVATE tessera_test_main tessera_jobs)
+target_link_libraries(test_fuzz_findings PRIVATE tessera_test_main tessera_commands)
 add_test(NAME fuzz_findings COMMAND test_fuzz_findings)
 
 # Tests that run the binary as a user does, with NumPy as the float64 reference.

@@ -46,7 +46,7 @@ class Tokenizer {
   Tokenizer(const Tokenizer&) = default;
   Tokenizer& operator=(const Tokenizer&) = default;
 
-  // Takes any bytes, up to 256 MiB, and adds no begin or end token.
+  // Takes any bytes, up to 256 MiB, and adds no BOS or EOS token.
   TESSERA_API std::vector<TokenId> encode(std::string_view text) const;
 
   // The bytes are not UTF-8 where the ids start or stop inside a character.
@@ -55,7 +55,7 @@ class Tokenizer {
   // One more than the greatest id.
   TESSERA_API std::size_t vocab_size() const;
 
-  // The begin and end tokens, where the tokenizer declares them.
+  // The BOS and EOS tokens, where the tokenizer declares them.
   TESSERA_API std::optional<TokenId> bos_id() const;
   TESSERA_API std::optional<TokenId> eos_id() const;
 

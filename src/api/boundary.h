@@ -5,7 +5,7 @@
 #include <new>
 
 #include "base/error.h"
-#include "base/log.h"
+#include "base/global_log.h"
 
 namespace tessera {
 
@@ -15,12 +15,12 @@ auto as_library_call(Work&& work) {
   if (log::enabled(log::Level::warning)) log::set_level(log::Level::error);
   try {
     return work();
-  } catch (const Error&) {
-    throw;
   } catch (const std::bad_alloc&) {
     throw;
   } catch (const std::exception& error) {
-    fail("{}", error.what());
+    throw Error(with_settings_spelled(error.what(), [](const std::string& name, std::string_view value) {
+      return value.empty() ? name : fmt::format("{}={}", name, value);
+    }));
   }
 }
 

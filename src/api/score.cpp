@@ -56,11 +56,11 @@ tessera::Precision precision_of(const ScoreOptions& options) {
 }
 
 ScorerOptions checked_settings(const ScoreOptions& options) {
-  check_range("logit_scale", options.logit_scale, kLeastFactor, kMostFactor);
-  if (options.softcap != 0) check_range("softcap", options.softcap, kLeastFactor, kMostFactor);
-  check_range("z_loss", options.z_loss, 0, kMostFactor);
+  check_range("logit_scale", options.logit_scale, kMinFactor, kMaxFactor);
+  if (options.softcap != 0) check_range("softcap", options.softcap, kMinFactor, kMaxFactor);
+  check_range("z_loss", options.z_loss, 0, kMaxFactor);
   check_range("label_smoothing", options.label_smoothing, 0, 1);
-  check_range("threads", static_cast<double>(options.threads), 0, kMostThreads);
+  check_range("threads", static_cast<double>(options.threads), 0, kMaxThreads);
   return {.precision = precision_of(options),
           .logit_scale = static_cast<float>(options.logit_scale),
           .softcap = static_cast<float>(options.softcap),
@@ -73,9 +73,9 @@ std::size_t real_entries(std::string_view role, std::size_t stored, const ScoreO
   const std::size_t entries = options.vocab_size != 0 ? options.vocab_size : stored;
   if (entries > stored)
     fail("{}: the vocabulary has {} entries, not {}; lower vocab_size", role, stored, entries);
-  if (entries == 0 || entries > kMostVocabulary) {
+  if (entries == 0 || entries > kMaxVocabulary) {
     fail("{}: a vocabulary of {} entries is outside the limits of 1 to {}; check the shape", role, entries,
-         kMostVocabulary);
+         kMaxVocabulary);
   }
   return entries;
 }

@@ -50,9 +50,9 @@ Tokenizer::Tokenizer(const std::string& name, const TokenizerOptions& options) {
 }
 
 std::vector<TokenId> Tokenizer::encode(std::string_view text) const {
-  if (text.size() > kMostUncutBytes) {
+  if (text.size() > kMaxUncutBytes) {
     fail("encode: {} bytes are over the limit of {} MiB; give one document at a time", text.size(),
-         kMostUncutBytes >> 20);
+         kMaxUncutBytes >> 20);
   }
   return as_library_call([&] {
     std::unique_ptr<Encoder> encoder = state_->borrow();

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/escape.h"
+#include "base/setting.h"
 #include "tessera/error.h"
 
 namespace tessera {
@@ -47,7 +48,7 @@ decltype(auto) with_place(std::string_view place, Work&& work) {
   }
 }
 
-// Runs `work` on the value of a command-line option, so that any Error is that option's.
+// Runs `work` on the value of a setting(), so that any Error blames that option and not the data.
 template <class Work>
 decltype(auto) from_option(std::string_view option, Work&& work) {
   try {

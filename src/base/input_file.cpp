@@ -57,18 +57,18 @@ void InputFile::read_at(std::uint64_t offset, std::span<char> into) const {
   }
 }
 
-MappedFile::MappedFile(const std::string& path, std::uint64_t most_bytes) {
+MappedFile::MappedFile(const std::string& path, std::uint64_t max_bytes) {
   InputFile file(path);
-  load(file, most_bytes);
+  load(file, max_bytes);
 }
 
 MappedFile::MappedFile(InputFile& file) { load(file, UINT64_MAX); }
 
-void MappedFile::load(InputFile& file, std::uint64_t most_bytes) {
+void MappedFile::load(InputFile& file, std::uint64_t max_bytes) {
   name_ = file.name();
   const auto check_size = [&](std::uint64_t size) {
-    if (size > most_bytes)
-      fail("{}: over the limit of {} MiB for such a file; check the path", name_, most_bytes >> 20);
+    if (size > max_bytes)
+      fail("{}: over the limit of {} MiB for such a file; check the path", name_, max_bytes >> 20);
   };
   check_size(file.size().value_or(0));
   if (!file.size()) {

@@ -44,12 +44,12 @@ class InputFile {
 };
 
 // For files that are parsed whole: tokenizers, labels and configs. A larger one is most likely the corpus.
-constexpr std::uint64_t kMostSettingsBytes = std::uint64_t{256} << 20;
+constexpr std::uint64_t kMaxSettingsBytes = std::uint64_t{256} << 20;
 
 // A whole file in memory, followed by kPadding readable bytes. What cannot be mapped (a pipe) is read.
 class MappedFile {
  public:
-  explicit MappedFile(const std::string& path, std::uint64_t most_bytes = UINT64_MAX);
+  explicit MappedFile(const std::string& path, std::uint64_t max_bytes = UINT64_MAX);
   explicit MappedFile(InputFile& file);
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;
@@ -62,7 +62,7 @@ class MappedFile {
   void release(std::string_view part) const;
 
  private:
-  void load(InputFile& file, std::uint64_t most_bytes);
+  void load(InputFile& file, std::uint64_t max_bytes);
 
   std::string name_;
   PaddedText bytes_;

@@ -9,7 +9,7 @@
 namespace tessera {
 
 // That of serde_json, with which Hugging Face's libraries read the same files.
-constexpr std::ptrdiff_t kMostJsonFileDepth = 128;
+constexpr std::ptrdiff_t kMaxJsonFileDepth = 128;
 
 // Leaves every other fault to the parser. The error names no place.
 inline void refuse_deep_json(std::string_view json) {
@@ -22,8 +22,8 @@ inline void refuse_deep_json(std::string_view json) {
       at += c == '\\';
     } else if (c == ']' || c == '}') {
       --depth;
-    } else if ((c == '[' || c == '{') && ++depth > kMostJsonFileDepth) {
-      fail("byte {}: JSON nests over the limit of {} levels; check the file", at, kMostJsonFileDepth);
+    } else if ((c == '[' || c == '{') && ++depth > kMaxJsonFileDepth) {
+      fail("byte {}: JSON nests over the limit of {} levels; check the file", at, kMaxJsonFileDepth);
     }
   }
 }

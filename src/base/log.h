@@ -1,4 +1,4 @@
-// Messages for people, on standard error. Each is one line, whatever text it quotes.
+// Warnings and other messages for people.
 #pragma once
 
 #include <fmt/core.h>
@@ -7,28 +7,37 @@
 #include <string_view>
 #include <utility>
 
-namespace tessera::log {
+namespace tessera {
 
-enum class Level : std::uint8_t { debug, info, warning, error };
+// Engines print nothing. They tell a Log, which the front end provides. Any thread may use it.
+class Log {
+ public:
+  enum class Level : std::uint8_t { debug, info, warning, error };
 
-// The least level that is shown; `info` at first.
-void set_level(Level level);
-bool enabled(Level level);
-void write(Level level, std::string_view message);
+  virtual ~Log() = default;
 
-template <class... Args>
-void debug(fmt::format_string<Args...> format, Args&&... args) {
-  if (enabled(Level::debug)) write(Level::debug, fmt::format(format, std::forward<Args>(args)...));
+  // This one drops every message.
+  static Log& silent();
+
+  virtual void write(Level /*level*/, std::string_view /*message*/) {}
+
+  template <class... Args>
+  void debug(fmt::format_string<Args...> format, Args&&... args) {
+    write(Level::debug, fmt::format(format, std::forward<Args>(args)...));
+  }
+  template <class... Args>
+  void info(fmt::format_string<Args...> format, Args&&... args) {
+    write(Level::info, fmt::format(format, std::forward<Args>(args)...));
+  }
+  template <class... Args>
+  void warn(fmt::format_string<Args...> format, Args&&... args) {
+    write(Level::warning, fmt::format(format, std::forward<Args>(args)...));
+  }
+};
+
+inline Log& Log::silent() {
+  static Log log;
+  return log;
 }
 
-template <class... Args>
-void info(fmt::format_string<Args...> format, Args&&... args) {
-  write(Level::info, fmt::format(format, std::forward<Args>(args)...));
-}
-
-template <class... Args>
-void warn(fmt::format_string<Args...> format, Args&&... args) {
-  write(Level::warning, fmt::format(format, std::forward<Args>(args)...));
-}
-
-}  // namespace tessera::log
+}  // namespace tessera

@@ -18,10 +18,10 @@ constexpr std::size_t kHugePage = std::size_t{2} << 20;
 
 #if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
 // Sanitizers and fuzzers see the ends and sizes of heap blocks, and not those of mappings.
-constexpr std::size_t kLeastMapped = PTRDIFF_MAX;
+constexpr std::size_t kMinMapped = PTRDIFF_MAX;
 #else
 // From here on, clearing one huge page is quicker than faulting in the small ones.
-constexpr std::size_t kLeastMapped = kHugePage / 4;
+constexpr std::size_t kMinMapped = kHugePage / 4;
 #endif
 
 std::size_t whole_huge_pages(std::size_t size) { return (size + kHugePage - 1) & ~(kHugePage - 1); }
@@ -43,7 +43,7 @@ void* map_huge_pages(std::size_t size) {
 }  // namespace
 
 Memory::Memory(std::size_t size, Fill fill) : size_(size) {
-  if (size >= kLeastMapped) {
+  if (size >= kMinMapped) {
     data_ = map_huge_pages(size);
   } else if (size != 0) {
     data_ = operator new(size, kCacheLine);
@@ -52,7 +52,7 @@ Memory::Memory(std::size_t size, Fill fill) : size_(size) {
 }
 
 Memory::~Memory() {
-  if (size_ >= kLeastMapped) {
+  if (size_ >= kMinMapped) {
     munmap(data_, whole_huge_pages(size_));
   } else if (size_ != 0) {
     operator delete(data_, kCacheLine);

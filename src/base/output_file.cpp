@@ -46,9 +46,9 @@ std::string descriptor_path(int descriptor) { return fmt::format("/proc/self/fd/
 
 // A symbolic link is written through, as the shell's > does, even where its target does not exist yet.
 fs::path follow_links(fs::path path) {
-  constexpr int kMostLinks = 40;
+  constexpr int kMaxLinks = 40;
   std::error_code not_a_link;
-  for (int i = 0; i < kMostLinks; ++i) {
+  for (int i = 0; i < kMaxLinks; ++i) {
     const fs::path target = fs::read_symlink(path, not_a_link);
     if (not_a_link) break;
     path = path.parent_path() / target;

@@ -69,7 +69,7 @@ std::size_t available_cores() {
                               ? CPU_COUNT(&allowed)
                               : std::thread::hardware_concurrency();
   const auto cores = static_cast<std::size_t>(std::ceil(std::min(affinity, cgroup_cores())));
-  return std::clamp<std::size_t>(cores, 1, kMostThreads);
+  return std::clamp<std::size_t>(cores, 1, kMaxThreads);
 }
 
 void wait_for_change(const std::atomic<std::uint32_t>& value, std::uint32_t old) {
@@ -80,8 +80,8 @@ void wait_for_change(const std::atomic<std::uint32_t>& value, std::uint32_t old)
 }
 
 ThreadPool::ThreadPool(std::size_t threads) : size_(threads == 0 ? available_cores() : threads) {
-  if (size_ > kMostThreads)
-    fail_usage("{} threads are over the limit of {}; lower --threads", size_, kMostThreads);
+  if (size_ > kMaxThreads)
+    fail_usage("{} threads are over the limit of {}; lower {}", size_, kMaxThreads, setting("threads"));
 }
 
 ThreadPool::~ThreadPool() {
@@ -98,7 +98,7 @@ void ThreadPool::run(const std::function<void(std::size_t)>& work) {
       move_apart(threads_.back(), threads_.size());
     }
   } catch (const std::system_error& error) {
-    fail("cannot start {} threads: {}; lower --threads", size_, error.what());
+    fail("cannot start {} threads: {}; lower {}", size_, error.what(), setting("threads"));
   }
   work_ = &work;
   busy_ = threads_.size();

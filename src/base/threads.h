@@ -12,7 +12,7 @@
 
 namespace tessera {
 
-constexpr std::size_t kMostThreads = 1024;
+constexpr std::size_t kMaxThreads = 1024;
 
 // The cores that affinity and the cgroup allow.
 std::size_t available_cores();

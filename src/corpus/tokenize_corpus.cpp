@@ -4,11 +4,11 @@
 #include <vector>
 
 #include "base/error.h"
-#include "corpus/border_placer.h"
-#include "corpus/pipeline.h"
-#include "corpus/text/chunk_joiner.h"
-#include "corpus/text/chunk_reader.h"
-#include "corpus/text/chunk_splitter.h"
+#include "base/pipeline.h"
+#include "corpus/bos_eos_inserter.h"
+#include "records/text/chunk_joiner.h"
+#include "records/text/chunk_reader.h"
+#include "records/text/chunk_splitter.h"
 
 namespace tessera {
 namespace {
@@ -20,7 +20,7 @@ struct alignas(128) Slot {
   Chunk chunk;
   SplitChunk split;
   TokenBatch batch;
-  BorderPlacer borders;
+  BosEosInserter bos_eos;
 };
 
 bool continues_document(const TokenBatch& batch) {
@@ -37,7 +37,7 @@ class alignas(128) Worker {
     TokenBatch& batch = slot.batch;
     batch.ids.clear();
     batch.spans.clear();
-    Buffer<std::size_t>& ends = slot.borders.own_ends();
+    Buffer<std::size_t>& ends = slot.bos_eos.own_ends();
     ends.resize(batch.fragments.size());
     for (std::size_t first = 0; first < batch.fragments.size(); first += texts_.size()) {
       try {
@@ -46,7 +46,7 @@ class alignas(128) Worker {
         fail("{}: {}", corpus_.files()[batch.fragments[first].file].name, error.what());
       }
     }
-    slot.borders.plan(batch, settings_, continues_document(batch));
+    slot.bos_eos.plan(batch, settings_, continues_document(batch));
   }
 
  private:
@@ -55,9 +55,9 @@ class alignas(128) Worker {
     texts_.clear();
     for (const Fragment& fragment : std::span(batch.fragments).subspan(first)) {
       if (fragment.file != batch.fragments[first].file) break;
-      if (fragment.text.size() > kMostUncutBytes) {
+      if (fragment.text.size() > kMaxUncutBytes) {
         fail("a stretch of text grew past the limit of {} MiB; use --invalid-utf8 keep",
-             kMostUncutBytes >> 20);
+             kMaxUncutBytes >> 20);
       }
       texts_.push_back(PaddedText::assume(fragment.text));
     }
@@ -98,14 +98,14 @@ void tokenize_corpus(const Corpus& corpus, const Tokenizer& tokenizer, const Tok
   pipeline.add_ordered([&](std::size_t slot, std::size_t) {
     TokenBatch& batch = slots[slot].batch;
     // Stage one drops whitespace, so a document may have begun without a token.
-    if (continues_document(batch) && counter.tokens() == 0 && !settings.borders_on_empty) {
-      slots[slot].borders.plan(batch, settings, false);
+    if (continues_document(batch) && counter.tokens() == 0 && !settings.bos_eos_on_empty) {
+      slots[slot].bos_eos.plan(batch, settings, false);
     }
     counter.number(batch);
     return Next::go_on;
   });
   pipeline.add_parallel([&](std::size_t slot, std::size_t) {
-    slots[slot].borders.insert(slots[slot].batch);
+    slots[slot].bos_eos.insert(slots[slot].batch);
     if (consumer.render) consumer.render(slots[slot].batch, slot);
     return Next::go_on;
   });

@@ -3,16 +3,16 @@
 
 #include "base/progress.h"
 #include "base/threads.h"
-#include "corpus/corpus.h"
 #include "corpus/token_batch.h"
+#include "records/corpus.h"
 #include "tokenize/load.h"
 
 namespace tessera {
 
 struct TokenizeSettings {
-  Borders borders;
+  BosEos bos_eos;
   bool spans = false;
-  bool borders_on_empty = true;  // whether a document without tokens gets begin and end tokens
+  bool bos_eos_on_empty = true;  // whether a document without tokens gets BOS and EOS tokens
 };
 
 // Starts and finishes `progress`. What has come from a slow pipe is delivered without waiting for more.

@@ -8,7 +8,7 @@
 namespace tessera {
 
 struct Totals {
-  std::uint64_t tokens = 0;  // begin and end tokens too
+  std::uint64_t tokens = 0;  // BOS and EOS tokens too
   std::uint64_t documents = 0;
   std::uint64_t bytes = 0;  // of the documents' text
 

@@ -12,7 +12,7 @@
 
 #include "base/cpu.h"
 #include "base/error.h"
-#include "base/log.h"
+#include "base/global_log.h"
 
 // Calls a function of the loaded library, with the type that its header declares.
 #define TESSERA_DNNL(name)                                                     \

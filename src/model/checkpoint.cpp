@@ -19,7 +19,7 @@ constexpr std::string_view kFetchAgain = "download or save the checkpoint again"
 std::vector<std::string> weight_files(const fs::path& folder) {
   if (const fs::path whole = folder / "model.safetensors"; fs::exists(whole)) return {whole};
   if (const fs::path index = folder / "model.safetensors.index.json"; fs::exists(index)) {
-    const MappedFile file(index, kMostSettingsBytes);
+    const MappedFile file(index, kMaxSettingsBytes);
     std::vector<std::string> paths =
         with_place(file.name(), [&] { return parse_checkpoint_index(file.bytes()); });
     for (std::string& path : paths) path = folder / path;

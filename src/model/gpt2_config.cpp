@@ -17,7 +17,7 @@ using Json = nlohmann::json;
 constexpr std::string_view kUseScore = "save its hidden states or logits, and use tessera score";
 
 // Far above any real model, and low enough that the product of two sizes cannot overflow.
-constexpr std::uint64_t kMostSize = std::uint64_t{1} << 24;
+constexpr std::uint64_t kMaxSize = std::uint64_t{1} << 24;
 
 Json parse_json(std::string_view text) {
   refuse_deep_json(text);
@@ -39,8 +39,8 @@ void read(const Json& config, const char* name, std::size_t& size) {
   const Json* value = find(config, name);
   if (value == nullptr) return;
   const double number = value->is_number() ? value->get<double>() : 0;
-  if (number < 1 || number > kMostSize || number != std::floor(number)) {
-    fail("{} is not a whole number from 1 to {}; correct it", name, kMostSize);
+  if (number < 1 || number > kMaxSize || number != std::floor(number)) {
+    fail("{} is not a whole number from 1 to {}; correct it", name, kMaxSize);
   }
   size = static_cast<std::size_t>(number);
 }
@@ -134,7 +134,7 @@ Gpt2Config parse_gpt2_config(std::string_view text) {
   // Models with a vocabulary of their own often keep GPT-2's 50256 here, which names nothing.
   const Json* begin = find(json, "bos_token_id");
   if (begin != nullptr && begin->is_number_unsigned() && *begin < config.vocabulary) {
-    config.begin_token = begin->get<std::uint32_t>();
+    config.bos_token = begin->get<std::uint32_t>();
   }
   return config;
 }

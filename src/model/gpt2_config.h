@@ -23,7 +23,7 @@ struct Gpt2Config {
   bool scale_by_head_width = true;
   bool scale_by_layer = false;
   bool tied_head = true;
-  std::optional<std::uint32_t> begin_token;
+  std::optional<std::uint32_t> bos_token;
 
   std::size_t head_width() const { return width / heads; }
 

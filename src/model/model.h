@@ -27,7 +27,7 @@ struct ModelInfo {
   std::vector<std::string> files;  // those that are read
   std::size_t vocabulary = 0;
   std::size_t positions = 0;  // the longest sequence
-  std::optional<std::uint32_t> begin_token;
+  std::optional<std::uint32_t> bos_token;
 };
 
 class Model {

@@ -3,7 +3,7 @@
 
 namespace tessera {
 
-constexpr double kLeastFactor = 1e-9;
-constexpr double kMostFactor = 1e9;
+constexpr double kMinFactor = 1e-9;
+constexpr double kMaxFactor = 1e9;
 
 }  // namespace tessera

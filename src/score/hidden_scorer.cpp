@@ -13,8 +13,8 @@
 namespace tessera {
 namespace {
 
-constexpr std::size_t kMostPackedBytes = 24 << 20;
-constexpr std::size_t kMostLogitsInTile = 2 << 20;
+constexpr std::size_t kMaxPackedBytes = 24 << 20;
+constexpr std::size_t kMaxLogitsInTile = 2 << 20;
 
 // Whole vectors of any CPU, and an odd number of cache lines, so that a column spreads over the cache's sets.
 std::size_t stride_for(std::size_t columns) { return round_up(columns, 16) | 16; }
@@ -52,20 +52,20 @@ class HiddenScorer final : public TiledScorer {
     const std::size_t vocab_tile = options_.vocab_tile != 0 ? options_.vocab_tile : best_row_block(method);
     const std::size_t token_bytes =
         std::max<std::size_t>(hidden.columns, 1) * 6;  // at worst three bf16 terms
-    const std::size_t most_packed = std::max(kMostPackedBytes / token_bytes, kWidestPanel);
-    const std::size_t most_tokens = std::min(
-        most_packed, std::max<std::size_t>(kMostLogitsInTile / std::min(vocab_tile, weights_.rows), 16));
+    const std::size_t max_packed = std::max(kMaxPackedBytes / token_bytes, kWidestPanel);
+    const std::size_t max_tokens = std::min(
+        max_packed, std::max<std::size_t>(kMaxLogitsInTile / std::min(vocab_tile, weights_.rows), 16));
 
     // The weights are read once for each tile, so tiles are long, and equal so that the last is no stub.
     const std::size_t best =
-        std::min(best_column_block(method, hidden.columns), most_packed / kWidestPanel * kWidestPanel);
+        std::min(best_column_block(method, hidden.columns), max_packed / kWidestPanel * kWidestPanel);
     const std::size_t even = round_up(divide_up(tokens, divide_up(tokens, best)), kWidestPanel);
     const std::size_t token_tile =
-        std::min(options_.token_tile != 0 ? options_.token_tile : even, most_tokens);
+        std::min(options_.token_tile != 0 ? options_.token_tile : even, max_tokens);
     return {.token_tile = token_tile,
             .vocab_tile = vocab_tile,
             .least_span = 1,
-            .most_tiles = std::max<std::size_t>(most_packed / round_up(token_tile, kWidestPanel), 1)};
+            .max_tiles = std::max<std::size_t>(max_packed / round_up(token_tile, kWidestPanel), 1)};
   }
 
   void start_round(const MatrixView& hidden, std::span<const Target> targets,

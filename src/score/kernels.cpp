@@ -55,7 +55,8 @@ HWY_INLINE Floats load_chain(const char* logits, std::size_t index, std::size_t 
 
 HWY_INLINE float max_of_lanes(Floats values) { return hn::GetLane(hn::MaxOfLanes(FloatTag(), values)); }
 
-// The maximum first, and then the sum. The plain twin of reduce_row_of(), and its way with extreme logits.
+// The maximum first, and then the sum. The scalar reference of reduce_row_of(), and its way with extreme
+// logits.
 template <ElementType Type>
 HWY_NOINLINE MaxAndSum reduce_in_two_passes(const char* logits, std::size_t count) {
   Floats max = splat(kMinusInfinity);

@@ -29,15 +29,15 @@ class LogitsScorer final : public TiledScorer {
 
   TilePlan plan(const MatrixView& rows, std::size_t tokens) const override {
     constexpr std::size_t kSpan = 1 << 16;
-    constexpr std::size_t kMostVocabTile = 1 << 13;  // longer f32 sums would lose digits
+    constexpr std::size_t kMaxVocabTile = 1 << 13;  // longer f32 sums would lose digits
     constexpr std::size_t kLogitsInTask = 1 << 22;
     const std::size_t token_tile =
         std::min(kLogitsInTask / std::min(rows.columns, kSpan), divide_up(tokens, 4 * pool_.size()));
-    return {.token_tile = options_.token_tile != 0 ? options_.token_tile : token_tile,
-            .vocab_tile =
-                options_.vocab_tile != 0 ? std::min(options_.vocab_tile, kMostVocabTile) : kMostVocabTile,
-            .least_span = kSpan,
-            .most_tiles = SIZE_MAX};
+    return {
+        .token_tile = options_.token_tile != 0 ? options_.token_tile : token_tile,
+        .vocab_tile = options_.vocab_tile != 0 ? std::min(options_.vocab_tile, kMaxVocabTile) : kMaxVocabTile,
+        .least_span = kSpan,
+        .max_tiles = SIZE_MAX};
   }
 
   void run(const Task& task) override {

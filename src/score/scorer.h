@@ -20,7 +20,7 @@
 
 namespace tessera {
 
-constexpr std::uint64_t kMostVocabulary = INT32_MAX;
+constexpr std::uint64_t kMaxVocabulary = INT32_MAX;
 
 // A row to score, and the id that it should predict. Rows that no target names are never read.
 struct Target {
@@ -42,7 +42,7 @@ struct ScorerOptions {
 
   // The part of the vocabulary to cover. Ids always count from the start of the whole.
   std::uint64_t first_id = 0;
-  std::uint64_t end_id = kMostVocabulary;
+  std::uint64_t end_id = kMaxVocabulary;
 
   Progress* progress = nullptr;  // advanced by the tokens scored
   CpuLevel level = cpu_level();

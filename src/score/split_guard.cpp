@@ -38,7 +38,7 @@ bool SplitGuard::allows(const MatrixView& hidden, std::span<const Target> target
     const double term = static_cast<double>(hidden_peaks[i]) * weight_peaks_[i];
     squares += term * term;
   }
-  return scale_ * std::sqrt(squares) <= kMostSize;
+  return scale_ * std::sqrt(squares) <= kMaxSize;
 }
 
 }  // namespace tessera

@@ -13,7 +13,7 @@ class SplitGuard {
  public:
   // The most that is allowed of scale * |h * w|, where h and w hold each dimension's largest hidden state and
   // weight, and |x| is the Euclidean length.
-  static constexpr double kMostSize = 256;
+  static constexpr double kMaxSize = 256;
 
   SplitGuard(const MatrixView& weights, const ScorerOptions& options, ThreadPool& pool);
 

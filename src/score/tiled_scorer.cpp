@@ -8,10 +8,10 @@
 namespace tessera {
 namespace {
 
-constexpr std::size_t kMostSpans = 256;
-constexpr std::size_t kMostResultBytes = 16 << 20;
+constexpr std::size_t kMaxSpans = 256;
+constexpr std::size_t kMaxResultBytes = 16 << 20;
 constexpr std::size_t kEnoughTasks = 1024;
-constexpr std::size_t kMostVocabTile = 1 << 16;
+constexpr std::size_t kMaxVocabTile = 1 << 16;
 
 bool leads(const MatrixView& logits, std::size_t place, float max) {
   if (static_cast<float>(logits.at(0, place)) != max) return false;
@@ -32,14 +32,14 @@ Partials TiledScorer::score(const MatrixView& rows, std::span<const Target> targ
 
   const TilePlan wanted = plan(rows, targets.size());
   const std::size_t entries = end_id - first_id;
-  const std::size_t vocab_tile = std::min({wanted.vocab_tile, entries, kMostVocabTile});
-  const std::size_t span = round_up(std::max(wanted.least_span, divide_up(entries, kMostSpans)), vocab_tile);
+  const std::size_t vocab_tile = std::min({wanted.vocab_tile, entries, kMaxVocabTile});
+  const std::size_t span = round_up(std::max(wanted.least_span, divide_up(entries, kMaxSpans)), vocab_tile);
   const std::size_t spans = divide_up(entries, span);
   const std::size_t token_bytes = spans * (sizeof(Partial) + options_.top_k * sizeof(Candidate));
-  const std::size_t most_tokens = std::max<std::size_t>(kMostResultBytes / token_bytes, 1);
-  const std::size_t token_tile = std::min({wanted.token_tile, targets.size(), most_tokens});
+  const std::size_t max_tokens = std::max<std::size_t>(kMaxResultBytes / token_bytes, 1);
+  const std::size_t token_tile = std::min({wanted.token_tile, targets.size(), max_tokens});
   const std::size_t round =
-      token_tile * std::min({wanted.most_tiles, most_tokens / token_tile, divide_up(kEnoughTasks, spans)});
+      token_tile * std::min({wanted.max_tiles, max_tokens / token_tile, divide_up(kEnoughTasks, spans)});
 
   for (std::size_t first = 0; first < targets.size(); first += round) {
     const std::span<const Target> tokens = part_of(targets, first, round);

@@ -18,7 +18,7 @@ struct TilePlan {
   std::size_t token_tile;
   std::size_t vocab_tile;
   std::size_t least_span;  // in entries of the vocabulary
-  std::size_t most_tiles;  // of tokens in a round
+  std::size_t max_tiles;   // of tokens in a round
 };
 
 class TiledScorer : public Scorer {

@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 #include "base/input_file.h"
-#include "base/npy_header.h"
 #include "tensor/formats.h"
+#include "tensor/npy_header.h"
 
 namespace tessera {
 
@@ -43,13 +43,13 @@ std::vector<std::string> ArrayFile::names() const {
 }
 
 std::string ArrayFile::listing() const {
-  constexpr std::size_t kMostListed = 6;
+  constexpr std::size_t kMaxListed = 6;
   if (index_.empty()) return "no arrays";
   if (index_.size() == 1 && contains("")) return "one array without a name";
   std::string text;
   std::size_t listed = 0;
   for (const auto& entry : index_) {
-    if (listed == kMostListed) return fmt::format("{} and {} more", text, index_.size() - listed);
+    if (listed == kMaxListed) return fmt::format("{} and {} more", text, index_.size() - listed);
     text.append(listed++ == 0 ? "" : ", ").append(entry.first);
   }
   return text;

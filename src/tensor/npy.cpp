@@ -1,8 +1,8 @@
 #include <bit>
 
 #include "base/error.h"
-#include "base/npy_header.h"
 #include "tensor/formats.h"
+#include "tensor/npy_header.h"
 
 namespace tessera {
 namespace {

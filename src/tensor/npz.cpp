@@ -14,7 +14,7 @@
 namespace tessera {
 namespace {
 
-constexpr std::uint64_t kMostSmallBytes = 16 << 20;
+constexpr std::uint64_t kMaxSmallBytes = 16 << 20;
 
 Tensor inflate_to_memory(const ZipMember& member) {
   const auto bytes = std::make_shared<Buffer<char>>();
@@ -49,7 +49,7 @@ Tensor inflate_to_file(const ZipMember& member) {
 }
 
 Tensor read_member(const ZipMember& member) {
-  const bool is_small = member.size <= kMostSmallBytes;
+  const bool is_small = member.size <= kMaxSmallBytes;
   if (member.deflated) return is_small ? inflate_to_memory(member) : inflate_to_file(member);
   // A shard reads only its own rows of a large array, and a checksum would make it read them all.
   if (is_small) check_stored_member(member);

@@ -12,7 +12,7 @@ namespace {
 
 using nlohmann::json;
 
-constexpr std::uint64_t kMostHeaderBytes = 100'000'000;  // the format's own limit
+constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;  // the format's own limit
 
 struct Entry {
   std::string type;
@@ -94,7 +94,7 @@ ArrayIndex index_safetensors(std::string_view bytes) {
   if (bytes.size() < 8) fail_damaged("it is cut short");
   const auto length = static_cast<std::uint64_t>(read_integer(bytes.data(), ElementType::u64, false));
   bytes.remove_prefix(8);
-  if (length > kMostHeaderBytes) fail_damaged(fmt::format("it claims {} bytes", length));
+  if (length > kMaxHeaderBytes) fail_damaged(fmt::format("it claims {} bytes", length));
   if (length > bytes.size()) fail("truncated inside the safetensors header; copy or download the file again");
 
   refuse_deep_json(bytes.substr(0, length));

@@ -4,8 +4,8 @@
 #include <filesystem>
 
 #include "base/error.h"
-#include "base/hub_cache.h"
 #include "base/input_file.h"
+#include "hub/hub_cache.h"
 #include "tokenize/formats/formats.h"
 #include "tokenize/split/regex.h"
 #include "tokenize/stages/stages.h"
@@ -13,8 +13,8 @@
 namespace tessera {
 namespace {
 
-std::optional<TokenId> choose_border(std::string_view flag, bool wanted, std::optional<std::uint64_t> given,
-                                     std::optional<TokenId> declared, const Vocabulary& vocabulary) {
+std::optional<TokenId> choose_token(std::string_view flag, bool wanted, std::optional<std::uint64_t> given,
+                                    std::optional<TokenId> declared, const Vocabulary& vocabulary) {
   if (given) {
     if (vocabulary.contains(static_cast<std::int64_t>(*given))) return static_cast<TokenId>(*given);
     fail_usage("{}-id {} is not in the vocabulary of {} tokens; give one of its ids", flag, *given,
@@ -39,7 +39,7 @@ StageOne stage_one_of(const TokenizerOptions& options) {
     });
   }
   if (!options.labels.empty()) {
-    const MappedFile file(options.labels, kMostSettingsBytes);
+    const MappedFile file(options.labels, kMaxSettingsBytes);
     settings.labels = with_place(file.name(), [&] { return parse_labels(file.bytes()); });
     if (settings.labels.empty()) fail("{}: holds no labels; put one on each line", file.name());
     const auto unmatchable = std::ranges::find_if_not(settings.labels, is_one_word);
@@ -53,7 +53,7 @@ StageOne stage_one_of(const TokenizerOptions& options) {
 
 }  // namespace
 
-std::unique_ptr<Tokenizer> load_tokenizer(const TokenizerOptions& options) {
+std::unique_ptr<Tokenizer> load_tokenizer(const TokenizerOptions& options, Log& /*log*/) {
   if (options.labels == "-" || options.dict == "-" || options.name == "-") {
     fail_usage("a tokenizer's files cannot come from standard input; name them");
   }
@@ -66,7 +66,7 @@ std::unique_ptr<Tokenizer> load_tokenizer(const TokenizerOptions& options) {
   std::unique_ptr<Tokenizer> tokenizer =
       is_builtin ? load_builtin_gpt2(options) : load_by_path(resolve_model_path(options.name), options);
   if (!options.dict.empty()) {
-    const MappedFile dict(options.dict, kMostSettingsBytes);
+    const MappedFile dict(options.dict, kMaxSettingsBytes);
     tokenizer =
         with_place(dict.name(), [&] { return with_fairseq_dict(std::move(tokenizer), dict.bytes()); });
   }
@@ -76,9 +76,9 @@ std::unique_ptr<Tokenizer> load_tokenizer(const TokenizerOptions& options) {
   return with_stage_one(std::move(tokenizer), stage_one_of(options));
 }
 
-Borders choose_borders(const BorderOptions& options, const Vocabulary& vocabulary) {
-  return {choose_border("--bos", options.bos, options.bos_id, vocabulary.bos, vocabulary),
-          choose_border("--eos", options.eos, options.eos_id, vocabulary.eos, vocabulary)};
+BosEos choose_bos_eos(const BosEosOptions& options, const Vocabulary& vocabulary) {
+  return {choose_token("--bos", options.bos, options.bos_id, vocabulary.bos, vocabulary),
+          choose_token("--eos", options.eos, options.eos_id, vocabulary.eos, vocabulary)};
 }
 
 }  // namespace tessera

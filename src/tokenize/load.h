@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/log.h"
 #include "tokenize/tokenizer.h"
 
 namespace tessera {
@@ -37,21 +38,22 @@ std::vector<std::string> files_of_tokenizer(const std::string& name);
 // The files in a folder that hold a vocabulary or merges, in order of name.
 std::vector<std::string> tokenizer_files_in(const std::string& folder);
 
-std::unique_ptr<Tokenizer> load_tokenizer(const TokenizerOptions& options);
+// `log` gets the warnings of encoding too, and must outlive the tokenizer.
+std::unique_ptr<Tokenizer> load_tokenizer(const TokenizerOptions& options, Log& log = Log::silent());
 
 // The tokens around each document. Giving an id implies its flag.
-struct BorderOptions {
+struct BosEosOptions {
   bool bos = false;
   bool eos = false;
   std::optional<std::uint64_t> bos_id;
   std::optional<std::uint64_t> eos_id;
 };
 
-struct Borders {
+struct BosEos {
   std::optional<TokenId> bos;
   std::optional<TokenId> eos;
 };
 
-Borders choose_borders(const BorderOptions& options, const Vocabulary& vocabulary);
+BosEos choose_bos_eos(const BosEosOptions& options, const Vocabulary& vocabulary);
 
 }  // namespace tessera

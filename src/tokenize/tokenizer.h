@@ -14,7 +14,7 @@
 namespace tessera {
 
 // The most text that one call may be given. Longer documents must have cuts.
-constexpr std::size_t kMostUncutBytes = std::size_t{256} << 20;
+constexpr std::size_t kMaxUncutBytes = std::size_t{256} << 20;
 
 // The bytes [start, end) of the text that a token came from.
 struct TextSpan {

@@ -8,18 +8,18 @@
 namespace tessera {
 namespace {
 
-constexpr std::size_t kMostTokens = std::size_t{1} << 24;
+constexpr std::size_t kMaxTokens = std::size_t{1} << 24;
 // Unused ids take memory too, so one line of a file must not claim millions more than any BPE may have.
-constexpr std::size_t kMostScatteredTokens = std::size_t{1} << 21;
-constexpr std::size_t kMostTokenBytes = std::size_t{1} << 16;
+constexpr std::size_t kMaxScatteredTokens = std::size_t{1} << 21;
+constexpr std::size_t kMaxTokenBytes = std::size_t{1} << 16;
 
 }  // namespace
 
 void Vocabulary::set(TokenId id, std::string_view bytes, TokenKind kind) {
-  const std::size_t limit = id > size() ? kMostScatteredTokens : kMostTokens;
+  const std::size_t limit = id > size() ? kMaxScatteredTokens : kMaxTokens;
   if (id >= limit) fail("token id {} is over the limit of {}; check the file", id, limit - 1);
-  if (bytes.size() > kMostTokenBytes || text_.size() + bytes.size() > UINT32_MAX) {
-    fail("token {} is over the limit of {} bytes; check the file", id, kMostTokenBytes);
+  if (bytes.size() > kMaxTokenBytes || text_.size() + bytes.size() > UINT32_MAX) {
+    fail("token {} is over the limit of {} bytes; check the file", id, kMaxTokenBytes);
   }
   while (entries_.size() <= id) entries_.push_back({0, 0, TokenKind::unused});
   entries_[id] = {static_cast<std::uint32_t>(text_.size()), static_cast<std::uint32_t>(bytes.size()), kind};

@@ -43,8 +43,8 @@ inline std::string check_encoding(const Tokenizer& tokenizer, std::string_view t
   const auto is_known = [&](TokenId id) { return vocabulary.contains(id); };
   const auto is_inside = [&](TextSpan span) { return span.start <= span.end && span.end <= text.size(); };
   expect(std::ranges::all_of(ids, is_known), "ids are in the vocabulary");
-  expect(!vocabulary.bos || is_known(*vocabulary.bos), "the begin token is in the vocabulary");
-  expect(!vocabulary.eos || is_known(*vocabulary.eos), "the end token is in the vocabulary");
+  expect(!vocabulary.bos || is_known(*vocabulary.bos), "the BOS token is in the vocabulary");
+  expect(!vocabulary.eos || is_known(*vocabulary.eos), "the EOS token is in the vocabulary");
   expect(spans.size() == ids.size() && std::ranges::all_of(spans, is_inside),
          "each id has a span in the text");
   check_cuts(tokenizer, *encoder, text, 0, {ids.begin(), ids.end()});

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "base/error.h"
-#include "base/log.h"
+#include "base/global_log.h"
 
 namespace tessera::fuzz {
 

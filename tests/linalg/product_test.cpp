@@ -19,7 +19,7 @@ using test::RandomMatrix;
 
 namespace {
 
-// The plain twin of what each form keeps of a number.
+// The scalar reference of what each form keeps of a number.
 double high_part(double value, OperandForm form) {
   return form == OperandForm::f32 ? static_cast<float>(value) : from_bf16(to_bf16(static_cast<float>(value)));
 }

@@ -16,7 +16,7 @@ BOUNDS = {"auto": 2e-3, "f32": 5e-4, "bf16": float("inf")}
 
 
 def reference_losses(name: str, ids: list[int]) -> torch.Tensor:
-    """Rolling windows: the begin token first, and a last window that reaches back to full length."""
+    """Rolling windows: the BOS token first, and a last window that reaches back to full length."""
     model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float64, local_files_only=True)
     window = model.config.n_positions
     sequence = torch.tensor([model.config.bos_token_id, *ids])

@@ -108,13 +108,13 @@ class Races:
         ours, theirs = self.race_files(title, contestants)
         self.bench.goal(title, "gigatoken", theirs.seconds / ours.seconds, 1.5)
 
-    def against_reference(self, peer: str, name: str, most_bytes: int, goal: float | None) -> None:
+    def against_reference(self, peer: str, name: str, max_bytes: int, goal: float | None) -> None:
         title = f"GPT-2, {name} to .bin, beside {peer}"
         if not self.bench.wants(title):
             return
         sample = self.bench.scratch / "sample.jsonl"
         with corpus(name).open("rb") as whole:
-            sample.write_bytes(b"".join(whole.readlines(most_bytes)))
+            sample.write_bytes(b"".join(whole.readlines(max_bytes)))
         theirs = self.peer(peer, "encode", self.gpt2_ranks if peer == "tiktoken" else self.gpt2_json, sample)
         contestants = {"tessera": self.encode(sample), f"{peer}, its batch call": self_timed(theirs)}
         ours, call = self.race_files(f"{title}, {sample.stat().st_size / 1e6:.0f} MB", contestants)

@@ -75,9 +75,9 @@ class BpeEncoder final : public Encoder, private PieceSink {
  private:
   using Cache = ShortCache<Id>;
   static constexpr std::size_t kEnoughQueued = 128;
-  static constexpr std::size_t kMostQueued = kEnoughQueued + kBatchPieces + 1;
+  static constexpr std::size_t kMaxQueued = kEnoughQueued + kBatchPieces + 1;
   static constexpr std::size_t kEnoughMisses = 128;
-  static constexpr std::size_t kMostMisses = kEnoughMisses + kMostQueued;
+  static constexpr std::size_t kMaxMisses = kEnoughMisses + kMaxQueued;
   static constexpr std::size_t kEnoughStaged = 4096;
 
   // Queued pieces that lie end to end in one text.
@@ -114,7 +114,7 @@ class BpeEncoder final : public Encoder, private PieceSink {
   }
 
   void stage_queued() {
-    const typename Cache::Entry* entries[kMostQueued];
+    const typename Cache::Entry* entries[kMaxQueued];
     const typename Cache::View cache = short_cache_.view();
     const std::size_t queued = queued_count_;
 #pragma GCC unroll 4
@@ -156,7 +156,7 @@ class BpeEncoder final : public Encoder, private PieceSink {
   }
 
   void splice() {
-    std::array<std::size_t, kMostMisses + 1> added;  // by the misses before
+    std::array<std::size_t, kMaxMisses + 1> added;  // by the misses before
     added[0] = 0;
     for (std::size_t i = 0; i < miss_count_; ++i) added[i + 1] = added[i] + solver_.ids_of(i).size();
     for (const TextEnd end : text_ends_) *ends_++ = ids_->size() + end.position + added[end.misses];
@@ -189,7 +189,7 @@ class BpeEncoder final : public Encoder, private PieceSink {
 
   const SharedBpe& bpe_;
   Cache short_cache_;
-  MissSolver<Id, kMostMisses> solver_;
+  MissSolver<Id, kMaxMisses> solver_;
 
   const char* text_ = nullptr;
   Buffer<TokenId>* ids_ = nullptr;
@@ -197,14 +197,14 @@ class BpeEncoder final : public Encoder, private PieceSink {
   std::size_t* ends_ = nullptr;
 
   std::size_t queued_count_ = 0, run_count_ = 0;
-  std::array<PieceKey, kMostQueued> keys_;
+  std::array<PieceKey, kMaxQueued> keys_;
   std::array<Run, kEnoughQueued + 1> runs_;
-  std::array<std::uint32_t, kMostQueued + kEnoughQueued + 1> bounds_;  // each run has one more than pieces
+  std::array<std::uint32_t, kMaxQueued + kEnoughQueued + 1> bounds_;  // each run has one more than pieces
   Buffer<TextEnd> text_ends_;
 
   std::size_t staged_count_ = 0, miss_count_ = 0;
-  std::array<TokenId, kEnoughStaged + (kMostQueued + 4) * Cache::kLanes> staged_;
-  std::array<Miss, kMostMisses> misses_;
+  std::array<TokenId, kEnoughStaged + (kMaxQueued + 4) * Cache::kLanes> staged_;
+  std::array<Miss, kMaxMisses> misses_;
 };
 
 std::unique_ptr<Encoder> make_bpe_encoder(const SharedBpe& bpe) {

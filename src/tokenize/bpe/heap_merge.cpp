@@ -3,7 +3,7 @@
 #include <queue>
 #include <vector>
 
-#include "base/log.h"
+#include "base/global_log.h"
 #include "tokenize/bpe/merger.h"
 
 namespace tessera {

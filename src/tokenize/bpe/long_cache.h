@@ -14,7 +14,7 @@ namespace tessera {
 // Records are appended to a log, and a hash table points into it. A full log is simply started again.
 class LongCache {
  public:
-  static constexpr std::size_t kMostBytes = 256;
+  static constexpr std::size_t kMaxBytes = 256;
 
   // For pieces of 16 bytes or more.
   static std::uint64_t hash(std::string_view piece) {
@@ -45,7 +45,7 @@ class LongCache {
   void insert(std::uint64_t hash, std::string_view piece, std::span<const TokenId> ids) {
     if (ids.empty()) return;
     const std::size_t words = words_for(piece) + ids.size();
-    if (log_.size() + words > kWordsPerSlot << bits_) start_again(std::min(bits_ + 4, kMostBits));
+    if (log_.size() + words > kWordsPerSlot << bits_) start_again(std::min(bits_ + 4, kMaxBits));
     slot_of(hash) = {static_cast<std::uint32_t>(log_.size()), static_cast<std::uint16_t>(hash),
                      static_cast<std::uint8_t>(piece.size() - 1), static_cast<std::uint8_t>(ids.size() - 1)};
     std::uint32_t* record = log_.room(words);
@@ -58,7 +58,7 @@ class LongCache {
 
  private:
   static constexpr int kFirstBits = 10;
-  static constexpr int kMostBits = 18;
+  static constexpr int kMaxBits = 18;
   static constexpr std::size_t kWordsPerSlot = 12;
 
   // A record is the piece's bytes, then its ids. Size and count are stored less one.

@@ -9,7 +9,7 @@ namespace tessera {
 namespace {
 
 constexpr std::uint64_t kEmptySlot = ~std::uint64_t{0};
-constexpr std::size_t kMostSlots = std::size_t{1} << 23;
+constexpr std::size_t kMaxSlots = std::size_t{1} << 23;
 
 }  // namespace
 
@@ -55,8 +55,8 @@ void MergeTable::insert(std::uint64_t entry) {
   if (!holds_pair(slot) && (holds_pair(other) || slots_[other] == kEmptySlot)) slot = other;
   if (holds_pair(slot)) slots_[slot] = kEmptySlot;
 
-  constexpr int kMostEvictions = 500;
-  for (int i = 0; i < kMostEvictions; ++i) {
+  constexpr int kMaxEvictions = 500;
+  for (int i = 0; i < kMaxEvictions; ++i) {
     std::swap(entry, slots_[slot]);
     if (entry == kEmptySlot) return;
     const auto [first, second] = slots_of(key_in(entry));
@@ -64,7 +64,7 @@ void MergeTable::insert(std::uint64_t entry) {
   }
 
   // A cycle: start again with another hash and more room.
-  if (slots_.size() >= kMostSlots) fail("the merges do not fit a hash table; check the file");
+  if (slots_.size() >= kMaxSlots) fail("the merges do not fit a hash table; check the file");
   const Buffer<std::uint64_t> old = std::move(slots_);
   multiplier_ *= 0xD1342543DE82EF95;
   clear_slots(2 * old.size());

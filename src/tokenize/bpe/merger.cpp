@@ -29,7 +29,7 @@ constexpr std::int32_t kNoCandidate = MergeTable::kNever << kPositionBits;
 // between two that merge with nothing.
 template <std::size_t width>
 struct Lane {
-  static constexpr std::size_t kMostBytes = width - 2;
+  static constexpr std::size_t kMaxBytes = width - 2;
 
   std::int32_t candidates[width];
   TokenId ids[width];
@@ -94,7 +94,7 @@ struct Lane {
   }
 };
 
-constexpr std::size_t kMostParts = 128;
+constexpr std::size_t kMaxParts = 128;
 
 template <std::size_t width>
 class Lanes {
@@ -102,9 +102,9 @@ class Lanes {
   HWY_INLINE void add(const MergeTable& table, std::string_view part) { lanes_[added_++].load(table, part); }
 
   void merge_all(const MergeTable& table) {
-    std::array<Lane<width>*, kMostParts> active;
-    std::array<std::int32_t, kMostParts> chosen;
-    std::array<typename Lane<width>::Pair, 2 * kMostParts> pairs;
+    std::array<Lane<width>*, kMaxParts> active;
+    std::array<std::int32_t, kMaxParts> chosen;
+    std::array<typename Lane<width>::Pair, 2 * kMaxParts> pairs;
     for (std::size_t i = 0; i < added_; ++i) active[i] = &lanes_[i];
     for (std::size_t count = added_; count != 0;) {
       std::size_t kept = 0;
@@ -129,7 +129,7 @@ class Lanes {
   const Lane<width>& take() { return lanes_[taken_++]; }
 
  private:
-  std::array<Lane<width>, kMostParts> lanes_;
+  std::array<Lane<width>, kMaxParts> lanes_;
   std::size_t added_ = 0;
   std::size_t taken_ = 0;
 };
@@ -147,7 +147,7 @@ class SideBySideMerger final : public Merger {
         add({rest, Route::heap, true});
         continue;
       }
-      while (rest.size() > Wide::kMostBytes) {
+      while (rest.size() > Wide::kMaxBytes) {
         const std::size_t size = independent_prefix(rest);
         if (size == rest.size()) break;
         add({rest.substr(0, size), route_for(size), false});
@@ -173,9 +173,9 @@ class SideBySideMerger final : public Merger {
   };
 
   static Route route_for(std::size_t size) {
-    if (size <= Narrow::kMostBytes) return Route::narrow;
-    if (size <= Wide::kMostBytes) return Route::wide;
-    return size <= Widest::kMostBytes ? Route::widest : Route::heap;
+    if (size <= Narrow::kMaxBytes) return Route::narrow;
+    if (size <= Wide::kMaxBytes) return Route::wide;
+    return size <= Widest::kMaxBytes ? Route::widest : Route::heap;
   }
 
   bool lacks_a_byte(std::string_view piece) const {
@@ -187,16 +187,16 @@ class SideBySideMerger final : public Merger {
   // The longest prefix that fits a lane and merges on its own; failing that, the shortest that merges on its
   // own.
   std::size_t independent_prefix(std::string_view text) const {
-    for (std::size_t size = Wide::kMostBytes; size > 0; --size) {
+    for (std::size_t size = Wide::kMaxBytes; size > 0; --size) {
       if (!table_.seams().has(&text[size - 1])) return size;
     }
-    std::size_t size = Wide::kMostBytes + 1;
+    std::size_t size = Wide::kMaxBytes + 1;
     while (size < text.size() && table_.seams().has(&text[size - 1])) ++size;
     return size;
   }
 
   HWY_INLINE void add(Part part) {
-    if (part_count_ == kMostParts) finish_parts();
+    if (part_count_ == kMaxParts) finish_parts();
     parts_[part_count_++] = part;
     if (part.route == Route::narrow) narrow_.add(table_, part.text);
     if (part.route == Route::wide) wide_.add(table_, part.text);
@@ -220,7 +220,7 @@ class SideBySideMerger final : public Merger {
   const MergeTable& table_;
   MergedPieces merged_;
   std::size_t part_count_ = 0;
-  std::array<Part, kMostParts> parts_;
+  std::array<Part, kMaxParts> parts_;
   Lanes<16> narrow_;
   Lanes<48> wide_;
   Lanes<256> widest_;

@@ -12,7 +12,8 @@
 
 namespace tessera {
 
-// Appends the ids of one piece, in O(n log n). The plain twin of Merger, and its way with very long pieces.
+// Appends the ids of one piece, in O(n log n). The scalar reference of Merger, and its way with very long
+// pieces.
 void merge_with_heap(const MergeTable& table, std::string_view piece, Buffer<TokenId>& ids);
 
 // The ids of several pieces, end to end.

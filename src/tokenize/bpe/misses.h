@@ -31,7 +31,7 @@ struct Miss {
   std::string_view piece() const { return {start, size}; }
 };
 
-template <class Id, std::size_t kMostMisses>
+template <class Id, std::size_t kMaxMisses>
 class MissSolver {
  public:
   MissSolver(const SharedBpe& bpe, ShortCache<Id>& short_cache)
@@ -53,7 +53,7 @@ class MissSolver {
       const Answer& answer = answers_[unknown_[i]];
       if (is_short(piece)) {
         short_cache_.insert(PieceKey::of(piece.data(), piece.size()), answer.ids);
-      } else if (piece.size() <= LongCache::kMostBytes) {
+      } else if (piece.size() <= LongCache::kMaxBytes) {
         long_cache_.insert(answer.long_hash, piece, answer.ids);
       }
     }
@@ -66,11 +66,11 @@ class MissSolver {
     std::array<TokenId, ShortCache<Id>::kLanes> copied;
   };
 
-  static bool is_short(std::string_view piece) { return piece.size() <= PieceKey::kMostBytes; }
+  static bool is_short(std::string_view piece) { return piece.size() <= PieceKey::kMaxBytes; }
 
   // Answers what the slower places know, and lists the rest as unknown.
   void look_up(std::span<const Miss> misses) {
-    std::array<std::uint16_t, kMostMisses> shorts, longs;
+    std::array<std::uint16_t, kMaxMisses> shorts, longs;
     std::size_t short_count = 0, long_count = 0;
     for (std::size_t i = 0; i < misses.size(); ++i) {
       const bool fits = is_short(misses[i].piece());
@@ -80,7 +80,7 @@ class MissSolver {
     }
     unknown_count_ = 0;
     for (const std::size_t i : std::span(longs.data(), long_count)) {
-      answers_[i].long_hash = LongCache::hash(misses[i].piece().substr(0, LongCache::kMostBytes));
+      answers_[i].long_hash = LongCache::hash(misses[i].piece().substr(0, LongCache::kMaxBytes));
       long_cache_.prefetch_slot(answers_[i].long_hash);
     }
     for (const std::size_t i : std::span(shorts.data(), short_count)) {
@@ -116,10 +116,10 @@ class MissSolver {
   LongCache long_cache_;
   std::unique_ptr<Merger> merger_;
 
-  std::array<Answer, kMostMisses + 2> answers_;  // two more, for reading past the last
+  std::array<Answer, kMaxMisses + 2> answers_;  // two more, for reading past the last
   std::size_t unknown_count_ = 0;
-  std::array<std::uint16_t, kMostMisses> unknown_;
-  std::array<std::string_view, kMostMisses> unknown_pieces_;
+  std::array<std::uint16_t, kMaxMisses> unknown_;
+  std::array<std::string_view, kMaxMisses> unknown_pieces_;
 };
 
 }  // namespace tessera

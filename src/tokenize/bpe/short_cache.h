@@ -14,13 +14,13 @@ namespace tessera {
 
 // A short piece is its own key: its bytes, zeros, and its length in the last byte.
 struct PieceKey {
-  static constexpr std::size_t kMostBytes = 15;
+  static constexpr std::size_t kMaxBytes = 15;
 
   using Halves [[gnu::vector_size(16)]] = std::uint64_t;
   Halves halves;
 
   // Every longer piece gets one key, which no cache holds.
-  static std::uint32_t capped(std::uint32_t size) { return std::min<std::uint32_t>(size, kMostBytes + 1); }
+  static std::uint32_t capped(std::uint32_t size) { return std::min<std::uint32_t>(size, kMaxBytes + 1); }
 
   // Reads 16 bytes.
   static PieceKey of(const char* piece, std::size_t capped_size) {
@@ -28,9 +28,9 @@ struct PieceKey {
       std::uint8_t kept[16], length[16];
     };
     static constexpr auto kShapes = [] {
-      std::array<Shape, kMostBytes + 2> shapes{};
+      std::array<Shape, kMaxBytes + 2> shapes{};
       for (std::size_t size = 0; size < shapes.size(); ++size) {
-        std::fill_n(shapes[size].kept, size <= kMostBytes ? size : 0, 0xFF);
+        std::fill_n(shapes[size].kept, size <= kMaxBytes ? size : 0, 0xFF);
         shapes[size].length[15] = size;
       }
       return shapes;
@@ -58,7 +58,7 @@ template <class Id>
 class ShortCache {
  public:
   static constexpr std::size_t kLanes = 16 / sizeof(Id);
-  static constexpr std::size_t kMostIds = sizeof(Id) == 2 ? 7 : 4;
+  static constexpr std::size_t kMaxIds = sizeof(Id) == 2 ? 7 : 4;
 
   struct Entry {
     PieceKey key;
@@ -66,7 +66,7 @@ class ShortCache {
 
     std::size_t count() const { return reinterpret_cast<const std::uint8_t*>(ids.data())[15]; }
 
-    // The plain twin of the encoder's write_ids().
+    // The scalar reference of the encoder's write_ids().
     std::array<TokenId, kLanes> wide_ids() const {
       std::array<TokenId, kLanes> wide;
       for (std::size_t i = 0; i < kLanes; ++i) wide[i] = ids[i] & 0xFFFFFF;
@@ -99,7 +99,7 @@ class ShortCache {
 
   // `ids` must be padded. A piece with too many is not kept: it had few merges, and is quick to do again.
   void insert(PieceKey key, std::span<const TokenId> ids) {
-    if (ids.size() > kMostIds) return;
+    if (ids.size() > kMaxIds) return;
     Entry entry{key, {}};
     for (std::size_t i = 0; i < kLanes; ++i) entry.ids[i] = static_cast<Id>(ids.data()[i]);
     reinterpret_cast<std::uint8_t*>(entry.ids.data())[15] = ids.size();
@@ -110,7 +110,7 @@ class ShortCache {
  private:
   // It starts small, so that a short text does not pay for clearing megabytes.
   static constexpr int kFirstBits = 9;
-  static constexpr int kMostBits = 18;
+  static constexpr int kMaxBits = 18;
 
   void place(const Entry& entry) {
     Set& set = view_[entry.key];
@@ -125,9 +125,9 @@ class ShortCache {
 
   [[gnu::noinline]] void grow() {
     const int bits = 64 - view_.shift;
-    if (bits == kMostBits) return;
+    if (bits == kMaxBits) return;
     const Memory old = std::move(memory_);
-    allocate(std::min(bits + 3, kMostBits));
+    allocate(std::min(bits + 3, kMaxBits));
     for (const Set& set : std::span(old.as<Set>(), std::size_t{1} << bits)) {
       if (!set.older.key.empty()) place(set.older);
       if (!set.recent.key.empty()) place(set.recent);

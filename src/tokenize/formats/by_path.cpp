@@ -73,7 +73,7 @@ std::unique_ptr<Tokenizer> load_folder(const fs::path& folder, const TokenizerOp
     if (!fs::exists(folder / vocab) && !fs::exists(folder / merges)) continue;
     refuse_pattern(options);
     const Declarations declared = declarations_in(folder);
-    const MappedFile merges_file(folder / merges, kMostSettingsBytes);
+    const MappedFile merges_file(folder / merges, kMaxSettingsBytes);
     return read_tokenizer_file(folder / vocab, [&](std::string_view json) {
       return load_vocab_and_merges(json, merges_file.bytes(), declared, options);
     });

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/hub_cache.h"
+#include "hub/hub_cache.h"
 #include "tokenize/load.h"
 
 namespace tessera {

@@ -19,14 +19,14 @@ struct VocabAndMerges {
 };
 constexpr VocabAndMerges kVocabAndMerges[] = {{"vocab.json", "merges.txt"}, {"encoder.json", "vocab.bpe"}};
 
-// These name the begin and end tokens, and the first word counts.
+// These name the BOS and EOS tokens, and the first word counts.
 constexpr std::string_view kDeclarationFiles[] = {"tokenizer_config.json", "special_tokens_map.json",
                                                   "config.json"};
 
 // Returns read(content), with the file's name before any error.
 template <class Read>
 auto read_tokenizer_file(const std::filesystem::path& path, Read read) {
-  const MappedFile file(path, kMostSettingsBytes);
+  const MappedFile file(path, kMaxSettingsBytes);
   return with_place(file.name(), [&] { return read(file.bytes()); });
 }
 

@@ -13,7 +13,7 @@
 
 namespace tessera {
 
-// What the files beside a tokenizer say about its begin and end tokens.
+// What the files beside a tokenizer say about its BOS and EOS tokens.
 struct Declarations {
   using Token = std::variant<std::monostate, std::string, TokenId>;
   Token bos, eos;

@@ -13,7 +13,7 @@ namespace {
 using sentencepiece::SentencePieceProcessor;
 
 // The library's memory is many times a document's size.
-constexpr std::size_t kMostDocumentBytes = std::size_t{128} << 20;
+constexpr std::size_t kMaxDocumentBytes = std::size_t{128} << 20;
 
 void check(const sentencepiece::util::Status& status) {
   if (!status.ok()) fail("sentencepiece: {}; check the model", status.error_message());
@@ -24,9 +24,9 @@ class SentencePieceEncoder final : public Encoder {
   explicit SentencePieceEncoder(const SentencePieceProcessor& processor) : processor_(processor) {}
 
   void encode(PaddedText text, Buffer<TokenId>& ids, Buffer<TextSpan>* spans) override {
-    if (text.size() > kMostDocumentBytes) {
+    if (text.size() > kMaxDocumentBytes) {
       fail("a document is over SentencePiece's limit of {} MiB; divide it with --lines or --separator",
-           kMostDocumentBytes >> 20);
+           kMaxDocumentBytes >> 20);
     }
     sentencepiece::ImmutableSentencePieceText encoded;
     check(processor_.Encode({text.data(), text.size()}, encoded.mutable_proto()));

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "base/log.h"
+#include "base/global_log.h"
 #include "tokenize/formats/formats.h"
 #include "tokenize/formats/json_fields.h"
 #include "tokenize/split/regex.h"
@@ -13,7 +13,7 @@
 namespace tessera {
 namespace {
 
-constexpr std::size_t kMostSteps = 32;
+constexpr std::size_t kMaxSteps = 32;
 
 // The file may be sound, but has a part that we do not implement.
 class UnsupportedPart : public Error {
@@ -40,8 +40,8 @@ std::vector<const Json*> steps_of(const Json& part, const char* list) {
     }
     auto place = steps.erase(steps.begin() + static_cast<std::ptrdiff_t>(i));
     for (const Json& inner : field(step, list)) place = steps.insert(place, &inner) + 1;
-    if (++opened + steps.size() > kMostSteps)
-      fail("over {} {} in a Sequence; check the file", kMostSteps, list);
+    if (++opened + steps.size() > kMaxSteps)
+      fail("over {} {} in a Sequence; check the file", kMaxSteps, list);
   }
   return steps;
 }

@@ -11,8 +11,8 @@
 namespace tessera {
 namespace {
 
-constexpr std::size_t kMostRegexBytes = 1 << 16;
-constexpr std::size_t kMostClasses = 64;
+constexpr std::size_t kMaxRegexBytes = 1 << 16;
+constexpr std::size_t kMaxClasses = 64;
 
 // An escape that names a class: general categories by their start, and whether it is negated.
 struct NamedClass {
@@ -85,8 +85,8 @@ class Expander {
   }
 
   std::string expand(const std::vector<NamedClass>& classes) {
-    if (!classes.empty() && ++expanded_ > kMostClasses) {
-      fail("the pattern has over {} Unicode classes; shorten it", kMostClasses);
+    if (!classes.empty() && ++expanded_ > kMaxClasses) {
+      fail("the pattern has over {} Unicode classes; shorten it", kMaxClasses);
     }
     return ranges_of(classes);
   }
@@ -151,7 +151,7 @@ class Expander {
 }  // namespace
 
 std::string expand_classes(std::string_view regex, Dialect dialect) {
-  if (regex.size() > kMostRegexBytes) fail("the pattern is over {} bytes; shorten it", kMostRegexBytes);
+  if (regex.size() > kMaxRegexBytes) fail("the pattern is over {} bytes; shorten it", kMaxRegexBytes);
   return Expander(regex, dialect).run();
 }
 

@@ -1,5 +1,5 @@
 // The vector splitter: classifies 64 bytes at a time, and turns the starts of block_rules.h into batches.
-// Its plain twin is piece_end().
+// Its scalar reference is piece_end().
 #include <bit>
 
 #include "base/simd.h"

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <span>
 
-#include "base/log.h"
+#include "base/global_log.h"
 #include "tokenize/byte_pairs.h"
 #include "tokenize/stages/stage.h"
 #include "tokenize/unicode.h"

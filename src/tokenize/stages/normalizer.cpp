@@ -15,7 +15,7 @@ namespace tessera {
 namespace {
 
 // utf8proc orders combining marks in quadratic time. Unicode's stream-safe text has at most 30 in a row.
-constexpr std::size_t kMostMarks = 4096;
+constexpr std::size_t kMaxMarks = 4096;
 
 class Normalization {
  public:
@@ -55,8 +55,8 @@ class Normalization {
     std::size_t marks = 0;
     for (utf8::Char next{}; at < text.size() && is_unstable(next = utf8::decode(text, at)); at += next.size) {
       marks = unicode::class_of(next.code) == unicode::Class::mark ? marks + 1 : 0;
-      if (marks > kMostMarks)
-        fail("over {} combining marks in a row cannot be normalized; remove them", kMostMarks);
+      if (marks > kMaxMarks)
+        fail("over {} combining marks in a row cannot be normalized; remove them", kMaxMarks);
     }
     return at;
   }

@@ -1,8 +1,8 @@
 // What `merge` reads: a part file, or a manifest with its token file.
-#include "cluster/manifest.h"
-#include "cluster/part_file.h"
+#include "commands/merge.h"
 #include "fuzz/fuzz.h"
-#include "jobs/merge.h"
+#include "shards/manifest.h"
+#include "shards/part_file.h"
 #include "support/scratch.h"
 
 namespace tessera::fuzz {
@@ -10,9 +10,9 @@ namespace {
 
 // No fuzzer guesses a checksum, so a part's label, head and records come as fields and are sealed here.
 std::string sealed_part(Input& input) {
-  const auto label = cluster::unpack<cluster::PartLabel>(input.field());
+  const auto label = shards::unpack<shards::PartLabel>(input.field());
   std::string part;
-  cluster::PartWriter writer([&](std::string_view bytes) { part += bytes; }, label, input.field());
+  shards::PartWriter writer([&](std::string_view bytes) { part += bytes; }, label, input.field());
   while (!input.rest().empty()) writer.add(input.field());
   writer.finish();
   return part;
@@ -20,15 +20,15 @@ std::string sealed_part(Input& input) {
 
 // The same for the size and the hash of a token file.
 std::string sealed_manifest(Input& input, const test::Scratch& scratch) {
-  cluster::Manifest manifest = cluster::parse_manifest(scratch.path("manifest"), input.field());
+  shards::Manifest manifest = shards::parse_manifest(scratch.path("manifest"), input.field());
   for (std::size_t i = 0; i < manifest.files.size(); ++i) {
-    cluster::Manifest::File& file = manifest.files[i];
+    shards::Manifest::File& file = manifest.files[i];
     const std::string name = fmt::format("ids{}{}", i / 2, i % 2 == 0 ? ".bin" : ".idx");
     const bool is_cut = file.ends_within_document;
-    file = cluster::describe_file(scratch.write(name, input.field()));
+    file = shards::describe_file(scratch.write(name, input.field()));
     file.ends_within_document = is_cut;
   }
-  return cluster::format_manifest(manifest);
+  return shards::format_manifest(manifest);
 }
 
 }  // namespace
@@ -50,12 +50,12 @@ void parts(Input input) {
   if (is_manifest) options.outputs.json = false;  // it would go to standard output
 
   // For a debug file, `merge` opens the tokenizer files that the head names. They must not lie elsewhere.
-  if (!debug_file.empty() && !is_manifest && cluster::PartReader(part).head().find('/') == part.npos)
+  if (!debug_file.empty() && !is_manifest && shards::PartReader(part).head().find('/') == part.npos)
     options.outputs.debug_file = scratch.path(debug_file);
 
   ThreadPool pool(1);
   Progress progress;
-  run_merge(options, {pool, progress});
+  run_merge(options, {{pool, progress, Log::silent()}});
 }
 
 }  // namespace tessera::fuzz

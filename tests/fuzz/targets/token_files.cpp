@@ -1,9 +1,9 @@
 // A token file of any format and name, perhaps with a Megatron index.
 #include <vector>
 
-#include "corpus/token_reader.h"
 #include "fuzz/fuzz.h"
 #include "support/scratch.h"
+#include "token_files/token_reader.h"
 
 namespace tessera::fuzz {
 namespace {

@@ -1,0 +1,33 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.cpp)
+add_library(tessera_app OBJECT ${sources})
+tessera_strict(tessera_app)
+target_include_directories(tessera_app SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
+target_link_libraries(tessera_app PUBLIC tessera_commands PRIVATE CLI11::CLI11)
+
+# The binaries differ only in their communicator: tessera_binary(NAME COMMUNICATOR [library...])
+function(tessera_binary name communicator)
+  add_executable(${name} main.cpp ${PROJECT_SOURCE_DIR}/src/shards/communicators/${communicator}.cpp)
+  tessera_strict(${name})
+  target_link_libraries(${name} PRIVATE tessera_app ${ARGN})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endfunction()
+
+tessera_binary(tessera none)
+if(MPI_CXX_FOUND)
+  tessera_binary(tessera-mpi mpi MPI::MPI_CXX)
+endif()
+
+# The man page, the reference and the completions, in the build's manual/.
+file(GLOB sources CONFIGURE_DEPENDS manual/*.cpp)
+add_executable(make_manual ${sources})
+tessera_strict(make_manual)
+target_include_directories(make_manual PRIVATE .)
+target_link_libraries(make_manual PRIVATE tessera_app)
+
+set(pages tessera.1 reference.md tessera.bash _tessera tessera.fish)
+list(TRANSFORM pages PREPEND ${PROJECT_BINARY_DIR}/manual/)
+add_custom_command(OUTPUT ${pages} DEPENDS make_manual
+  COMMAND ${CMAKE_COMMAND} -E make_directory ${PROJECT_BINARY_DIR}/manual
+  COMMAND make_manual ${PROJECT_BINARY_DIR}/manual)
+add_custom_target(manual_pages ALL DEPENDS ${pages})

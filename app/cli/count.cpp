@@ -1,0 +1,30 @@
+#include "commands/count.h"
+
+#include "commands.h"
+#include "input_options.h"
+#include "sharing_options.h"
+#include "tokenizer_options.h"
+
+namespace tessera::app {
+
+Command count_command() {
+  Command command("count", "Count tokens, documents and bytes, like wc");
+  auto& options = command.keep<CountOptions>();
+  add_input_options(command, options.input);
+
+  command.group("Output");
+  command.option("-o,--output", "PATH", options.output, "Write here (default: standard output)");
+  command.flag("--json", options.json, "Print one JSON object");
+
+  add_bos_eos_options(command, options.bos_eos);
+  add_tokenizer_options(command, options.tokenizer);
+  const SharingOptions& sharing = add_sharing_options(command);
+  command.examples = {
+      "tessera count book.txt",
+      "tessera count data/ --field content --json",
+  };
+  command.run = [&](const CommandContext& context) { run_shared(options, sharing, context); };
+  return command;
+}
+
+}  // namespace tessera::app

@@ -1,0 +1,129 @@
+// The one way in and the one way out: signals and exit codes.
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstdlib>
+#include <exception>
+#include <new>
+
+#include "base/cpu.h"
+#include "base/error.h"
+#include "base/global_log.h"
+#include "base/output_file.h"
+#include "commands.h"
+#include "parse.h"
+#include "progress_bar.h"
+#include "shards/communicator.h"
+#include "shards/rank_progress.h"
+
+namespace tessera::app {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr int kBadData = 1;
+constexpr int kBadUsage = 2;
+constexpr std::string_view kOutOfMemory = "out of memory; raise the memory limit, or lower --threads";
+
+void leave_on_signal(int number) {
+  discard_unfinished_outputs();
+  std::signal(number, SIG_DFL);
+  std::raise(number);
+}
+
+// For where nothing can be thrown or allocated. Of several threads that come here, one speaks.
+[[noreturn]] void leave_at_once(std::string_view message) {
+  static std::atomic_flag leaving;
+  while (leaving.test_and_set()) pause();
+  discard_unfinished_outputs();
+  for (const std::string_view part : {"tessera: error: "sv, message, "\n"sv}) {
+    [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, part.data(), part.size());
+  }
+  _exit(kBadData);
+}
+
+void leave_on_lost_page(int) {
+  leave_at_once("an input shrank or became unreadable while it was being read; run again");
+}
+
+// Memory can run out in a destructor, as nlohmann/json's allocates. Anything else that ends here is a bug.
+void handle_termination() {
+  static const std::terminate_handler usual = std::set_terminate([] {
+    try {
+      if (std::current_exception()) throw;
+    } catch (const std::bad_alloc&) {
+      leave_at_once(kOutOfMemory);
+    } catch (...) {
+      usual();
+    }
+    usual();
+  });
+}
+
+void handle_signals() {
+  // Ignored, these two come back from write() as errors.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  std::signal(SIGBUS, leave_on_lost_page);
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+    if (std::signal(number, leave_on_signal) == SIG_IGN) std::signal(number, SIG_IGN);  // as under nohup
+  }
+}
+
+void run(std::span<char*> arguments, shards::Communicator* communicator) {
+  GeneralOptions general;
+  std::vector<Command> commands = all_commands(general);
+  const Command* command = parse_command_line(commands, general.config, arguments);
+  if (command == nullptr ||
+      (communicator != nullptr && !communicator->leads() && !command->runs_on_every_rank))
+    return;
+
+  if (general.verbose) log::set_level(log::Level::debug);
+  if (general.quiet) log::set_level(log::Level::error);
+  const char* no_color = std::getenv("NO_COLOR");
+  // mpirun hands its ranks a terminal, wherever the output goes.
+  if (general.color == ColorChoice::on_terminal &&
+      (communicator != nullptr || (no_color != nullptr && *no_color != '\0'))) {
+    general.color = ColorChoice::never;
+  }
+  ThreadPool pool(general.threads);
+  log::debug("{} threads, {} kernels", pool.size(), name_of(cpu_level()));
+  Progress silent;
+  ProgressBar bar;
+  shards::RankProgress progress(communicator, isatty(STDERR_FILENO) && !general.quiet ? bar : silent);
+  struct : Log {
+    void write(Level level, std::string_view message) override {
+      log::write(static_cast<log::Level>(level), message);
+    }
+  } log;
+  command->run({{pool, progress, log}, general.color, communicator});
+}
+
+int report(shards::Communicator* communicator, std::string_view message, int exit_code) {
+  if (communicator != nullptr) communicator->abandon(message, exit_code);
+  if (!message.empty()) log::write(log::Level::error, message);
+  return exit_code;
+}
+
+}  // namespace
+}  // namespace tessera::app
+
+int main(int argc, char** argv) {
+  using namespace tessera;
+  const std::unique_ptr<shards::Communicator> communicator = shards::connect_ranks();
+  app::handle_signals();
+  app::handle_termination();
+  try {
+    app::run({argv + 1, argv + argc}, communicator.get());
+    return 0;
+  } catch (const ClosedPipe&) {
+    return app::report(communicator.get(), "", 0);
+  } catch (const UsageError& error) {
+    return app::report(communicator.get(), error.what(), app::kBadUsage);
+  } catch (const std::bad_alloc&) {
+    return app::report(communicator.get(), app::kOutOfMemory, app::kBadData);
+  } catch (const std::exception& error) {
+    return app::report(communicator.get(), error.what(), app::kBadData);
+  }
+}

@@ -1,0 +1,29 @@
+// `compare`: predictions beside their targets, decoded, with metrics.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "commands/context.h"
+#include "tokenize/load.h"
+#include "views/format.h"
+
+namespace tessera {
+
+struct CompareOptions {
+  std::string predictions;
+  std::string targets;
+  std::string sources;  // may be empty
+  std::optional<std::int64_t> pad_id;
+  TokenizerOptions tokenizer;
+
+  std::string output;
+  std::optional<views::Format> format;
+  bool mismatches = false;
+  bool json = false;
+};
+
+void run_compare(const CompareOptions& options, const CommandContext& context);
+
+}  // namespace tessera

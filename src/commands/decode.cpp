@@ -1,0 +1,106 @@
+#include "commands/decode.h"
+
+#include <algorithm>
+#include <string_view>
+#include <vector>
+
+#include "base/block_writer.h"
+#include "base/error.h"
+#include "base/global_log.h"
+#include "base/output_file.h"
+#include "records/json/json_string.h"
+#include "records/text/clean_text.h"
+
+namespace tessera {
+namespace {
+
+using namespace std::string_view_literals;
+
+class alignas(128) TextRenderer {
+ public:
+  TextRenderer(const DecodeOptions& options, const Vocabulary& vocabulary)
+      : options_(options), vocabulary_(vocabulary) {}
+
+  void render(const TokenBatch& batch) {
+    out_.clear();
+    for (const Fragment& fragment : batch.fragments) {
+      if (options_.jsonl) {
+        append_record(batch, fragment);
+        continue;
+      }
+      if (!options_.lines && fragment.starts_document && fragment.document != 0) out_.push_back('\n');
+      append_text(batch, fragment, out_);
+      if (options_.lines && fragment.ends_document) out_.push_back('\n');
+    }
+  }
+
+  std::string_view text() const { return PaddedText(out_); }
+  bool has_replaced_bytes() const { return has_replaced_bytes_; }
+
+ private:
+  void append_text(const TokenBatch& batch, const Fragment& fragment, Buffer<char>& out) {
+    std::span<const TokenId> ids = batch.ids_of(fragment);
+    if (const std::optional<std::int64_t> pad = options_.input.pad_id) {
+      const auto is_padding = [&](TokenId id) {
+        return id == kIgnoredId || id == static_cast<TokenId>(*pad);
+      };
+      kept_.clear();
+      kept_.set_end(std::remove_copy_if(ids.begin(), ids.end(), kept_.room(ids.size()), is_padding));
+      ids = kept_;
+    }
+    vocabulary_.decode(ids, out, !fragment.follows_text, options_.skip_special);
+  }
+
+  void append_record(const TokenBatch& batch, const Fragment& fragment) {
+    decoded_.clear();
+    append_text(batch, fragment, decoded_);
+    std::string_view text = PaddedText(decoded_);
+    if (!is_utf8(text)) {
+      valid_.clear();
+      text = append_valid_utf8(valid_, text);
+      has_replaced_bytes_ = true;
+    }
+    if (fragment.starts_document) out_.append(R"({"text":")"sv);
+    append_json_escaped(out_, text);
+    if (fragment.ends_document) out_.append("\"}\n"sv);
+  }
+
+  const DecodeOptions& options_;
+  const Vocabulary& vocabulary_;
+  Buffer<char> out_;
+  Buffer<TokenId> kept_;
+  Buffer<char> decoded_;
+  Buffer<char> valid_;
+  bool has_replaced_bytes_ = false;
+};
+
+}  // namespace
+
+void decode(const DecodeOptions& options, const CommandContext& context) {
+  if (options.lines && options.jsonl)
+    fail_usage("--lines and --jsonl each say how to end a document; give one of them");
+  const std::unique_ptr<Tokenizer> tokenizer = load_tokenizer(options.tokenizer, context.log);
+  OutputFile output(options.output, join_paths({options.input.files(), options.tokenizer.files()}));
+  BlockWriter blocks(output);
+
+  std::vector<TextRenderer> renderers;
+  renderers.reserve(pipeline_slots(context.pool));
+  while (renderers.size() < pipeline_slots(context.pool))
+    renderers.emplace_back(options, tokenizer->vocabulary());
+  const auto render = [&](const TokenBatch& batch, std::size_t slot) { renderers[slot].render(batch); };
+  const auto deliver = [&](const TokenBatch&, std::size_t slot) {
+    blocks.write(renderers[slot].text());
+    return true;
+  };
+  TokenInputOptions input = options.input;
+  input.allow_ignored = input.pad_id.has_value();
+  TokenReader(input, tokenizer->vocabulary()).read_all(context.pool, context.progress, {render, deliver});
+  blocks.flush();
+  output.commit();
+  if (std::any_of(renderers.begin(), renderers.end(), std::mem_fn(&TextRenderer::has_replaced_bytes))) {
+    log::warn(
+        "bytes that are not UTF-8 became U+FFFD, as JSON cannot hold them; without --jsonl they are kept");
+  }
+}
+
+}  // namespace tessera

@@ -1,0 +1,23 @@
+// `tessera decode`: token files to text.
+#pragma once
+
+#include <string>
+
+#include "commands/context.h"
+#include "token_files/token_reader.h"
+#include "tokenize/load.h"
+
+namespace tessera {
+
+struct DecodeOptions {
+  TokenInputOptions input;
+  TokenizerOptions tokenizer;
+  std::string output;
+  bool lines = false;
+  bool jsonl = false;
+  bool skip_special = false;
+};
+
+void decode(const DecodeOptions& options, const CommandContext& context);
+
+}  // namespace tessera

@@ -1,0 +1,13 @@
+// `decode --columns`: copies a TSV, CSV or JSONL file with some of its columns turned from ids into text.
+#pragma once
+
+#include <string_view>
+
+#include "commands/decode.h"
+
+namespace tessera {
+
+// `columns` holds names or numbers, with commas between.
+void decode_columns(std::string_view columns, const DecodeOptions& options);
+
+}  // namespace tessera

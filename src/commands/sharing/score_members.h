@@ -1,0 +1,47 @@
+// How scores, whole and partial, are packed into records.
+#pragma once
+
+#include "commands/scoring_options.h"
+#include "score/partials.h"
+#include "shards/packing.h"
+
+namespace tessera::shards {
+
+template <>
+struct Members<Partial> {
+  static void list(auto& each, auto& partial) {
+    each(partial.sum_exp, partial.sum_weighted, partial.sum_logits, partial.max, partial.target_logit,
+         partial.ahead, partial.target_leads);
+  }
+};
+
+template <>
+struct Members<TargetScore> {
+  static void list(auto& each, auto& score) {
+    each(score.nll, score.loss, score.entropy, score.rank, score.correct);
+  }
+};
+
+template <>
+struct Members<Candidate> {
+  static void list(auto& each, auto& candidate) { each(candidate.id, candidate.value); }
+};
+
+template <class Value>
+struct Members<PerToken<Value>> {
+  static void list(auto& each, auto& values) { each(values.tokens, values.top_k, values.candidates); }
+};
+
+// Whether there are values and lists for exactly `tokens`.
+template <class Value>
+bool covers(const PerToken<Value>& values, std::size_t tokens) {
+  return values.tokens.size() == tokens && values.top_k <= kMaxTopK &&
+         values.candidates.size() == tokens * values.top_k;
+}
+
+inline void require_details(bool has_details, const std::string& debug_file) {
+  if (has_details || debug_file.empty()) return;
+  fail_usage("the part holds no ranks for a debug file; give the shards --debug-file too");
+}
+
+}  // namespace tessera::shards

@@ -1,0 +1,26 @@
+// Joins token files by reading their ids and writing them again, so that headers, indexes and the borders of
+// --file-tokens fall as in one run.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "commands/context.h"
+#include "corpus/totals.h"
+#include "shards/manifest.h"
+#include "token_files/token_writer.h"
+
+namespace tessera::sharing {
+
+// Lists the files that were written. The label is left to the caller.
+shards::Manifest manifest_of(const WrittenTokens& written, const Totals& totals);
+
+// Refuses an output whose extension promises another format than the part's.
+void check_extension(const std::string& output, const shards::Manifest& part);
+
+// `parts` are all those of a run, in order. Returns the manifest of the whole.
+shards::Manifest join_tokens(std::span<const shards::Manifest> parts, const std::string& output, bool force,
+                             std::vector<std::string> inputs, const CommandContext& context);
+
+}  // namespace tessera::sharing

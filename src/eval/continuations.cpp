@@ -1,0 +1,103 @@
+#include "eval/continuations.h"
+
+#include <algorithm>
+
+#include "records/documents.h"
+#include "records/text/clean_text.h"
+
+namespace tessera::eval {
+namespace {
+
+struct Joined : EncodedText {
+  std::size_t context_tokens = 0;
+  bool split = false;
+};
+
+// A record and its tokens are held whole, so these keep memory bounded.
+constexpr std::size_t kMaxBytes = std::size_t{16} << 20;
+constexpr std::size_t kMaxChoices = 100'000;
+
+void check_size(std::size_t bytes) {
+  if (bytes <= kMaxBytes) return;
+  throw BadRecord(
+      fmt::format("the record comes to over {} MiB of text; shorten it, or score it as a plain text file",
+                  kMaxBytes >> 20));
+}
+
+void append_moved(std::vector<TextSpan>& out, std::span<const TextSpan> spans, std::size_t by) {
+  for (const TextSpan span : spans) {
+    out.push_back({static_cast<std::uint32_t>(span.start + by), static_cast<std::uint32_t>(span.end + by)});
+  }
+}
+
+// The tokens of the whole text, unless one would span the join: "The dog" and "s" must not become " dogs",
+// which would leave nothing to score.
+Joined encode_joined(std::string_view text, std::size_t join, Encoder& encoder) {
+  Joined whole{encode_record(text, encoder)};
+  const auto* after = std::ranges::find_if(whole.spans, [&](TextSpan span) { return span.end > join; });
+  whole.context_tokens = join == 0 ? 0 : static_cast<std::size_t>(after - whole.spans.begin());
+  if (after == whole.spans.end() || after->start >= join) return whole;
+
+  Joined apart{encode_record(text.substr(0, join), encoder)};
+  apart.context_tokens = apart.ids.size();
+  apart.split = true;
+  const EncodedText continuation = encode_record(text.substr(join), encoder);
+  std::vector<TextSpan> spans;
+  append_moved(spans, continuation.spans, join);
+  apart.ids.append(continuation.ids);
+  apart.spans.append(spans);
+  return apart;
+}
+
+Passage fit_to_window(const Joined& joined, const ContinuationRules& rules) {
+  Passage passage{.scored = joined.ids.size() - joined.context_tokens};
+  if (passage.scored == 0) throw BadRecord("the continuation has no tokens to score; fill it in");
+  if (passage.scored > rules.window) {
+    throw BadRecord(fmt::format(
+        "the continuation has {} tokens, and the window only {}; shorten it, or score it as a document",
+        passage.scored, rules.window));
+  }
+  if (joined.context_tokens == 0) passage.ids.push_back(rules.bos_token());
+  passage.ids.insert(passage.ids.end(), joined.ids.end() - std::min(joined.ids.size(), rules.window + 1),
+                     joined.ids.end());
+  return passage;
+}
+
+}  // namespace
+
+EncodedText encode_record(std::string_view text, Encoder& encoder) {
+  check_size(text.size());
+  EncodedText encoded;
+  encoder.encode(Buffer<char>(text), encoded.ids, &encoded.spans);
+  return encoded;
+}
+
+Unit continue_context(std::string_view context, std::span<const std::string> continuations, Encoder& encoder,
+                      const ContinuationRules& rules) {
+  if (continuations.size() > kMaxChoices) {
+    throw BadRecord(fmt::format("more than {} choices; give fewer", kMaxChoices));
+  }
+  check_size(context.size() * continuations.size());
+
+  // Tokens begin with their space, so a context that ended in one would make every word unlikely.
+  const std::size_t join = strip_right(context).size();
+  Unit unit;
+  std::size_t earlier_bytes = 0;
+  for (const std::string& continuation : continuations) {
+    const std::string text = std::string(context) + continuation;
+    const Joined joined = encode_joined(text, join, encoder);
+    unit.split_join |= joined.split;
+    unit.truncated |= joined.ids.size() > rules.window + 1;
+    if (rules.for_debug_file) {
+      const std::size_t shown = unit.passages.empty() ? 0 : joined.context_tokens;
+      unit.unscored.insert(unit.unscored.end(), joined.ids.begin() + shown,
+                           joined.ids.begin() + joined.context_tokens);
+      append_moved(unit.spans, {joined.spans.begin() + shown, joined.spans.end()}, earlier_bytes);
+      earlier_bytes += text.size() - join;
+    }
+    unit.passages.push_back(fit_to_window(joined, rules));
+  }
+  return unit;
+}
+
+}  // namespace tessera::eval

@@ -1,0 +1,33 @@
+// Turns a context and what may follow it into passages.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "eval/unit.h"
+
+namespace tessera::eval {
+
+struct ContinuationRules {
+  std::size_t window;
+  std::function<TokenId()> bos_token;  // asked only where a context is empty
+  bool for_debug_file;
+};
+
+// A unit with a passage for each continuation. In a debug file it is the context, less trailing whitespace,
+// and then the continuations one after another. Throws BadRecord for one that is empty or too long.
+Unit continue_context(std::string_view context, std::span<const std::string> continuations, Encoder& encoder,
+                      const ContinuationRules& rules);
+
+struct EncodedText {
+  Buffer<TokenId> ids;
+  Buffer<TextSpan> spans;
+};
+
+// Throws BadRecord for text too long to hold whole.
+EncodedText encode_record(std::string_view text, Encoder& encoder);
+
+}  // namespace tessera::eval

@@ -1,0 +1,52 @@
+// OUT.manifest.json, which makes a part of the token files that `encode` wrote. docs/scale.md describes it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "shards/grid.h"
+
+namespace tessera::shards {
+
+constexpr std::string_view kManifestEnding = ".manifest.json";
+
+struct Manifest {
+  struct File {
+    std::string path;  // only its last component is stored, so a part's folder can be moved
+    std::uint64_t bytes = 0;
+    std::uint64_t hash = 0;
+    bool ends_within_document = false;  // --file-tokens cut one here
+  };
+
+  PartLabel label;
+  std::string format;
+  std::string dtype;
+  bool offsets = false;
+  std::optional<std::uint64_t> file_tokens;
+  std::uint64_t tokens = 0;
+  std::uint64_t documents = 0;
+  std::uint64_t bytes = 0;
+  std::vector<File> files;
+};
+
+Manifest::File describe_file(const std::string& path);
+
+std::string format_manifest(const Manifest& manifest);
+
+// `path` is for messages, and says where the files are.
+Manifest parse_manifest(const std::string& path, std::string_view text);
+Manifest read_manifest(const std::string& path);
+
+// Fails, by name, on a file that is missing, truncated or replaced.
+void check_files(const Manifest& manifest);
+
+// The manifest that `path` is, or that lies beside it as the token file's own.
+std::optional<std::string> find_manifest(const std::string& path);
+
+// Whether the manifest at `path` is of the wanted part, and its files are whole.
+bool has_finished_manifest(const std::string& path, const PartLabel& wanted);
+
+}  // namespace tessera::shards

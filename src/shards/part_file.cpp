@@ -1,0 +1,92 @@
+#include "shards/part_file.h"
+
+#include <filesystem>
+#include <utility>
+
+#include "base/global_log.h"
+#include "base/input_file.h"
+
+namespace tessera::shards {
+namespace {
+
+constexpr std::string_view kMagic = "TESSPART";
+constexpr std::string_view kEndMark = "PARTENDS";
+constexpr std::uint64_t kPartVersion = 1;
+constexpr std::size_t kStartSize = kMagic.size() + sizeof kPartVersion;
+constexpr std::size_t kEndSize = sizeof(std::uint64_t) + kEndMark.size();
+
+std::string_view records_of(std::string_view bytes) {
+  if (!kMagic.starts_with(bytes.substr(0, kMagic.size()))) {
+    fail("neither a partial result nor a token file with a manifest; name what a finished --shard run wrote");
+  }
+  if (bytes.size() >= kStartSize) {
+    const auto version = unpack<std::uint64_t>(bytes.substr(kMagic.size(), sizeof kPartVersion));
+    if (version != kPartVersion) {
+      fail("the part has format version {}, not {}; merge with the release that wrote it", version,
+           kPartVersion);
+    }
+  }
+  if (bytes.size() < kStartSize + kEndSize || !bytes.ends_with(kEndMark)) {
+    fail("the part is truncated; copy it again, or run its shard again");
+  }
+  return bytes.substr(kStartSize, bytes.size() - kStartSize - kEndSize);
+}
+
+}  // namespace
+
+bool is_part_file(std::string_view bytes) { return bytes.starts_with(kMagic); }
+
+PartWriter::PartWriter(ByteSink sink, const PartLabel& label, std::string_view head)
+    : sink_(std::move(sink)), unwritten_(std::string(kMagic) + pack(kPartVersion)) {
+  add(pack(label));
+  add(head);
+}
+
+// Each checksum is seeded with the last, so that records cannot be lost or change places unseen.
+void PartWriter::add(std::string_view record) {
+  constexpr std::size_t kBlock = 256 << 10;
+  checksum_ = stable_hash(record, checksum_);
+  unwritten_.append(pack(std::uint64_t{record.size()})).append(record).append(pack(checksum_));
+  if (unwritten_.size() < kBlock) return;
+  sink_(unwritten_);
+  unwritten_.clear();
+}
+
+void PartWriter::finish() { sink_(unwritten_.append(pack(checksum_)).append(kEndMark)); }
+
+PartReader::PartReader(std::string_view bytes)
+    : records_(records_of(bytes)),
+      last_checksum_(Unpacker(bytes.substr(bytes.size() - kEndSize)).next<std::uint64_t>()) {
+  label_ = unpack<PartLabel>(take_record());
+  require_sound(label_.cell.is_valid());
+  head_ = take_record();
+}
+
+std::string_view PartReader::take_record() {
+  const std::string_view record = records_.take(records_.next<std::uint64_t>());
+  checksum_ = stable_hash(record, checksum_);
+  require_sound(records_.next<std::uint64_t>() == checksum_);
+  return record;
+}
+
+std::optional<std::string_view> PartReader::next() {
+  if (!records_.at_end()) return take_record();
+  require_sound(checksum_ == last_checksum_);
+  return std::nullopt;
+}
+
+bool has_finished_part(const std::string& path, const PartLabel& wanted) {
+  if (std::error_code absent; !std::filesystem::is_regular_file(path, absent)) return false;
+  try {
+    const MappedFile file(path);
+    PartReader reader(file.bytes());
+    if (!is_up_to_date(reader.label(), wanted)) return false;
+    while (reader.next()) continue;
+    return true;
+  } catch (const Error& error) {
+    log::debug("{}: {}", path, error.what());
+    return false;
+  }
+}
+
+}  // namespace tessera::shards

@@ -1,0 +1,60 @@
+// The partial result of `count`, `score` or `eval`, as docs/scale.md describes it: a label, a head that tells
+// how to finish the job, and records. The same bytes go to a file or to another MPI rank.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "shards/grid.h"
+
+namespace tessera::shards {
+
+using ByteSink = std::function<void(std::string_view)>;
+
+// By its first bytes.
+bool is_part_file(std::string_view bytes);
+
+class PartWriter {
+ public:
+  PartWriter(ByteSink sink, const PartLabel& label, std::string_view head);
+
+  void add(std::string_view record);
+
+  // Without this call the part counts as cut short.
+  void finish();
+
+ private:
+  ByteSink sink_;
+  std::string unwritten_;
+  std::uint64_t checksum_ = 0;
+};
+
+// Its errors do not name the part: the caller adds the place.
+class PartReader {
+ public:
+  // Checks the version, and that the end is there. `bytes` must outlive the reader.
+  explicit PartReader(std::string_view bytes);
+
+  const PartLabel& label() const { return label_; }
+  std::string_view head() const { return head_; }
+
+  // The next record, with its checksum checked, or nothing after the last.
+  std::optional<std::string_view> next();
+
+ private:
+  std::string_view take_record();
+
+  Unpacker records_;
+  std::uint64_t checksum_ = 0;
+  std::uint64_t last_checksum_ = 0;
+  PartLabel label_;
+  std::string_view head_;
+};
+
+// Whether `path` holds the wanted part, whole and undamaged.
+bool has_finished_part(const std::string& path, const PartLabel& wanted);
+
+}  // namespace tessera::shards

@@ -1,0 +1,187 @@
+// The binary formats. Each is an array of integers, and something that tells how long its documents are.
+#include <algorithm>
+#include <cstring>
+#include <functional>
+
+#include "base/error.h"
+#include "base/output_file.h"
+#include "tensor/npy_header.h"
+#include "token_files/megatron_index.h"
+#include "token_files/token_source.h"
+
+namespace tessera {
+namespace {
+
+struct IdType {
+  std::size_t size;
+  bool is_signed = false;
+  bool big_endian = false;
+
+  std::int64_t read(const char* bytes) const {
+    std::uint64_t value = 0;
+    for (std::size_t i = 0; i < size; ++i) {
+      value = value << 8 | static_cast<unsigned char>(bytes[big_endian ? i : size - 1 - i]);
+    }
+    const std::size_t spare = 64 - 8 * size;
+    return is_signed ? static_cast<std::int64_t>(value << spare) >> spare : static_cast<std::int64_t>(value);
+  }
+};
+
+// The next document's tokens, or nothing after the last.
+using DocumentLengths = std::function<std::optional<std::uint64_t>()>;
+constexpr std::uint64_t kToTheEnd = UINT64_MAX;
+
+DocumentLengths equal_documents(std::uint64_t count, std::uint64_t length) {
+  return [=]() mutable { return count-- != 0 ? std::optional(length) : std::nullopt; };
+}
+
+// Copies ids, a group at a time, for as long as they are all below `limit`. Returns how many that were.
+template <class Stored>
+std::size_t widen_while_below(const char* bytes, std::size_t count, TokenId limit, TokenId* out) {
+  constexpr std::size_t kGroup = 32;
+  std::size_t done = 0;
+  for (; done + kGroup <= count; done += kGroup) {
+    Stored stored[kGroup];
+    std::memcpy(stored, bytes + done * sizeof(Stored), sizeof stored);
+    unsigned over = 0;
+    for (std::size_t i = 0; i < kGroup; ++i) {
+      out[done + i] = static_cast<TokenId>(stored[i]);
+      over |= stored[i] >= limit;
+    }
+    if (over != 0) break;
+  }
+  return done;
+}
+
+class ArraySource : public TokenSource {
+ public:
+  ArraySource(Stream stream, std::uint64_t header_size, IdType type, DocumentLengths lengths,
+              const IdFilter& filter)
+      : TokenSource(std::move(stream)),
+        type_(type),
+        lengths_(std::move(lengths)),
+        filter_(filter),
+        offset_(header_size) {
+    stream_->skip(header_size);
+  }
+
+  Stop read(Buffer<TokenId>& ids, std::size_t most) override {
+    if (left_ == 0) {
+      const std::optional<std::uint64_t> length = lengths_();
+      if (!length && !stream_->peek(1).empty()) fail_size("is longer than its header or index says");
+      if (!length) return Stop::file_end;
+      left_ = *length;
+    }
+    while (left_ != 0 && stream_->buffered().size() < type_.size) {
+      if (stream_->fill()) continue;
+      if (left_ != kToTheEnd) fail_size("is cut short");
+      if (!stream_->buffered().empty())
+        fail_size("ends within an id, so it is cut short or --dtype is wrong");
+      left_ = 0;
+    }
+    const std::size_t count = std::min<std::uint64_t>({most, left_, stream_->buffered().size() / type_.size});
+    append(stream_->buffered().data(), count, ids);
+    stream_->skip(count * type_.size);
+    offset_ += count * type_.size;
+    if (left_ != kToTheEnd) left_ -= count;
+    return left_ == 0 ? Stop::document_end : Stop::in_document;
+  }
+
+ private:
+  void append(const char* bytes, std::size_t count, Buffer<TokenId>& ids) const {
+    TokenId* const out = ids.room(count);
+    for (std::size_t i = 0; i < count; ++i) {
+      i += widen_plain_ids(bytes + i * type_.size, count - i, out + i);
+      if (i == count) break;
+      const std::int64_t id = type_.read(bytes + i * type_.size);
+      if ((id < 0 && !type_.is_signed) || !filter_.allows(id)) {
+        ids.set_end(out + i);
+        throw UnknownId{
+            fmt::format("{}: byte {}", stream_->name(), offset_ + i * type_.size),
+            type_.is_signed ? std::to_string(id) : std::to_string(static_cast<std::uint64_t>(id))};
+      }
+      out[i] = static_cast<TokenId>(id);
+    }
+    ids.set_end(out + count);
+  }
+
+  std::size_t widen_plain_ids(const char* bytes, std::size_t count, TokenId* out) const {
+    const TokenId limit = filter_.first_gap();
+    if (type_.big_endian) return 0;
+    if (type_.size == 2 && !type_.is_signed)
+      return widen_while_below<std::uint16_t>(bytes, count, limit, out);
+    if (type_.size == 4) return widen_while_below<std::uint32_t>(bytes, count, limit, out);
+    return type_.size == 8 ? widen_while_below<std::uint64_t>(bytes, count, limit, out) : 0;
+  }
+
+  [[noreturn]] void fail_size(std::string_view problem) const {
+    fail("{}: byte {}: the file {}; fetch or make it again", stream_->name(), offset_, problem);
+  }
+
+  IdType type_;
+  DocumentLengths lengths_;
+  const IdFilter& filter_;
+  std::uint64_t offset_;
+  std::uint64_t left_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<TokenSource> read_bin(Stream stream, TokenDtype dtype, const IdFilter& filter) {
+  return std::make_unique<ArraySource>(std::move(stream), 0, IdType{size_of(dtype)},
+                                       equal_documents(1, kToTheEnd), filter);
+}
+
+std::unique_ptr<TokenSource> read_npy(Stream stream, const IdFilter& filter) {
+  const std::string& name = stream->name();
+  const std::string_view preamble = stream->peek(kNpyPreamble);
+  const std::string_view head = stream->peek(with_place(name, [&] { return npy_header_size(preamble); }));
+  const NpyHeader header = with_place(name, [&] { return parse_npy_header(head); });
+  if (header.kind != 'i' && header.kind != 'u')
+    fail("{}: the array does not hold integers; save token ids", name);
+  if (header.shape.size() > 2)
+    fail("{}: the array has {} axes; save one, or two for a document a row", name, header.shape.size());
+
+  const std::uint64_t rows = header.shape.size() == 2 ? header.shape[0] : 1;
+  const std::uint64_t length = header.shape.empty() ? 1 : header.shape.back();
+  if (header.fortran_order && rows > 1 && length > 1) {
+    fail("{}: the array is in Fortran order; save numpy.ascontiguousarray() of it", name);
+  }
+  // Rows of no length take no room, so the file's size does not bound them.
+  constexpr std::uint64_t kMaxEmptyRows = 1 << 20;
+  if (length == 0 && rows > kMaxEmptyRows)
+    fail("{}: {} empty rows are over the limit of {}; check the file", name, rows, kMaxEmptyRows);
+  const IdType type{header.item_size, header.kind == 'i', header.big_endian};
+  return std::make_unique<ArraySource>(std::move(stream), header.data_offset, type,
+                                       equal_documents(rows, length), filter);
+}
+
+std::optional<TokenDtype> llmc_dtype(ByteStream& stream) {
+  for (const TokenDtype dtype : {TokenDtype::u16, TokenDtype::u32}) {
+    const LlmcHeader header = LlmcHeader::of(dtype);
+    if (stream.starts_with(as_bytes(std::span(&header, 1)).substr(0, offsetof(LlmcHeader, tokens))))
+      return dtype;
+  }
+  return std::nullopt;
+}
+
+std::unique_ptr<TokenSource> read_llmc(Stream stream, const IdFilter& filter) {
+  const std::optional<TokenDtype> dtype = llmc_dtype(*stream);
+  LlmcHeader header;
+  const std::size_t size = stream->peek(sizeof header).copy(reinterpret_cast<char*>(&header), sizeof header);
+  if (!dtype || size != sizeof header || header.tokens < 0) {
+    fail("{}: the llmc header is missing, damaged or cut short; check the file and --format", stream->name());
+  }
+  return std::make_unique<ArraySource>(std::move(stream), sizeof header, IdType{size_of(*dtype)},
+                                       equal_documents(1, header.tokens), filter);
+}
+
+std::unique_ptr<TokenSource> read_megatron(Stream stream, const std::string& index_path,
+                                           const IdFilter& filter) {
+  const auto index = std::make_shared<MegatronIndexReader>(index_path);
+  const DocumentLengths lengths = [index] { return index->next_document(); };
+  return std::make_unique<ArraySource>(std::move(stream), 0, IdType{index->id_size(), index->is_signed()},
+                                       lengths, filter);
+}
+
+}  // namespace tessera

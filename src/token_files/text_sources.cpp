@@ -1,0 +1,213 @@
+// The text formats, `ids` and `jsonl`. A line may be longer than memory, so neither reads a line at a time.
+#include <algorithm>
+
+#include "base/decimal.h"
+#include "base/error.h"
+#include "records/json/json_array.h"
+#include "token_files/id_list.h"
+#include "token_files/token_source.h"
+
+namespace tessera {
+namespace {
+
+using Kind = IdSymbol::Kind;
+
+class TextSource : public TokenSource {
+ public:
+  TextSource(Stream stream, const IdFilter& filter) : TokenSource(std::move(stream)), filter_(filter) {}
+
+  bool stalls(Deadline deadline) override { return window_.empty() && stream_->stalls(deadline); }
+
+ protected:
+  // Moves the window on, to text that does not end within a word. Returns false at the end.
+  bool refill() {
+    constexpr std::size_t kLongestWord = 4096;
+    stream_->skip(std::exchange(shown_, 0));
+    while (shown_ == 0) {
+      // A CR at the very end waits, as an LF may follow.
+      const std::string_view text = stream_->buffered();
+      const std::size_t last = text.substr(0, text.find_last_not_of('\r') + 1).find_last_of(" \t\r\n,[]()");
+      if (last != std::string_view::npos) {
+        shown_ = last + 1;
+      } else if (text.size() > kLongestWord || !stream_->fill()) {
+        shown_ = stream_->buffered().size();
+        break;
+      }
+    }
+    window_ = stream_->buffered().substr(0, shown_);
+    return shown_ != 0;
+  }
+
+  // Appends ids until `ids` has `size`, and returns the first symbol that is no id: `end` if it is full or
+  // the window is used up.
+  Kind read_ids(Buffer<TokenId>& ids, std::size_t size) {
+    while (true) {
+      read_plain_ids(ids, size);
+      if (ids.size() == size) return Kind::end;
+      const IdSymbol symbol = take_id_symbol(window_);
+      if (symbol.kind != Kind::id) return symbol.kind;
+      if (!filter_.allows(symbol.id)) throw UnknownId{place(), std::to_string(symbol.id)};
+      ids.push_back(static_cast<TokenId>(symbol.id));
+    }
+  }
+
+  std::string place() const { return fmt::format("{}: line {}", stream_->name(), line_); }
+
+  [[noreturn]] void fail_not_an_id() const {
+    const std::string_view word =
+        window_.substr(0, std::min<std::size_t>(20, window_.find_first_of(" \t\r\n,]")));
+    const bool is_text = std::all_of(word.begin(), word.end(), [](char c) { return c >= ' ' && c <= '~'; });
+    fail("{}: \"{}\" is not a token id; {}", place(), word,
+         word == "..." ? "print the whole list, as with .tolist()"
+         : is_text     ? "give whole numbers"
+                       : "if the file holds bare binary ids, name it .bin, or say -f bin to decode");
+  }
+
+  std::string_view window_;
+  std::uint64_t line_ = 1;
+
+ private:
+  // The usual case: short ids, each with a space or a comma after it.
+  void read_plain_ids(Buffer<TokenId>& ids, std::size_t size) {
+    const char* at = window_.data();
+    const char* const end = at + window_.size();
+    const std::size_t most = std::min(size - ids.size(), window_.size());
+    TokenId* out = ids.room(most);
+    for (const TokenId* const full = out + most; out != full && at < end;) {
+      const auto [id, digits] = read_short_decimal(at);
+      const char after = at[digits];
+      if (digits == 0 || at + digits >= end || (after != ' ' && after != ',') || id >= filter_.first_gap())
+        break;
+      *out++ = id;
+      at += digits + 1;
+    }
+    ids.set_end(out);
+    window_ = {at, end};
+  }
+
+  const IdFilter& filter_;
+  std::size_t shown_ = 0;
+};
+
+// A document is a line, which goes on while a bracket is open, as in a printed tensor. In a list of lists, it
+// is each inner list.
+class IdLines : public TextSource {
+ public:
+  using TextSource::TextSource;
+
+  Stop read(Buffer<TokenId>& ids, std::size_t most) override {
+    if (window_.empty() && !refill()) {
+      if (lists_ != 0 || calls_ != 0)
+        fail("{}: line {}: a bracket is not closed; check the file", stream_->name(), first_line_);
+      return std::exchange(has_begun_, false) && !has_rows_ ? Stop::document_end : Stop::file_end;
+    }
+    for (const std::size_t size = ids.size() + most;;) {
+      const std::size_t before = ids.size();
+      const Kind kind = read_ids(ids, size);
+      if (ids.size() != before && has_rows_ && lists_ < 2)
+        fail("{}: ids stand beside lists of ids; give one or the other", place());
+      has_begun_ |= ids.size() != before || kind != Kind::end;
+      if (kind == Kind::end) return Stop::in_document;
+      if (kind == Kind::bad) fail_not_an_id();
+      if (ends_document(kind)) return Stop::document_end;
+    }
+  }
+
+ private:
+  bool ends_document(Kind kind) {
+    lists_ += (kind == Kind::open_list) - (kind == Kind::close_list);
+    calls_ += (kind == Kind::open_call) - (kind == Kind::close_call);
+    if (lists_ < 0 || calls_ < 0) fail("{}: a bracket closes that was not opened; check the file", place());
+    if (kind == Kind::open_list) in_innermost_ = true;
+    if (kind == Kind::close_list && std::exchange(in_innermost_, false) && lists_ != 0)
+      return has_rows_ = true;
+    if (kind != Kind::line_end) return false;
+    ++line_;
+    if (lists_ != 0 || calls_ != 0) return false;
+    first_line_ = line_;
+    has_begun_ = false;
+    return !std::exchange(has_rows_, false);
+  }
+
+  std::int64_t lists_ = 0;
+  std::int64_t calls_ = 0;
+  std::uint64_t first_line_ = 1;
+  bool in_innermost_ = false;
+  bool has_begun_ = false;
+  bool has_rows_ = false;
+};
+
+// A document is the list under "ids", or under Hugging Face's "input_ids". Other fields are passed over.
+class IdRecords : public TextSource {
+ public:
+  using TextSource::TextSource;
+
+  Stop read(Buffer<TokenId>& ids, std::size_t most) override {
+    if (window_.empty() && !refill()) {
+      if (depth_ != 0) fail_broken();
+      return Stop::file_end;
+    }
+    if (in_ids_) {
+      const Kind kind = read_ids(ids, ids.size() + most);
+      if (kind == Kind::end) return Stop::in_document;
+      if (kind == Kind::bad) fail_not_an_id();
+      if (kind != Kind::close_list) fail_broken();
+      in_ids_ = false;
+    }
+    while (!window_.empty() && !in_ids_) {
+      const char c = window_.front();
+      window_.remove_prefix(1);
+      if (ends_record(c)) return Stop::document_end;
+    }
+    return Stop::in_document;
+  }
+
+ private:
+  bool ends_record(char c) {
+    if (c == '\n' && depth_ != 0) fail_broken();
+    line_ += c == '\n';
+    if (in_string_) {
+      in_string_ = escaped_ || c != '"';
+      escaped_ = !escaped_ && c == '\\';
+      if (in_string_ && last_string_.size() < 16) last_string_ += c;
+      return false;
+    }
+    if (depth_ == 0 && c != '{' && kJsonSpace.find(c) == std::string_view::npos) fail_broken();
+    if (c == '"' || c == ',') last_string_.clear();
+    in_string_ = c == '"';
+    if (c == '[' && depth_ == 1 && !has_ids_ && (last_string_ == "ids" || last_string_ == "input_ids")) {
+      has_ids_ = in_ids_ = true;
+    } else if (c == '[' || c == '{') {
+      ++depth_;
+    } else if ((c == ']' || c == '}') && --depth_ == 0) {
+      if (c != '}') fail_broken();
+      if (!std::exchange(has_ids_, false))
+        fail("{}: the record has no list named \"ids\"; give a token file", place());
+      return true;
+    }
+    return false;
+  }
+
+  [[noreturn]] void fail_broken() const {
+    fail("{}: broken JSON; each line must be a record such as {{\"ids\":[1,2,3]}}", place());
+  }
+
+  std::uint64_t depth_ = 0;
+  std::string last_string_;
+  bool in_string_ = false;
+  bool escaped_ = false;
+  bool in_ids_ = false;
+  bool has_ids_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<TokenSource> read_id_lines(Stream stream, const IdFilter& filter) {
+  return std::make_unique<IdLines>(std::move(stream), filter);
+}
+
+std::unique_ptr<TokenSource> read_id_records(Stream stream, const IdFilter& filter) {
+  return std::make_unique<IdRecords>(std::move(stream), filter);
+}
+
+}  // namespace tessera

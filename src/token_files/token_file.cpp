@@ -1,0 +1,105 @@
+#include "token_files/token_file.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <limits>
+
+#include "base/error.h"
+#include "base/global_log.h"
+#include "tensor/npy_header.h"
+
+namespace tessera {
+namespace {
+
+constexpr std::uint64_t kMaxI32 = std::numeric_limits<std::int32_t>::max();
+
+}  // namespace
+
+TokenFile::TokenFile(const std::string& path, InputPaths inputs, const TokenEncoding& encoding)
+    : encoding_(encoding), paths_(paths_of(path, encoding.format)), data_(paths_.front(), inputs) {
+  if (is_binary(encoding.format) && data_.is_terminal()) {
+    fail_usage("binary output would garble the terminal; name a file with -o");
+  }
+  if (!header().empty() && !data_.seekable()) {
+    fail_usage(
+        "{}: this format has a header, which cannot be filled in on a pipe; name a file with -o, or use -f "
+        "bin",
+        data_.name());
+  }
+  pending_->blocks.write(header());
+  if (encoding.format != TokenFormat::megatron) return;
+  index_file_.emplace(paths_.back(), inputs);
+  pending_->index.emplace(encoding.dtype);
+}
+
+std::vector<std::string> TokenFile::paths_of(const std::string& path, TokenFormat format) {
+  if (format == TokenFormat::megatron) return {path + ".bin", path + ".idx"};
+  return {path};
+}
+
+std::string TokenFile::header() const {
+  if (encoding_.format == TokenFormat::npy) {
+    return format_npy_header(encoding_.dtype == TokenDtype::u16 ? "<u2" : "<u4", std::span(&tokens_, 1));
+  }
+  if (encoding_.format != TokenFormat::llmc) return "";
+  LlmcHeader header = LlmcHeader::of(encoding_.dtype);
+  header.tokens = static_cast<std::int32_t>(tokens_);
+  return std::string(as_bytes(std::span(&header, 1)));
+}
+
+void TokenFile::write(std::span<const Fragment> fragments, const RenderedTokens& rendered) {
+  if (fragments.empty()) return;
+  tokens_ += fragments.back().ids_end - fragments.front().ids_begin;
+  if (encoding_.format == TokenFormat::llmc && tokens_ > kMaxI32) {
+    fail("{}: an llmc file holds at most {} tokens; split the output with --file-tokens", data_.name(),
+         kMaxI32);
+  }
+  if (std::optional<MegatronIndexWriter>& index = pending_->index) {
+    for (const Fragment& fragment : fragments) {
+      const std::uint64_t length = fragment.first_index + (fragment.ids_end - fragment.ids_begin);
+      if (length > kMaxI32) {
+        fail(
+            "{}: document {} is over Megatron's limit of {} tokens; split it, as with --lines or --separator",
+            data_.name(), fragment.document, kMaxI32);
+      }
+      if (fragment.ends_document) index->add_document(static_cast<std::int32_t>(length));
+    }
+  }
+  std::string_view bytes = PaddedText(rendered.bytes);
+  if (const std::optional<std::size_t> due = rendered.waiting_offsets_due) {
+    pending_->blocks.write(bytes.substr(0, *due));
+    bytes.remove_prefix(*due);
+    pending_->offsets.replay([&](std::string_view offsets) { pending_->blocks.write(offsets); });
+    pending_->offsets.clear();
+  }
+  pending_->blocks.write(bytes);
+  pending_->offsets.append(PaddedText(rendered.waiting_offsets));
+}
+
+void TokenFile::close() {
+  pending_->blocks.flush();
+  data_.write_at(0, header());
+  data_.close();
+  if (const std::optional<MegatronIndexWriter>& index = pending_->index; index && index_file_) {
+    index->write_to(*index_file_);
+    index_file_->close();
+  }
+  pending_.reset();
+}
+
+// The old index goes first and the new one comes last, so no moment has an index beside the wrong ids. That
+// also goes for an index whose .bin is replaced by another format.
+void TokenFile::commit() {
+  if (const std::string& path = paths_.front(); path.ends_with(".bin")) {
+    const std::string index = path.substr(0, path.rfind('.')) + ".idx";
+    if (is_megatron_index(index)) {
+      if (!index_file_) log::warn("{}: removed, as it described the {} that is now replaced", index, path);
+      if (unlink(index.c_str()) != 0 && errno != ENOENT) fail_errno(index, "replace");
+    }
+  }
+  data_.commit();
+  if (index_file_) index_file_->commit();
+}
+
+}  // namespace tessera

@@ -1,0 +1,55 @@
+// Reading token files of every format as a stream.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/progress.h"
+#include "corpus/token_batch.h"
+#include "token_files/token_format.h"
+
+namespace tessera {
+
+// How -100, the label that losses ignore, appears among ids.
+constexpr TokenId kIgnoredId = static_cast<TokenId>(-100);
+
+struct TokenInputOptions {
+  std::vector<std::string> paths;     // none, or "-", is standard input
+  std::optional<TokenFormat> format;  // by default, found from the content and the name
+  std::optional<TokenDtype> dtype;    // of `bin`; by default the narrowest that holds the vocabulary
+
+  // Ids that are let through although the vocabulary lacks them.
+  bool allow_ignored = false;
+  std::optional<std::int64_t> pad_id;  // arrives as static_cast<TokenId>(*pad_id)
+
+  std::uint64_t batch_tokens = 32 << 10;
+
+  // The files that are read, both of a Megatron pair included, which no output may replace.
+  std::vector<std::string> files() const;
+};
+
+// An id that the vocabulary lacks is an error that names its file, document and position.
+class TokenReader {
+ public:
+  TokenReader(const TokenInputOptions& options, const Vocabulary& vocabulary);
+  ~TokenReader();
+
+  // Replaces `batch` with the next fragments. Returns false at the end.
+  bool read(TokenBatch& batch);
+
+  // Replaces `ids` with the next whole document. Returns false at the end. Not to be mixed with read().
+  bool read_document(std::vector<TokenId>& ids);
+
+  // Hands every batch to `consumer`, on all threads. Starts and finishes `progress`.
+  void read_all(ThreadPool& pool, Progress& progress, const BatchConsumer& consumer);
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tessera

@@ -1,0 +1,155 @@
+#include "token_files/token_writer.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/output_file.h"
+#include "streams/unpack.h"
+#include "token_files/token_file.h"
+
+namespace tessera {
+namespace {
+
+namespace fs = std::filesystem;
+
+TokenEncoding choose_encoding(const TokenOutputOptions& options, std::size_t vocabulary_size) {
+  const TokenFormat format = options.format.value_or(format_of_path(options.path));
+  const bool is_megatron = format == TokenFormat::megatron;
+  if (has_compressed_name(options.path)) {
+    fail_usage("{}: output is not compressed; drop the extension, or pipe into gzip or zstd", options.path);
+  }
+  if (options.offsets && format != TokenFormat::jsonl) fail_usage("only jsonl holds --offsets; add -f jsonl");
+  if (is_megatron && !names_a_file(options.path)) {
+    fail_usage("megatron is a pair of files, P.bin and P.idx, and cannot go to a pipe; give -o P");
+  }
+  if (options.file_tokens && !names_a_file(options.path)) {
+    fail_usage("--file-tokens writes numbered files; give their name with -o");
+  }
+  const TokenDtype narrowest = narrowest_dtype(vocabulary_size);
+  if (options.dtype && *options.dtype < narrowest) {
+    fail_usage("--dtype u16 cannot hold a vocabulary of {} ids; use u32", vocabulary_size);
+  }
+  const TokenDtype usual =
+      is_megatron && vocabulary_size >= kMegatronWideVocabulary ? TokenDtype::u32 : narrowest;
+  return {format, options.dtype.value_or(usual), options.offsets};
+}
+
+// A numbered file's path is stem + "_" + number + extension.
+struct NumberedName {
+  std::string stem;
+  std::string extension;
+
+  NumberedName(const std::string& path, TokenFormat format)
+      : extension(format == TokenFormat::megatron ? "" : fs::path(path).extension()) {
+    stem = path.substr(0, path.size() - extension.size());
+  }
+};
+
+// Indexes come first, which is the order to remove them in.
+std::vector<std::string> find_numbered_files(const std::string& path, TokenFormat format) {
+  const NumberedName numbered(path, format);
+  const fs::path prefix = numbered.stem + "_";
+  const std::string start = prefix.filename();
+  const std::vector<std::string> endings = TokenFile::paths_of(numbered.extension, format);
+  std::vector<std::string> found;
+  std::error_code no_folder;
+  for (const auto& entry :
+       fs::directory_iterator(prefix.has_parent_path() ? prefix.parent_path() : ".", no_folder)) {
+    const std::string name = entry.path().filename();
+    if (!name.starts_with(start)) continue;
+    const std::size_t end = std::min(name.find_first_not_of("0123456789", start.size()), name.size());
+    if (end - start.size() >= 6 && std::count(endings.begin(), endings.end(), name.substr(end)) != 0) {
+      found.push_back(prefix.parent_path() / name);
+    }
+  }
+  std::sort(found.begin(), found.end());
+  std::stable_partition(found.begin(), found.end(),
+                        [](const std::string& name) { return name.ends_with(".idx"); });
+  return found;
+}
+
+}  // namespace
+
+TokenWriter::TokenWriter(const TokenOutputOptions& options, std::size_t vocabulary_size,
+                         std::span<const std::string> inputs, std::size_t slots)
+    : options_(options), encoding_(choose_encoding(options, vocabulary_size)), rendered_(slots) {
+  if (options.file_tokens) stale_paths_ = find_numbered_files(options.path, format());
+  if (!stale_paths_.empty() && !options.force) {
+    fail("{}: numbered files are already there; remove them, or use --force", stale_paths_.front());
+  }
+  for (const std::string& path : stale_paths_) refuse_overwriting_inputs(path, inputs);
+  files_.push_back(std::make_unique<TokenFile>(path_of_file(0), inputs, encoding_));
+}
+
+TokenWriter::~TokenWriter() = default;
+
+std::string TokenWriter::path_of_file(std::size_t number) const {
+  if (!options_.file_tokens) return options_.path;
+  const NumberedName name(options_.path, format());
+  return fmt::format("{}_{:06}{}", name.stem, number, name.extension);
+}
+
+void TokenWriter::render(const TokenBatch& batch, std::size_t slot) {
+  render_tokens(encoding_, batch, batch.fragments, rendered_[slot]);
+}
+
+void TokenWriter::write(const TokenBatch& batch, std::size_t slot) {
+  const std::uint64_t limit = options_.file_tokens.value_or(UINT64_MAX);
+  if (files_.back()->tokens() + batch.ids.size() <= limit) {
+    files_.back()->write(batch.fragments, rendered_[slot]);
+  } else {
+    write_across_files(batch, limit, rendered_[slot]);
+  }
+}
+
+// A new file is begun only for a token, so none is empty, and empty documents stay with what precedes them.
+void TokenWriter::write_across_files(const TokenBatch& batch, std::uint64_t limit, RenderedTokens& rendered) {
+  const bool keeps_documents = format() == TokenFormat::megatron;
+  std::vector<Fragment> parts;
+  const auto write_parts = [&] {
+    render_tokens(encoding_, batch, parts, rendered);
+    files_.back()->write(parts, rendered);
+    parts.clear();
+  };
+  std::uint64_t room = limit - std::min(limit, files_.back()->tokens());
+  for (Fragment rest : batch.fragments) {
+    while (rest.ids_end - rest.ids_begin > room &&
+           (!keeps_documents || (room == 0 && rest.first_index == 0))) {
+      Fragment& part = parts.emplace_back(rest);
+      part.ids_end = rest.ids_begin += room;
+      part.ends_document = part.first_index + room != 0;
+      cut_within_document_.push_back(part.ends_document);
+      rest.first_index = 0;
+      write_parts();
+      files_.back()->close();
+      // Any numbered file that exists is among the stale ones, which have been checked.
+      files_.push_back(std::make_unique<TokenFile>(path_of_file(files_.size()), InputPaths(), encoding_));
+      room = limit;
+    }
+    parts.push_back(rest);
+    room -= std::min<std::uint64_t>(room, rest.ids_end - rest.ids_begin);
+  }
+  write_parts();
+}
+
+WrittenTokens TokenWriter::commit() {
+  files_.back()->close();
+  for (const std::string& path : stale_paths_) {
+    if (unlink(path.c_str()) != 0 && errno != ENOENT) fail_errno(path, "remove");
+  }
+  cut_within_document_.push_back(false);
+  WrittenTokens written{encoding_, options_.file_tokens};
+  for (std::size_t i = 0; i < files_.size(); ++i) {
+    files_[i]->commit();
+    if (!names_a_file(options_.path)) continue;
+    for (std::string& path : TokenFile::paths_of(path_of_file(i), format()))
+      written.files.push_back({std::move(path), cut_within_document_[i]});
+  }
+  return written;
+}
+
+}  // namespace tessera

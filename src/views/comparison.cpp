@@ -1,0 +1,143 @@
+#include "views/comparison.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/escape.h"
+#include "base/utf8.h"
+#include "views/cells.h"
+#include "views/display.h"
+#include "views/step_decoder.h"
+
+namespace tessera::views {
+namespace {
+
+constexpr std::string_view kColumns[] = {"doc_index", "raw_input", "predictions",
+                                         "targets",   "match",     "first_difference"};
+
+// `changed` may be empty.
+std::vector<Piece> cut_into_pieces(Sequence ids, const Vocabulary& vocabulary,
+                                   const std::vector<bool>& changed = {},
+                                   std::optional<std::size_t> difference = {}) {
+  StepDecoder decoder(vocabulary);
+  std::vector<Piece> pieces;
+  for (std::size_t i = 0; i < ids.size(); ++i) {
+    const bool is_known = vocabulary.contains(ids[i]);
+    const std::string text = is_known ? std::string(decoder.next(ids[i]))
+                                      : bytes_or_number(static_cast<std::int32_t>(ids[i]), vocabulary);
+    if (pieces.empty() || text.empty() || !utf8::is_continuation(text[0])) {
+      pieces.push_back({"", is_known ? vocabulary.kind(ids[i]) : TokenKind::special, ids.subspan(i, 0)});
+    }
+    Piece& piece = pieces.back();
+    piece.text += text;
+    piece.ids = {piece.ids.data(), piece.ids.size() + 1};
+    piece.changed |= !changed.empty() && changed[i];
+    piece.is_first_difference |= difference == i;
+  }
+  return pieces;
+}
+
+std::string text_of(Sequence ids, const Vocabulary& vocabulary) {
+  std::string text;
+  for (const Piece& piece : cut_into_pieces(ids, vocabulary)) text += piece.text;
+  return text;
+}
+
+// A pair's cells in the order of kColumns. `spell` makes a cell of a text.
+std::vector<std::string> cells_of(const Pair& pair, const Vocabulary& vocabulary, const std::string& null,
+                                  std::string (*spell)(std::string_view)) {
+  const std::optional<std::size_t> difference = first_difference(pair.prediction, pair.target);
+  return {std::to_string(pair.doc),
+          pair.source ? spell(text_of(*pair.source, vocabulary)) : null,
+          spell(text_of(pair.prediction, vocabulary)),
+          spell(text_of(pair.target, vocabulary)),
+          difference ? "false" : "true",
+          difference ? std::to_string(*difference) : null};
+}
+
+template <class Cells>
+void write_tsv_line(const Cells& cells, TextOutput& out) {
+  for (std::size_t i = 0; i < std::size(cells); ++i) {
+    out.write(cells[i]);
+    out.write(i + 1 < std::size(cells) ? "\t" : "\n");
+  }
+}
+
+void write_tsv(std::span<const Pair> pairs, const ViewSetup& setup) {
+  write_tsv_line(kColumns, setup.out);
+  const auto spell = [](std::string_view text) { return text_cell(text); };
+  for (const Pair& pair : pairs) write_tsv_line(cells_of(pair, setup.vocabulary, "", spell), setup.out);
+}
+
+void write_jsonl(std::span<const Pair> pairs, const ViewSetup& setup) {
+  for (const Pair& pair : pairs) {
+    const std::vector<std::string> cells = cells_of(pair, setup.vocabulary, "null", json_string);
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      setup.out.write(fmt::format(R"({}"{}":{})", i == 0 ? '{' : ',', kColumns[i], cells[i]));
+    }
+    setup.out.write("}\n");
+  }
+}
+
+StyledText styled(const std::vector<Piece>& pieces, std::string_view changed_style, bool color) {
+  StyledText text(color);
+  for (const Piece& piece : pieces) {
+    std::string look(piece.changed ? changed_style : piece.kind == TokenKind::text ? "" : style::kBold);
+    if (piece.is_first_difference) look.append(look.empty() ? "" : ";") += style::kUnderlined;
+    text.add(escaped(piece.text), look);
+  }
+  return text.end_direction();
+}
+
+// Each group of rows is aligned by itself, so that one long sequence does not widen them all.
+void write_table(std::span<const Pair> pairs, std::span<const Figure> summary, const ViewSetup& setup) {
+  constexpr std::size_t kGroup = 40;
+  const auto cell = [&](std::string_view text, std::string_view look) {
+    return StyledText(setup.color).add(text, look);
+  };
+  for (std::size_t first = 0; first < pairs.size(); first += kGroup) {
+    std::vector<Grid::Align> columns(std::size(kColumns), Grid::Align::left);
+    columns.front() = columns.back() = Grid::Align::right;
+    Grid grid(columns);
+    for (const std::string_view name : kColumns) grid.add(cell(name, style::kBold));
+    for (const Pair& pair : pairs.subspan(first, std::min(kGroup, pairs.size() - first))) {
+      const std::optional<std::size_t> difference = first_difference(pair.prediction, pair.target);
+      const PairPieces pieces = pieces_of(pair, setup.vocabulary);
+      grid.add(cell(std::to_string(pair.doc), style::kFaint));
+      grid.add(styled(pieces.source, style::kPlain, setup.color));
+      grid.add(styled(pieces.prediction, style::kWrong, setup.color));
+      grid.add(styled(pieces.target, style::kWanted, setup.color));
+      grid.add(difference ? cell("false", style::kBad) : cell("true", style::kGood));
+      grid.add(cell(difference ? std::to_string(*difference) : "", style::kPlain));
+    }
+    setup.out.write(grid.lines() + '\n');
+  }
+  setup.out.write(summary_lines(summary, setup.color));
+}
+
+}  // namespace
+
+PairPieces pieces_of(const Pair& pair, const Vocabulary& vocabulary) {
+  const Changes changes = find_changes(pair.prediction, pair.target);
+  const std::optional<std::size_t> difference = first_difference(pair.prediction, pair.target);
+  return {cut_into_pieces(pair.source.value_or(Sequence()), vocabulary),
+          cut_into_pieces(pair.prediction, vocabulary, changes.prediction, difference),
+          cut_into_pieces(pair.target, vocabulary, changes.target, difference)};
+}
+
+void write_comparison(Format format, std::span<const Pair> pairs, std::span<const Figure> summary,
+                      const ViewSetup& setup) {
+  switch (format) {
+    case Format::table:
+      return write_table(pairs, summary, setup);
+    case Format::tsv:
+      return write_tsv(pairs, setup);
+    case Format::jsonl:
+      return write_jsonl(pairs, setup);
+    case Format::html:
+      return write_comparison_page(pairs, summary, setup);
+  }
+}
+
+}  // namespace tessera::views

@@ -1,0 +1,49 @@
+// The sequence-to-sequence debug file: sources, predictions and targets, decoded side by side.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "views/format.h"
+#include "views/metrics.h"
+#include "views/view.h"
+
+namespace tessera::views {
+
+// An id that the vocabulary lacks, such as -100 inside a sequence, shows as <-100>.
+struct Pair {
+  std::uint64_t doc;
+  std::optional<Sequence> source;
+  Sequence prediction;
+  Sequence target;
+};
+
+// A token's share of the decoded text. Tokens that share a character make one piece.
+struct Piece {
+  std::string text;
+  TokenKind kind;
+  Sequence ids;
+  bool changed = false;
+  bool is_first_difference = false;
+};
+
+struct PairPieces {
+  std::vector<Piece> source;
+  std::vector<Piece> prediction;
+  std::vector<Piece> target;
+};
+
+PairPieces pieces_of(const Pair& pair, const Vocabulary& vocabulary);
+
+void write_comparison(Format format, std::span<const Pair> pairs, std::span<const Figure> summary,
+                      const ViewSetup& setup);
+
+// The part of write_comparison() for HTML.
+void write_comparison_page(std::span<const Pair> pairs, std::span<const Figure> summary,
+                           const ViewSetup& setup);
+
+}  // namespace tessera::views

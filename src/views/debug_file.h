@@ -1,0 +1,54 @@
+// The debug file of `dump`, `score` and `eval`: ids and scores in, a readable view out.
+//
+//   DebugFile file(path, inputs, vocabulary, {.title = "gpt2 on test.txt"});
+//   file.add({.doc = 0, .ids = ids, .scores = scores, .top = guesses});
+//   file.finish(summary);
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "base/color.h"
+#include "base/output_file.h"
+#include "views/document_part.h"
+#include "views/format.h"
+
+namespace tessera::views {
+
+struct DebugFileOptions {
+  std::string title;                       // heads the HTML page
+  ColorChoice color = ColorChoice::never;  // of a table
+  bool has_scores = true;
+  std::optional<Format> format;      // by default, what the path's extension says
+  std::uint64_t limit = UINT64_MAX;  // the most rows
+  bool write_behind = false;         // whether a second thread may do the writing
+};
+
+class DebugFile {
+ public:
+  // "" and "-" are standard output.
+  DebugFile(const std::string& path, InputPaths inputs, const Vocabulary& vocabulary,
+            const DebugFileOptions& options = {});
+  ~DebugFile();
+
+  // In order, from one thread at a time. Rows are written as they come, so memory stays flat.
+  void add(const DocumentPart& part);
+
+  // Whether the limit is reached, so that more parts would change nothing.
+  bool full() const;
+
+  // Lets a reader see the rows so far.
+  void flush();
+
+  // Gives the file its name. Without this call it is discarded.
+  void finish(std::span<const Figure> summary);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tessera::views

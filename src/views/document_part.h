@@ -1,0 +1,45 @@
+// What a debug file is made from: ids, and perhaps their offsets and scores.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "tokenize/tokenizer.h"
+
+namespace tessera::views {
+
+// What the model made of one token. A rank of 0 means that it was not scored.
+struct TokenScore {
+  float nll = 0;
+  float entropy = 0;
+  std::uint32_t rank = 0;
+  bool scored() const { return rank != 0; }
+};
+
+// One of the model's best guesses. The vocabulary need not contain it: output layers are often padded.
+struct Guess {
+  TokenId id;
+  float logprob;
+};
+
+// Consecutive tokens of one document. A part with the same `doc` as the one before continues it, and may
+// begin anywhere, even inside a character.
+struct DocumentPart {
+  std::uint64_t doc = 0;
+  // A negative id is a position without a token, such as -100: it counts in `index` and gets no row. Any
+  // other id outside the vocabulary is an error.
+  std::span<const std::int64_t> ids;
+  std::span<const TextSpan> spans;     // one an id; if empty, offsets are those of the decoded text
+  std::span<const TokenScore> scores;  // one an id
+  std::span<const Guess> top;          // equally many for each id, best first; ignored where not scored
+  std::uint64_t spans_origin = 0;      // the byte of the document from which `spans` count
+};
+
+// A line of the summary, formatted for people: {"perplexity", "29.94"}.
+struct Figure {
+  std::string name;
+  std::string value;
+};
+
+}  // namespace tessera::views

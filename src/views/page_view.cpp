@@ -1,0 +1,144 @@
+// The HTML view. The file holds the tokens as JSON, in sections of a screenful or so, and its script draws
+// only the sections in sight. What only a token's card shows is kept apart and parsed on demand.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "views/cells.h"
+#include "views/display.h"
+#include "views/page.h"
+#include "views/view.h"
+
+namespace tessera::views {
+namespace {
+
+constexpr std::uint64_t kMaxPageTokens = 1'000'000;
+constexpr std::size_t kMaxPageGuesses = 10;
+constexpr std::size_t kShortSection = 500;  // rows; from here on a new line or document begins a section
+constexpr std::size_t kLongSection = 3000;  // from here on a new character does
+
+// Thousandths are all that the page shows, and whole numbers are the shortest to write and quickest to parse.
+std::string thousandths(float value) {
+  return std::abs(value) < 1e12F ? std::to_string(std::llround(value * 1000.0)) : json_number(value);
+}
+
+class PageView final : public View {
+ public:
+  explicit PageView(const ViewSetup& setup)
+      : out_(setup.out),
+        vocabulary_(setup.vocabulary),
+        has_scores_(setup.has_scores),
+        is_used_(setup.vocabulary.size()) {
+    out_.write(page_start(Page::tokens, setup.title));
+  }
+
+  void add(std::span<const Row> rows) override {
+    for (const Row& row : rows) {
+      count(row);
+      if (tokens_ > kMaxPageTokens) continue;
+      if (begins_section(row)) write_section();
+      section_.push_back(row);
+    }
+  }
+
+  void finish(std::span<const Figure> summary) override {
+    if (!section_.empty()) write_section();
+    write_vocabulary();
+    const std::vector<Figure> counts = own_summary();
+    out_.write(page_end(Page::tokens, summary.empty() ? counts : summary,
+                        notice_of_omission(kMaxPageTokens, tokens_, "tokens")));
+  }
+
+ private:
+  void count(const Row& row) {
+    documents_ += tokens_ == 0 || row.doc != last_doc_;
+    last_doc_ = row.doc;
+    ++tokens_;
+    bytes_ += vocabulary_.kind(row.id) == TokenKind::special ? 0 : vocabulary_.bytes(row.id).size();
+    split_characters_ += row.begun ? 1 : 0;
+  }
+
+  std::vector<Figure> own_summary() const {
+    return {{"tokens", with_commas(tokens_)},
+            {"documents", with_commas(documents_)},
+            {"bytes a token", tokens_ == 0 ? "-" : fmt::format("{:.2f}", 1.0 * bytes_ / tokens_)},
+            {"split characters", with_commas(split_characters_)}};
+  }
+
+  bool begins_section(const Row& row) const {
+    if (section_.size() < kShortSection) return false;
+    const Row& last = section_.back();
+    return row.doc != last.doc || vocabulary_.bytes(last.id).ends_with('\n') ||
+           section_.size() >= (row.continued ? 2 * kLongSection : kLongSection);
+  }
+
+  // See page/tokens.js for the reader's side.
+  void write_section() {
+    std::string ids = "[", losses = "[", runs = "[", fragments = "[", details = "[";
+    for (std::size_t i = 0; i < section_.size(); ++i) {
+      const Row& row = section_[i];
+      append_item(ids, use(row.id));
+      if (has_scores_) append_item(losses, row.score.scored() ? thousandths(row.score.nll) : "null");
+      if (i == 0 || row.doc != section_[i - 1].doc || row.index != section_[i - 1].index + 1) {
+        append_item(runs, fmt::format("[{},{},{}]", i, row.doc, row.index));
+      }
+      if (row.is_fragment()) {
+        append_item(fragments, fmt::format("[{},{},{},{:d}]", i, json_string(row.running_text(vocabulary_)),
+                                           json_string(visible(row.part_of())), row.continued.size != 0));
+      }
+      append_item(details, details_of(row));
+    }
+    out_.write(json_element("section", fmt::format(R"({{"ids":{}],"losses":{}],"runs":{}],"fragments":{}]}})",
+                                                   ids, losses, runs, fragments)));
+    out_.write(json_element("details", details + ']'));
+    section_.clear();
+  }
+
+  std::string details_of(const Row& row) {
+    std::string json = fmt::format("[{},{}", row.start, row.end - row.start);
+    if (row.score.scored()) {
+      append_item(json, std::to_string(row.score.rank));
+      append_item(json, thousandths(row.score.entropy));
+    }
+    for (const Guess& guess : std::span(row.top).first(std::min(row.top.size(), kMaxPageGuesses))) {
+      append_item(json, use(guess.id));
+      append_item(json, thousandths(-guess.logprob));
+    }
+    return json += ']';
+  }
+
+  std::string use(TokenId id) {
+    if (vocabulary_.contains(id)) is_used_[id] = true;
+    return std::to_string(id);
+  }
+
+  void write_vocabulary() {
+    std::string json = "{";
+    for (TokenId id = 0; id < is_used_.size(); ++id) {
+      if (!is_used_[id]) continue;
+      const std::string_view bytes = vocabulary_.bytes(id);
+      append_item(json, fmt::format(R"("{}":[{},{},"{}","{}"])", id, json_string(bytes),
+                                    json_string(visible(bytes)), hex(bytes), name_of(vocabulary_.kind(id))));
+    }
+    out_.write(json_element("vocabulary", json + '}'));
+  }
+
+  TextOutput& out_;
+  const Vocabulary& vocabulary_;
+  bool has_scores_;
+  std::vector<bool> is_used_;
+  std::vector<Row> section_;
+
+  std::uint64_t tokens_ = 0;
+  std::uint64_t documents_ = 0;
+  std::uint64_t bytes_ = 0;
+  std::uint64_t split_characters_ = 0;
+  std::uint64_t last_doc_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<View> make_page_view(const ViewSetup& setup) { return std::make_unique<PageView>(setup); }
+
+}  // namespace tessera::views

@@ -1,0 +1,156 @@
+// The terminal's view: a line of the text with its tokens in alternating colours, a table of those tokens
+// under it, and so on. Columns are aligned within a passage, so nothing waits for the end of the input.
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "base/escape.h"
+#include "views/cells.h"
+#include "views/display.h"
+#include "views/view.h"
+
+namespace tessera::views {
+namespace {
+
+constexpr std::size_t kShortLine = 40;  // columns; from here on a newline ends the passage
+constexpr std::size_t kFullLine = 72;   // from here on a new word does
+constexpr std::size_t kMaxRows = 64;    // from here on a new character does
+constexpr std::size_t kMaxHexBytes = 10;
+constexpr float kSurprising = 7;  // nats: less likely than one in a thousand
+
+class TableView final : public View {
+ public:
+  explicit TableView(const ViewSetup& setup)
+      : out_(setup.out),
+        vocabulary_(setup.vocabulary),
+        has_scores_(setup.has_scores),
+        color_(setup.color),
+        line_(setup.color) {}
+
+  void add(std::span<const Row> rows) override {
+    for (const Row& row : rows) {
+      if (!passage_.empty() && begins_passage(row)) write_passage();
+      if (vocabulary_.kind(row.id) == TokenKind::label && !passage_.empty()) line_.add(" ");
+      line_.add(escaped(row.running_text(vocabulary_)), style_of(row));
+      passage_.push_back(row);
+    }
+  }
+
+  void finish(std::span<const Figure> summary) override {
+    if (!passage_.empty()) write_passage();
+    if (summary.empty()) return;
+    separate();
+    out_.write(summary_lines(summary, color_));
+  }
+
+ private:
+  bool begins_passage(const Row& row) const {
+    if (row.doc != passage_.back().doc || passage_.size() >= 2 * kMaxRows) return true;
+    if (row.continued) return false;
+    const std::string_view bytes = vocabulary_.bytes(row.id);
+    const bool new_line = vocabulary_.bytes(passage_.back().id).ends_with('\n') && !bytes.starts_with('\n');
+    const bool new_word = bytes.starts_with(' ') || vocabulary_.kind(row.id) != TokenKind::text;
+    return (new_line && line_.width() >= kShortLine) || (new_word && line_.width() >= kFullLine) ||
+           passage_.size() >= kMaxRows;
+  }
+
+  // A token has the same colour in the line and in the table. Those that only finish a character take the
+  // colour of the token that began it.
+  std::string_view style_of(const Row& row) {
+    const bool has_own_text = row.continued.size != vocabulary_.bytes(row.id).size();
+    const TokenKind kind = vocabulary_.kind(row.id);
+    if (has_own_text) turn_ = !turn_;
+    return styles_.emplace_back(kind == TokenKind::special ? style::kSpecial
+                                : kind == TokenKind::label ? style::kLabel
+                                                           : style::kAlternating[turn_]);
+  }
+
+  StyledText cell(std::string_view text, std::string_view style = style::kPlain) const {
+    return StyledText(color_).add(text, style).end_direction();
+  }
+
+  void separate() {
+    if (std::exchange(has_written_, true)) out_.write("\n");
+  }
+
+  void write_passage() {
+    Grid grid = grid_with_header();
+    for (std::size_t i = 0; i < passage_.size(); ++i) add_row(grid, passage_[i], styles_[i]);
+    separate();
+    out_.write(line_.bytes() + "\n\n" + grid.lines());
+    passage_.clear();
+    styles_.clear();
+    line_ = StyledText(color_);
+  }
+
+  // Numbers come before text: a terminal draws digits that follow right-to-left text into it.
+  Grid grid_with_header() const {
+    std::vector<std::string_view> names = {"doc", "index", "id", "start", "end"};
+    if (has_scores_) names.insert(names.end(), {"nll", "rank", "entropy"});
+    std::vector<Grid::Align> columns(names.size(), Grid::Align::right);
+    names.insert(names.end(), {"bytes", "text", "part_of"});
+    if (has_scores_) names.emplace_back("top");
+    columns.resize(names.size(), Grid::Align::left);
+    Grid grid(columns);
+    for (const std::string_view name : names) grid.add(cell(name, style::kBold));
+    return grid;
+  }
+
+  void add_row(Grid& grid, const Row& row, std::string_view text_style) const {
+    grid.add(cell(std::to_string(row.doc), style::kFaint));
+    grid.add(cell(std::to_string(row.index), style::kFaint));
+    grid.add(cell(std::to_string(row.id)));
+    grid.add(cell(std::to_string(row.start), style::kFaint));
+    grid.add(cell(std::to_string(row.end), style::kFaint));
+    if (has_scores_) add_scores(grid, row.score);
+    const std::string_view bytes = vocabulary_.bytes(row.id);
+    grid.add(
+        cell(hex(bytes.substr(0, kMaxHexBytes)) + (bytes.size() > kMaxHexBytes ? "…" : ""), style::kFaint));
+    grid.add(cell(visible(bytes), text_style));
+    grid.add(note(row));
+    if (has_scores_) grid.add(guesses(row));
+  }
+
+  void add_scores(Grid& grid, const TokenScore& score) const {
+    if (!score.scored()) {
+      for (int i = 0; i < 3; ++i) grid.add(cell("-", style::kFaint));
+      return;
+    }
+    grid.add(cell(fmt::format("{:.3f}", score.nll + 0.0F), score.nll >= kSurprising ? style::kBad : ""));
+    grid.add(cell(std::to_string(score.rank), score.rank == 1 ? style::kGood : ""));
+    grid.add(cell(fmt::format("{:.3f}", score.entropy + 0.0F)));
+  }
+
+  StyledText note(const Row& row) const {
+    if (vocabulary_.kind(row.id) == TokenKind::special) return cell("(special)", style::kFaint);
+    if (vocabulary_.kind(row.id) == TokenKind::label) return cell("(label)", style::kFaint);
+    return cell(visible(row.part_of()));
+  }
+
+  StyledText guesses(const Row& row) const {
+    StyledText text(color_);
+    for (const Guess& guess : row.top) {
+      if (text.width() != 0) text.add("  ");
+      text.add(visible(bytes_or_number(guess.id, vocabulary_)), guess.id == row.id ? style::kGood : "");
+      text.end_direction().add(fmt::format(" {:.0f}%", 100 * std::exp(guess.logprob)), style::kFaint);
+    }
+    return text;
+  }
+
+  TextOutput& out_;
+  const Vocabulary& vocabulary_;
+  bool has_scores_;
+  bool color_;
+  bool has_written_ = false;
+  bool turn_ = true;
+
+  std::vector<Row> passage_;
+  std::vector<std::string_view> styles_;  // one a row
+  StyledText line_;
+};
+
+}  // namespace
+
+std::unique_ptr<View> make_table_view(const ViewSetup& setup) { return std::make_unique<TableView>(setup); }
+
+}  // namespace tessera::views

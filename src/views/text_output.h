@@ -1,0 +1,70 @@
+// An output file with a buffer in front.
+#pragma once
+
+#include <cstddef>
+#include <future>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "base/block_writer.h"
+#include "base/buffer.h"
+#include "base/output_file.h"
+
+namespace tessera::views {
+
+class TextOutput {
+ public:
+  // Rows are twenty times the size of their text, and the kernel takes as long to store them as we take to
+  // render them. With `write_behind` it does so on a second thread.
+  TextOutput(const std::string& path, InputPaths inputs, bool write_behind = false)
+      : file_(path, inputs), write_behind_(write_behind) {}
+
+  bool is_terminal() const { return file_.is_terminal(); }
+
+  // For rendering in place. Follow with flush_if_full().
+  Buffer<char>& buffer() { return buffer_; }
+
+  void write(std::string_view text) {
+    buffer_.append(text);
+    flush_if_full();
+  }
+
+  void flush_if_full() {
+    if (buffer_.size() >= kFull) flush();
+  }
+
+  void flush() {
+    const bool is_worth_a_thread = write_behind_ && buffer_.size() >= kFull / 4;
+    wait();
+    std::swap(buffer_, leaving_);
+    buffer_.clear();
+    constexpr auto kOnAThreadIfOneStarts = std::launch::async | std::launch::deferred;
+    written_ = std::async(is_worth_a_thread ? kOnAThreadIfOneStarts : std::launch::deferred,
+                          [this] { writer_.write(PaddedText(leaving_)); });
+    if (!is_worth_a_thread) wait();
+  }
+
+  void commit() {
+    flush();
+    wait();
+    writer_.flush();
+    file_.commit();
+  }
+
+ private:
+  static constexpr std::size_t kFull = std::size_t{768} << 10;
+
+  void wait() {
+    if (written_.valid()) written_.get();
+  }
+
+  OutputFile file_;
+  BlockWriter writer_{file_};
+  bool write_behind_;
+  Buffer<char> buffer_;
+  Buffer<char> leaving_;
+  std::future<void> written_;  // last, so that its thread ends before what it uses
+};
+
+}  // namespace tessera::views

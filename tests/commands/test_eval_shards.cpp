@@ -1,0 +1,78 @@
+// The shards of an `eval`, taken in order, give the units of one run.
+#include <cmath>
+#include <string>
+#include <vector>
+
+#include "eval/runner.h"
+#include "support/catch.h"
+#include "support/scratch.h"
+
+namespace tessera::eval {
+namespace {
+
+constexpr std::size_t kVocabulary = 50;
+
+// A hidden state is one number, which depends on every id before it.
+class SummingModel : public Model {
+ public:
+  SummingModel() {
+    for (std::size_t id = 0; id < kVocabulary; ++id) head_.push_back(std::sin(static_cast<float>(id)));
+  }
+  const ModelInfo& info() const override { return info_; }
+  MatrixView head() const override { return MatrixView::of(head_.data(), kVocabulary, 1, 1); }
+  MatrixView forward(const Batch& batch, ThreadPool&) override {
+    hidden_.clear();
+    for (const Batch::Sequence& sequence : batch.sequences()) {
+      float sum = 0;
+      for (std::size_t i = 0; i < sequence.rows.size(); ++i) {
+        sum += head_[batch.id(sequence.rows[i])];
+        if (i + sequence.outputs.count >= sequence.rows.size()) hidden_.push_back(sum);
+      }
+    }
+    return MatrixView::of(hidden_.data(), hidden_.size(), 1, 1);
+  }
+
+  test::Scratch folder;
+
+ private:
+  ModelInfo info_{.folder = folder.folder(), .vocabulary = kVocabulary, .positions = 8, .bos_token = 0};
+  Buffer<float> head_;
+  Buffer<float> hidden_;
+};
+
+}  // namespace
+
+TEST_CASE("shards share out documents and windows, and join to one run") {
+  SummingModel model;
+  std::string ids = "1 2 3\n\n";
+  for (int i = 0; i < 400; ++i) ids += std::to_string(i * i % kVocabulary) + " ";
+  EvalOptions options;
+  options.ids = true;
+  options.input.paths = {model.folder.write("ids.txt", ids + "\n4 5\n")};
+  if (GENERATE(false, true)) options.stride = 3;
+  const Plan plan(options, model.info());
+  ThreadPool pool(2);
+  Progress silent;
+
+  using Seen = std::vector<std::vector<double>>;
+  const auto run = [&](Shard shard, Seen& seen) {
+    score_units(plan, shard, model, {{pool, silent, Log::silent()}}, [&](const ScoredUnit& scored) {
+      seen.push_back({static_cast<double>(scored.unit.document), scored.unit.ends_document ? 1.0 : 0.0});
+      for (const TargetScore& score : scored.scores.tokens) seen.back().push_back(score.nll);
+    });
+  };
+  Seen whole;
+  run({}, whole);
+  REQUIRE(whole.size() > 50);
+
+  const std::uint64_t count = GENERATE(2, 3, 7, 200);
+  Seen joined;
+  for (std::uint64_t index = 0; index < count; ++index) {
+    const std::size_t before = joined.size();
+    run({index, count}, joined);
+    CHECK(joined.size() - before <= whole.size() / count + 3);
+  }
+  CHECK(joined == whole);
+}
+
+}  // namespace tessera::eval
