@@ -1,0 +1,29 @@
+#!/usr/bin/python3 -B
+"""Fills a release's folder from that release's binary: record.py FOLDER BINARY"""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+from inputs import write_inputs
+from running import command_lines, outputs_of, recorded, shell
+
+release, binary = Path(sys.argv[1]), sys.argv[2]
+files = release / "files"
+shutil.rmtree(files, ignore_errors=True)
+write_inputs(files)
+for line in command_lines(release / "files.sh"):
+    process = shell(line, binary, files)
+    if process.returncode != 0:
+        sys.exit(f"{line}\n{process.stderr.decode()}")
+
+with (release / "results.jsonl").open("w") as results:
+    for exact, script in (True, "exact.sh"), (False, "close.sh"):
+        for line in command_lines(release / script):
+            process, outputs = outputs_of(line, binary, files)
+            if process.returncode != 0:
+                print(f"exit {process.returncode}: {line}\n  {process.stderr.decode()}", end="")
+            kept = {name: recorded(output, exact) for name, output in outputs.items()}
+            result = {"line": line, "exact": exact, "exit": process.returncode, "outputs": kept}
+            print(json.dumps(result, ensure_ascii=False), file=results)
