@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support import ROOT, skip_under_sanitizers, tessera
 
-sys.path.insert(0, str(ROOT / "tools"))
+sys.path.insert(0, str(ROOT / "tools" / "benchmark"))
 from browser import Browser, find_chromium
 
 HOSTILE = '</script><img src=x onerror="document.title=1"><!--<script> &amp; {title} \'\n\t=SUM(A1)'

@@ -1,14 +1,11 @@
 """Debug files: rows a second, flat memory, and how soon a big page opens."""
 
 import statistics
-import sys
 from pathlib import Path
 
 import numpy as np
-from harness import ROOT, TESSERA, Bench, call, corpus, process, public_data, require
-
-sys.path.insert(0, str(ROOT / "tools"))
 from browser import Browser, find_chromium
+from harness import TESSERA, Bench, call, corpus, process, public_data, require
 
 SAMPLE_BYTES = 20_000_000
 

@@ -41,7 +41,7 @@ def our_losses(name: str, text: str, ids: list[int], precision: str) -> torch.Te
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="tools/eval-error", description=__doc__)
+    parser = argparse.ArgumentParser(prog="tools/check/eval-error", description=__doc__)
     parser.add_argument("file", type=Path, help="UTF-8 text")
     parser.add_argument(
         "--tokens", type=int, default=4096, help="how many of its first to use (default: 4096)"

@@ -1,4 +1,4 @@
-"""Compares our ids with those of the references. Start it through tools/check-tokenizers."""
+"""Compares our ids with those of the references. Start it through tools/check/tokenizers."""
 
 import argparse
 import json
@@ -183,7 +183,7 @@ def agrees(case: Case, name: str, texts: list[str], scratch: Path) -> bool:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="tools/check-tokenizers", description=__doc__)
+    parser = argparse.ArgumentParser(prog="tools/check/tokenizers", description=__doc__)
     parser.add_argument("--quick", action="store_true", help="short, tricky texts only")
     parser.add_argument("--megabytes", type=float, default=20, help="of each corpus (default: 20)")
     parser.add_argument(

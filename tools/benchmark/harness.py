@@ -119,7 +119,7 @@ def corpus(name: str) -> Path:
     """One of prose, code and multilingual, with .txt or .jsonl; built on first use."""
     path = CACHE / "corpora" / name
     if not path.with_suffix(".jsonl").exists():
-        subprocess.run([sys.executable, ROOT / "tools" / "make-corpus", path.parent], check=True)
+        subprocess.run([sys.executable, ROOT / "tools" / "generate" / "corpus", path.parent], check=True)
     return path
 
 

@@ -1,4 +1,4 @@
-"""Loads Tessera's token files with the trainers' own readers. Start it through tools/check-token-files."""
+"""Loads Tessera's token files with the trainers' own readers. Start it through tools/check/token-files."""
 
 import importlib
 import json
