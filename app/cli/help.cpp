@@ -92,7 +92,8 @@ std::vector<OptionGroup> visible_groups(const Command& command) {
 std::string version_text() {
   const CpuLevel level = cpu_level();
   return fmt::format("tessera {}\nUnicode {}\nkernels: {}{}\n", TESSERA_VERSION, kUnicodeVersion,
-                     name_of(level), has_bf16_products(level) ? ", with bf16 products" : "");
+                     name_of(level),
+                     has_extension(CpuExtension::avx512_bf16, level) ? ", with bf16 products" : "");
 }
 
 std::string overview(const std::vector<Command>& commands) {

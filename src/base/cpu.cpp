@@ -29,7 +29,12 @@ Registers extended_features(unsigned subleaf) {
   return r;
 }
 
-bool has_avx512_bf16() { return (extended_features(1).eax >> 5 & 1) != 0; }
+bool cpu_reports(CpuExtension extension) {
+  static const unsigned first = extended_features(0).ecx;
+  static const unsigned second = extended_features(1).eax;
+  if (extension == CpuExtension::avx512_vnni) return (first >> 11 & 1) != 0;
+  return (second >> (extension == CpuExtension::avx_vnni ? 4 : 5) & 1) != 0;
+}
 
 // Linux saves the tile registers only for a process that has asked.
 bool amx_granted() {
@@ -50,7 +55,7 @@ CpuLevel detect() {
   return amx_granted() ? CpuLevel::amx : CpuLevel::avx512;
 }
 #else
-bool has_avx512_bf16() { return false; }
+bool cpu_reports(CpuExtension) { return false; }
 CpuLevel detect() { return CpuLevel::portable; }
 #endif
 
@@ -87,8 +92,11 @@ std::vector<CpuLevel> runnable_cpu_levels() {
   return levels;
 }
 
-bool has_bf16_products(CpuLevel level) {
-  return level == CpuLevel::amx || (level == CpuLevel::avx512 && has_avx512_bf16());
+bool has_extension(CpuExtension extension, CpuLevel level) {
+  if (extension == CpuExtension::none) return true;
+  const CpuLevel least =
+      extension == CpuExtension::avx_vnni ? std::max(best_level(), CpuLevel::avx2) : CpuLevel::avx512;
+  return level >= least && cpu_reports(extension);
 }
 
 std::size_t l2_cache_bytes() {

@@ -19,8 +19,11 @@ CpuLevel cpu_level();
 // Every level that the CPU can run, for tests that compare kernels.
 std::vector<CpuLevel> runnable_cpu_levels();
 
-// Whether bf16 products run in hardware (AVX-512 BF16 or AMX) at this level.
-bool has_bf16_products(CpuLevel level);
+// Instructions that only some CPUs of a level have.
+enum class CpuExtension : std::uint8_t { none, avx_vnni, avx512_vnni, avx512_bf16 };
+
+// AVX-VNNI counts only at the CPU's best level, so that TESSERA_CPU=avx2 on a newer CPU means plain AVX2.
+bool has_extension(CpuExtension extension, CpuLevel level);
 
 std::size_t l2_cache_bytes();
 

@@ -22,6 +22,8 @@
 #if defined(__x86_64__)
 // Leaves AVX-512, AVX2 and the baseline: the targets in between would only add build time.
 #define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_EMU128 | HWY_SCALAR))
+// Without this, a build for AVX-512 as its baseline would leave out AVX2.
+#define HWY_COMPILE_ALL_ATTAINABLE
 #define TESSERA_KERNEL(level, name)                      \
   ((level) >= ::tessera::CpuLevel::avx512 ? N_AVX3::name \
    : (level) == ::tessera::CpuLevel::avx2 ? N_AVX2::name \

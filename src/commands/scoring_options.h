@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "linalg/method.h"
+#include "linalg/precision.h"
 
 namespace tessera {
 

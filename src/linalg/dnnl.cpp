@@ -1,18 +1,20 @@
 #include "linalg/dnnl.h"
 
+#include "base/error.h"
+
 #if __has_include(<oneapi/dnnl/dnnl.h>)
 #include <dlfcn.h>
 #include <oneapi/dnnl/dnnl.h>
 
 #include <initializer_list>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <new>
 #include <vector>
 
 #include "base/cpu.h"
-#include "base/error.h"
-#include "base/global_log.h"
+#include "base/setting.h"
 
 // Calls a function of the loaded library, with the type that its header declares.
 #define TESSERA_DNNL(name)                                                     \
@@ -43,7 +45,7 @@ Function* symbol(const char* name) {
 void check(dnnl_status_t status) {
   if (status == dnnl_out_of_memory) throw std::bad_alloc();
   if (status != dnnl_success)
-    fail("oneDNN failed with status {}; use --precision f32", static_cast<int>(status));
+    fail("oneDNN failed with status {}; use {}", static_cast<int>(status), setting("precision", "f32"));
 }
 
 template <class Handle>
@@ -164,10 +166,10 @@ class Primitive {
   Owned<dnnl_primitive> primitive_;
 };
 
-class LoadedProduct : public DnnlProduct {
+class LoadedGemm : public DnnlGemm {
  public:
-  LoadedProduct(dnnl_dim_t depth, dnnl_data_type_t type)
-      : matmul_(plan_product(depth, type)), reorder_(plan_packing(depth, type)) {}
+  LoadedGemm(dnnl_dim_t depth, dnnl_data_type_t type)
+      : matmul_(plan_gemm(depth, type)), reorder_(plan_packing(depth, type)) {}
 
   std::size_t packed_bytes() const override { return matmul_.bytes(DNNL_ARG_WEIGHTS); }
   std::size_t scratch_bytes() const override { return matmul_.bytes(DNNL_ARG_SCRATCHPAD); }
@@ -192,17 +194,17 @@ class LoadedProduct : public DnnlProduct {
     return options;
   }
 
-  static Owned<dnnl_primitive_desc> plan_product(dnnl_dim_t depth, dnnl_data_type_t type) {
-    const dnnl_dims_t left = {kRows, depth};
-    const dnnl_dims_t right = {depth, kColumns};
-    const dnnl_dims_t out = {kRows, kColumns};
+  static Owned<dnnl_primitive_desc> plan_gemm(dnnl_dim_t depth, dnnl_data_type_t type) {
+    const dnnl_dims_t left = {kSide, depth};
+    const dnnl_dims_t right = {depth, kSide};
+    const dnnl_dims_t out = {kSide, kSide};
     return plan_matmul(engine(), plain_layout(left, type, dnnl_ab).get(),
                        plain_layout(right, type, dnnl_format_tag_any).get(),
                        plain_layout(out, dnnl_f32, dnnl_ab).get(), shareable().get());
   }
 
   Owned<dnnl_primitive_desc> plan_packing(dnnl_dim_t depth, dnnl_data_type_t type) const {
-    const dnnl_dims_t right = {depth, kColumns};
+    const dnnl_dims_t right = {depth, kSide};
     return create(TESSERA_DNNL(reorder_primitive_desc_create), TESSERA_DNNL(primitive_desc_destroy),
                   plain_layout(right, type, dnnl_ba).get(), engine(), matmul_.layout(DNNL_ARG_WEIGHTS),
                   engine(), shareable().get());
@@ -214,28 +216,36 @@ class LoadedProduct : public DnnlProduct {
 
 }  // namespace
 
-const DnnlProduct* DnnlProduct::find(std::size_t depth, ElementType type) {
-  static std::mutex mutex;
-  // Never destroyed: at exit the library may have gone first.
-  static auto& known = *new std::map<std::pair<std::size_t, ElementType>, std::unique_ptr<DnnlProduct>>;
-  const std::lock_guard lock(mutex);
-  const auto [entry, is_new] = known.try_emplace({depth, type});
-  if (is_new) {
+bool DnnlGemm::loads() {
+  static const bool loaded = [] {
     try {
       const OneThread alone;
-      entry->second =
-          std::make_unique<LoadedProduct>(depth, type == ElementType::bf16 ? dnnl_bf16 : dnnl_f32);
-    } catch (const Error& error) {
-      log::debug("products fall back to the f32 kernel: {}", error.what());
+      return true;
+    } catch (const Error&) {
+      return false;
     }
+  }();
+  return loaded;
+}
+
+const DnnlGemm& DnnlGemm::of(std::size_t depth, ElementType type) {
+  static std::mutex mutex;
+  // Never destroyed: at exit the library may have gone first.
+  static auto& known = *new std::map<std::pair<std::size_t, ElementType>, std::unique_ptr<DnnlGemm>>;
+  const std::lock_guard lock(mutex);
+  std::unique_ptr<DnnlGemm>& gemm = known[{depth, type}];
+  if (gemm == nullptr) {
+    const OneThread alone;
+    gemm = std::make_unique<LoadedGemm>(depth, type == ElementType::bf16 ? dnnl_bf16 : dnnl_f32);
   }
-  return entry->second.get();
+  return *gemm;
 }
 
 }  // namespace tessera
 
 #else
 
-const tessera::DnnlProduct* tessera::DnnlProduct::find(std::size_t, ElementType) { return nullptr; }
+bool tessera::DnnlGemm::loads() { return false; }
+const tessera::DnnlGemm& tessera::DnnlGemm::of(std::size_t, ElementType) { fail("this build lacks oneDNN"); }
 
 #endif

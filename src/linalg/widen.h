@@ -1,4 +1,4 @@
-// Copies on the way into and out of a product: any matrix to rows of f32, and f32 to bf16.
+// Copies on the way into and out of a GEMM: any matrix to rows of f32, and f32 to bf16.
 #pragma once
 
 #include <cstddef>

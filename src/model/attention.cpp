@@ -22,17 +22,17 @@ MatrixView Attention::gather(Rows from, std::span<const std::uint32_t> rows) {
 void Attention::attend(Rows queries, Rows keys, Rows values, std::span<const std::uint32_t> rows,
                        float scale) {
   if (queries.count == 0) return;
-  keys_.pack(gather(keys, rows).transposed(), {});
-  values_.pack(gather(values, rows), {});
+  keys_.pack(gather(keys, rows).transposed(), choose_backend(Precision::f32));
+  values_.pack(gather(values, rows), choose_backend(Precision::f32));
   const std::size_t earlier = rows.size() - queries.count;
   for (std::size_t first = 0; first < queries.count; first += kQueryTile) {
     const Rows tile = queries.range(first, std::min(kQueryTile, queries.count - first));
     const Rows scores = scores_.reset(tile.count, earlier + first + tile.count);
     float sums[kQueryTile];
-    multiplier_.multiply(tile.view(), keys_,
-                         {.data = scores.data, .stride = scores.stride, .columns = scores.width});
+    matmul_.multiply(tile.view(), keys_,
+                     {.data = scores.data, .stride = scores.stride, .columns = scores.width});
     kernels_.causal_exponentials(scores, earlier + first + 1, scale, sums);
-    multiplier_.multiply(scores.view(), values_, {.data = tile.data, .stride = tile.stride});
+    matmul_.multiply(scores.view(), values_, {.data = tile.data, .stride = tile.stride});
     kernels_.divide(tile, sums);
   }
 }

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "linalg/product.h"
+#include "linalg/matmul.h"
 #include "model/kernels.h"
 #include "model/rows.h"
 
@@ -21,7 +21,7 @@ class Attention {
   MatrixView gather(Rows from, std::span<const std::uint32_t> rows);
 
   LayerKernels kernels_ = layer_kernels();
-  Multiplier multiplier_;
+  Matmul matmul_;
   PackedMatrix keys_;
   PackedMatrix values_;
   RowBuffer gathered_;

@@ -38,7 +38,7 @@ Layer open_layer(const Checkpoint& checkpoint, const std::string& name, const Gp
 }
 
 struct Worker {
-  Multiplier multiplier;
+  Matmul matmul;
   Attention attention;
   RowBuffer normed;
   RowBuffer inner;
@@ -125,7 +125,7 @@ void Gpt2::for_each_block(std::size_t rows, Scratch& scratch, const BlockWork& w
   ThreadPool& pool = scratch.pool;
   constexpr std::size_t kGrain = 12;  // whole register tiles of the product kernels
   const std::size_t grains = divide_up(rows, kGrain);
-  const std::size_t rounds = divide_up(rows, best_row_block(layers_[0].query.method()) * pool.size());
+  const std::size_t rounds = divide_up(rows, layers_[0].query.backend().traits().row_block * pool.size());
   const std::size_t blocks = std::min(grains, rounds * pool.size());
   pool.for_each(blocks, [&](std::size_t block, std::size_t worker) {
     const std::size_t first = grains * block / blocks * kGrain;
@@ -161,10 +161,10 @@ void Gpt2::attend(const Batch& batch, std::size_t layer, Rows queries, Rows keys
 void Gpt2::finish_layer(const Layer& layer, Rows attended, Rows residual, Worker& worker) const {
   const Rows normed = worker.normed.reset(residual.count, config_.width);
   const Rows inner = worker.inner.reset(residual.count, config_.inner_width);
-  layer.attention_out.add_to(attended, residual, worker.multiplier);
+  layer.attention_out.add_to(attended, residual, worker.matmul);
   layer.mlp_norm.apply(residual, normed);
-  layer.mlp_in.apply(normed, inner, worker.multiplier);
-  layer.mlp_out.add_to(inner, residual, worker.multiplier);
+  layer.mlp_in.apply(normed, inner, worker.matmul);
+  layer.mlp_out.add_to(inner, residual, worker.matmul);
 }
 
 MatrixView Gpt2::forward(const Batch& batch, ThreadPool& pool) {
@@ -185,8 +185,8 @@ MatrixView Gpt2::forward(const Batch& batch, ThreadPool& pool) {
       if (i != 0) finish_layer(layers_[i - 1], queries.range(first, count), block, worker);
       const Rows normed = worker.normed.reset(count, width);
       layer.attention_norm.apply(block, normed);
-      layer.key_value.apply(normed, keys_values.range(first, count), worker.multiplier);
-      if (!is_last) layer.query.apply(normed, queries.range(first, count), worker.multiplier);
+      layer.key_value.apply(normed, keys_values.range(first, count), worker.matmul);
+      if (!is_last) layer.query.apply(normed, queries.range(first, count), worker.matmul);
     });
     if (!is_last) attend(batch, i, queries, keys_values, scratch);
   }
@@ -198,7 +198,7 @@ MatrixView Gpt2::forward(const Batch& batch, ThreadPool& pool) {
       std::copy_n(residual[batch.outputs()[i]], width, outputs[i]);
     const Rows normed = worker.normed.reset(count, width);
     last.attention_norm.apply(outputs.range(first, count), normed);
-    last.query.apply(normed, queries.range(first, count), worker.multiplier);
+    last.query.apply(normed, queries.range(first, count), worker.matmul);
   });
   attend(batch, layers_.size() - 1, queries, keys_values, scratch);
   for_each_block(outputs.count, scratch, [&](std::size_t first, std::size_t count, Worker& worker) {

@@ -35,12 +35,12 @@ Linear Linear::slice(std::size_t first, std::size_t count) const {
 
 void Linear::pack(const Checkpoint& checkpoint, Precision precision) {
   const MatrixView weights = stored_.matrix();
-  packed_.reset(weights.rows, bias_.size(), choose_method(precision, ElementType::f32, weights.type));
+  packed_.reset(weights.rows, bias_.size(), choose_backend(precision));
   // A panel alone takes a single cache line from each page of the file. Copying many side by side first makes
   // far fewer trips to memory.
   RowBuffer buffer;
-  for (std::size_t first = 0; first < bias_.size(); first += kWidestPanel) {
-    const Rows strip = buffer.reset(weights.rows, std::min(kWidestPanel, bias_.size() - first));
+  for (std::size_t first = 0; first < bias_.size(); first += kMaxPanelWidth) {
+    const Rows strip = buffer.reset(weights.rows, std::min(kMaxPanelWidth, bias_.size() - first));
     widen(weights.block(0, first_output_ + first, strip.count, strip.width), strip.data, strip.stride);
     const std::size_t step = packed_.panel_width();
     for (std::size_t column = 0; column < strip.width; column += step) {
@@ -51,12 +51,12 @@ void Linear::pack(const Checkpoint& checkpoint, Precision precision) {
   checkpoint.release(stored_);
 }
 
-void Linear::multiply(Rows in, Rows out, bool accumulate, Multiplier& multiplier) const {
-  multiplier.multiply(in.view(), packed_, {.data = out.data, .stride = out.stride, .accumulate = accumulate},
-                      [this](const ProductTile& tile) {
-                        kernels_.add_bias({tile.data, tile.rows, tile.columns, tile.stride},
-                                          bias_.data() + tile.first_column, activation_);
-                      });
+void Linear::multiply(Rows in, Rows out, bool accumulate, Matmul& matmul) const {
+  matmul.multiply(in.view(), packed_, {.data = out.data, .stride = out.stride, .accumulate = accumulate},
+                  [this](const MatmulTile& tile) {
+                    kernels_.add_bias({tile.data, tile.rows, tile.columns, tile.stride},
+                                      bias_.data() + tile.first_column, activation_);
+                  });
 }
 
 }  // namespace tessera

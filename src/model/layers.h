@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/buffer.h"
-#include "linalg/product.h"
+#include "linalg/matmul.h"
 #include "model/checkpoint.h"
 #include "model/kernels.h"
 #include "model/rows.h"
@@ -39,18 +39,16 @@ class Linear {
   void pack(const Checkpoint& checkpoint, Precision precision);
 
   // out = activation(in * weights + bias)
-  void apply(Rows in, Rows out, Multiplier& multiplier) const { multiply(in, out, false, multiplier); }
+  void apply(Rows in, Rows out, Matmul& matmul) const { multiply(in, out, false, matmul); }
 
   // residual += in * weights + bias
-  void add_to(Rows in, Rows residual, Multiplier& multiplier) const {
-    multiply(in, residual, true, multiplier);
-  }
+  void add_to(Rows in, Rows residual, Matmul& matmul) const { multiply(in, residual, true, matmul); }
 
-  const ProductMethod& method() const { return packed_.method(); }
+  const MatmulBackend& backend() const { return packed_.backend(); }
 
  private:
   Linear() = default;
-  void multiply(Rows in, Rows out, bool accumulate, Multiplier& multiplier) const;
+  void multiply(Rows in, Rows out, bool accumulate, Matmul& matmul) const;
 
   LayerKernels kernels_ = layer_kernels();
   Tensor stored_;

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/threads.h"
-#include "linalg/method.h"
+#include "linalg/precision.h"
 #include "model/batch.h"
 #include "tensor/matrix_view.h"
 

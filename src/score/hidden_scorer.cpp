@@ -1,11 +1,12 @@
 // Scores hidden states. They are what is packed, so the far larger weights are read in place, and a tile of
-// the product has a token in each column. Each strip of it is reduced as soon as it is finished.
+// the GEMM has a token in each column. Each strip of it is reduced as soon as it is finished.
 #include <algorithm>
 #include <optional>
 
 #include "base/arithmetic.h"
 #include "base/buffer.h"
-#include "linalg/product.h"
+#include "linalg/backends.h"
+#include "linalg/matmul.h"
 #include "linalg/widen.h"
 #include "score/split_guard.h"
 #include "score/tiled_scorer.h"
@@ -34,7 +35,7 @@ class HiddenScorer final : public TiledScorer {
   };
 
   struct alignas(64) Worker {
-    Multiplier multiplier;
+    Matmul matmul;
     Buffer<float> gathered;
     Buffer<float> logits;
     Buffer<float> transposed;
@@ -42,46 +43,57 @@ class HiddenScorer final : public TiledScorer {
 
   std::size_t vocabulary(const MatrixView&) const override { return weights_.rows; }
 
-  ProductMethod method_for(const MatrixView& hidden) const {
-    return options_.method.value_or(
-        choose_method(options_.precision, weights_.type, hidden.type, options_.level));
+  // `auto` takes bf16 operands as they are, and splits others where that is quicker than f32.
+  const MatmulBackend& backend_for(const MatrixView& hidden) const {
+    if (options_.backend != nullptr) return *options_.backend;
+    if (options_.precision != Precision::automatic) return choose_backend(options_.precision, options_.level);
+    if (!splits(hidden)) return choose_backend(Precision::bf16, options_.level);
+    const MatmulBackend* split =
+        split_backend(weights_.type != ElementType::bf16, hidden.type != ElementType::bf16, options_.level);
+    return split != nullptr ? *split : choose_backend(Precision::f32, options_.level);
+  }
+
+  bool splits(const MatrixView& hidden) const {
+    return options_.precision == Precision::automatic &&
+           (weights_.type != ElementType::bf16 || hidden.type != ElementType::bf16);
   }
 
   TilePlan plan(const MatrixView& hidden, std::size_t tokens) const override {
-    const ProductMethod method = method_for(hidden);
-    const std::size_t vocab_tile = options_.vocab_tile != 0 ? options_.vocab_tile : best_row_block(method);
+    const MatmulBackend& backend = backend_for(hidden);
+    const std::size_t vocab_tile =
+        options_.vocab_tile != 0 ? options_.vocab_tile : backend.traits().row_block;
     const std::size_t token_bytes =
         std::max<std::size_t>(hidden.columns, 1) * 6;  // at worst three bf16 terms
-    const std::size_t max_packed = std::max(kMaxPackedBytes / token_bytes, kWidestPanel);
+    const std::size_t max_packed = std::max(kMaxPackedBytes / token_bytes, kMaxPanelWidth);
     const std::size_t max_tokens = std::min(
         max_packed, std::max<std::size_t>(kMaxLogitsInTile / std::min(vocab_tile, weights_.rows), 16));
 
     // The weights are read once for each tile, so tiles are long, and equal so that the last is no stub.
     const std::size_t best =
-        std::min(best_column_block(method, hidden.columns), max_packed / kWidestPanel * kWidestPanel);
-    const std::size_t even = round_up(divide_up(tokens, divide_up(tokens, best)), kWidestPanel);
+        std::min(backend.column_block(hidden.columns), max_packed / kMaxPanelWidth * kMaxPanelWidth);
+    const std::size_t even = round_up(divide_up(tokens, divide_up(tokens, best)), kMaxPanelWidth);
     const std::size_t token_tile =
         std::min(options_.token_tile != 0 ? options_.token_tile : even, max_tokens);
     return {.token_tile = token_tile,
             .vocab_tile = vocab_tile,
             .least_span = 1,
-            .max_tiles = std::max<std::size_t>(max_packed / round_up(token_tile, kWidestPanel), 1)};
+            .max_tiles = std::max<std::size_t>(max_packed / round_up(token_tile, kMaxPanelWidth), 1)};
   }
 
   void start_round(const MatrixView& hidden, std::span<const Target> targets,
                    std::size_t token_tile) override {
-    ProductMethod method = method_for(hidden);
-    if (method.left == OperandForm::bf16_split || method.right == OperandForm::bf16_split) {
+    const MatmulBackend* backend = &backend_for(hidden);
+    if (splits(hidden) && backend->traits().precision != Precision::f32) {
       const std::size_t end_id = std::min<std::size_t>(options_.end_id, weights_.rows);
       if (!guard_)
         guard_.emplace(weights_.row_range(options_.first_id, end_id - options_.first_id), options_, pool_);
-      if (!guard_->allows(hidden, targets)) method = {.level = options_.level};
+      if (!guard_->allows(hidden, targets)) backend = &choose_backend(Precision::f32, options_.level);
     }
     const std::size_t tiles = divide_up(targets.size(), token_tile);
     tiles_.resize(std::max(tiles_.size(), tiles));
     for (std::size_t tile = 0; tile < tiles; ++tile) {
       const std::size_t tokens = std::min(token_tile, targets.size() - tile * token_tile);
-      tiles_[tile].hidden.reset(hidden.columns, tokens, method);
+      tiles_[tile].hidden.reset(hidden.columns, tokens, *backend);
       tiles_[tile].target_logits.resize(tokens);
     }
     const std::size_t panels = tiles_[0].hidden.panels();
@@ -116,15 +128,15 @@ class HiddenScorer final : public TiledScorer {
     const std::size_t count = targets.size();
     const std::size_t stride = stride_for(count);
     worker.logits.resize(count * stride);
-    worker.multiplier.multiply(gather(weights_, targets, &Target::id, worker), tile.hidden,
-                               {worker.logits.data(), stride, first, count});
+    worker.matmul.multiply(gather(weights_, targets, &Target::id, worker), tile.hidden,
+                           {worker.logits.data(), stride, first, count});
     for (std::size_t i = 0; i < count; ++i) {
       adjust({&worker.logits[i * stride], stride, 0, 0, 1, count}, targets[i].id);
       tile.target_logits[first + i] = worker.logits[i * stride + i];
     }
   }
 
-  void adjust(const ProductTile& logits, std::size_t first_id) const {
+  void adjust(const MatmulTile& logits, std::size_t first_id) const {
     if (bias_.empty() && !adjusts_logits()) return;
     kernels_.adjust(logits, bias_.empty() ? nullptr : &bias_[first_id], options_.logit_scale,
                     options_.softcap);
@@ -135,16 +147,15 @@ class HiddenScorer final : public TiledScorer {
     const std::size_t stride = stride_for(task.targets.size());
     worker.logits.resize(task.vocab_tile * stride);
     for (std::size_t id = task.first_id; id < task.end_id; id += task.vocab_tile) {
-      worker.multiplier.multiply(
-          weights_.row_range(id, std::min(task.vocab_tile, task.end_id - id)), tiles_[task.tile].hidden,
-          {worker.logits.data(), stride},
-          [&](const ProductTile& strip) { reduce(task, strip, id + strip.first_row); });
+      worker.matmul.multiply(weights_.row_range(id, std::min(task.vocab_tile, task.end_id - id)),
+                             tiles_[task.tile].hidden, {worker.logits.data(), stride},
+                             [&](const MatmulTile& strip) { reduce(task, strip, id + strip.first_row); });
     }
   }
 
-  void reduce(const Task& task, const ProductTile& strip, std::size_t first_id) {
-    float max[kWidestPanel];
-    float sum_exp[kWidestPanel];
+  void reduce(const Task& task, const MatmulTile& strip, std::size_t first_id) {
+    float max[kMaxPanelWidth];
+    float sum_exp[kMaxPanelWidth];
     adjust(strip, first_id);
     kernels_.reduce_columns(strip, max, sum_exp);
 

@@ -118,7 +118,7 @@ MaxAndSum reduce_row(const char* logits, ElementType type, std::size_t count) {
   return reduce_row_of<ElementType::f32>(logits, count);
 }
 
-void reduce_columns(const ProductTile& tile, float* max, float* sum_exp) {
+void reduce_columns(const MatmulTile& tile, float* max, float* sum_exp) {
   const FloatTag d;
   for (std::size_t column = 0; column < tile.columns; column += kLanes) {
     const float* logits = tile.data + column;
@@ -134,7 +134,7 @@ void reduce_columns(const ProductTile& tile, float* max, float* sum_exp) {
   }
 }
 
-void adjust(const ProductTile& tile, const float* bias, float scale, float softcap) {
+void adjust(const MatmulTile& tile, const float* bias, float scale, float softcap) {
   const FloatTag d;
   const Floats factor = splat(softcap != 0 ? scale / softcap : scale);
   const auto [data, stride, first_row, first_column, rows, columns] = tile;

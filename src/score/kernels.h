@@ -5,7 +5,7 @@
 #include <span>
 
 #include "base/cpu.h"
-#include "linalg/product.h"
+#include "linalg/matmul.h"
 #include "tensor/element.h"
 
 namespace tessera {
@@ -22,9 +22,9 @@ struct LogitKernels {
   // These two take a tile with a token in each column, so that tokens lie in lanes and need no horizontal
   // step. They work on whole vectors: the tile's rows, `max` and `sum_exp` need room for a multiple of 16
   // columns.
-  void (*reduce_columns)(const ProductTile& tile, float* max, float* sum_exp);
+  void (*reduce_columns)(const MatmulTile& tile, float* max, float* sum_exp);
   // z = scale * (z + bias[row]), then softcap * tanh(z / softcap). `bias` may be null, and `softcap` 0.
-  void (*adjust)(const ProductTile& tile, const float* bias, float scale, float softcap);
+  void (*adjust)(const MatmulTile& tile, const float* bias, float scale, float softcap);
 
   // The optional statistics of one token. `max` is finite.
   double (*sum)(std::span<const float> logits, float max);

@@ -8,13 +8,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <span>
 
 #include "base/cpu.h"
 #include "base/progress.h"
 #include "base/threads.h"
-#include "linalg/method.h"
+#include "linalg/backend.h"
 #include "score/partials.h"
 #include "tensor/matrix_view.h"
 
@@ -46,7 +45,7 @@ struct ScorerOptions {
 
   Progress* progress = nullptr;  // advanced by the tokens scored
   CpuLevel level = cpu_level();
-  std::optional<ProductMethod> method;  // for tests: overrides the choice that `precision` makes
+  const MatmulBackend* backend = nullptr;  // for tests: overrides the choice that `precision` makes
 };
 
 // Every score() uses the whole pool, so it must not be called from inside it. It gives a result for each

@@ -129,15 +129,4 @@ TEST_CASE("a sequence shares its start with the one before") {
   CHECK(Ids(batch.outputs().begin(), batch.outputs().end()) == Ids{1, 2, 1, 3, 4, 1, 6});
 }
 
-TEST_CASE("on AMX a model's products keep all of f32, unless bf16 is asked for") {
-  const ElementType weights = GENERATE(ElementType::f32, ElementType::f16, ElementType::bf16);
-  const auto method = [&](Precision precision) {
-    return choose_method(precision, ElementType::f32, weights, CpuLevel::amx);
-  };
-  REQUIRE(method(Precision::automatic).left == OperandForm::bf16_split);
-  CHECK(method(model_precision(Precision::automatic)).left == OperandForm::f32);
-  CHECK(method(model_precision(Precision::automatic)).right == OperandForm::f32);
-  CHECK(method(model_precision(Precision::bf16)).engine == ProductEngine::onednn);
-}
-
 }  // namespace tessera

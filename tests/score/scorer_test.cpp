@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/shard.h"
-#include "linalg/dnnl.h"
+#include "linalg/backends.h"
 #include "support/catch.h"
 #include "support/random_matrix.h"
 
@@ -91,29 +91,17 @@ TEST_CASE("shards of the vocabulary merge to the whole, even empty ones") {
   }
 }
 
-TEST_CASE("the AVX-512 register tile gives the same bits") {
-  Problem problem(1);
-  const auto sums = [&](CpuLevel shape) {
-    std::vector<double> all;
-    for (const Partial& partial : problem.from_hidden({.method = ProductMethod{.tile_shape = shape}}).tokens)
-      all.push_back(partial.sum_exp);
-    return all;
-  };
-  CHECK(sums(CpuLevel::avx512) == sums(CpuLevel::avx2));
-}
-
-TEST_CASE("split products score within their bound, and give way to f32 on large inputs") {
-  if (DnnlProduct::find(8, ElementType::f32) == nullptr) {
+TEST_CASE("split operands score within their bound, and give way to f32 on large inputs") {
+  const MatmulBackend* split = split_backend(true, true, cpu_level(), true);
+  if (split == nullptr) {
     WARN("skipped: oneDNN is not installed");
     return;
   }
-  const ProductMethod split{
-      .engine = ProductEngine::onednn_f32, .left = OperandForm::bf16_split, .right = OperandForm::bf16_split};
   Problem problem(2);
-  problem.check(problem.from_hidden({.details = true, .top_k = 1, .method = split}), 2e-4);
+  problem.check(problem.from_hidden({.details = true, .top_k = 1, .backend = split}), 2e-4);
 
   const auto equals_f32 = [&](float scale) {
-    const Partials a = problem.from_hidden({.logit_scale = scale, .method = split});
+    const Partials a = problem.from_hidden({.logit_scale = scale, .backend = split});
     const Partials b = problem.from_hidden({.precision = Precision::f32, .logit_scale = scale});
     return std::equal(a.tokens.begin(), a.tokens.end(), b.tokens.begin(),
                       [](const Partial& x, const Partial& y) { return x.target_logit == y.target_logit; });

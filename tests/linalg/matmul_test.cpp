@@ -1,4 +1,4 @@
-#include "linalg/product.h"
+#include "linalg/matmul.h"
 
 #include <dlfcn.h>
 
@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/threads.h"
-#include "linalg/dnnl.h"
+#include "linalg/backends.h"
 #include "linalg/widen.h"
 #include "support/catch.h"
 #include "support/random_matrix.h"
@@ -19,25 +19,33 @@ using test::RandomMatrix;
 
 namespace {
 
-// The scalar reference of what each form keeps of a number.
-double high_part(double value, OperandForm form) {
-  return form == OperandForm::f32 ? static_cast<float>(value) : from_bf16(to_bf16(static_cast<float>(value)));
-}
-double low_part(double value, OperandForm form) {
-  if (form != OperandForm::bf16_split) return 0;
-  return from_bf16(to_bf16(static_cast<float>(static_cast<float>(value) - high_part(value, form))));
+// Every back end that this CPU runs, and oneDNN's calls on any CPU.
+BackendList runnable_backends() {
+  BackendList all;
+  for (const MatmulBackend* backend : matmul_backends()) {
+    if (backend->runs_at(cpu_level())) all.push_back(backend);
+  }
+  if (const MatmulBackend* emulated = split_backend(false, false, cpu_level(), true)) all.push_back(emulated);
+  return all;
 }
 
-// The greatest error, relative to the sum of the terms' sizes, of a product of random shapes, types and
-// orders.
-double worst_error(const ProductMethod& method, const ProductMethod& expected_as, std::mt19937& random,
+// The scalar reference of what a precision keeps of a number.
+double kept(double value, Precision precision) {
+  const auto single = static_cast<float>(value);
+  return precision == Precision::bf16 ? from_bf16(to_bf16(single)) : single;
+}
+
+// The greatest error, relative to the sum of the terms' sizes, of a GEMM of random shapes, types and orders.
+double worst_error(const MatmulBackend& backend, Precision expected_as, std::mt19937& random,
                    std::size_t depth) {
   const bool tall = random() % 4 == 0;
   const std::size_t rows = 1 + random() % (tall ? 600 : 26);
   const std::size_t all_columns = 1 + random() % (tall ? 5 : 150);
-  const RandomMatrix left(rows, random() % 3 == 0 ? random() % (depth + 1) : depth, random);
+  const bool causal = random() % 3 == 0 && backend.traits().precision == Precision::f32;
+  const RandomMatrix left(rows, causal ? random() % (depth + 1) : depth, random);
   const RandomMatrix right(depth, all_columns, random);
-  const PackedMatrix packed(right.view, method);
+  PackedMatrix packed(right.view, backend);
+  if (random() % 2 == 0) packed.pack_on_use(right.view, backend);
   const std::size_t first = random() % packed.panels() * packed.panel_width();
   const std::size_t columns = 1 + random() % (all_columns - first);
   const bool accumulate = random() % 2 == 0;
@@ -45,8 +53,8 @@ double worst_error(const ProductMethod& method, const ProductMethod& expected_as
   const std::size_t stride = columns + 3;
   std::vector<float> out(rows * stride + stride, 1);
   std::vector<float> handed(out.size(), 1);
-  Multiplier().multiply(
-      left.view, packed, {out.data(), stride, first, columns, accumulate}, [&](const ProductTile& tile) {
+  Matmul().multiply(
+      left.view, packed, {out.data(), stride, first, columns, accumulate}, [&](const MatmulTile& tile) {
         for (std::size_t i = 0; i < tile.rows * tile.columns; ++i) {
           const std::size_t row = i / tile.columns;
           const std::size_t column = i % tile.columns;
@@ -65,10 +73,7 @@ double worst_error(const ProductMethod& method, const ProductMethod& expected_as
     for (std::size_t k = 0; k < left.view.columns; ++k) {
       const double l = left.view.at(row, k);
       const double r = right.view.at(k, first + column);
-      const double l_high = high_part(l, expected_as.left);
-      const double r_high = high_part(r, expected_as.right);
-      sum +=
-          l_high * r_high + low_part(l, expected_as.left) * r_high + l_high * low_part(r, expected_as.right);
+      sum += kept(l, expected_as) * kept(r, expected_as);
       size += std::abs(l * r);
     }
     const double error = std::abs(out[row * stride + column] - sum) / size;
@@ -79,41 +84,21 @@ double worst_error(const ProductMethod& method, const ProductMethod& expected_as
 
 }  // namespace
 
-TEST_CASE("every register tile at every level equals the plain product") {
-  std::mt19937 random(1);
-  for (const CpuLevel level : runnable_cpu_levels()) {
-    for (const CpuLevel shape : {CpuLevel::avx2, CpuLevel::avx512}) {
-      for (const std::size_t depth : {0, 1, 7, 64, 255, 256, 257, 600}) {
-        const OperandForm form = depth % 3 == 1 ? OperandForm::bf16 : OperandForm::f32;
-        const ProductMethod method{.level = level, .left = form, .right = form, .tile_shape = shape};
-        CAPTURE(name_of(level), name_of(shape), depth);
-        for (int round = 0; round < 3; ++round) CHECK(worst_error(method, method, random, depth) < 4e-7);
-      }
-    }
-  }
-}
-
-TEST_CASE("products of bf16 parts through oneDNN equal the plain ones") {
-  if (DnnlProduct::find(8, ElementType::f32) == nullptr) {
-    WARN("skipped: oneDNN is not installed");
-    return;
-  }
-  std::mt19937 random(2);
-  for (const OperandForm left : {OperandForm::bf16, OperandForm::bf16_split}) {
-    for (const OperandForm right : {OperandForm::bf16, OperandForm::bf16_split}) {
-      for (const std::size_t depth : {1, 33, 300}) {
-        const ProductMethod method{.engine = ProductEngine::onednn_f32, .left = left, .right = right};
-        REQUIRE(PackedMatrix(RandomMatrix(depth, 1, random).view, method).method().engine == method.engine);
-        for (int round = 0; round < 3; ++round) CHECK(worst_error(method, method, random, depth) < 1e-6);
-      }
+TEST_CASE("every back end equals the scalar reference") {
+  for (const MatmulBackend* backend : runnable_backends()) {
+    std::mt19937 random(1);
+    for (const std::size_t depth : {0, 1, 7, 64, 255, 256, 257, 600}) {
+      CAPTURE(backend->traits().name, depth);
+      for (int round = 0; round < 4; ++round)
+        CHECK(worst_error(*backend, backend->traits().precision, random, depth) < 4e-7);
     }
   }
 }
 
 TEST_CASE("oneDNN leaves the calling thread's OpenMP limit as it was") {
-  const bool is_loaded = DnnlProduct::find(8, ElementType::f32) != nullptr;
+  const MatmulBackend* dnnl = split_backend(false, false, cpu_level(), true);
   void* openmp = dlopen("libgomp.so.1", RTLD_LAZY | RTLD_NOLOAD);
-  if (!is_loaded || openmp == nullptr) {
+  if (dnnl == nullptr || openmp == nullptr) {
     WARN("skipped: needs oneDNN with GCC's OpenMP");
     return;
   }
@@ -122,41 +107,45 @@ TEST_CASE("oneDNN leaves the calling thread's OpenMP limit as it was") {
   std::thread([&] {
     reinterpret_cast<void (*)(int)>(dlsym(openmp, "omp_set_num_threads"))(3);
     std::mt19937 random(5);
-    const PackedMatrix packed(RandomMatrix(9, 1, random).view, {.engine = ProductEngine::onednn_f32});
+    const PackedMatrix packed(RandomMatrix(9, 1, random).view, *dnnl);
     after = limit();
   }).join();
   CHECK(after == 3);
 }
 
-TEST_CASE("split products are within 2^-15 of exact, whether or not oneDNN takes bf16 on this CPU") {
-  std::mt19937 random(3);
-  for (const ProductEngine engine : {ProductEngine::onednn, ProductEngine::onednn_f32}) {
-    const ProductMethod split{
-        .engine = engine, .left = OperandForm::bf16_split, .right = OperandForm::bf16_split};
-    for (const std::size_t depth : {1, 33, 300}) CHECK(worst_error(split, {}, random, depth) < 0x1p-15);
+TEST_CASE("GEMMs of split operands are within 2^-15 of exact") {
+  const MatmulBackend* split = split_backend(true, true, cpu_level(), true);
+  if (split == nullptr) {
+    WARN("skipped: oneDNN is not installed");
+    return;
   }
+  std::mt19937 random(3);
+  for (const std::size_t depth : {1, 33, 300})
+    CHECK(worst_error(*split, Precision::f32, random, depth) < 0x1p-15);
 }
 
-TEST_CASE("a row's bits depend neither on its neighbours nor on its thread") {
+TEST_CASE(
+    "a row's bits depend neither on its neighbours, nor on its thread, nor on when the operand is packed") {
   std::mt19937 random(4);
   const RandomMatrix left(140, 300, random);
   const RandomMatrix right(300, 37, random);
   ThreadPool pool(3);
-  for (const ProductMethod& method : {ProductMethod{}, ProductMethod{.engine = ProductEngine::onednn_f32,
-                                                       .left = OperandForm::bf16,
-                                                       .right = OperandForm::bf16}}) {
+  for (const MatmulBackend* backend : runnable_backends()) {
+    CAPTURE(backend->traits().name);
 #if !defined(__x86_64__)
-    if (method.engine != ProductEngine::highway) {
+    if (backend->traits().name == "bf16-onednn-emulated") {
       WARN("skipped for oneDNN: it is chosen only on x86, and its fallback elsewhere lacks this property");
       continue;
     }
 #endif
-    const PackedMatrix packed(right.view, method);
+    const PackedMatrix packed(right.view, *backend);
+    PackedMatrix stored;
+    stored.pack_on_use(right.view, *backend);
     std::vector<float> together(140 * 37);
     std::vector<float> alone(together.size());
-    Multiplier().multiply(left.view, packed, {together.data(), 37});
+    Matmul().multiply(left.view, packed, {together.data(), 37});
     pool.for_each(140, [&](std::size_t row, std::size_t) {
-      Multiplier().multiply(left.view.row_range(row, 1), packed, {&alone[row * 37], 37});
+      Matmul().multiply(left.view.row_range(row, 1), stored, {&alone[row * 37], 37});
     });
     CHECK((together == alone));
   }

@@ -1,0 +1,76 @@
+// A matmul back end is one way to do a GEMM: it owns the layout of both packed operands, its tile sizes and
+// its kernel. The loops around them are in matmul.cpp, and are the same for all.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string_view>
+
+#include "base/buffer.h"
+#include "base/cpu.h"
+#include "linalg/precision.h"
+#include "tensor/matrix_view.h"
+
+namespace tessera {
+
+// Every back end's panel width divides this.
+constexpr std::size_t kMaxPanelWidth = 128;
+
+// One call of a kernel: a packed block of the left operand, in L2, times a block of one panel, in L1.
+struct Strip {
+  char* left;  // [rows, depth]
+  const char* panel;
+  const char* next_panel;  // worth prefetching
+  float* out;              // [rows, columns]
+  std::size_t out_stride;
+  std::size_t rows;
+  std::size_t columns;
+  std::size_t depth;
+  bool accumulate;
+};
+
+// Back ends have no state that changes, last as long as the program, and may be shared by threads.
+class MatmulBackend {
+ public:
+  struct Traits {
+    std::string_view name;
+    Precision precision;  // what becomes of the operands; sums are always f32
+    CpuLevel level;       // the CPU needs this level and this extension
+    CpuExtension extension = CpuExtension::none;
+    std::size_t panel_width;  // the right operand is packed as panels of this many columns
+    std::size_t depth_block;  // sums are formed over this many terms, and then added up
+    std::size_t row_block;    // the left operand is packed this many rows at a time
+  };
+
+  explicit MatmulBackend(const Traits& traits) : traits_(traits) {}
+  virtual ~MatmulBackend() = default;
+
+  const Traits& traits() const { return traits_; }
+
+  virtual bool runs_at(CpuLevel level) const {
+    return traits_.level <= level && has_extension(traits_.extension, level);
+  }
+
+  // How many columns are best for a right operand that many calls will use in turn.
+  virtual std::size_t column_block(std::size_t /*depth*/) const { return 1024; }
+
+  // The size of `depth` rows of a panel, up to a depth block. It is a multiple of 64.
+  virtual std::size_t panel_bytes(std::size_t depth) const = 0;
+
+  // Both take a block within the sizes of traits(), in any type and order.
+  virtual void pack_right(const MatrixView& block, char* panel) const = 0;
+  virtual void pack_left(const MatrixView& block, Buffer<char>& packed) const = 0;
+
+  virtual void multiply(const Strip& strip) const = 0;
+
+ private:
+  Traits traits_;
+};
+
+// All back ends, whether or not this CPU can run them. Within a precision, the fastest comes first.
+std::span<const MatmulBackend* const> matmul_backends();
+
+// The fastest back end of a precision. Precision::automatic gives f32.
+const MatmulBackend& choose_backend(Precision precision, CpuLevel level = cpu_level());
+
+}  // namespace tessera
