@@ -23,7 +23,7 @@ Pieces pieces_of(const Splitter& splitter, std::string_view text) {
   return pieces;
 }
 
-Pieces plain_pieces(Pattern pattern, std::string_view text) {
+Pieces scalar_pieces(Pattern pattern, std::string_view text) {
   Pieces pieces;
   for (std::size_t at = 0; at < text.size(); at += pieces.back().size()) {
     pieces.emplace_back(text.substr(at, piece_end(pattern, text, at) - at));
@@ -31,7 +31,7 @@ Pieces plain_pieces(Pattern pattern, std::string_view text) {
   return pieces;
 }
 
-TEST_CASE("the plain and the vector splitters agree with PCRE2") {
+TEST_CASE("the scalar and the vector splitters agree with PCRE2") {
   for (const Pattern pattern : kPatterns) {
     const auto oracle = regex_splitter({std::string(regex_of(pattern))});
     std::mt19937 random(1);
@@ -39,7 +39,7 @@ TEST_CASE("the plain and the vector splitters agree with PCRE2") {
       const std::string text = test::random_text(random, i % 100 == 0 ? 2000 : random() % 70);
       CAPTURE(pattern, escaped(text));
       const Pieces expected = pieces_of(*oracle, text);
-      REQUIRE(plain_pieces(pattern, text) == expected);
+      REQUIRE(scalar_pieces(pattern, text) == expected);
       for (const CpuLevel level : runnable_cpu_levels())
         REQUIRE(pieces_of(*pattern_splitter(pattern, level), text) == expected);
     }
@@ -57,11 +57,11 @@ TEST_CASE("a cut changes no piece, whatever lies outside the window") {
       const std::size_t cut = splitter->last_cut(text.substr(start, random() % 30));
       if (cut == 0) continue;
       ++cuts;
-      Pieces joined = plain_pieces(pattern, text.substr(0, start + cut));
-      for (const std::string& piece : plain_pieces(pattern, text.substr(start + cut)))
+      Pieces joined = scalar_pieces(pattern, text.substr(0, start + cut));
+      for (const std::string& piece : scalar_pieces(pattern, text.substr(start + cut)))
         joined.push_back(piece);
       CAPTURE(pattern, escaped(text), start, cut);
-      REQUIRE(joined == plain_pieces(pattern, text));
+      REQUIRE(joined == scalar_pieces(pattern, text));
     }
     CHECK(cuts > 2000);
   }

@@ -1,4 +1,4 @@
-// The split patterns that need no regex engine: their plain implementation, and where they can be cut.
+// The split patterns that need no regex engine: their scalar reference, and where they can be cut.
 #pragma once
 
 #include <cstddef>
