@@ -2,7 +2,7 @@
 
 #include "commands.h"
 #include "input_options.h"
-#include "sharing_options.h"
+#include "shard_options.h"
 #include "tokenizer_options.h"
 
 namespace tessera::app {
@@ -13,17 +13,17 @@ Command count_command() {
   add_input_options(command, options.input);
 
   command.group("Output");
-  command.option("-o,--output", "PATH", options.output, "Write here (default: standard output)");
-  command.flag("--json", options.json, "Print one JSON object");
+  command.option("-o,--output", "PATH", options.report.output, "Write here (default: standard output)");
+  command.flag("--json", options.report.json, "Print one JSON object");
 
   add_bos_eos_options(command, options.bos_eos);
   add_tokenizer_options(command, options.tokenizer);
-  const SharingOptions& sharing = add_sharing_options(command);
+  const ShardOptions& sharding = add_shard_options(command);
   command.examples = {
       "tessera count book.txt",
       "tessera count data/ --field content --json",
   };
-  command.run = [&](const CommandContext& context) { run_shared(options, sharing, context); };
+  command.run = [&](const CommandContext& context) { run_count(options, sharding, context); };
   return command;
 }
 

@@ -2,7 +2,7 @@
 
 #include "commands.h"
 #include "input_options.h"
-#include "sharing_options.h"
+#include "shard_options.h"
 #include "tokenizer_options.h"
 
 namespace tessera::app {
@@ -28,13 +28,13 @@ Command encode_command() {
 
   add_bos_eos_options(command, options.bos_eos);
   add_tokenizer_options(command, options.tokenizer);
-  const SharingOptions& sharing = add_sharing_options(command);
+  const ShardOptions& sharding = add_shard_options(command);
   command.examples = {
       "tessera encode --text \"Hello world\"",
       "tessera encode corpus.jsonl.gz --eos -o train.bin",
       "tessera encode data/ --eos -f megatron -o corpus_text_document",
   };
-  command.run = [&](const CommandContext& context) { run_shared(options, sharing, context); };
+  command.run = [&](const CommandContext& context) { run_encode(options, sharding, context); };
   return command;
 }
 

@@ -3,7 +3,7 @@
 #include "commands.h"
 #include "input_options.h"
 #include "scoring_options.h"
-#include "sharing_options.h"
+#include "shard_options.h"
 #include "tokenizer_options.h"
 
 namespace tessera::app {
@@ -18,35 +18,37 @@ Command eval_command() {
 
   command.group("Protocol");
   command
-      .option("--window", "N", options.window, "The most tokens that the model sees (default: its own limit)")
+      .option("--window", "N", options.task.window,
+              "The most tokens that the model sees (default: its own limit)")
       .between(1, UINT32_MAX);
   command
-      .option("--stride", "S", options.stride,
+      .option("--stride", "S", options.task.stride,
               "Start a window every S tokens, with no BOS token (default: rolling windows)")
       .between(1, UINT32_MAX)
       .answers("protocol");
-  command.flag("--last-word", options.last_word, "Score only each document's last word, as for LAMBADA")
+  command.flag("--last-word", options.task.last_word, "Score only each document's last word, as for LAMBADA")
       .answers("protocol");
   command
-      .option("--choice-delimiter", "STRING", options.choice_delimiter,
+      .option("--choice-delimiter", "STRING", options.task.choice_delimiter,
               "What comes between a context and a choice (default: a space)")
       .may_be_empty();
 
-  add_input_options(command, options.input);
-  command.flag("--ids", options.ids, "Read token files, not text");
-  add_token_format_option(command, options.format, "The token files' format (default: by content and name)");
-  add_dtype_option(command, options.dtype);
+  add_input_options(command, options.task.input);
+  command.flag("--ids", options.task.ids, "Read token files, not text");
+  add_token_format_option(command, options.task.format,
+                          "The token files' format (default: by content and name)");
+  add_dtype_option(command, options.task.dtype);
 
   add_tokenizer_options(command, options.tokenizer);
   command.group("Tokenizer");
-  command.option("--bos-id", "N", options.bos_id, "Use this id as the BOS token");
-  add_scoring_options(command, options.scoring);
-  const SharingOptions& sharing = add_sharing_options(command);
+  command.option("--bos-id", "N", options.task.bos_id, "Use this id as the BOS token");
+  add_scoring_options(command, options.precision, options.report);
+  const ShardOptions& sharding = add_shard_options(command);
 
   command.examples = {"tessera eval --model openai-community/gpt2 --stride 1024 wikitext2-test.txt",
                       "tessera eval --model openai-community/gpt2 --last-word lambada-test.jsonl",
                       "tessera eval --model ./checkpoint --debug-file losses.html notes.txt"};
-  command.run = [&](const CommandContext& context) { run_shared(options, sharing, context); };
+  command.run = [&](const CommandContext& context) { run_eval(options, sharding, context); };
   return command;
 }
 

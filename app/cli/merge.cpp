@@ -12,15 +12,15 @@ Command merge_command() {
                  "Every part of one run, in any order: token files, their manifests, or partial results");
 
   command.group("Output");
-  command.option("-o,--output", "PATH", options.outputs.output, "Write here (default: standard output)");
-  command.flag("--json", options.outputs.json, "Print the summary as one JSON object");
+  command.option("-o,--output", "PATH", options.report.output, "Write here (default: standard output)");
+  command.flag("--json", options.report.json, "Print the summary as one JSON object");
   command.flag("--force", options.force, "Remove the numbered token files of an earlier merge");
 
   command.group("Parts of score and eval");
-  command.option("--per-token", "FILE", options.per_token, "Write each token's loss, as score does");
-  command.option("--per-document", "FILE", options.outputs.per_document,
+  command.option("--per-token", "FILE", options.report.per_token, "Write each token's loss, as score does");
+  command.option("--per-document", "FILE", options.report.per_document,
                  "Write each document's summary, as JSONL");
-  command.option("--debug-file", "PATH", options.outputs.debug_file,
+  command.option("--debug-file", "PATH", options.report.debug_file,
                  "Write a row for each token; the shards need this option too");
   command.option("-t,--tokenizer", "X", options.tokenizer,
                  "The debug file's tokenizer (default: the shards')");

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/output_file.h"
+#include "base/outputs.h"
 #include "base/parse_number.h"
 #include "config.h"
 #include "help.h"
@@ -177,7 +177,7 @@ bool parse_options(const std::vector<Command>& commands, const Command& command,
 }
 
 const Command* print(const std::string& text) {
-  OutputFile("-", {}).write(text);
+  OutputFile("-").write(text);
   return nullptr;
 }
 

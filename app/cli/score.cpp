@@ -1,9 +1,8 @@
 #include "commands/score.h"
 
 #include "commands.h"
-#include "score/factors.h"
 #include "scoring_options.h"
-#include "sharing_options.h"
+#include "shard_options.h"
 #include "tokenizer_options.h"
 
 namespace tessera::app {
@@ -24,40 +23,49 @@ Command score_command() {
   command.option("--mask", "M", options.mask, "1 for each target that counts, 0 for the others");
 
   command.group("Targets");
-  command.flag("--shift", options.shift, "Position i predicts target i+1, as with Hugging Face's labels")
+  command
+      .flag("--shift", options.settings.shift,
+            "Position i predicts target i+1, as with Hugging Face's labels")
       .answers("shift");
   command.flag("--no-shift", options.no_shift, "Position i predicts target i").answers("shift");
-  command.option("--ignore-index", "I", options.ignore_index,
+  command.option("--ignore-index", "I", options.settings.ignore_index,
                  "The target that does not count (default: -100)");
 
   constexpr double kMaxSize = 2147483647;
   command.group("Arithmetic");
-  command.option("--vocab-size", "V", options.vocab_size, "Only the first V entries are real")
+  command.option("--vocab-size", "V", options.settings.vocab_size, "Only the first V entries are real")
       .between(1, kMaxSize);
-  command.option("--logit-scale", "S", options.logit_scale, "Multiply the logits by S")
+  command.option("--logit-scale", "S", options.settings.logit_scale, "Multiply the logits by S")
       .between(kMinFactor, kMaxFactor);
-  command.option("--softcap", "C", options.softcap, "Then take C*tanh(z/C) of each logit z")
+  command.option("--softcap", "C", options.settings.softcap, "Then take C*tanh(z/C) of each logit z")
       .between(kMinFactor, kMaxFactor);
-  command.option("--z-loss", "A", options.loss.z_loss, "Add A times the squared log-sum-exp to the loss")
+  command
+      .option("--z-loss", "A", options.settings.loss.z_loss,
+              "Add A times the squared log-sum-exp to the loss")
       .between(0, kMaxFactor);
-  command.option("--label-smoothing", "E", options.loss.label_smoothing, "Smooth the loss as PyTorch does")
+  command
+      .option("--label-smoothing", "E", options.settings.loss.label_smoothing,
+              "Smooth the loss as PyTorch does")
       .between(0, 1);
-  command.option("--token-tile", "N", options.token_tile, "Tokens in a tile (default: fits the caches)")
+  command
+      .option("--token-tile", "N", options.settings.token_tile, "Tokens in a tile (default: fits the caches)")
       .between(1, 1e19);
-  command.option("--vocab-tile", "N", options.vocab_tile, "Vocabulary entries in a tile (default: the same)")
+  command
+      .option("--vocab-tile", "N", options.settings.vocab_tile,
+              "Vocabulary entries in a tile (default: the same)")
       .between(1, 1e19);
 
-  add_scoring_options(command, options.scoring);
-  command.option("--per-token", "FILE", options.per_token,
+  add_scoring_options(command, options.settings.precision, options.report);
+  command.option("--per-token", "FILE", options.report.per_token,
                  "Write each token's loss, as npy in the targets' shape");
   add_tokenizer_options(command, options.tokenizer);
-  const SharingOptions& sharing = add_sharing_options(command, Axes::rows_and_vocabulary);
+  const ShardOptions& sharding = add_shard_options(command, Axes::rows_and_vocabulary);
 
   command.examples = {
       "tessera score --logits logits.npy --targets ids.npy",
       "tessera score --hidden h.npy --weights model.safetensors:wte.weight --targets ids.npy --shift",
       "tessera score --weights head.safetensors batch-*.safetensors --shift --debug-file out.html"};
-  command.run = [&](const CommandContext& context) { run_shared(options, sharing, context); };
+  command.run = [&](const CommandContext& context) { run_score(options, sharding, context); };
   return command;
 }
 

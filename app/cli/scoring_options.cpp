@@ -2,10 +2,10 @@
 
 namespace tessera::app {
 
-void add_scoring_options(Command& command, ScoringOptions& options) {
+void add_scoring_options(Command& command, Precision& precision, ReportOptions& options) {
   command.group("Arithmetic");
   command.choice<Precision>(
-      "--precision", options.precision,
+      "--precision", precision,
       {{"auto", Precision::automatic}, {"f32", Precision::f32}, {"bf16", Precision::bf16}},
       "auto (default): the fastest within 2e-3 nats a token; f32: within 5e-4; bf16: round the inputs");
 

@@ -33,8 +33,6 @@ std::string make_hidden_name(const fs::path& path) {
   return name;
 }
 
-bool is_standard(const std::string& path) { return path.empty() || path == "-"; }
-
 // These may lead to a regular file, as a job's log, which must be written where the shell left it.
 std::optional<int> standard_descriptor(const std::string& path) {
   if (is_standard(path) || path == "/dev/stdout" || path == "/dev/fd/1") return STDOUT_FILENO;
@@ -56,29 +54,14 @@ fs::path follow_links(fs::path path) {
   return path;
 }
 
-std::optional<std::pair<dev_t, ino_t>> regular_file_identity(const std::string& path, int standard) {
-  struct stat status {};
-  const int failed = is_standard(path) ? fstat(standard, &status) : stat(path.c_str(), &status);
-  if (failed != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
-  return std::pair(status.st_dev, status.st_ino);
-}
-
 }  // namespace
-
-std::vector<std::string> join_paths(std::initializer_list<InputPaths> lists) {
-  std::vector<std::string> paths;
-  for (const InputPaths list : lists) paths.insert(paths.end(), list.begin(), list.end());
-  return paths;
-}
 
 bool names_a_file(const std::string& path) {
   std::error_code absent;
   return !standard_descriptor(path) && !path.ends_with('/') && !fs::is_other(path, absent);
 }
 
-OutputFile::OutputFile(const std::string& path, InputPaths inputs)
-    : name_(is_standard(path) ? "standard output" : path) {
-  refuse_overwriting_inputs(path, inputs);
+OutputFile::OutputFile(const std::string& path) : name_(is_standard(path) ? "standard output" : path) {
   struct stat status {};
   const bool exists = stat(path.c_str(), &status) == 0;
   if (const std::optional<int> inherited = standard_descriptor(path)) {
@@ -152,17 +135,6 @@ void OutputFile::commit() {
   if (hidden_path_.empty()) return;
   if (rename(hidden_path_.c_str(), final_path_.c_str()) != 0) fail_errno(name_, "create");
   hidden_path_.clear();
-}
-
-void refuse_overwriting_inputs(const std::string& output, InputPaths inputs) {
-  const auto identity = regular_file_identity(output, STDOUT_FILENO);
-  if (!identity) return;
-  for (const std::string& input : inputs) {
-    if (!input.empty() && regular_file_identity(input, STDIN_FILENO) == identity) {
-      fail_usage("{}: the output is also an input; write to another path",
-                 is_standard(output) ? input : output);
-    }
-  }
 }
 
 void discard_on_signal(const std::string& path) {

@@ -2,11 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <initializer_list>
 #include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace tessera {
 
@@ -15,10 +13,7 @@ std::string_view as_bytes(std::span<T> values) {
   return {reinterpret_cast<const char*>(values.data()), values.size_bytes()};
 }
 
-// The files that a run reads, which none of its outputs may replace. "-" is standard input.
-using InputPaths = std::span<const std::string>;
-
-std::vector<std::string> join_paths(std::initializer_list<InputPaths> lists);
+inline bool is_standard(const std::string& path) { return path.empty() || path == "-"; }
 
 // False for what is written directly: standard output and error, devices and pipes.
 bool names_a_file(const std::string& path);
@@ -27,8 +22,7 @@ bool names_a_file(const std::string& path);
 // systems without O_TMPFILE get a hidden name instead. Standard output is "" or "-".
 class OutputFile {
  public:
-  // Refuses a path that is the same file as one of the run's inputs.
-  OutputFile(const std::string& path, InputPaths inputs);
+  explicit OutputFile(const std::string& path);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();
@@ -48,6 +42,7 @@ class OutputFile {
 
   // Closes the file under a hidden name, for jobs that commit more files at once than may be open.
   void close();
+  const std::string& current_path() const { return hidden_path_.empty() ? name_ : hidden_path_; }
 
   // Gives the file its name. Without this call the output is discarded.
   void commit();
@@ -61,9 +56,6 @@ class OutputFile {
   int descriptor_ = -1;
   std::int64_t origin_ = -1;
 };
-
-// OutputFile's own check, for a path that is removed, or written only later.
-void refuse_overwriting_inputs(const std::string& output, InputPaths inputs);
 
 // Has discard_unfinished_outputs() remove this file too.
 void discard_on_signal(const std::string& path);

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "base/global_log.h"
 #include "base/input_file.h"
+#include "base/outputs.h"
 #include "token_files/token_reader.h"
 #include "views/comparison.h"
 #include "views/display.h"
@@ -50,24 +50,24 @@ void report(std::span<const views::Pair> pairs, const views::Metrics& metrics, c
   const std::vector<views::Figure> summary = figures_of(metrics);
   const views::Format format = options.format.value_or(views::format_of(options.output));
   const TokenInputOptions sequences{.paths = {options.predictions, options.targets, options.sources}};
-  const std::vector<std::string> inputs = join_paths({sequences.files(), options.tokenizer.files()});
+  Outputs outputs(join_paths({sequences.files(), options.tokenizer.files()}));
   const bool has_own_file = !options.output.empty() && options.output != "-";
   if (has_own_file || !options.json) {
-    views::TextOutput out(options.output, inputs);
+    views::TextOutput out(outputs.open(options.output));
     const std::string title = fmt::format("{} against {}", views::short_name(options.predictions),
                                           views::short_name(options.targets));
     views::write_comparison(format, pairs, summary,
                             {out, vocabulary, title, false, uses_color(context.color, out.is_terminal())});
-    out.commit();
+    out.finish();
   }
   if (has_own_file || options.json) {
-    views::TextOutput out("-", inputs);
+    OutputFile& out = outputs.open("-");
     out.write(options.json ? json_of(metrics)
                            : views::summary_lines(summary, uses_color(context.color, out.is_terminal())));
-    out.commit();
   } else if (format != views::Format::table) {
-    for (const views::Figure& figure : summary) log::info("{}: {}", figure.name, figure.value);
+    for (const views::Figure& figure : summary) context.log.info("{}: {}", figure.name, figure.value);
   }
+  outputs.commit();
 }
 
 }  // namespace

@@ -6,8 +6,7 @@
 
 #include "base/block_writer.h"
 #include "base/error.h"
-#include "base/global_log.h"
-#include "base/output_file.h"
+#include "base/outputs.h"
 #include "records/json/json_string.h"
 #include "records/text/clean_text.h"
 
@@ -80,8 +79,8 @@ void decode(const DecodeOptions& options, const CommandContext& context) {
   if (options.lines && options.jsonl)
     fail_usage("--lines and --jsonl each say how to end a document; give one of them");
   const std::unique_ptr<Tokenizer> tokenizer = load_tokenizer(options.tokenizer, context.log);
-  OutputFile output(options.output, join_paths({options.input.files(), options.tokenizer.files()}));
-  BlockWriter blocks(output);
+  Outputs outputs(join_paths({options.input.files(), options.tokenizer.files()}));
+  BlockWriter blocks(outputs.open(options.output));
 
   std::vector<TextRenderer> renderers;
   renderers.reserve(pipeline_slots(context.pool));
@@ -96,9 +95,9 @@ void decode(const DecodeOptions& options, const CommandContext& context) {
   input.allow_ignored = input.pad_id.has_value();
   TokenReader(input, tokenizer->vocabulary()).read_all(context.pool, context.progress, {render, deliver});
   blocks.flush();
-  output.commit();
+  outputs.commit();
   if (std::any_of(renderers.begin(), renderers.end(), std::mem_fn(&TextRenderer::has_replaced_bytes))) {
-    log::warn(
+    context.log.warn(
         "bytes that are not UTF-8 became U+FFFD, as JSON cannot hold them; without --jsonl they are kept");
   }
 }

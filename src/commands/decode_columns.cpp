@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/input_file.h"
+#include "base/outputs.h"
 #include "base/utf8.h"
 #include "streams/text_stream.h"
 #include "views/columns.h"
@@ -44,7 +45,8 @@ void decode_columns(std::string_view columns, const DecodeOptions& options) {
   if (options.input.paths.size() > 1) fail_usage("--columns: it copies one file; run it once for each");
   const views::ColumnOptions chosen{split_columns(columns), options.input.pad_id, options.skip_special};
   const std::string path = options.input.paths.empty() ? "-" : options.input.paths[0];
-  views::TextOutput out(options.output, join_paths({{&path, 1}, options.tokenizer.files()}));
+  Outputs outputs(join_paths({{&path, 1}, options.tokenizer.files()}));
+  views::TextOutput out(outputs.open(options.output));
 
   const auto tokenizer = load_tokenizer(options.tokenizer);
   const MappedFile file(path);
@@ -54,7 +56,8 @@ void decode_columns(std::string_view columns, const DecodeOptions& options) {
     views::decode_columns(text, chosen, tokenizer->vocabulary(),
                           [&](std::string_view part) { out.write(part); });
   });
-  out.commit();
+  out.finish();
+  outputs.commit();
 }
 
 }  // namespace tessera

@@ -1,8 +1,7 @@
 #include "commands/dump.h"
 
 #include "base/error.h"
-#include "base/global_log.h"
-#include "base/output_file.h"
+#include "base/outputs.h"
 #include "base/parse_number.h"
 #include "corpus/tokenize_corpus.h"
 #include "token_files/token_reader.h"
@@ -21,10 +20,11 @@ std::string title_of(const DumpOptions& options) {
 }
 
 // Calls `read` with a consumer that writes the chosen documents' rows.
-void write_rows(const DumpOptions& options, InputPaths inputs, const Vocabulary& vocabulary,
+void write_rows(const DumpOptions& options, const Paths& inputs, const Vocabulary& vocabulary,
                 const CommandContext& context,
                 const std::function<void(Progress&, const BatchConsumer&)>& read) {
-  views::DebugFile file(options.output, join_paths({inputs, options.tokenizer.files()}), vocabulary,
+  Outputs outputs(join_paths({inputs, options.tokenizer.files()}));
+  views::DebugFile file(outputs, options.output, vocabulary,
                         {.title = title_of(options),
                          .color = context.color,
                          .has_scores = false,
@@ -50,10 +50,11 @@ void write_rows(const DumpOptions& options, InputPaths inputs, const Vocabulary&
   Progress silent;  // a bar would be drawn into the rows
   read(options.output.empty() || options.output == "-" ? silent : context.progress, {.deliver = deliver});
   if (options.docs.first != 0 && options.docs.first >= documents) {
-    log::warn("--docs: the input has {} documents, which count from 0; --lines makes one of each line",
-              documents);
+    context.log.warn("--docs: the input has {} documents, which count from 0; --lines makes one of each line",
+                     documents);
   }
   file.finish({});
+  outputs.commit();
 }
 
 void dump_text(const DumpOptions& options, const Tokenizer& tokenizer, const CommandContext& context) {

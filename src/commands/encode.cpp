@@ -1,21 +1,23 @@
 #include "commands/encode.h"
 
-#include "base/global_log.h"
-#include "base/output_file.h"
+#include "commands/fingerprints.h"
+#include "commands/sharing/token_join.h"
 #include "corpus/tokenize_corpus.h"
 
 namespace tessera {
+namespace {
 
-EncodeResult encode(const EncodeOptions& options, const CommandContext& context) {
-  const Corpus corpus(options.input, &context.pool);
-  const std::unique_ptr<Tokenizer> tokenizer = load_tokenizer(options.tokenizer, context.log);
-  const BosEos bos_eos = choose_bos_eos(options.bos_eos, tokenizer->vocabulary());
+shards::Fingerprint fingerprint_of(const EncodeOptions& options, ThreadPool& pool) {
+  const auto& [input, tokenizer, bos_eos, output] = options;
+  const auto& [path, format, dtype, offsets, file_tokens, force] = output;
+  shards::Fingerprint print = fingerprint_of_tokenizing(input, tokenizer, bos_eos, pool);
+  print.add_options(format, dtype, offsets, file_tokens);
+  return print;
+}
 
-  const std::vector<std::string> inputs = join_paths({corpus.paths(), options.tokenizer.files()});
-  const std::size_t slots = pipeline_slots(context.pool);
-  TokenWriter writer(options.output, tokenizer->vocabulary().size(), inputs, slots);
-
-  std::vector<Totals> totals(slots);
+Totals write_tokens(const Corpus& corpus, const Tokenizer& tokenizer, const TokenizeSettings& settings,
+                    TokenWriter& writer, const CommandContext& context) {
+  std::vector<Totals> totals(pipeline_slots(context.pool));
   const auto render = [&](const TokenBatch& batch, std::size_t slot) {
     writer.render(batch, slot);
     Totals sum;
@@ -26,20 +28,59 @@ EncodeResult encode(const EncodeOptions& options, const CommandContext& context)
     writer.write(batch, slot);
     return true;
   };
+  tokenize_corpus(corpus, tokenizer, settings, context.pool, context.progress, {render, deliver});
+  Totals all;
+  for (const Totals& of_slot : totals) all.add(of_slot);
+  return all;
+}
+
+}  // namespace
+
+void encode_part(EncodeOptions options, const std::optional<shards::PartLabel>& label,
+                 const CommandContext& context) {
+  if (label) options.input.shard = label->cell.rows;
+  const Corpus corpus(options.input, &context.pool);
+  const std::unique_ptr<Tokenizer> tokenizer = load_tokenizer(options.tokenizer, context.log);
+  const BosEos bos_eos = choose_bos_eos(options.bos_eos, tokenizer->vocabulary());
+
+  Outputs outputs(join_paths({corpus.paths(), options.tokenizer.files()}));
+  const std::string& path = options.output.path;
+  OutputFile* manifest_file =
+      label && names_a_file(path) ? &outputs.open(shards::manifest_path(path)) : nullptr;
+  TokenWriter writer(outputs, options.output, tokenizer->vocabulary().size(), pipeline_slots(context.pool));
   const TokenizeSettings settings{.bos_eos = bos_eos,
                                   .spans = options.output.offsets,
                                   .bos_eos_on_empty = writer.format() != TokenFormat::megatron};
-  tokenize_corpus(corpus, *tokenizer, settings, context.pool, context.progress, {render, deliver});
+  const Totals totals = write_tokens(corpus, *tokenizer, settings, writer, context);
+  const WrittenTokens written = writer.finish(context.log);
+  if (manifest_file != nullptr) manifest_file->write(format_manifest(manifest_of(written, totals, *label)));
+  outputs.commit();
 
-  EncodeResult result{.written = writer.commit()};
-  for (const Totals& part : totals) result.totals.add(part);
-  if (result.totals.documents > 1 && is_binary(writer.format()) && !bos_eos.bos && !bos_eos.eos) {
-    log::warn("{} documents were written with no token between them; add --eos or --bos",
-              result.totals.documents);
+  if (totals.documents > 1 && is_binary(writer.format()) && !bos_eos.bos && !bos_eos.eos) {
+    context.log.warn("{} documents were written with no token between them; add --eos or --bos",
+                     totals.documents);
   }
-  log::debug("{} tokens from {} documents of {} bytes", result.totals.tokens, result.totals.documents,
-             result.totals.bytes);
-  return result;
+  context.log.debug("{} tokens from {} documents of {} bytes", totals.tokens, totals.documents, totals.bytes);
+}
+
+void run_encode(EncodeOptions options, const ShardOptions& sharding, const CommandContext& context) {
+  const Placement placement(sharding, context);
+  TokenOutputOptions& output = options.output;
+  if (placement.resume && !names_a_file(output.path)) {
+    fail_usage("--resume looks for the files of an earlier run; name them with -o");
+  }
+  output.format = output.format.value_or(format_of_path(output.path));
+  output.force |= placement.resume;  // numbered files may be left from the run that was cut off
+
+  std::optional<shards::PartLabel> label;
+  if (placement.role != Placement::Role::alone || placement.resume) {
+    label = placement.label("encode", [&] { return fingerprint_of(options, context.pool); });
+    if (placement.role == Placement::Role::rank)
+      return encode_on_ranks(options, *label, placement.resume, context);
+    output.path = placement.cell.path_from(output.path);
+    if (placement.resume && shards::has_finished_manifest(output.path, *label, context.log)) return;
+  }
+  encode_part(options, label, context);
 }
 
 }  // namespace tessera

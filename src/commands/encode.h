@@ -1,13 +1,10 @@
-// `tessera encode`: text to token files.
+// `tessera encode`: text to token files. A shard's part is ordinary token files, which a trainer can read as
+// they are, and their manifest.
 #pragma once
 
-#include <cstdint>
-#include <string>
-#include <vector>
-
-#include "commands/context.h"
-#include "corpus/totals.h"
+#include "commands/job.h"
 #include "records/corpus.h"
+#include "shards/manifest.h"
 #include "token_files/token_writer.h"
 #include "tokenize/load.h"
 
@@ -20,11 +17,14 @@ struct EncodeOptions {
   TokenOutputOptions output;
 };
 
-struct EncodeResult {
-  Totals totals;
-  WrittenTokens written;
-};
+void run_encode(EncodeOptions options, const ShardOptions& sharding, const CommandContext& context);
 
-EncodeResult encode(const EncodeOptions& options, const CommandContext& context);
+// Encodes the shard of `label` and writes its manifest. Without a label it encodes everything.
+void encode_part(EncodeOptions options, const std::optional<shards::PartLabel>& label,
+                 const CommandContext& context);
+
+// The same result as one run, from a hidden part for each rank.
+void encode_on_ranks(EncodeOptions options, const shards::PartLabel& label, bool resume,
+                     const CommandContext& context);
 
 }  // namespace tessera

@@ -1,19 +1,69 @@
 #include "commands/eval.h"
 
 #include "commands/eval/report.h"
-#include "eval/plan.h"
-#include "eval/runner.h"
-#include "model/model.h"
+#include "eval/evaluator.h"
 
 namespace tessera {
+namespace {
 
-void run_eval(const EvalOptions& options, const CommandContext& context) {
-  const std::unique_ptr<Model> model = open_model(options.model, options.scoring.precision);
-  const eval::Plan plan(options, model->info());
-  eval::Report report(options, plan.vocabulary(), plan.files(), context.color);
-  eval::score_units(plan, Shard{}, *model, context,
-                    [&](const eval::ScoredUnit& scored) { report.add(scored); });
-  report.finish();
+void check_options(const eval::Task& task) {
+  if (task.stride && task.last_word) fail_usage("--stride and --last-word are different protocols; drop one");
+  const InputOptions& input = task.input;
+  if (task.ids && (task.last_word || input.text || input.separator || input.field || input.strip)) {
+    fail_usage(
+        "--ids reads token files, and --last-word, --text, --separator, --field and --strip need text; drop "
+        "one");
+  }
+  if (!task.ids && (task.format || task.dtype))
+    fail_usage("--format and --dtype describe token files; add --ids");
+}
+
+shards::Fingerprint fingerprint_of(const eval::Plan& plan, const eval::Evaluator& evaluator,
+                                   Precision precision, ThreadPool& pool) {
+  const auto& [input, ids, format, dtype, bos_id, window, stride, last_word, choice_delimiter, top_k] =
+      plan.task();
+  shards::Fingerprint print;
+  print.add_options(bos_id, ids, format, dtype, plan.window(), stride, last_word, choice_delimiter);
+  print.add_options(precision);
+  if (top_k) print.add_options(*top_k);
+  add_tokenizer(print, evaluator.tokenizer_options());
+  print.add_inputs(evaluator.model().files);
+  if (ids) {
+    print.add_inputs(plan.inputs());
+  } else {
+    add_text(print, input, pool);
+  }
+  return print;
+}
+
+}  // namespace
+
+void run_eval(EvalOptions options, const ShardOptions& sharding, const CommandContext& context) {
+  const Placement placement(sharding, context);
+  check_options(options.task);
+  if (!options.report.debug_file.empty()) options.task.top_k = options.report.top_k;
+
+  eval::Evaluator evaluator(open_model(options.model, options.precision), options.tokenizer,
+                            options.precision, context);
+  const eval::Plan plan = evaluator.plan(options.task);
+  const EvalHead head{options.model, options.task.last_word, evaluator.tokenizer_options(),
+                      static_cast<std::uint32_t>(evaluator.model().vocabulary),
+                      options.task.top_k.has_value()};
+  const auto work = [&](const shards::ByteSink& add_record) {
+    evaluator.evaluate(plan, placement.cell.rows,
+                       [&](const eval::ScoredUnit& scored) { add_record(record_of(scored)); });
+  };
+  const auto make_reducer = [&](Outputs& outputs) {
+    return make_eval_reducer(head, evaluator.vocabulary().copy(), options.report, outputs, context);
+  };
+  const auto fingerprint = [&] { return fingerprint_of(plan, evaluator, options.precision, context.pool); };
+  run_job({.label = placement.label("eval", fingerprint),
+           .inputs = join_paths({plan.inputs(), evaluator.files()}),
+           .report = options.report,
+           .head = shards::pack(head),
+           .work = work,
+           .make_reducer = make_reducer},
+          placement, context);
 }
 
 }  // namespace tessera

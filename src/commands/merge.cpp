@@ -5,9 +5,12 @@
 #include <set>
 
 #include "base/input_file.h"
-#include "base/output_file.h"
-#include "commands/sharing/job.h"
+#include "commands/count.h"
+#include "commands/eval/report.h"
+#include "commands/score/report.h"
 #include "commands/sharing/token_join.h"
+#include "eval/evaluator.h"
+#include "views/summary.h"
 
 namespace tessera {
 namespace {
@@ -38,38 +41,83 @@ std::vector<std::string> find_parts(const std::vector<std::string>& given) {
 
 std::string unfit_option(const MergeOptions& options, std::string_view command) {
   const bool has_scores = command == "score" || command == "eval";
-  if (!has_scores && !options.outputs.per_document.empty()) return "--per-document";
-  if (!has_scores && !options.outputs.debug_file.empty()) return "--debug-file";
-  if (command != "score" && !options.per_token.empty()) return "--per-token";
+  if (!has_scores && !options.report.per_document.empty()) return "--per-document";
+  if (!has_scores && !options.report.debug_file.empty()) return "--debug-file";
+  if (command != "score" && !options.report.per_token.empty()) return "--per-token";
   return "";
 }
 
-void merge_tokens(const MergeOptions& options, const std::vector<shards::Manifest>& manifests,
-                  const std::vector<std::string>& inputs, const CommandContext& context) {
-  const std::string& output = options.outputs.output;
-  if (options.outputs.json && !names_a_file(output)) {
+void merge_tokens(const MergeOptions& options, const std::vector<shards::Manifest>& parts, Outputs& outputs,
+                  const CommandContext& context) {
+  const std::string& output = options.report.output;
+  if (options.report.json && !names_a_file(output)) {
     fail_usage("--json and the tokens cannot share standard output; name a file with -o");
   }
-  sharing::check_extension(output, manifests.front());
-  const shards::Manifest whole = sharing::join_tokens(manifests, output, options.force, inputs, context);
-  if (!options.outputs.json) return;
-  OutputFile("-", inputs)
-      .write(fmt::format("{{\"tokens\":{},\"documents\":{},\"bytes\":{}}}\n", whole.tokens, whole.documents,
-                         whole.bytes));
+  check_extension(output, parts.front());
+  join_tokens(parts, output, options.force, outputs, context);
+  if (!options.report.json) return;
+  const Totals totals = totals_of(parts);
+  outputs.open("-").write(views::summary_json(
+      {{"tokens", totals.tokens}, {"documents", totals.documents}, {"bytes", totals.bytes}}));
 }
 
-void merge_records(MergeOptions options, const std::vector<shards::NamedPart>& parts,
+// --per-token pads each sequence to the longest that the head names, before any record has borne that out.
+bool is_possible(const Shape& targets, std::uint64_t part_bytes) {
+  std::uint64_t count = 0;
+  return targets.size() < 2 ||
+         (targets.size() == 2 && !__builtin_mul_overflow(targets[0], targets[1], &count) &&
+          count <= part_bytes);
+}
+
+// The shards' head, with what the options of `merge` change.
+template <class Head>
+Head head_from(std::string_view bytes, const MergeOptions& options, Outputs& outputs) {
+  auto head = shards::unpack<Head>(bytes);
+  if (!head.has_details && !options.report.debug_file.empty()) {
+    fail_usage("the part holds no ranks for a debug file; give the shards --debug-file too");
+  }
+  if (!options.tokenizer.empty()) head.tokenizer.name = options.tokenizer;
+  outputs.protect(head.tokenizer.files());
+  return head;
+}
+
+Vocabulary vocabulary_of(const EvalHead& head, Log& log) {
+  if (!head.tokenizer.name.empty()) return load_tokenizer(head.tokenizer, log)->vocabulary().copy();
+  constexpr std::uint32_t kMaxNameless = 1 << 24;
+  shards::require_sound(head.vocabulary <= kMaxNameless);
+  return eval::nameless_vocabulary(head.vocabulary);
+}
+
+std::unique_ptr<Reducer> reducer_for(const shards::PartReader& part, std::uint64_t bytes_of_all_parts,
+                                     const MergeOptions& options, Outputs& outputs,
+                                     const CommandContext& context) {
+  if (part.label().command == "score") {
+    auto head = head_from<ScoreHead>(part.head(), options, outputs);
+    for (const Shape& targets : head.layout) shards::require_sound(is_possible(targets, bytes_of_all_parts));
+    return make_score_reducer(std::move(head), options.report, outputs, context);
+  }
+  if (part.label().command == "eval") {
+    const auto head = head_from<EvalHead>(part.head(), options, outputs);
+    // Only a debug file shows text, so without one the tokenizer need not be on this machine.
+    Vocabulary vocabulary =
+        options.report.debug_file.empty() ? Vocabulary() : vocabulary_of(head, context.log);
+    return make_eval_reducer(head, std::move(vocabulary), options.report, outputs, context);
+  }
+  shards::require_sound(part.label().command == "count");
+  return make_count_reducer(options.report, outputs, context);
+}
+
+void merge_records(const MergeOptions& options, const std::vector<shards::NamedPart>& parts, Outputs& outputs,
                    const CommandContext& context) {
-  options.part_bytes = 0;
-  for (const shards::NamedPart& part : parts) options.part_bytes += InputFile(part.name).size().value_or(0);
-  const std::string& first = parts.front().name;
-  const MappedFile file(first);
-  const shards::PartReader reader = with_place(first, [&] { return shards::PartReader(file.bytes()); });
-  const std::unique_ptr<sharing::Join> join = with_place(
-      first, [&] { return sharing::make_join(reader.label().command, reader.head(), options, context); });
-  sharing::join_parts(*join, reader.label().cell, [&](std::uint64_t number) {
+  std::uint64_t bytes = 0;
+  for (const shards::NamedPart& part : parts) bytes += InputFile(part.name).size().value_or(0);
+  const MappedFile first(parts.front().name);
+  const std::unique_ptr<Reducer> reducer = with_place(first.name(), [&] {
+    return reducer_for(shards::PartReader(first.bytes()), bytes, options, outputs, context);
+  });
+  reduce_parts(*reducer, parts.front().label.cell, [&](std::uint64_t number) {
     const auto mapped = std::make_shared<MappedFile>(parts[number].name);
-    return sharing::LoadedPart{parts[number].name, mapped->bytes(), mapped};
+    return LoadedPart{parts[number].name, mapped->bytes(), mapped};
   });
 }
 
@@ -78,7 +126,8 @@ void merge_records(MergeOptions options, const std::vector<shards::NamedPart>& p
 void run_merge(const MergeOptions& options, const CommandContext& context) {
   std::vector<shards::NamedPart> parts;
   std::map<std::string, shards::Manifest> manifests;
-  for (const std::string& path : find_parts(options.inputs)) {
+  const Paths paths = find_parts(options.inputs);
+  for (const std::string& path : paths) {
     if (path.ends_with(shards::kManifestEnding)) {
       parts.push_back({path, (manifests[path] = shards::read_manifest(path)).label});
     } else {
@@ -92,15 +141,17 @@ void run_merge(const MergeOptions& options, const CommandContext& context) {
   if (const std::string option = unfit_option(options, command); !option.empty()) {
     fail_usage("{}: a part of {} has nothing for {}; leave it out", parts.front().name, command, option);
   }
-  if (manifests.size() != parts.size()) return merge_records(options, parts, context);
 
-  std::vector<shards::Manifest> in_order;
-  std::vector<std::string> inputs = options.inputs;
-  for (const shards::NamedPart& part : parts) {
-    inputs.push_back(part.name);
-    in_order.push_back(std::move(manifests[part.name]));
+  Outputs outputs(join_paths({options.inputs, paths}));
+  if (manifests.size() == parts.size()) {
+    std::vector<shards::Manifest> in_order;
+    in_order.reserve(parts.size());
+    for (const shards::NamedPart& part : parts) in_order.push_back(std::move(manifests[part.name]));
+    merge_tokens(options, in_order, outputs, context);
+  } else {
+    merge_records(options, parts, outputs, context);
   }
-  merge_tokens(options, in_order, inputs, context);
+  outputs.commit();
 }
 
 }  // namespace tessera

@@ -1,24 +1,16 @@
-// From the options and the input to units, in order. The model is not needed for this, only its sizes.
+// A task that fits a model, and its units in order. This needs only the model's sizes, not its weights.
 #pragma once
 
-#include <cstddef>
-#include <memory>
-#include <string>
-#include <vector>
-
-#include "commands/eval.h"
+#include "eval/task.h"
 #include "eval/unit.h"
 #include "model/model.h"
 
 namespace tessera::eval {
 
-// For a model that has no tokenizer: each token shows as its id.
-Vocabulary nameless_vocabulary(std::size_t size);
-
 class Plan {
  public:
-  // Checks the options against the model, and loads the tokenizer. Both arguments must outlive the plan.
-  Plan(const EvalOptions& options, const ModelInfo& model);
+  // All but the task must outlive the plan. Only token files can do without a tokenizer.
+  Plan(Task task, const ModelInfo& model, const Vocabulary& vocabulary, const Tokenizer* tokenizer);
 
   // Reads the input from its start.
   void for_each_unit(const UnitSink& sink) const;
@@ -26,28 +18,20 @@ class Plan {
   // False if some input is a pipe.
   bool can_read_twice() const;
 
-  // Every file that the run reads.
-  std::vector<std::string> files() const;
-
-  const EvalOptions& options() const { return options_; }
+  const Task& task() const { return task_; }
   const std::vector<std::string>& inputs() const { return inputs_; }
-  const TokenizerOptions& tokenizer_options() const { return tokenizer_options_; }
-  const Vocabulary& vocabulary() const { return tokenizer_ ? tokenizer_->vocabulary() : nameless_; }
-  std::size_t window() const { return options_.window.value_or(model_.positions); }
+  const Vocabulary& vocabulary() const { return vocabulary_; }
+  std::size_t window() const { return task_.window.value_or(model_.positions); }
 
   // Fails if there is none.
   TokenId bos_token() const;
 
  private:
-  void check_options() const;
-  void load_vocabulary();
-
-  const EvalOptions& options_;
+  Task task_;
   const ModelInfo& model_;
+  const Vocabulary& vocabulary_;
+  const Tokenizer* tokenizer_;
   std::vector<std::string> inputs_;
-  TokenizerOptions tokenizer_options_;  // with the model's own filled in
-  std::unique_ptr<Tokenizer> tokenizer_;
-  Vocabulary nameless_;  // for --ids, where the model has no tokenizer
 };
 
 }  // namespace tessera::eval

@@ -16,7 +16,7 @@ namespace tessera::eval {
 namespace {
 
 WindowCutter make_cutter(const Plan& plan, const UnitSink& sink) {
-  const std::optional<std::uint64_t> stride = plan.options().stride;
+  const std::optional<std::uint64_t> stride = plan.task().stride;
   return stride ? WindowCutter::strided(plan.window(), *stride, sink)
                 : WindowCutter::rolling(plan.window(), plan.bos_token(), sink);
 }
@@ -37,10 +37,10 @@ class TextReader {
  public:
   TextReader(const Plan& plan, const Tokenizer& tokenizer, const UnitSink& sink)
       : plan_(plan),
-        options_(plan.options()),
+        options_(plan.task()),
         tokenizer_(tokenizer),
         sink_(sink),
-        rules_{plan.window(), [&plan] { return plan.bos_token(); }, !options_.scoring.debug_file.empty()} {}
+        rules_{plan.window(), [&plan] { return plan.bos_token(); }, options_.top_k.has_value()} {}
 
   // Plain text streams through, whatever its length. Records, which have fields, are read one at a time.
   void read() {
@@ -159,7 +159,7 @@ class TextReader {
   WindowCutter& cutter() { return cutter_ ? *cutter_ : cutter_.emplace(make_cutter(plan_, sink_)); }
 
   const Plan& plan_;
-  const EvalOptions& options_;
+  const Task& options_;
   const Tokenizer& tokenizer_;
   const UnitSink& sink_;
   ContinuationRules rules_;

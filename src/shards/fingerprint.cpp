@@ -20,7 +20,7 @@ struct stat status_of_regular_file(const std::string& path) {
   struct stat status {};
   if (path != "-" && stat(path.c_str(), &status) != 0) fail_errno(path, "open");
   if (!S_ISREG(status.st_mode)) {
-    fail_usage("{}: only files can be shared out among shards or resumed; name a file", input_name(path));
+    fail_usage("{}: only files can be divided among shards or resumed; name a file", input_name(path));
   }
   return status;
 }

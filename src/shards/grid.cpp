@@ -56,10 +56,11 @@ Shard parse_shard(std::string_view text) {
 bool Cell::is_valid() const { return is_valid_shard(rows) && is_valid_shard(vocabulary); }
 
 std::string Cell::flags() const {
-  std::string of_rows = fmt::format("--shard {}/{}", rows.index, rows.count);
-  if (vocabulary.count == 1) return of_rows;
-  return fmt::format("{}--vocab-shard {}/{}", rows.count == 1 ? "" : of_rows + " ", vocabulary.index,
-                     vocabulary.count);
+  const auto option = [](std::string_view name, Shard shard) {
+    return setting(name, fmt::format("{}/{}", shard.index, shard.count));
+  };
+  if (vocabulary.count == 1) return option("shard", rows);
+  return (rows.count == 1 ? "" : option("shard", rows) + " ") + option("vocab_shard", vocabulary);
 }
 
 std::string Cell::path_from(std::string pattern) const {

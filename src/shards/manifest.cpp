@@ -4,7 +4,6 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include "base/global_log.h"
 #include "base/input_file.h"
 #include "base/json_nesting.h"
 
@@ -145,14 +144,15 @@ std::optional<std::string> find_manifest(const std::string& path) {
   return std::nullopt;
 }
 
-bool has_finished_manifest(const std::string& path, const PartLabel& wanted) {
+bool has_finished_manifest(const std::string& output, const PartLabel& wanted, Log& log) {
   try {
-    const Manifest manifest = read_manifest(path);
+    const Manifest manifest = read_manifest(manifest_path(output));
     if (!is_up_to_date(manifest.label, wanted)) return false;
     check_files(manifest);
+    log.info("{}: already done", output);
     return true;
   } catch (const Error& error) {
-    log::debug("{}", error.what());
+    log.debug("{}", error.what());
     return false;
   }
 }

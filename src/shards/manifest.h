@@ -7,11 +7,14 @@
 #include <string_view>
 #include <vector>
 
+#include "base/log.h"
 #include "shards/grid.h"
 
 namespace tessera::shards {
 
 constexpr std::string_view kManifestEnding = ".manifest.json";
+
+inline std::string manifest_path(std::string output) { return output.append(kManifestEnding); }
 
 struct Manifest {
   struct File {
@@ -46,7 +49,7 @@ void check_files(const Manifest& manifest);
 // The manifest that `path` is, or that lies beside it as the token file's own.
 std::optional<std::string> find_manifest(const std::string& path);
 
-// Whether the manifest at `path` is of the wanted part, and its files are whole.
-bool has_finished_manifest(const std::string& path, const PartLabel& wanted);
+// Whether `output` has the wanted part's manifest, and its files are whole.
+bool has_finished_manifest(const std::string& output, const PartLabel& wanted, Log& log);
 
 }  // namespace tessera::shards

@@ -3,7 +3,6 @@
 #include <filesystem>
 #include <utility>
 
-#include "base/global_log.h"
 #include "base/input_file.h"
 
 namespace tessera::shards {
@@ -75,16 +74,17 @@ std::optional<std::string_view> PartReader::next() {
   return std::nullopt;
 }
 
-bool has_finished_part(const std::string& path, const PartLabel& wanted) {
+bool has_finished_part(const std::string& path, const PartLabel& wanted, Log& log) {
   if (std::error_code absent; !std::filesystem::is_regular_file(path, absent)) return false;
   try {
     const MappedFile file(path);
     PartReader reader(file.bytes());
     if (!is_up_to_date(reader.label(), wanted)) return false;
     while (reader.next()) continue;
+    log.info("{}: already done", path);
     return true;
   } catch (const Error& error) {
-    log::debug("{}: {}", path, error.what());
+    log.debug("{}: {}", path, error.what());
     return false;
   }
 }

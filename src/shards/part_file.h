@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/log.h"
 #include "shards/grid.h"
 
 namespace tessera::shards {
@@ -55,6 +56,6 @@ class PartReader {
 };
 
 // Whether `path` holds the wanted part, whole and undamaged.
-bool has_finished_part(const std::string& path, const PartLabel& wanted);
+bool has_finished_part(const std::string& path, const PartLabel& wanted, Log& log);
 
 }  // namespace tessera::shards

@@ -1,12 +1,9 @@
 #include "token_files/token_file.h"
 
-#include <unistd.h>
-
 #include <cerrno>
 #include <limits>
 
 #include "base/error.h"
-#include "base/global_log.h"
 #include "tensor/npy_header.h"
 
 namespace tessera {
@@ -16,8 +13,8 @@ constexpr std::uint64_t kMaxI32 = std::numeric_limits<std::int32_t>::max();
 
 }  // namespace
 
-TokenFile::TokenFile(const std::string& path, InputPaths inputs, const TokenEncoding& encoding)
-    : encoding_(encoding), paths_(paths_of(path, encoding.format)), data_(paths_.front(), inputs) {
+TokenFile::TokenFile(Outputs& outputs, const std::string& path, const TokenEncoding& encoding)
+    : encoding_(encoding), data_(outputs.open(paths_of(path, encoding.format).front())) {
   if (is_binary(encoding.format) && data_.is_terminal()) {
     fail_usage("binary output would garble the terminal; name a file with -o");
   }
@@ -29,13 +26,18 @@ TokenFile::TokenFile(const std::string& path, InputPaths inputs, const TokenEnco
   }
   pending_->blocks.write(header());
   if (encoding.format != TokenFormat::megatron) return;
-  index_file_.emplace(paths_.back(), inputs);
+  index_file_ = &outputs.open(path + ".idx");
   pending_->index.emplace(encoding.dtype);
 }
 
 std::vector<std::string> TokenFile::paths_of(const std::string& path, TokenFormat format) {
   if (format == TokenFormat::megatron) return {path + ".bin", path + ".idx"};
   return {path};
+}
+
+std::vector<const OutputFile*> TokenFile::outputs() const {
+  if (index_file_ != nullptr) return {&data_, index_file_};
+  return {&data_};
 }
 
 std::string TokenFile::header() const {
@@ -81,25 +83,11 @@ void TokenFile::close() {
   pending_->blocks.flush();
   data_.write_at(0, header());
   data_.close();
-  if (const std::optional<MegatronIndexWriter>& index = pending_->index; index && index_file_) {
+  if (const std::optional<MegatronIndexWriter>& index = pending_->index; index) {
     index->write_to(*index_file_);
     index_file_->close();
   }
   pending_.reset();
-}
-
-// The old index goes first and the new one comes last, so no moment has an index beside the wrong ids. That
-// also goes for an index whose .bin is replaced by another format.
-void TokenFile::commit() {
-  if (const std::string& path = paths_.front(); path.ends_with(".bin")) {
-    const std::string index = path.substr(0, path.rfind('.')) + ".idx";
-    if (is_megatron_index(index)) {
-      if (!index_file_) log::warn("{}: removed, as it described the {} that is now replaced", index, path);
-      if (unlink(index.c_str()) != 0 && errno != ENOENT) fail_errno(index, "replace");
-    }
-  }
-  data_.commit();
-  if (index_file_) index_file_->commit();
 }
 
 }  // namespace tessera

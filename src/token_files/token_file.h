@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/block_writer.h"
-#include "base/output_file.h"
+#include "base/outputs.h"
 #include "streams/spool.h"
 #include "token_files/megatron_index.h"
 #include "token_files/token_render.h"
@@ -19,17 +19,17 @@ namespace tessera {
 class TokenFile {
  public:
   // For `megatron`, the path is the pair's prefix.
-  TokenFile(const std::string& path, InputPaths inputs, const TokenEncoding& encoding);
+  TokenFile(Outputs& outputs, const std::string& path, const TokenEncoding& encoding);
 
   static std::vector<std::string> paths_of(const std::string& path, TokenFormat format);
 
+  std::vector<const OutputFile*> outputs() const;
   std::uint64_t tokens() const { return tokens_; }
 
   void write(std::span<const Fragment> fragments, const RenderedTokens& rendered);
 
   // Completes the file, still under no visible name, and frees what writing needed.
   void close();
-  void commit();
 
  private:
   struct Pending {
@@ -41,9 +41,8 @@ class TokenFile {
   std::string header() const;
 
   TokenEncoding encoding_;
-  std::vector<std::string> paths_;
-  OutputFile data_;
-  std::optional<OutputFile> index_file_;
+  OutputFile& data_;
+  OutputFile* index_file_ = nullptr;
   std::unique_ptr<Pending> pending_{new Pending{BlockWriter(data_)}};
   std::uint64_t tokens_ = 0;
 };

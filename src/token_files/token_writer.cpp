@@ -7,7 +7,6 @@
 #include <filesystem>
 
 #include "base/error.h"
-#include "base/output_file.h"
 #include "streams/unpack.h"
 #include "token_files/token_file.h"
 
@@ -74,15 +73,19 @@ std::vector<std::string> find_numbered_files(const std::string& path, TokenForma
 
 }  // namespace
 
-TokenWriter::TokenWriter(const TokenOutputOptions& options, std::size_t vocabulary_size,
-                         std::span<const std::string> inputs, std::size_t slots)
-    : options_(options), encoding_(choose_encoding(options, vocabulary_size)), rendered_(slots) {
-  if (options.file_tokens) stale_paths_ = find_numbered_files(options.path, format());
-  if (!stale_paths_.empty() && !options.force) {
-    fail("{}: numbered files are already there; remove them, or use --force", stale_paths_.front());
+TokenWriter::TokenWriter(Outputs& outputs, const TokenOutputOptions& options, std::size_t vocabulary_size,
+                         std::size_t slots)
+    : outputs_(outputs),
+      options_(options),
+      encoding_(choose_encoding(options, vocabulary_size)),
+      rendered_(slots) {
+  for (const std::string& path :
+       options.file_tokens ? find_numbered_files(options.path, format()) : Paths()) {
+    if (!options.force)
+      fail("{}: numbered files are already there; remove them, or use {}", path, setting("force"));
+    outputs.remove(path);
   }
-  for (const std::string& path : stale_paths_) refuse_overwriting_inputs(path, inputs);
-  files_.push_back(std::make_unique<TokenFile>(path_of_file(0), inputs, encoding_));
+  files_.push_back(std::make_unique<TokenFile>(outputs, path_of_file(0), encoding_));
 }
 
 TokenWriter::~TokenWriter() = default;
@@ -126,8 +129,7 @@ void TokenWriter::write_across_files(const TokenBatch& batch, std::uint64_t limi
       rest.first_index = 0;
       write_parts();
       files_.back()->close();
-      // Any numbered file that exists is among the stale ones, which have been checked.
-      files_.push_back(std::make_unique<TokenFile>(path_of_file(files_.size()), InputPaths(), encoding_));
+      files_.push_back(std::make_unique<TokenFile>(outputs_, path_of_file(files_.size()), encoding_));
       room = limit;
     }
     parts.push_back(rest);
@@ -136,18 +138,21 @@ void TokenWriter::write_across_files(const TokenBatch& batch, std::uint64_t limi
   write_parts();
 }
 
-WrittenTokens TokenWriter::commit() {
+WrittenTokens TokenWriter::finish(Log& log) {
   files_.back()->close();
-  for (const std::string& path : stale_paths_) {
-    if (unlink(path.c_str()) != 0 && errno != ENOENT) fail_errno(path, "remove");
-  }
   cut_within_document_.push_back(false);
   WrittenTokens written{encoding_, options_.file_tokens};
-  for (std::size_t i = 0; i < files_.size(); ++i) {
-    files_[i]->commit();
-    if (!names_a_file(options_.path)) continue;
-    for (std::string& path : TokenFile::paths_of(path_of_file(i), format()))
-      written.files.push_back({std::move(path), cut_within_document_[i]});
+  for (std::size_t i = 0; i < files_.size() && names_a_file(options_.path); ++i) {
+    for (const OutputFile* output : files_[i]->outputs()) {
+      const std::string& path = output->name();
+      written.files.push_back({output, cut_within_document_[i]});
+      // An index must not stay beside other ids than those that it describes.
+      const std::string index = fs::path(path).replace_extension(".idx");
+      if (!path.ends_with(".bin") || !is_megatron_index(index)) continue;
+      if (format() != TokenFormat::megatron)
+        log.warn("{}: removed, as it described the {} that is now replaced", index, path);
+      outputs_.remove(index);
+    }
   }
   return written;
 }

@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "base/log.h"
+#include "base/outputs.h"
 #include "corpus/token_batch.h"
 #include "token_files/token_format.h"
 #include "token_files/token_render.h"
@@ -28,7 +30,7 @@ struct TokenOutputOptions {
 
 struct WrittenTokens {
   struct File {
-    std::string path;
+    const OutputFile* output;
     bool ends_within_document = false;
   };
   TokenEncoding encoding;
@@ -38,10 +40,10 @@ struct WrittenTokens {
 
 class TokenWriter {
  public:
-  // Refuses whatever can be refused before there is data, such as overwriting one of `inputs`. `slots` is
+  // Refuses whatever can be refused before there is data. `slots` is
   // pipeline_slots(), or 1 for a caller that has no pipeline.
-  TokenWriter(const TokenOutputOptions& options, std::size_t vocabulary_size,
-              std::span<const std::string> inputs, std::size_t slots);
+  TokenWriter(Outputs& outputs, const TokenOutputOptions& options, std::size_t vocabulary_size,
+              std::size_t slots);
   ~TokenWriter();
 
   TokenFormat format() const { return encoding_.format; }
@@ -50,20 +52,19 @@ class TokenWriter {
   void render(const TokenBatch& batch, std::size_t slot);
   void write(const TokenBatch& batch, std::size_t slot);
 
-  // Gives all files their names, and returns them; none for standard output. Without it nothing is left
-  // behind.
-  WrittenTokens commit();
+  // Completes the files, which the caller then commits. Returns them; none for standard output.
+  WrittenTokens finish(Log& log);
 
  private:
   std::string path_of_file(std::size_t number) const;
   void write_across_files(const TokenBatch& batch, std::uint64_t limit, RenderedTokens& rendered);
 
+  Outputs& outputs_;
   TokenOutputOptions options_;
   TokenEncoding encoding_;
   std::vector<RenderedTokens> rendered_;
   std::vector<std::unique_ptr<TokenFile>> files_;
   std::vector<bool> cut_within_document_;  // for each file but the last
-  std::vector<std::string> stale_paths_;   // numbered files of an earlier run
 };
 
 }  // namespace tessera

@@ -27,9 +27,9 @@ std::unique_ptr<View> make_view(Format format, const ViewSetup& setup) {
 }  // namespace
 
 struct DebugFile::State {
-  State(const std::string& path, InputPaths inputs, const Vocabulary& vocabulary,
+  State(Outputs& outputs, const std::string& path, const Vocabulary& vocabulary,
         const DebugFileOptions& options)
-      : out(path, inputs, options.write_behind),
+      : out(outputs.open(path), options.write_behind),
         builder(vocabulary),
         view(make_view(options.format.value_or(format_of(path)),
                        {out, vocabulary, options.title, options.has_scores,
@@ -51,9 +51,9 @@ struct DebugFile::State {
   std::uint64_t rows_left;
 };
 
-DebugFile::DebugFile(const std::string& path, InputPaths inputs, const Vocabulary& vocabulary,
+DebugFile::DebugFile(Outputs& outputs, const std::string& path, const Vocabulary& vocabulary,
                      const DebugFileOptions& options)
-    : state_(std::make_unique<State>(path, inputs, vocabulary, options)) {}
+    : state_(std::make_unique<State>(outputs, path, vocabulary, options)) {}
 
 DebugFile::~DebugFile() = default;
 
@@ -72,7 +72,7 @@ void DebugFile::finish(std::span<const Figure> summary) {
   state_->builder.end_document();
   state_->show_settled_rows();
   state_->view->finish(summary);
-  state_->out.commit();
+  state_->out.finish();
 }
 
 }  // namespace tessera::views

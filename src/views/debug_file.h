@@ -1,6 +1,6 @@
 // The debug file of `dump`, `score` and `eval`: ids and scores in, a readable view out.
 //
-//   DebugFile file(path, inputs, vocabulary, {.title = "gpt2 on test.txt"});
+//   DebugFile file(outputs, path, vocabulary, {.title = "gpt2 on test.txt"});
 //   file.add({.doc = 0, .ids = ids, .scores = scores, .top = guesses});
 //   file.finish(summary);
 #pragma once
@@ -12,7 +12,7 @@
 #include <string>
 
 #include "base/color.h"
-#include "base/output_file.h"
+#include "base/outputs.h"
 #include "views/document_part.h"
 #include "views/format.h"
 
@@ -30,7 +30,7 @@ struct DebugFileOptions {
 class DebugFile {
  public:
   // "" and "-" are standard output.
-  DebugFile(const std::string& path, InputPaths inputs, const Vocabulary& vocabulary,
+  DebugFile(Outputs& outputs, const std::string& path, const Vocabulary& vocabulary,
             const DebugFileOptions& options = {});
   ~DebugFile();
 
@@ -43,7 +43,7 @@ class DebugFile {
   // Lets a reader see the rows so far.
   void flush();
 
-  // Gives the file its name. Without this call it is discarded.
+  // Must be called before the outputs are committed.
   void finish(std::span<const Figure> summary);
 
  private:

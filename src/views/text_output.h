@@ -17,8 +17,8 @@ class TextOutput {
  public:
   // Rows are twenty times the size of their text, and the kernel takes as long to store them as we take to
   // render them. With `write_behind` it does so on a second thread.
-  TextOutput(const std::string& path, InputPaths inputs, bool write_behind = false)
-      : file_(path, inputs), write_behind_(write_behind) {}
+  explicit TextOutput(OutputFile& file, bool write_behind = false)
+      : file_(file), write_behind_(write_behind) {}
 
   bool is_terminal() const { return file_.is_terminal(); }
 
@@ -45,11 +45,11 @@ class TextOutput {
     if (!is_worth_a_thread) wait();
   }
 
-  void commit() {
+  // Must be called last.
+  void finish() {
     flush();
     wait();
     writer_.flush();
-    file_.commit();
   }
 
  private:
@@ -59,7 +59,7 @@ class TextOutput {
     if (written_.valid()) written_.get();
   }
 
-  OutputFile file_;
+  OutputFile& file_;
   BlockWriter writer_{file_};
   bool write_behind_;
   Buffer<char> buffer_;

@@ -72,7 +72,7 @@ TEST_CASE("id lists") {
 
 TEST_CASE("a block writer loses and moves nothing") {
   const test::Scratch scratch;
-  OutputFile file(scratch.path("out"), {});
+  OutputFile file(scratch.path("out"));
   BlockWriter blocks(file);
   std::string expected;
   std::mt19937 random(3);

@@ -92,10 +92,14 @@ TEST_CASE("rewriting a token file in other batches gives the same bytes") {
                                       TokenFormat::npy, TokenFormat::llmc, TokenFormat::megatron);
   const auto rewrite = [&](const TokenInputOptions& input, const std::string& name) {
     TokenReader reader(input, tokenizer->vocabulary());
-    TokenWriter writer({.path = scratch.path(name), .format = format}, size, {}, 1);
+    Outputs outputs;
+    TokenWriter writer(outputs, {.path = scratch.path(name), .format = format}, size, 1);
     for (TokenBatch batch; reader.read(batch); writer.write(batch, 0)) writer.render(batch, 0);
     Texts paths;
-    for (const WrittenTokens::File& file : writer.commit().files) paths.push_back(file.path);
+    for (const WrittenTokens::File& file : writer.finish(Log::silent()).files) {
+      paths.push_back(file.output->name());
+    }
+    outputs.commit();
     return paths;
   };
   const Texts first = rewrite({.paths = {scratch.write("ids", "\n1 2 3 4 5\n\n8582 25081 6\n\n")}}, "first");
@@ -112,7 +116,7 @@ TEST_CASE("Megatron's offsets go past 4 GiB") {
   const test::Scratch scratch;
   MegatronIndexWriter index(TokenDtype::u32);
   for (const std::int32_t tokens : {2'000'000'000, 0, 2'000'000'000, 5}) index.add_document(tokens);
-  OutputFile file(scratch.path("a.idx"), {});
+  OutputFile file(scratch.path("a.idx"));
   index.write_to(file);
   file.commit();
   std::vector<std::uint64_t> offsets(3);

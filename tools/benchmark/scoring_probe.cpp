@@ -16,7 +16,7 @@
 #include "base/input_file.h"
 #include "base/simd.h"
 #include "score/scorer.h"
-#include "score/summary.h"
+#include "score/totals.h"
 #include "tensor/array_file.h"
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "scoring_probe.cpp"

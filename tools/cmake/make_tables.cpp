@@ -82,7 +82,7 @@ int main(int argc, char** argv) try {
   const MappedFile input(argv[2]);
   ArchiveWriter tables;
   (argv[1] == std::string_view("gpt2") ? write_gpt2 : write_unicode)(input.bytes(), tables);
-  OutputFile output(argv[3], {});
+  OutputFile output(argv[3]);
   output.write(tables.bytes);
   output.commit();
   return 0;

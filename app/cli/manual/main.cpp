@@ -10,7 +10,7 @@ int main(int argc, char** argv) try {
   using namespace tessera::app;
   if (argc != 2) tessera::fail("usage: make_manual FOLDER");
   const auto write = [folder = argv[1]](std::string_view name, const std::string& text) {
-    tessera::OutputFile file(fmt::format("{}/{}", folder, name), {});
+    tessera::OutputFile file(fmt::format("{}/{}", folder, name));
     file.write(text);
     file.commit();
   };

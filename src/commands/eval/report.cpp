@@ -1,45 +1,140 @@
 #include "commands/eval/report.h"
 
 #include <utility>
-#include <vector>
 
-namespace tessera::eval {
+#include "commands/score_records.h"
+#include "commands/scoring_outputs.h"
+#include "eval/metrics.h"
 
-Report::Report(const EvalOptions& options, const Vocabulary& vocabulary, InputPaths inputs, ColorChoice color)
-    : outputs_(options.scoring, inputs, {options.model, &vocabulary, color}),
-      protocol_(options.last_word ? Protocol::continuations : Protocol::documents) {}
+namespace tessera {
 
-void Report::add(const ScoredUnit& scored) {
-  protocol_ = scored.unit.protocol;
-  all_.add(scored);
-  if (outputs_.debug_file() != nullptr) write_rows(scored);
-  if (!outputs_.wants_documents()) return;
-  document_.add(scored);
-  if (scored.unit.ends_document) write_document(scored);
-}
+template <>
+struct shards::Members<TextSpan> {
+  static void list(auto& each, auto& span) { each(span.start, span.end); }
+};
 
-void Report::write_document(const ScoredUnit& last) {
-  SummaryFields fields = std::exchange(document_, {}).fields(protocol_);
-  if (protocol_ == Protocol::choices) fields.push_back({"choice_nll", passage_losses(last)});
-  if (protocol_ != Protocol::documents) {
-    fields.push_back({"split_join", last.unit.split_join});
-    fields.push_back({"truncated", last.unit.truncated});
+template <>
+struct shards::Members<eval::Passage> {
+  static void list(auto& each, auto& passage) { each(passage.ids, passage.scored); }
+};
+
+template <>
+struct shards::Members<eval::ScoredUnit> {
+  static void list(auto& each, auto& scored) {
+    auto& unit = scored.unit;
+    each(unit.protocol, unit.document, unit.ends_document, unit.unscored, unit.passages, unit.spans,
+         unit.spans_origin, unit.size.bytes, unit.size.words, unit.split_join, unit.truncated, unit.label,
+         unit.choice_characters, scored.scores);
   }
-  outputs_.add_document(last.unit.document, std::move(fields));
-  outputs_.flush();
+};
+
+namespace {
+
+using eval::Protocol;
+
+eval::ScoredUnit unit_from(std::string_view record) {
+  auto scored = shards::unpack<eval::ScoredUnit>(record);
+  const eval::Unit& unit = scored.unit;
+  std::size_t targets = 0;
+  for (const eval::Passage& passage : unit.passages) {
+    shards::require_sound(passage.scored == passage.ids.size());
+    targets += passage.scored;
+  }
+  shards::require_sound(
+      unit.protocol <= eval::Protocol::choices && shards::covers(scored.scores, targets) &&
+      (unit.passages.empty() || unit.label < unit.passages.size()) &&
+      (unit.spans.empty() || unit.spans.size() == unit.unscored.size() + targets) &&
+      (unit.protocol != eval::Protocol::choices || unit.choice_characters.size() == unit.passages.size()));
+  return scored;
 }
 
-void Report::write_rows(const ScoredUnit& scored) {
-  const Unit& unit = scored.unit;
+views::SummaryFields fields_of(const eval::Metrics& metrics, Protocol protocol) {
+  views::SummaryFields fields = fields_of(metrics.totals);
+  switch (protocol) {
+    case Protocol::documents:
+      fields.push_back({"documents", metrics.documents});
+      fields.push_back({"bits_per_byte", metrics.bits_per_byte()});
+      fields.push_back({"byte_perplexity", metrics.byte_perplexity()});
+      fields.push_back({"word_perplexity", metrics.word_perplexity()});
+      break;
+    case Protocol::continuations:
+      fields.push_back({"greedy_accuracy", metrics.greedy_accuracy()});
+      fields.push_back({"example_perplexity", metrics.example_perplexity()});
+      break;
+    case Protocol::choices:
+      fields.push_back({"choice_accuracy", metrics.choice_accuracy()});
+      fields.push_back({"choice_accuracy_norm", metrics.choice_accuracy_norm()});
+      break;
+  }
+  return fields;
+}
+
+void write_rows(const eval::ScoredUnit& scored, views::DebugFile& file) {
+  const eval::Unit& unit = scored.unit;
   std::vector<std::int64_t> ids(unit.unscored.begin(), unit.unscored.end());
-  for (const Passage& passage : unit.passages)
+  for (const eval::Passage& passage : unit.passages)
     ids.insert(ids.end(), passage.targets().begin(), passage.targets().end());
   std::vector<views::TokenScore> scores(unit.unscored.size());
   for (const TargetScore& score : scored.scores.tokens)
     scores.push_back({static_cast<float>(score.nll), score.entropy, score.rank});
   std::vector<views::Guess> top(unit.unscored.size() * scored.scores.top_k);
   for (const Candidate& candidate : scored.scores.candidates) top.push_back({candidate.id, candidate.value});
-  outputs_.debug_file()->add({unit.document, ids, unit.spans, scores, top, unit.spans_origin});
+  file.add({unit.document, ids, unit.spans, scores, top, unit.spans_origin});
 }
 
-}  // namespace tessera::eval
+class EvalReport final : public Reducer {
+ public:
+  EvalReport(const EvalHead& head, Vocabulary vocabulary, const ReportOptions& report, Outputs& outputs,
+             ColorChoice color)
+      : vocabulary_(std::move(vocabulary)),
+        outputs_(report, outputs, &vocabulary_, {head.model, color}),
+        protocol_(head.last_word ? Protocol::continuations : Protocol::documents) {}
+
+  void add(std::span<const std::string_view> records) override {
+    const eval::ScoredUnit scored = unit_from(records.front());
+    protocol_ = scored.unit.protocol;
+    all_.add(scored);
+    if (outputs_.debug_file() != nullptr) write_rows(scored, *outputs_.debug_file());
+    if (!outputs_.wants_documents()) return;
+    document_.add(scored);
+    if (scored.unit.ends_document) write_document(scored);
+  }
+
+  void finish() override { outputs_.finish(fields_of(all_, protocol_)); }
+
+ private:
+  void write_document(const eval::ScoredUnit& last) {
+    views::SummaryFields fields = fields_of(std::exchange(document_, {}), protocol_);
+    if (protocol_ == Protocol::choices) fields.push_back({"choice_nll", passage_losses(last)});
+    if (protocol_ != Protocol::documents) {
+      fields.push_back({"split_join", last.unit.split_join});
+      fields.push_back({"truncated", last.unit.truncated});
+    }
+    outputs_.add_document(last.unit.document, std::move(fields));
+    outputs_.flush();
+  }
+
+  Vocabulary vocabulary_;
+  ScoringOutputs outputs_;
+  Protocol protocol_;
+  eval::Metrics all_;
+  eval::Metrics document_;
+};
+
+}  // namespace
+
+// The model's context stays behind: the report wants only the targets.
+std::string record_of(eval::ScoredUnit scored) {
+  for (eval::Passage& passage : scored.unit.passages) {
+    passage.ids.erase(passage.ids.begin(), passage.ids.end() - static_cast<std::ptrdiff_t>(passage.scored));
+  }
+  return shards::pack(scored);
+}
+
+std::unique_ptr<Reducer> make_eval_reducer(const EvalHead& head, Vocabulary vocabulary,
+                                           const ReportOptions& report, Outputs& outputs,
+                                           const CommandContext& context) {
+  return std::make_unique<EvalReport>(head, std::move(vocabulary), report, outputs, context.color);
+}
+
+}  // namespace tessera

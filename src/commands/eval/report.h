@@ -1,30 +1,32 @@
-// The finishing step: scored units in, in order; the summary, --per-document and --debug-file out.
+// The records of `eval`, and their reducer, which writes the summary and the files that were asked for.
 #pragma once
 
-#include "commands/scoring_outputs.h"
-#include "eval/plan.h"
-#include "eval/tally.h"
+#include "commands/fingerprints.h"
+#include "commands/job.h"
+#include "eval/unit.h"
 
-namespace tessera::eval {
+namespace tessera {
 
-class Report {
- public:
-  // Opens the outputs, so that one that cannot be written is found before the work.
-  Report(const EvalOptions& options, const Vocabulary& vocabulary, InputPaths inputs, ColorChoice color);
-
-  void add(const ScoredUnit& scored);
-
-  // Without this call the outputs are discarded.
-  void finish() { outputs_.finish(all_.fields(protocol_)); }
-
- private:
-  void write_document(const ScoredUnit& last);
-  void write_rows(const ScoredUnit& scored);
-
-  ScoringOutputs outputs_;
-  Protocol protocol_;
-  Tally all_;
-  Tally document_;
+struct EvalHead {
+  std::string model;
+  bool last_word = false;
+  TokenizerOptions tokenizer;
+  std::uint32_t vocabulary = 0;  // the model's
+  bool has_details = false;
 };
 
-}  // namespace tessera::eval
+template <>
+struct shards::Members<EvalHead> {
+  static void list(auto& each, auto& head) {
+    each(head.model, head.last_word, head.tokenizer, head.vocabulary, head.has_details);
+  }
+};
+
+std::string record_of(eval::ScoredUnit scored);
+
+// Only a debug file reads `vocabulary`.
+std::unique_ptr<Reducer> make_eval_reducer(const EvalHead& head, Vocabulary vocabulary,
+                                           const ReportOptions& report, Outputs& outputs,
+                                           const CommandContext& context);
+
+}  // namespace tessera

@@ -6,7 +6,6 @@
 #include <filesystem>
 
 #include "base/error.h"
-#include "score/scorer.h"
 
 namespace tessera {
 namespace {
@@ -19,6 +18,8 @@ std::vector<std::string> batch_paths(const ScoreOptions& options) {
 }
 
 void check_sources(const ScoreOptions& options) {
+  if (options.settings.shift && options.no_shift)
+    fail_usage("--shift and --no-shift contradict each other; give one");
   const bool logits = !options.logits.empty();
   const bool hidden = !options.hidden.empty();
   if (logits && hidden) fail_usage("--logits and --hidden are two ways to score; give one");
@@ -39,12 +40,6 @@ void check_sources(const ScoreOptions& options) {
   }
 }
 
-void require_real(const Tensor& tensor, std::string_view role) {
-  if (is_real(tensor.type)) return;
-  fail("{}: {} must be f32, f16, bf16 or f64, not {}; check which array is which", tensor.place, role,
-       name_of(tensor.type));
-}
-
 std::optional<Tensor> find(const ArrayFile& file, std::initializer_list<const char*> names) {
   for (const char* name : names) {
     if (file.contains(name)) return file.get(name);
@@ -52,41 +47,7 @@ std::optional<Tensor> find(const ArrayFile& file, std::initializer_list<const ch
   return std::nullopt;
 }
 
-// A model may have flattened [B, S, .] to [B * S, .], and one row needs no axis of its own.
-void check_rows(const Tensor& values, const Tensor& targets) {
-  if (values.shape.empty() || values.shape.size() > 3) {
-    fail("{}: the shape {} is neither [N, .] nor [B, S, .]; reshape the array", values.place,
-         format_shape(values.shape));
-  }
-  const Shape rows(values.shape.begin(), values.shape.end() - 1);
-  if (rows.size() == 2 ? rows == targets.shape : values.matrix().rows == targets.count()) return;
-  fail("{}: the shape {} does not match the rows of {}, which is {}; give one target for each row",
-       targets.place, format_shape(targets.shape), values.place, format_shape(values.shape));
-}
-
-MatrixView oriented(const Tensor& weights, const Tensor& hidden) {
-  const std::uint64_t depth = hidden.shape.back();
-  if (depth == 0)
-    fail("{}: the shape {} has no dimensions; save the hidden states again", hidden.place,
-         format_shape(hidden.shape));
-  if (weights.shape.size() == 2 && weights.shape[1] == depth) return weights.matrix();
-  if (weights.shape.size() == 2 && weights.shape[0] == depth) return weights.matrix().transposed();
-  fail(
-      "{0}: the shape {1} is neither [V, {2}] nor [{2}, V], as {3} needs; give the same model's output layer",
-      weights.place, format_shape(weights.shape), depth, hidden.place);
-}
-
 }  // namespace
-
-std::string describe_row(const Shape& targets, std::uint64_t row) {
-  if (targets.size() < 2) return fmt::format("row {}", row);
-  return fmt::format("row {} (sequence {}, position {})", row, row / targets[1], row % targets[1]);
-}
-
-void check_score_options(const ScoreOptions& options) {
-  check_sources(options);
-  if (options.shift && options.no_shift) fail_usage("--shift and --no-shift contradict each other; give one");
-}
 
 std::vector<std::string> files_to_score(const ScoreOptions& options) {
   std::vector<std::string> paths = batch_paths(options);
@@ -99,6 +60,7 @@ std::vector<std::string> files_to_score(const ScoreOptions& options) {
 }
 
 ScoreInputs::ScoreInputs(const ScoreOptions& options) : options_(options), paths_(batch_paths(options)) {
+  check_sources(options);
   for (std::size_t batch = 0; batch < std::max<std::size_t>(paths_.size(), 1); ++batch) {
     const Tensor targets = targets_of(batch);
     if (is_real(targets.type) || targets.type == ElementType::boolean) {
@@ -108,7 +70,7 @@ ScoreInputs::ScoreInputs(const ScoreOptions& options) : options_(options), paths
       fail("{}: the shape {} is neither [N] nor [B, S]; reshape the targets", targets.place,
            format_shape(targets.shape));
     }
-    if (targets.shape.size() == 2 && !options.shift && !options.no_shift) {
+    if (targets.shape.size() == 2 && !options.settings.shift && !options.no_shift) {
       fail_usage(
           "{}: sequences of the shape {} may be shifted already or not; add --shift if position i predicts "
           "target i+1, as with Hugging Face's labels, or else --no-shift",
@@ -116,14 +78,14 @@ ScoreInputs::ScoreInputs(const ScoreOptions& options) : options_(options), paths
     }
     layout_.push_back(targets.shape);
   }
-  if (!options.weights.empty()) {
-    weights_ = named(options.weights, {"weights", "weight", "lm_head.weight"});
-    require_real(*weights_, "weights");
-  }
-  if (!options.bias.empty()) {
-    bias_ = named(options.bias, {"bias", "lm_head.bias"});
-    require_real(*bias_, "a bias");
-  }
+}
+
+OutputHead ScoreInputs::head() {
+  OutputHead head;
+  if (!options_.weights.empty())
+    head.weights = named(options_.weights, {"weights", "weight", "lm_head.weight"});
+  if (!options_.bias.empty()) head.bias = named(options_.bias, {"bias", "lm_head.bias"});
+  return head;
 }
 
 std::shared_ptr<ArrayFile> ScoreInputs::file(const std::string& path, bool keep) {
@@ -159,9 +121,10 @@ ScoreBatch ScoreInputs::open(std::size_t index) {
   ScoreBatch batch{.targets = targets_of(index)};
   if (batch.targets.shape != layout_[index])
     fail("{}: the file changed while it was read; run again", batch.targets.place);
-  const char* role = weights_ ? "hidden" : "logits";
+  const bool has_head = !options_.weights.empty();
+  const char* role = has_head ? "hidden" : "logits";
   if (paths_.empty()) {
-    batch.values = named(weights_ ? options_.hidden : options_.logits, {role});
+    batch.values = named(has_head ? options_.hidden : options_.logits, {role});
     if (!options_.mask.empty()) {
       Tensor mask = named(options_.mask, {"mask", kAttentionMask});
       const bool is_attention = mask.place.ends_with(fmt::format(":{}", kAttentionMask)) ||
@@ -183,41 +146,7 @@ ScoreBatch ScoreInputs::open(std::size_t index) {
     if (auto mask = find(*arrays, {kAttentionMask})) batch.masks.push_back({*mask, true});
   }
 
-  require_real(batch.values, weights_ ? "hidden states" : "logits");
-  check_rows(batch.values, batch.targets);
-  for (const ScoreBatch::Mask& mask : batch.masks) {
-    if (mask.values.shape == batch.targets.shape) continue;
-    fail("{}: the shape {} is not the targets' {}; give one mask value for each target", mask.values.place,
-         format_shape(mask.values.shape), format_shape(batch.targets.shape));
-  }
-  attach_vocabulary(batch);
   return batch;
-}
-
-void ScoreInputs::attach_vocabulary(ScoreBatch& batch) {
-  const std::string& place = weights_ ? weights_->place : batch.values.place;
-  if (weights_) batch.weights = oriented(*weights_, batch.values);
-  const std::uint64_t stored = weights_ ? batch.weights->rows : batch.values.shape.back();
-  batch.vocabulary = options_.vocab_size.value_or(stored);
-  if (batch.vocabulary > stored)
-    fail("{}: the vocabulary has {} entries, not {}; lower --vocab-size", place, stored, batch.vocabulary);
-  if (batch.vocabulary == 0 || batch.vocabulary > kMaxVocabulary) {
-    fail("{}: a vocabulary of {} entries is outside the limits of 1 to {}; check the array's shape", place,
-         stored, kMaxVocabulary);
-  }
-  if (stored != vocabulary_.value_or(stored)) {
-    fail("{}: the vocabulary has {} entries, and {} in earlier batches; score each model's batches apart",
-         batch.values.place, stored, *vocabulary_);
-  }
-  vocabulary_ = stored;
-  if (weights_) batch.weights->rows = batch.vocabulary;
-  if (!bias_) return;
-  batch.bias = bias_->matrix();
-  if (batch.bias.rows != 1 || batch.bias.columns < batch.vocabulary || batch.bias.columns > stored) {
-    fail("{}: the shape {} is not [{}]; give the bias that belongs to {}", bias_->place,
-         format_shape(bias_->shape), stored, place);
-  }
-  batch.bias.columns = batch.vocabulary;
 }
 
 }  // namespace tessera

@@ -4,9 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "base/error.h"
-#include "base/global_log.h"
-#include "commands/score/inputs.h"
+#include "commands/scoring_outputs.h"
 #include "tensor/npy_header.h"
 
 namespace tessera {
@@ -28,95 +26,148 @@ Shape joined_shape(const ScoreLayout& layout) {
 }
 
 // Another model's ids would mostly pass for GPT-2's, and show as the wrong text.
-void warn_of_other_tokenizer(std::uint64_t model, std::uint64_t tokenizer) {
+void warn_of_other_tokenizer(std::uint64_t model, std::uint64_t tokenizer, Log& log) {
   constexpr std::uint64_t kMaxPadding = 1024;
   if (model >= tokenizer && model <= tokenizer + kMaxPadding) return;
-  log::warn(
-      "the debug file shows text by GPT-2's {} tokens, and the model has {}; give its tokenizer with -t",
-      tokenizer, model);
+  log.warn("the debug file shows text by GPT-2's {} tokens, and the model has {}; give its tokenizer with -t",
+           tokenizer, model);
 }
 
-}  // namespace
+ScoreRecord record_from(std::string_view bytes) {
+  auto record = shards::unpack<ScoreRecord>(bytes);
+  const std::vector<std::uint32_t>& scored = record.block.scored;
+  shards::require_sound(shards::covers(record.block.partials, scored.size()) &&
+                        std::ranges::adjacent_find(scored, std::greater_equal()) == scored.end() &&
+                        (scored.empty() || scored.back() < record.block.ids.size()));
+  return record;
+}
 
-ScoreReport::ScoreReport(const ScoreOptions& options, const ScoreLayout& layout, InputPaths inputs,
+class ScoreReport final : public Reducer {
+ public:
+  ScoreReport(ScoreHead head, const ReportOptions& report, Outputs& outputs, const CommandContext& context);
+
+  void add(std::span<const std::string_view> records) override;
+  void finish() override;
+
+ private:
+  // The part of a block that lies in one sequence.
+  struct Stretch {
+    std::size_t begin;  // in the block's `ids`
+    std::size_t end;
+    std::size_t first_score;
+    std::size_t end_score;
+  };
+
+  void add_block(const ScoreBlock& block);
+  void add_stretch(const ScoreBlock& block, const TargetScores& scores, const Stretch& stretch);
+  void add_debug_rows(const ScoreBlock& block, const TargetScores& scores, const Stretch& stretch);
+  void end_sequence(std::uint64_t length);
+  void pass_finished_batches();
+  void flush();
+
+  ScoreHead head_;
+  const CommandContext& context_;
+  std::size_t batch_ = 0;  // these two say where the next block must start
+  std::uint64_t position_ = 0;
+  ScoreTotals totals_;
+  ScoreTotals sequence_totals_;
+  std::uint64_t sequence_ = 0;
+
+  std::unique_ptr<Tokenizer> tokenizer_;  // for a debug file
+  ScoringOutputs outputs_;
+  OutputFile* per_token_ = nullptr;
+  std::uint64_t padded_length_ = 0;
+  std::vector<float> unwritten_losses_;
+};
+
+ScoreReport::ScoreReport(ScoreHead head, const ReportOptions& report, Outputs& outputs,
                          const CommandContext& context)
-    : options_(options),
-      layout_(layout),
+    : head_(std::move(head)),
       context_(context),
-      tokenizer_(options.scoring.debug_file.empty() ? nullptr : load_tokenizer(options.tokenizer)),
-      outputs_(options.scoring, inputs,
-               {.title = options.batches.empty() ? options.targets : options.batches[0],
-                .vocabulary = tokenizer_ ? &tokenizer_->vocabulary() : nullptr,
-                .color = context.color}) {
-  if (options.per_token.empty()) return;
-  per_token_ = &outputs_.open(options.per_token, inputs);
+      tokenizer_(report.debug_file.empty() ? nullptr : load_tokenizer(head_.tokenizer, context.log)),
+      outputs_(report, outputs, tokenizer_ ? &tokenizer_->vocabulary() : nullptr,
+               {head_.title, context.color}) {
+  pass_finished_batches();
+  if (report.per_token.empty()) return;
+  per_token_ = &outputs.open(report.per_token);
   if (per_token_->is_terminal()) {
     fail_usage("--per-token is binary, and {} is a terminal; name a file", per_token_->name());
   }
-  const Shape shape = joined_shape(layout);
+  const Shape shape = joined_shape(head_.layout);
   padded_length_ = shape.size() == 2 ? shape[1] : 0;
   per_token_->write(format_npy_header("<f4", shape));
 }
 
-void ScoreReport::add(const ScorePiece& piece) {
-  const Shape& shape = layout_[piece.batch];
-  const TargetScores scores = tessera::finish(piece.partials, piece.vocabulary, options_.loss);
-  for (std::size_t i = 0; i < scores.tokens.size(); ++i) {
-    if (!std::isnan(scores.tokens[i].nll)) continue;
-    fail(
-        "{}: {}: the logits hold NaN or +inf; check the model's output{}, or leave the row's target out with "
-        "a mask",
-        piece.source, describe_row(shape, piece.first + piece.scored[i] - (options_.shift ? 1 : 0)),
-        options_.weights.empty() ? "" : " and weights");
+void ScoreReport::add(std::span<const std::string_view> records) {
+  auto [batch, block] = record_from(records.front());
+  for (const std::string_view record : records.subspan(1)) {
+    const ScoreBlock next = record_from(record).block;
+    if (next.ids != block.ids || next.scored != block.scored || next.partials.top_k != block.partials.top_k) {
+      fail("its vocabulary shards saw different targets; give all shards the same files");
+    }
+    merge(block.partials, next.partials);
   }
-  const bool is_first = sequence_ == 0 && piece.first == 0;
+  shards::require_sound(batch == batch_ && batch_ < head_.layout.size() && block.first == position_ &&
+                        block.ids.size() <= count_of(head_.layout[batch_]) - position_);
+  add_block(block);
+  position_ += block.ids.size();
+  pass_finished_batches();
+}
+
+void ScoreReport::pass_finished_batches() {
+  for (; batch_ < head_.layout.size() && position_ == count_of(head_.layout[batch_]); ++batch_) position_ = 0;
+}
+
+void ScoreReport::add_block(const ScoreBlock& block) {
+  const Shape& shape = head_.layout[batch_];
+  const TargetScores scores = finish_block(block, shape, head_.settings);
+  const bool is_first = sequence_ == 0 && block.first == 0;
 
   const std::uint64_t length = shape.empty() ? 1 : shape.back();
-  for (Stretch stretch{}; stretch.end < piece.ids.size();) {
-    const std::uint64_t rest = length - (piece.first + stretch.end) % length;
-    const std::size_t end = std::min<std::uint64_t>(piece.ids.size(), stretch.end + rest);
+  for (Stretch stretch{}; stretch.end < block.ids.size();) {
+    const std::uint64_t rest = length - (block.first + stretch.end) % length;
+    const std::size_t end = std::min<std::uint64_t>(block.ids.size(), stretch.end + rest);
     const std::size_t end_score =
-        std::lower_bound(piece.scored.begin(), piece.scored.end(), end) - piece.scored.begin();
+        std::lower_bound(block.scored.begin(), block.scored.end(), end) - block.scored.begin();
     stretch = {stretch.end, end, stretch.end_score, end_score};
-    add_stretch(piece, scores, stretch);
+    add_stretch(block, scores, stretch);
     if (stretch.end - stretch.begin == rest) end_sequence(length);
   }
   flush();
-  if (is_first && tokenizer_ && options_.tokenizer.name.empty())
-    warn_of_other_tokenizer(piece.vocabulary, tokenizer_->vocabulary().size());
-  if (totals_.tokens != 0)
-    context_.progress.set_note(fmt::format("perplexity {:.4g}", std::exp(totals_.mean_nll())));
+  if (is_first && tokenizer_ && head_.tokenizer.name.empty())
+    warn_of_other_tokenizer(block.vocabulary, tokenizer_->vocabulary().size(), context_.log);
+  if (totals_.tokens != 0) context_.progress.set_note(fmt::format("perplexity {:.4g}", totals_.perplexity()));
 }
 
-void ScoreReport::add_stretch(const ScorePiece& piece, const TargetScores& scores, const Stretch& stretch) {
+void ScoreReport::add_stretch(const ScoreBlock& block, const TargetScores& scores, const Stretch& stretch) {
   const std::size_t first_loss = unwritten_losses_.size();
   if (per_token_) unwritten_losses_.resize(first_loss + stretch.end - stretch.begin);
   for (std::size_t i = stretch.first_score; i < stretch.end_score; ++i) {
     totals_.add(scores.tokens[i]);
     if (outputs_.wants_documents()) sequence_totals_.add(scores.tokens[i]);
     if (per_token_)
-      unwritten_losses_[first_loss + piece.scored[i] - stretch.begin] =
+      unwritten_losses_[first_loss + block.scored[i] - stretch.begin] =
           static_cast<float>(scores.tokens[i].nll);
   }
-  if (outputs_.debug_file() != nullptr) add_debug_rows(piece, scores, stretch);
+  if (outputs_.debug_file() != nullptr) add_debug_rows(block, scores, stretch);
 }
 
-void ScoreReport::add_debug_rows(const ScorePiece& piece, const TargetScores& scores,
+void ScoreReport::add_debug_rows(const ScoreBlock& block, const TargetScores& scores,
                                  const Stretch& stretch) {
   const Vocabulary& vocabulary = tokenizer_->vocabulary();
   const std::size_t count = stretch.end - stretch.begin;
   // What does not count may hold anything, and is shown only if it is a token.
   std::vector<std::int64_t> ids(count);
-  std::transform(&piece.ids[stretch.begin], &piece.ids[stretch.begin] + count, ids.begin(),
+  std::transform(&block.ids[stretch.begin], &block.ids[stretch.begin] + count, ids.begin(),
                  [&](std::int64_t id) { return vocabulary.contains(id) ? id : -1; });
   std::vector<views::TokenScore> rows(count);
   std::vector<views::Guess> guesses(count * scores.top_k);
   for (std::size_t i = stretch.first_score; i < stretch.end_score; ++i) {
-    const std::size_t place = piece.scored[i] - stretch.begin;
+    const std::size_t place = block.scored[i] - stretch.begin;
     if (ids[place] < 0) {
       fail("{}: {}: the tokenizer has no token {} for the debug file; give the model's own with -t",
-           piece.source, describe_row(layout_[piece.batch], piece.first + piece.scored[i]),
-           piece.ids[piece.scored[i]]);
+           block.source, describe_row(head_.layout[batch_], block.first + block.scored[i]),
+           block.ids[block.scored[i]]);
     }
     const TargetScore& score = scores.tokens[i];
     rows[place] = {static_cast<float>(score.nll), score.entropy, score.rank};
@@ -132,7 +183,7 @@ void ScoreReport::end_sequence(std::uint64_t length) {
     flush();
   }
   if (outputs_.wants_documents())
-    outputs_.add_document(sequence_, std::exchange(sequence_totals_, {}).fields());
+    outputs_.add_document(sequence_, fields_of(std::exchange(sequence_totals_, {})));
   ++sequence_;
 }
 
@@ -143,8 +194,15 @@ void ScoreReport::flush() {
 }
 
 void ScoreReport::finish() {
-  context_.progress.finish();
-  outputs_.finish(totals_.fields());
+  if (batch_ != head_.layout.size()) fail("the parts end before their targets do; run the shards again");
+  outputs_.finish(fields_of(totals_));
+}
+
+}  // namespace
+
+std::unique_ptr<Reducer> make_score_reducer(ScoreHead head, const ReportOptions& report, Outputs& outputs,
+                                            const CommandContext& context) {
+  return std::make_unique<ScoreReport>(std::move(head), report, outputs, context);
 }
 
 }  // namespace tessera

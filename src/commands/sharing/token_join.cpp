@@ -5,8 +5,9 @@
 
 #include "commands/sharing/token_replay.h"
 
-namespace tessera::sharing {
+namespace tessera {
 namespace {
+using sharing::TokenReplay;
 
 // In the order of their enums.
 constexpr std::array<std::string_view, 6> kFormatNames = {"ids", "jsonl", "bin", "npy", "llmc", "megatron"};
@@ -41,8 +42,10 @@ void replay_part(const shards::Manifest& part, TokenFormat format, TokenReplay& 
 
 }  // namespace
 
-shards::Manifest manifest_of(const WrittenTokens& written, const Totals& totals) {
-  shards::Manifest manifest{.format = std::string(kFormatNames[static_cast<int>(written.encoding.format)]),
+shards::Manifest manifest_of(const WrittenTokens& written, const Totals& totals,
+                             const shards::PartLabel& label) {
+  shards::Manifest manifest{.label = label,
+                            .format = std::string(kFormatNames[static_cast<int>(written.encoding.format)]),
                             .dtype = std::string(kDtypeNames[static_cast<int>(written.encoding.dtype)]),
                             .offsets = written.encoding.offsets,
                             .file_tokens = written.file_tokens,
@@ -50,8 +53,10 @@ shards::Manifest manifest_of(const WrittenTokens& written, const Totals& totals)
                             .documents = totals.documents,
                             .bytes = totals.bytes};
   for (const WrittenTokens::File& file : written.files) {
-    manifest.files.emplace_back(shards::describe_file(file.path)).ends_within_document =
-        file.ends_within_document;
+    shards::Manifest::File& listed =
+        manifest.files.emplace_back(shards::describe_file(file.output->current_path()));
+    listed.path = file.output->name();
+    listed.ends_within_document = file.ends_within_document;
   }
   return manifest;
 }
@@ -66,21 +71,25 @@ void check_extension(const std::string& output, const shards::Manifest& part) {
              part.format);
 }
 
-shards::Manifest join_tokens(std::span<const shards::Manifest> parts, const std::string& output, bool force,
-                             std::vector<std::string> inputs, const CommandContext& context) {
+Totals totals_of(std::span<const shards::Manifest> parts) {
   Totals totals;
+  for (const shards::Manifest& part : parts) totals.add(Totals{part.tokens, part.documents, part.bytes});
+  return totals;
+}
+
+WrittenTokens join_tokens(std::span<const shards::Manifest> parts, const std::string& output, bool force,
+                          Outputs& outputs, const Context& context) {
   for (const shards::Manifest& part : parts) {
     shards::check_files(part);
-    totals.add(Totals{part.tokens, part.documents, part.bytes});
-    for (const shards::Manifest::File& file : part.files) inputs.push_back(file.path);
+    for (const shards::Manifest::File& file : part.files) outputs.protect({file.path});
   }
   const TokenEncoding encoding = encoding_of(parts.front());
   constexpr std::size_t kAnyVocabulary = 0;  // the parts' width holds their ids
   TokenWriter writer(
-      {output, encoding.format, encoding.dtype, encoding.offsets, parts.front().file_tokens, force},
-      kAnyVocabulary, inputs, 1);
+      outputs, {output, encoding.format, encoding.dtype, encoding.offsets, parts.front().file_tokens, force},
+      kAnyVocabulary, 1);
 
-  context.progress.start(totals.tokens, "tokens");
+  context.progress.start(totals_of(parts).tokens, "tokens");
   TokenReplay replay(encoding, [&](const TokenBatch& batch) {
     writer.render(batch, 0);
     writer.write(batch, 0);
@@ -88,7 +97,7 @@ shards::Manifest join_tokens(std::span<const shards::Manifest> parts, const std:
   });
   for (const shards::Manifest& part : parts) replay_part(part, encoding.format, replay);
   context.progress.finish();
-  return manifest_of(writer.commit(), totals);
+  return writer.finish(context.log);
 }
 
-}  // namespace tessera::sharing
+}  // namespace tessera

@@ -11,16 +11,18 @@
 #include "shards/manifest.h"
 #include "token_files/token_writer.h"
 
-namespace tessera::sharing {
+namespace tessera {
 
-// Lists the files that were written. The label is left to the caller.
-shards::Manifest manifest_of(const WrittenTokens& written, const Totals& totals);
+shards::Manifest manifest_of(const WrittenTokens& written, const Totals& totals,
+                             const shards::PartLabel& label);
+
+Totals totals_of(std::span<const shards::Manifest> parts);
 
 // Refuses an output whose extension promises another format than the part's.
 void check_extension(const std::string& output, const shards::Manifest& part);
 
-// `parts` are all those of a run, in order. Returns the manifest of the whole.
-shards::Manifest join_tokens(std::span<const shards::Manifest> parts, const std::string& output, bool force,
-                             std::vector<std::string> inputs, const CommandContext& context);
+// `parts` are all those of a run, in order.
+WrittenTokens join_tokens(std::span<const shards::Manifest> parts, const std::string& output, bool force,
+                          Outputs& outputs, const Context& context);
 
-}  // namespace tessera::sharing
+}  // namespace tessera

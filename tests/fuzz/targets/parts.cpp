@@ -36,9 +36,9 @@ std::string sealed_manifest(Input& input, const test::Scratch& scratch) {
 void parts(Input input) {
   constexpr std::string_view kDebugFiles[] = {"", "debug.txt", "debug.tsv", "debug.jsonl", "debug.html"};
   const test::Scratch scratch;
-  MergeOptions options{.outputs = {.json = input.flag(), .output = scratch.path("merged")}};
-  if (input.flag()) options.outputs.per_document = scratch.path("documents.jsonl");
-  if (input.flag()) options.per_token = scratch.path("tokens.npy");
+  MergeOptions options{.report = {.json = input.flag(), .output = scratch.path("merged")}};
+  if (input.flag()) options.report.per_document = scratch.path("documents.jsonl");
+  if (input.flag()) options.report.per_token = scratch.path("tokens.npy");
   const std::string_view debug_file = kDebugFiles[input.choose(std::size(kDebugFiles))];
   const bool is_manifest = input.flag();
   const bool needs_seal = input.flag();
@@ -47,11 +47,11 @@ void parts(Input input) {
                            : is_manifest ? sealed_manifest(input, scratch)
                                          : sealed_part(input);
   options.inputs = {scratch.write(is_manifest ? "part.manifest.json" : "part", part)};
-  if (is_manifest) options.outputs.json = false;  // it would go to standard output
+  if (is_manifest) options.report.json = false;  // it would go to standard output
 
   // For a debug file, `merge` opens the tokenizer files that the head names. They must not lie elsewhere.
   if (!debug_file.empty() && !is_manifest && shards::PartReader(part).head().find('/') == part.npos)
-    options.outputs.debug_file = scratch.path(debug_file);
+    options.report.debug_file = scratch.path(debug_file);
 
   ThreadPool pool(1);
   Progress progress;

@@ -1,4 +1,4 @@
-#include "eval/runner.h"
+#include "eval/evaluator.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,8 +7,8 @@
 
 #include "base/error.h"
 #include "base/global_log.h"
+#include "base/outputs.h"
 #include "score/scorer.h"
-#include "score/summary.h"
 
 namespace tessera::eval {
 namespace {
@@ -30,18 +30,12 @@ std::size_t batch_rows(const ThreadPool& pool) {
   return std::clamp<std::size_t>(256 * pool.size(), 2048, kMaxBatchRows);
 }
 
-ScorerOptions scorer_options(const ScoringOptions& scoring) {
-  const bool details = !scoring.debug_file.empty();
-  return {.precision = model_precision(scoring.precision),
-          .details = details,
-          .top_k = details ? scoring.top_k : 0};
-}
-
+// Gathers units into batches, and runs the model and the scorer on each.
 class Runner {
  public:
-  Runner(const EvalOptions& options, Model& model, const CommandContext& context, const ScoredUnitSink& sink)
-      : options_(options),
-        model_(model),
+  Runner(Model& model, const ScorerOptions& options, const Context& context, const ScoredUnitSink& sink)
+      : model_(model),
+        options_(options),
         context_(context),
         sink_(sink),
         pool_(std::min(context.pool.size(), kMaxModelThreads)),
@@ -72,12 +66,15 @@ class Runner {
       for (; first.targets != 0 && next < scores.tokens.size(); --first.targets)
         take(scores, next++, first.scored);
       if (first.targets != 0) break;
-      sink_(first.scored);
+      metrics_.add(first.scored);
+      if (sink_) sink_(first.scored);
       context_.progress.advance(weight_of(first.scored.unit));
     }
-    if (totals_.tokens != 0)
-      context_.progress.set_note(fmt::format("perplexity {:.2f}", std::exp(totals_.mean_nll())));
+    if (metrics_.totals.tokens != 0)
+      context_.progress.set_note(fmt::format("perplexity {:.2f}", metrics_.totals.perplexity()));
   }
+
+  const Metrics& metrics() const { return metrics_; }
 
  private:
   static constexpr std::size_t kMaxHeld = 1 << 16;
@@ -90,24 +87,23 @@ class Runner {
   // The scorer lasts for one batch, so that its scratch space and the model's are never held together.
   TargetScores score_batch() {
     const MatrixView hidden = model_.forward(batch_, pool_);
-    const auto scorer = make_hidden_scorer(model_.head(), {}, scorer_options(options_.scoring), pool_);
+    const auto scorer = make_hidden_scorer(model_.head(), {}, options_, pool_);
     return finish(scorer->score(hidden, targets_), model_.info().vocabulary);
   }
 
   void take(const TargetScores& scores, std::size_t token, ScoredUnit& into) {
     if (std::isnan(scores.tokens[token].nll)) {
-      fail("{}: gives NaN in document {}; check that its weights are finite", options_.model,
+      fail("{}: gives NaN in document {}; check that its weights are finite", model_.info().folder,
            into.unit.document);
     }
-    totals_.add(scores.tokens[token]);
     into.scores.tokens.push_back(scores.tokens[token]);
     into.scores.top_k = scores.top_k;
     std::ranges::copy(scores.top(token), std::back_inserter(into.scores.candidates));
   }
 
-  const EvalOptions& options_;
   Model& model_;
-  const CommandContext& context_;
+  ScorerOptions options_;
+  const Context& context_;
   const ScoredUnitSink& sink_;
   ThreadPool pool_;
   std::size_t max_rows_;
@@ -115,7 +111,7 @@ class Runner {
   std::vector<Target> targets_;
   std::deque<Waiting> waiting_;
   std::size_t held_ = 0;
-  ScoreTotals totals_;  // for the progress bar
+  Metrics metrics_;
 };
 
 // While it lives, only errors are logged.
@@ -137,14 +133,47 @@ class Muted {
 
 }  // namespace
 
-void score_units(const Plan& plan, Shard shard, Model& model, const CommandContext& context,
-                 const ScoredUnitSink& sink) {
-  Runner runner(plan.options(), model, context, sink);
+Vocabulary nameless_vocabulary(std::size_t size) {
+  Vocabulary vocabulary;
+  for (TokenId id = 0; id < size; ++id) vocabulary.set(id, fmt::format("<{}>", id), TokenKind::special);
+  return vocabulary;
+}
+
+Evaluator::Evaluator(std::unique_ptr<Model> model, TokenizerOptions tokenizer, Precision precision,
+                     const Context& context)
+    : model_(std::move(model)),
+      tokenizer_options_(std::move(tokenizer)),
+      precision_(precision),
+      context_(context) {
+  const ModelInfo& info = model_->info();
+  std::string& name = tokenizer_options_.name;
+  if (name.empty() && !tokenizer_files_in(info.folder).empty()) name = info.folder;
+  if (name.empty()) {
+    nameless_ = nameless_vocabulary(info.vocabulary);
+    return;
+  }
+  tokenizer_ = load_tokenizer(tokenizer_options_, context.log);
+  if (vocabulary().size() > info.vocabulary) {
+    fail("{}: the tokenizer has {} tokens, and the model only {}; give {} the one that it was trained with",
+         name, vocabulary().size(), info.vocabulary, setting("tokenizer"));
+  }
+}
+
+std::vector<std::string> Evaluator::files() const {
+  return join_paths({tokenizer_options_.files(), model().files, tokenizer_files_in(model().folder)});
+}
+
+Metrics Evaluator::evaluate(const Plan& plan, Shard shard, const ScoredUnitSink& sink) {
+  const std::optional<std::uint64_t> top_k = plan.task().top_k;
+  Runner runner(
+      *model_,
+      {.precision = model_precision(precision_), .details = top_k.has_value(), .top_k = top_k.value_or(0)},
+      context_, sink);
   if (plan.can_read_twice()) {
     // A first reading costs next to nothing beside the model, and finds a bad record before hours are spent.
     std::uint64_t total = 0;
     plan.for_each_unit([&](Unit&& unit) { total += weight_of(unit); });
-    context.progress.start(shard.end(total) - shard.begin(total), "tokens");
+    context_.progress.start(shard.end(total) - shard.begin(total), "tokens");
     const Muted warned_already;
     std::uint64_t passed = 0;
     plan.for_each_unit([&](Unit&& unit) {
@@ -152,12 +181,13 @@ void score_units(const Plan& plan, Shard shard, Model& model, const CommandConte
       if (start >= shard.begin(total) && start < shard.end(total)) runner.add(std::move(unit));
     });
   } else {
-    if (shard.count > 1) fail_usage("a pipe cannot be shared out among shards; save it to a file");
-    context.progress.start(0, "tokens");
+    if (shard.count > 1) fail_usage("a pipe cannot be divided among shards; save it to a file");
+    context_.progress.start(0, "tokens");
     plan.for_each_unit([&](Unit&& unit) { runner.add(std::move(unit)); });
   }
   runner.flush();
-  context.progress.finish();
+  context_.progress.finish();
+  return runner.metrics();
 }
 
 }  // namespace tessera::eval

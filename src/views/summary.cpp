@@ -1,11 +1,11 @@
-#include "score/summary.h"
+#include "views/summary.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
 
-namespace tessera {
+namespace tessera::views {
 namespace {
 
 enum class Reader : bool { program, person };
@@ -35,38 +35,7 @@ std::string format_value(const SummaryField& field, Reader reader) {
 
 }  // namespace
 
-void ScoreTotals::add(const TargetScore& score) {
-  add(ScoreTotals{
-      .tokens = 1, .correct = score.correct ? 1U : 0U, .sum_nll = score.nll, .sum_loss = score.loss});
-}
-
-void ScoreTotals::add(const ScoreTotals& other) {
-  // Deviations are pooled about the two means: a sum of squares would cancel where the losses are alike.
-  if (tokens != 0 && other.tokens != 0) {
-    const double gap = other.mean_nll() - mean_nll();
-    const double share = static_cast<double>(other.tokens) / static_cast<double>(tokens + other.tokens);
-    squared_deviations += gap * gap * share * static_cast<double>(tokens);
-  }
-  squared_deviations += other.squared_deviations;
-  tokens += other.tokens;
-  correct += other.correct;
-  sum_nll += other.sum_nll;
-  sum_loss += other.sum_loss;
-}
-
-SummaryFields ScoreTotals::fields() const {
-  const auto count = static_cast<double>(tokens);
-  const bool has_spread = tokens > 1 && std::isfinite(sum_nll);
-  return {{"tokens", tokens},
-          {"sum_nll", sum_nll},
-          {"mean_nll", mean_nll()},
-          {"stderr", has_spread ? std::sqrt(squared_deviations / (count - 1) / count) : NAN},
-          {"perplexity", std::exp(mean_nll())},
-          {"accuracy", static_cast<double>(correct) / count},
-          {"loss", sum_loss / count}};
-}
-
-std::string summary_json(std::span<const SummaryField> fields) {
+std::string summary_json(const SummaryFields& fields) {
   std::string text = "{";
   for (const SummaryField& field : fields) {
     text += fmt::format("{}\"{}\":{}", text.size() > 1 ? "," : "", field.name,
@@ -77,7 +46,7 @@ std::string summary_json(std::span<const SummaryField> fields) {
 
 std::string value_text(const SummaryField& field) { return format_value(field, Reader::person); }
 
-std::string summary_text(std::span<const SummaryField> fields) {
+std::string summary_text(const SummaryFields& fields) {
   std::size_t width = 0;
   for (const SummaryField& field : fields) width = std::max(width, field.name.size());
   std::string text;
@@ -86,4 +55,4 @@ std::string summary_text(std::span<const SummaryField> fields) {
   return text;
 }
 
-}  // namespace tessera
+}  // namespace tessera::views

@@ -4,40 +4,26 @@
 // compile until it has been added to the fingerprint, or left out on purpose.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "base/threads.h"
-#include "commands/sharing.h"
+#include "records/corpus.h"
 #include "shards/fingerprint.h"
 #include "tokenize/load.h"
 
+namespace tessera {
+
 template <>
-struct tessera::shards::Members<tessera::TokenizerOptions> {
+struct shards::Members<TokenizerOptions> {
   static void list(auto& each, auto& options) {
     auto& [name, pattern, dict, allow_special, two_stage, labels, split, lowercase, skip_two_stage] = options;
     each(name, pattern, dict, allow_special, two_stage, labels, split, lowercase, skip_two_stage);
   }
 };
 
-namespace tessera {
+void add_text(shards::Fingerprint& print, const InputOptions& options, ThreadPool& pool);
+void add_tokenizer(shards::Fingerprint& print, TokenizerOptions options);
 
-struct ModelInfo;
-namespace eval {
-class Plan;
-}
+// All that `encode` and `count` share.
+shards::Fingerprint fingerprint_of_tokenizing(const InputOptions& input, const TokenizerOptions& tokenizer,
+                                              const BosEosOptions& bos_eos, ThreadPool& pool);
 
-namespace sharing {
-
-struct Identity {
-  shards::Fingerprint fingerprint;
-  std::vector<std::string> inputs;  // of all shards
-};
-
-Identity identify(const EncodeOptions& options, ThreadPool& pool);
-Identity identify(const CountOptions& options, ThreadPool& pool);
-Identity identify(const ScoreOptions& options);
-Identity identify(const eval::Plan& plan, const ModelInfo& model, ThreadPool& pool);
-
-}  // namespace sharing
 }  // namespace tessera

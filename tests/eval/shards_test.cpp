@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "eval/runner.h"
+#include "eval/evaluator.h"
 #include "support/catch.h"
 #include "support/scratch.h"
 
@@ -42,21 +42,20 @@ class SummingModel : public Model {
 
 }  // namespace
 
-TEST_CASE("shards share out documents and windows, and join to one run") {
-  SummingModel model;
+TEST_CASE("shards split documents and windows, and join to one run") {
+  auto model = std::make_unique<SummingModel>();
   std::string ids = "1 2 3\n\n";
   for (int i = 0; i < 400; ++i) ids += std::to_string(i * i % kVocabulary) + " ";
-  EvalOptions options;
-  options.ids = true;
-  options.input.paths = {model.folder.write("ids.txt", ids + "\n4 5\n")};
-  if (GENERATE(false, true)) options.stride = 3;
-  const Plan plan(options, model.info());
+  Task task{.input = {.paths = {model->folder.write("ids.txt", ids + "\n4 5\n")}}, .ids = true};
+  if (GENERATE(false, true)) task.stride = 3;
   ThreadPool pool(2);
   Progress silent;
+  Evaluator evaluator(std::move(model), {}, Precision::automatic, {pool, silent, Log::silent()});
+  const Plan plan = evaluator.plan(task);
 
   using Seen = std::vector<std::vector<double>>;
   const auto run = [&](Shard shard, Seen& seen) {
-    score_units(plan, shard, model, {{pool, silent, Log::silent()}}, [&](const ScoredUnit& scored) {
+    evaluator.evaluate(plan, shard, [&](const ScoredUnit& scored) {
       seen.push_back({static_cast<double>(scored.unit.document), scored.unit.ends_document ? 1.0 : 0.0});
       for (const TargetScore& score : scored.scores.tokens) seen.back().push_back(score.nll);
     });

@@ -1,7 +1,7 @@
 // How scores, whole and partial, are packed into records.
 #pragma once
 
-#include "commands/scoring_options.h"
+#include "commands/report_options.h"
 #include "score/partials.h"
 #include "shards/packing.h"
 
@@ -37,11 +37,6 @@ template <class Value>
 bool covers(const PerToken<Value>& values, std::size_t tokens) {
   return values.tokens.size() == tokens && values.top_k <= kMaxTopK &&
          values.candidates.size() == tokens * values.top_k;
-}
-
-inline void require_details(bool has_details, const std::string& debug_file) {
-  if (has_details || debug_file.empty()) return;
-  fail_usage("the part holds no ranks for a debug file; give the shards --debug-file too");
 }
 
 }  // namespace tessera::shards

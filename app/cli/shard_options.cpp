@@ -1,4 +1,4 @@
-#include "sharing_options.h"
+#include "shard_options.h"
 
 #include "shards/grid.h"
 
@@ -15,8 +15,8 @@ void add_shard_option(Command& command, std::string_view name, std::optional<Sha
 
 }  // namespace
 
-const SharingOptions& add_sharing_options(Command& command, Axes axes) {
-  auto& options = command.keep<SharingOptions>();
+const ShardOptions& add_shard_options(Command& command, Axes axes) {
+  auto& options = command.keep<ShardOptions>();
   command.runs_on_every_rank = true;
   command.group("More than one machine");
   add_shard_option(command, "--shard", options.shard,

@@ -1,0 +1,91 @@
+// `encode` under MPI. Each rank's part lies hidden beside the output until rank 0 has joined them all.
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "commands/encode.h"
+#include "commands/sharing/token_join.h"
+#include "shards/communicator.h"
+
+namespace tessera {
+namespace {
+
+// A finished part, which is removed when the job ends, also by an error or a signal.
+class TemporaryPart {
+ public:
+  explicit TemporaryPart(const std::string& part) : paths_{shards::manifest_path(part)} {
+    for (const auto& file : shards::read_manifest(paths_.front()).files) paths_.push_back(file.path);
+    for (const std::string& path : paths_) discard_on_signal(path);
+  }
+  TemporaryPart(const TemporaryPart&) = delete;
+  TemporaryPart& operator=(const TemporaryPart&) = delete;
+  ~TemporaryPart() {
+    for (const std::string& path : paths_) unlink(path.c_str());
+  }
+
+ private:
+  Paths paths_;
+};
+
+std::string hidden_part(const std::string& output, const shards::Fingerprint& print, std::uint64_t rank) {
+  const std::filesystem::path path =
+      names_a_file(output) ? output : fmt::format("tessera-{:016x}", print.options ^ print.inputs);
+  return path.parent_path() / fmt::format(".{}.{:05}.part", path.filename().native(), rank);
+}
+
+void join_hidden_parts(const TokenOutputOptions& output, const shards::PartLabel& whole, bool resume,
+                       const Paths& inputs, const CommandContext& context) {
+  std::vector<shards::Manifest> parts;
+  for (std::uint64_t rank = 0; rank < context.communicator->size(); ++rank) {
+    const std::string path = shards::manifest_path(hidden_part(output.path, whole.fingerprint, rank));
+    if (!std::filesystem::exists(path)) {
+      fail("{}: rank 0 cannot see the part of rank {}; give -o a folder that all ranks share", path, rank);
+    }
+    parts.push_back(shards::read_manifest(path));
+  }
+  Outputs outputs(inputs);
+  OutputFile* manifest_file = resume ? &outputs.open(shards::manifest_path(output.path)) : nullptr;
+  const WrittenTokens written = join_tokens(parts, output.path, output.force, outputs, context);
+  if (manifest_file != nullptr)
+    manifest_file->write(format_manifest(manifest_of(written, totals_of(parts), whole)));
+  outputs.commit();
+}
+
+// An output that cannot be written is refused before the work. A pipe's reader would take this for the end.
+void try_output(const TokenOutputOptions& output, const Paths& inputs) {
+  Outputs discarded(inputs);
+  if (names_a_file(output.path)) const TokenWriter trial(discarded, output, 0, 1);
+}
+
+}  // namespace
+
+void encode_on_ranks(EncodeOptions options, const shards::PartLabel& label, bool resume,
+                     const CommandContext& context) {
+  shards::Communicator& ranks = *context.communicator;
+  require_one_run(label, ranks);
+  const TokenOutputOptions output = options.output;
+  const shards::PartLabel whole{label.command, label.fingerprint};
+  const Paths inputs =
+      ranks.leads() ? join_paths({Corpus(options.input).paths(), options.tokenizer.files()}) : Paths();
+
+  const bool done = ranks.leads() && resume && shards::has_finished_manifest(output.path, whole, context.log);
+  if (ranks.leads() && !done) try_output(output, inputs);
+  if (shards::unpack<bool>(ranks.broadcast(shards::pack(done)))) return;
+
+  const std::string part = hidden_part(output.path, label.fingerprint, ranks.rank());
+  options.output.path = part;
+  options.output.force = true;
+  if (!resume || !shards::has_finished_manifest(part, label, context.log))
+    encode_part(options, label, context);
+
+  // With --resume, a finished part outlives a job that fails.
+  std::optional<TemporaryPart> temporary;
+  if (!resume) temporary.emplace(part);
+  ranks.reduce("", [&](const shards::Communicator::Fetch& fetch) {
+    for (std::uint64_t rank = 0; rank < ranks.size(); ++rank) fetch(rank);
+    join_hidden_parts(output, whole, resume, inputs, context);
+  });
+  if (resume) temporary.emplace(part);
+}
+
+}  // namespace tessera

@@ -1,0 +1,47 @@
+// A model with its tokenizer, loaded once, that evaluates any number of tasks.
+//
+//   Evaluator evaluator(open_model(name, precision), {}, precision, context);
+//   const double perplexity = evaluator.evaluate(evaluator.plan(task)).totals.perplexity();
+#pragma once
+
+#include "base/context.h"
+#include "base/shard.h"
+#include "eval/metrics.h"
+#include "eval/plan.h"
+#include "tokenize/load.h"
+
+namespace tessera::eval {
+
+// For a model that has no tokenizer: each token shows as its id.
+Vocabulary nameless_vocabulary(std::size_t size);
+
+class Evaluator {
+ public:
+  // Without a name, the tokenizer is the model's own. A model that has none can evaluate only token files.
+  Evaluator(std::unique_ptr<Model> model, TokenizerOptions tokenizer, Precision precision,
+            const Context& context);
+
+  const ModelInfo& model() const { return model_->info(); }
+  const TokenizerOptions& tokenizer_options() const { return tokenizer_options_; }
+  const Vocabulary& vocabulary() const { return tokenizer_ ? tokenizer_->vocabulary() : nameless_; }
+
+  // The files of the model and the tokenizer.
+  std::vector<std::string> files() const;
+
+  // Checks the task against the model.
+  Plan plan(Task task) const { return {std::move(task), model(), vocabulary(), tokenizer_.get()}; }
+
+  // `sink` gets the shard's units in order. Shards hold about equally many tokens, and taken in order they
+  // give exactly what one run gives.
+  Metrics evaluate(const Plan& plan, Shard shard = {}, const ScoredUnitSink& sink = {});
+
+ private:
+  std::unique_ptr<Model> model_;
+  TokenizerOptions tokenizer_options_;
+  std::unique_ptr<Tokenizer> tokenizer_;
+  Vocabulary nameless_;
+  Precision precision_;
+  Context context_;
+};
+
+}  // namespace tessera::eval

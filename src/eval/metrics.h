@@ -1,0 +1,39 @@
+// The figures of one document or record, or of many. A figure with nothing to divide by is NaN.
+#pragma once
+
+#include "eval/unit.h"
+#include "score/totals.h"
+
+namespace tessera::eval {
+
+// The summed loss of each passage.
+std::vector<double> passage_losses(const ScoredUnit& scored);
+
+struct Metrics {
+  ScoreTotals totals;  // of multiple choice, the right choice's tokens
+  TextSize size;
+  std::uint64_t documents = 0;
+  std::uint64_t greedy = 0;
+  std::uint64_t right = 0;
+  std::uint64_t right_by_character = 0;
+
+  void add(const ScoredUnit& scored);
+
+  double bits_per_byte() const;
+  double byte_perplexity() const;
+  double word_perplexity() const;
+
+  double greedy_accuracy() const { return share(greedy); }
+  double example_perplexity() const;
+
+  double choice_accuracy() const { return share(right); }
+  double choice_accuracy_norm() const { return share(right_by_character); }
+
+ private:
+  double share(std::uint64_t count) const {
+    return static_cast<double>(count) / static_cast<double>(documents);
+  }
+  double nll_per(std::uint64_t count) const;
+};
+
+}  // namespace tessera::eval

@@ -1,0 +1,28 @@
+// What to evaluate, and by which protocol.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "records/corpus.h"
+#include "token_files/token_format.h"
+
+namespace tessera::eval {
+
+struct Task {
+  InputOptions input;
+  bool ids = false;  // the input's paths are token files
+  std::optional<TokenFormat> format;
+  std::optional<TokenDtype> dtype;
+
+  std::optional<std::uint64_t> bos_id;
+  std::optional<std::uint64_t> window;
+  std::optional<std::uint64_t> stride;
+  bool last_word = false;
+  std::string choice_delimiter = " ";
+
+  std::optional<std::uint64_t> top_k;  // asks for all that a debug file shows
+};
+
+}  // namespace tessera::eval
