@@ -13,13 +13,11 @@ namespace tessera {
 // One thread's scratch space.
 class Attention {
  public:
-  // The sequence's keys and values are at `rows`. `queries` belong to its last tokens, and each is replaced
-  // by its mixture of the values.
-  void attend(Rows queries, Rows keys, Rows values, std::span<const std::uint32_t> rows, float scale);
+  // The sequence is at `rows`. Each of its last tokens gets its mixture of the values, in a row of `out`.
+  void attend(Rows queries, Rows keys, Rows values, std::span<const std::uint32_t> rows, float scale,
+              Rows out);
 
  private:
-  MatrixView gather(Rows from, std::span<const std::uint32_t> rows);
-
   LayerKernels kernels_ = layer_kernels();
   Matmul matmul_;
   PackedMatrix keys_;

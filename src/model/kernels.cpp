@@ -138,18 +138,7 @@ void causal_exponentials(Rows scores, std::size_t first_length, float scale, flo
   }
 }
 
-// No load may reach past a row: the next head's columns lie there, and another thread writes them.
-void divide(Rows rows, const float* divisors) {
-  const std::size_t in_vectors = rows.width / kLanes * kLanes;
-  for (std::size_t r = 0; r < rows.count; ++r) {
-    float* row = rows[r];
-    const float factor = 1 / divisors[r];
-    fill(row, in_vectors, [&](std::size_t i) HWY_ATTR { return hn::Mul(load(row + i), splat(factor)); });
-    for (std::size_t i = in_vectors; i < rows.width; ++i) row[i] *= factor;
-  }
-}
-
-constexpr LayerKernels kLayerKernels = {layer_norm, add_bias, causal_exponentials, divide};
+constexpr LayerKernels kLayerKernels = {layer_norm, add_bias, causal_exponentials};
 
 }  // namespace
 }  // namespace tessera::HWY_NAMESPACE

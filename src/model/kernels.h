@@ -22,9 +22,6 @@ struct LayerKernels {
   // The softmax of scale * scores, but for its division. Row i has `first_length` + i scores, and the rest of
   // it becomes zeros. `scale` is positive.
   void (*causal_exponentials)(Rows scores, std::size_t first_length, float scale, float* sums);
-
-  // Row i is divided by divisors[i].
-  void (*divide)(Rows rows, const float* divisors);
 };
 
 LayerKernels layer_kernels(CpuLevel level = cpu_level());

@@ -71,11 +71,7 @@ Tensor to_tensor(const Entry& entry) {
                 .shape = entry.shape,
                 .data = entry.data.data()};
 
-  auto bytes = static_cast<std::int64_t>(size_of(tensor.type));
-  const auto overflows = [&](std::uint64_t size) {
-    return size != 0 && __builtin_mul_overflow(bytes, size, &bytes);
-  };
-  if (std::any_of(entry.shape.begin(), entry.shape.end(), overflows) ||
+  if (!has_possible_size(entry.shape, size_of(tensor.type)) ||
       tensor.count() * size_of(tensor.type) != entry.data.size()) {
     fail_damaged(fmt::format("{} {} does not take {} bytes", entry.type, format_shape(entry.shape),
                              entry.data.size()));

@@ -1,5 +1,8 @@
 #include "tensor/tensor.h"
 
+#include <fmt/ranges.h>
+
+#include <algorithm>
 #include <functional>
 #include <numeric>
 
@@ -28,14 +31,17 @@ const char* address_of(const Tensor& tensor, std::uint64_t index) {
 }  // namespace
 
 std::string format_shape(std::span<const std::uint64_t> shape) {
-  std::string text = "[";
-  for (const std::uint64_t size : shape)
-    text.append(text.size() > 1 ? ", " : "").append(std::to_string(size));
-  return text + "]";
+  return fmt::format("[{}]", fmt::join(shape, ", "));
 }
 
 std::uint64_t count_of(std::span<const std::uint64_t> shape) {
   return std::accumulate(shape.begin(), shape.end(), std::uint64_t{1}, std::multiplies<>());
+}
+
+bool has_possible_size(std::span<const std::uint64_t> shape, std::size_t element_bytes) {
+  auto bytes = static_cast<std::int64_t>(element_bytes);
+  return std::ranges::none_of(
+      shape, [&](std::uint64_t size) { return size != 0 && __builtin_mul_overflow(bytes, size, &bytes); });
 }
 
 MatrixView Tensor::matrix() const {

@@ -20,6 +20,10 @@ using Shape = std::vector<std::uint64_t>;
 // The number of elements.
 std::uint64_t count_of(std::span<const std::uint64_t> shape);
 
+// False if the array would take 2^63 bytes or more. Empty axes are left out, so that no product of any axes
+// can overflow.
+bool has_possible_size(std::span<const std::uint64_t> shape, std::size_t element_bytes);
+
 // As in "[4, 1024, 768]".
 std::string format_shape(std::span<const std::uint64_t> shape);
 

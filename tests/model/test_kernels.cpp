@@ -106,9 +106,8 @@ TEST_CASE("layer kernels equal their formulas at every level and width") {
   const Sample scores(width, width, -1000, spread);
   std::vector<float> sums(width);
   kernels.causal_exponentials(scores.rows, 1, 0.5F, sums.data());
-  kernels.divide(scores.rows, sums.data());
   CHECK(scores.worst_error([&](auto r, auto i) {
-    return i > r ? 0 : plain_softmax(std::span(scores.before[r]).first(r + 1), i, 0.5);
+    return i > r ? 0 : plain_softmax(std::span(scores.before[r]).first(r + 1), i, 0.5) * sums[r];
   }) < 1e-6);
 }
 

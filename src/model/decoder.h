@@ -1,0 +1,36 @@
+// The one decoder-only transformer that every family runs on.
+#pragma once
+
+#include "model/layer.h"
+#include "model/model.h"
+
+namespace tessera {
+
+class Decoder final : public Model {
+ public:
+  Decoder(ModelInfo info, DecoderConfig config, const WeightSource& weights, Precision precision);
+
+  const ModelInfo& info() const override { return info_; }
+  MatrixView head() const override { return head_.matrix(); }
+  MatrixView forward(const Batch& batch, ThreadPool& pool) override;
+
+ private:
+  struct Workers;
+
+  void embed(const Batch& batch, std::size_t first, Rows out, LayerScratch& scratch) const;
+  void attend(const Layer& layer, const Batch& batch, Rows qkv, Rows attended, Workers& workers) const;
+
+  ModelInfo info_;
+  DecoderConfig config_;
+  Precision precision_;
+  std::string trunk_;
+  LayerNorm final_norm_;
+  Tensor token_embeddings_;
+  Tensor position_embeddings_;
+  Tensor head_;
+  std::vector<Layer> layers_;
+  std::vector<Linear*> unpacked_;
+  RowBuffer outputs_;
+};
+
+}  // namespace tessera
