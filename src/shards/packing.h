@@ -31,6 +31,7 @@ concept Scalar = std::is_arithmetic_v<T> || std::is_enum_v<T>;
 class Packer {
  public:
   void operator()(const auto&... values) { (put(values), ...); }
+  void appended(const auto&... values) { (put(values), ...); }
 
   std::string bytes;
 
@@ -70,6 +71,11 @@ class Unpacker {
   explicit Unpacker(std::string_view bytes) : rest_(bytes) {}
 
   void operator()(auto&... values) { (get(values), ...); }
+
+  // For members that a later version added at the end of a record. An older record leaves them as they are.
+  void appended(auto&... values) {
+    if (!at_end()) (get(values), ...);
+  }
 
   std::string_view take(std::uint64_t size) {
     require_sound(size <= rest_.size());
