@@ -7,20 +7,21 @@
 #include "base/input_file.h"
 #include "hub/hub_cache.h"
 #include "tokenize/formats/formats.h"
-#include "tokenize/split/regex.h"
 #include "tokenize/stages/stages.h"
 
 namespace tessera {
 namespace {
 
-std::optional<TokenId> choose_token(std::string_view flag, bool wanted, std::optional<std::uint64_t> given,
+std::optional<TokenId> choose_token(const std::string& name, bool wanted, std::optional<std::uint64_t> given,
                                     std::optional<TokenId> declared, const Vocabulary& vocabulary) {
   if (given) {
     if (vocabulary.contains(static_cast<std::int64_t>(*given))) return static_cast<TokenId>(*given);
-    fail_usage("{}-id {} is not in the vocabulary of {} tokens; give one of its ids", flag, *given,
-               vocabulary.size());
+    fail_usage("{} is not in the vocabulary of {} tokens; give one of its ids",
+               setting(name + "_id", std::to_string(*given)), vocabulary.size());
   }
-  if (wanted && !declared) fail_usage("{0}: the tokenizer declares no such token; give {0}-id N", flag);
+  if (wanted && !declared)
+    fail_usage("{}: the tokenizer declares no such token; give {}", setting(name),
+               setting(name + "_id", "N"));
   return wanted ? declared : std::nullopt;
 }
 
@@ -34,7 +35,7 @@ bool is_one_word(std::string_view text) {
 StageOne stage_one_of(const TokenizerOptions& options) {
   StageOne settings{whitespace_splitter(), {}, options.lowercase};
   if (!options.split.empty()) {
-    settings.words = from_option("--split", [&] {
+    settings.words = from_option(setting("split"), [&] {
       return regex_splitter({options.split, Dialect::tiktoken, Delimiters::removed});
     });
   }
@@ -53,7 +54,7 @@ StageOne stage_one_of(const TokenizerOptions& options) {
 
 }  // namespace
 
-std::unique_ptr<Tokenizer> load_tokenizer(const TokenizerOptions& options, Log& /*log*/) {
+std::unique_ptr<Tokenizer> load_tokenizer(const TokenizerOptions& options, Log& log) {
   if (options.labels == "-" || options.dict == "-" || options.name == "-") {
     fail_usage("a tokenizer's files cannot come from standard input; name them");
   }
@@ -62,9 +63,11 @@ std::unique_ptr<Tokenizer> load_tokenizer(const TokenizerOptions& options, Log& 
     fail("{0}: tiktoken's encodings are not built in; give the path of {0}.tiktoken", options.name);
   }
   const bool is_builtin = is_builtin_tokenizer(options.name);
-  if (is_builtin && !options.pattern.empty()) fail_usage("--pattern is for rank files; name one with -t");
-  std::unique_ptr<Tokenizer> tokenizer =
-      is_builtin ? load_builtin_gpt2(options) : load_by_path(resolve_model_path(options.name), options);
+  if (is_builtin && !options.pattern.empty())
+    fail_usage("{} is for rank files; name one with {}", setting("pattern"), setting("tokenizer"));
+  std::unique_ptr<Tokenizer> tokenizer = build_tokenizer(
+      is_builtin ? builtin_gpt2() : read_by_path(resolve_model_path(options.name), options.pattern),
+      options.allow_special, log);
   if (!options.dict.empty()) {
     const MappedFile dict(options.dict, kMaxSettingsBytes);
     tokenizer =
@@ -77,8 +80,8 @@ std::unique_ptr<Tokenizer> load_tokenizer(const TokenizerOptions& options, Log& 
 }
 
 BosEos choose_bos_eos(const BosEosOptions& options, const Vocabulary& vocabulary) {
-  return {choose_token("--bos", options.bos, options.bos_id, vocabulary.bos, vocabulary),
-          choose_token("--eos", options.eos, options.eos_id, vocabulary.eos, vocabulary)};
+  return {choose_token("bos", options.bos, options.bos_id, vocabulary.bos, vocabulary),
+          choose_token("eos", options.eos, options.eos_id, vocabulary.eos, vocabulary)};
 }
 
 }  // namespace tessera

@@ -6,9 +6,8 @@
 #include "random_text.h"
 #include "support/catch.h"
 #include "tokenize/bpe/merger.h"
-#include "tokenize/bpe/model.h"
+#include "tokenize/formats/formats.h"
 #include "tokenize/load.h"
-#include "tokenize/stages/added_tokens.h"
 #include "tokenize/stages/stages.h"
 
 namespace tessera {
@@ -50,11 +49,10 @@ Ranks random_ranks(std::mt19937& random, TokenId first_id) {
   return ranks;
 }
 
-BpeModel model_of(const Ranks& ranks) {
-  BpeModel model;
-  for (const auto& [bytes, id] : ranks) model.vocabulary.set(id, bytes, TokenKind::text);
-  derive_merges_from_ranks(model);
-  return model;
+TokenizerSpec spec_of(const Ranks& ranks) {
+  TokenizerSpec spec{.pre_tokenizers = {step::split_by(Pattern::gpt2)}};
+  for (const auto& [bytes, id] : ranks) spec.model.tokens.set(id, bytes, TokenKind::text);
+  return spec;
 }
 
 TEST_CASE("caches and side-by-side merging give tiktoken's definition, for narrow and wide ids") {
@@ -75,8 +73,7 @@ TEST_CASE("caches and side-by-side merging give tiktoken's definition, for narro
       expected.push_back(ranks.at("."));
     }
     for (const CpuLevel level : runnable_cpu_levels()) {
-      const auto tokenizer =
-          make_bpe_tokenizer(model_of(ranks), pattern_splitter(Pattern::gpt2, level), level);
+      const auto tokenizer = build_tokenizer(spec_of(ranks), false, Log::silent(), level);
       REQUIRE((tokenizer->make_encoder()->ids_of(text) == expected));
     }
   }
@@ -84,14 +81,23 @@ TEST_CASE("caches and side-by-side merging give tiktoken's definition, for narro
 
 TEST_CASE("side-by-side merging agrees with the heap at every length") {
   std::mt19937 random(4);
-  const BpeModel model = model_of(random_ranks(random, 0));
+  const Ranks ranks = random_ranks(random, 0);
+  std::vector<Merge> merges;
+  for (const auto& [bytes, id] : ranks) {
+    for (std::size_t at = 1; at < bytes.size(); ++at) {
+      const auto left = ranks.find(bytes.substr(0, at)), right = ranks.find(bytes.substr(at));
+      if (left != ranks.end() && right != ranks.end()) merges.push_back({left->second, right->second, id});
+    }
+  }
+  std::ranges::shuffle(merges, random);
+  const MergeTable table(spec_of(ranks).model.tokens, merges);
   for (const CpuLevel level : runnable_cpu_levels()) {
-    const auto merger = make_merger(model.merges, level);
+    const auto merger = make_merger(table, level);
     for (std::size_t size = 1; size < 200; ++size) {
       const Buffer<char> word(random_word(random, size));
       const std::string_view piece = PaddedText(word);
       Buffer<TokenId> expected;
-      merge_with_heap(model.merges, piece, expected);
+      merge_with_heap(table, piece, expected);
       REQUIRE(std::ranges::equal(merger->merge({&piece, 1})[0], expected));
     }
   }
@@ -128,8 +134,9 @@ std::vector<std::unique_ptr<Tokenizer>> stacks_of_stages() {
                                          {"==", 3, false, false, true},
                                          {"é.", 4, false},
                                          {"\n/", 5, false, true, true}};
-  for (const NormalForm form : {NormalForm::nfc, NormalForm::nfkc}) {
-    stacks.push_back(with_normalizer(with_added_tokens(load_tokenizer({}), added, false), form));
+  for (const step::NormalForm form : {step::NormalForm::nfc, step::NormalForm::nfkc}) {
+    const auto special = std::make_shared<SpecialText>(false, Log::silent());
+    stacks.push_back(with_normalizer(with_added_tokens(load_tokenizer({}), added, special), form));
   }
   return stacks;
 }

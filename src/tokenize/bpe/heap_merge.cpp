@@ -1,24 +1,10 @@
-#include <atomic>
 #include <functional>
 #include <queue>
 #include <vector>
 
-#include "base/global_log.h"
 #include "tokenize/bpe/merger.h"
 
 namespace tessera {
-namespace {
-
-void warn_of_dropped(unsigned char byte) {
-  static std::atomic<bool> warned{false};
-  if (warned.exchange(true)) return;
-  log::warn(
-      "the vocabulary has no token for byte 0x{:02x}; such bytes are dropped, as Hugging Face's tokenizers "
-      "does",
-      byte);
-}
-
-}  // namespace
 
 void merge_with_heap(const MergeTable& table, std::string_view piece, Buffer<TokenId>& ids) {
   // A linked list between two ends that merge with nothing.
@@ -35,11 +21,7 @@ void merge_with_heap(const MergeTable& table, std::string_view piece, Buffer<Tok
   };
   append(MergeTable::kNoToken);
   for (const char byte : piece) {
-    if (table.token_of(byte) != MergeTable::kNoToken) {
-      append(table.token_of(byte));
-    } else {
-      warn_of_dropped(byte);
-    }
+    if (table.token_of(byte) != MergeTable::kNoToken) append(table.token_of(byte));
   }
   append(MergeTable::kNoToken);
   const auto last = static_cast<std::uint32_t>(nodes.size() - 1);

@@ -138,10 +138,8 @@ class SideBySideMerger final : public Merger {
  public:
   explicit SideBySideMerger(const MergeTable& table) : table_(table) {}
 
-  const MergedPieces& merge(std::span<const std::string_view> pieces) override {
-    merged_.ids.resize(0);
-    merged_.bounds.clear();
-    merged_.bounds.push_back(0);
+  const PieceIds& merge(std::span<const std::string_view> pieces) override {
+    merged_.clear();
     for (std::string_view rest : pieces) {
       if (lacks_a_byte(rest)) {
         add({rest, Route::heap, true});
@@ -212,13 +210,13 @@ class SideBySideMerger final : public Merger {
       if (part.route == Route::wide) wide_.take().append_to(merged_.ids);
       if (part.route == Route::widest) widest_.take().append_to(merged_.ids);
       if (part.route == Route::heap) merge_with_heap(table_, part.text, merged_.ids);
-      if (part.ends_piece) merged_.bounds.push_back(merged_.ids.size());
+      if (part.ends_piece) merged_.end_piece();
     }
     part_count_ = 0;
   }
 
   const MergeTable& table_;
-  MergedPieces merged_;
+  PieceIds merged_;
   std::size_t part_count_ = 0;
   std::array<Part, kMaxParts> parts_;
   Lanes<16> narrow_;

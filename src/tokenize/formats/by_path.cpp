@@ -22,9 +22,17 @@ Declarations declarations_in(const fs::path& folder) {
   return declared;
 }
 
-void refuse_pattern(const TokenizerOptions& options) {
-  if (!options.pattern.empty())
-    fail_usage("--pattern is for rank files, and this tokenizer has its own; leave it out");
+void refuse_pattern(const std::string& pattern) {
+  if (!pattern.empty())
+    fail_usage("{} is for rank files, and this tokenizer has its own; leave it out", setting("pattern"));
+}
+
+// Returns read(content), whose errors name the file, as the builder's will.
+template <class Read>
+TokenizerSpec read_spec(const fs::path& path, Read read) {
+  TokenizerSpec spec = read_tokenizer_file(path, read);
+  spec.source = path;
+  return spec;
 }
 
 // A protocol buffer that starts with a piece: field 1, its length, field 1 again, and the length of the text.
@@ -35,22 +43,22 @@ bool is_sentencepiece_model(std::string_view bytes) {
 }
 
 // By content, as Llama 3's tokenizer.model is a rank file.
-std::unique_ptr<Tokenizer> load_file(const fs::path& path, const TokenizerOptions& options,
-                                     const std::string& source_model = "") {
+TokenizerSpec read_file(const fs::path& path, const std::string& pattern,
+                        const std::string& source_model = "") {
   // Other files in the folder speak of this one only if it has its usual name.
   const Declarations declared =
       path.filename() == kTokenizerJson ? declarations_in(path.parent_path()) : Declarations();
-  return read_tokenizer_file(path, [&](std::string_view content) {
+  return read_spec(path, [&](std::string_view content) {
     const std::string_view text = utf8::without_byte_order_mark(content);
     if (text.empty()) fail("the file is empty; download it again");
     if (text.starts_with("version https://git-lfs")) fail("only a Git LFS pointer; run git lfs pull");
     const bool is_sentencepiece = is_sentencepiece_model(text);
     const bool is_json =
         text.substr(std::min(text.find_first_not_of(" \t\r\n"), text.size())).starts_with('{');
-    if (!is_sentencepiece && !is_json) return load_rank_file(content, options);
-    refuse_pattern(options);
-    return is_sentencepiece ? load_sentencepiece(content, options)
-                            : load_tokenizer_json(content, declared, options, source_model);
+    if (!is_sentencepiece && !is_json) return read_rank_file(content, pattern);
+    refuse_pattern(pattern);
+    return is_sentencepiece ? read_sentencepiece(content)
+                            : read_tokenizer_json(content, declared, source_model);
   });
 }
 
@@ -63,31 +71,35 @@ std::optional<fs::path> only_model_file(const fs::path& folder) {
   return found.size() == 1 ? std::optional(found.front()) : std::nullopt;
 }
 
-std::unique_ptr<Tokenizer> load_folder(const fs::path& folder, const TokenizerOptions& options) {
+TokenizerSpec read_folder(const fs::path& folder, const std::string& pattern) {
   const std::optional<fs::path> model = only_model_file(folder);
   if (fs::exists(folder / kTokenizerJson)) {
     const bool may_be_source = model && model->extension() == kSentencePieceEnding;
-    return load_file(folder / kTokenizerJson, options, may_be_source ? model->native() : "");
+    return read_file(folder / kTokenizerJson, pattern, may_be_source ? model->native() : "");
   }
   for (const auto& [vocab, merges] : kVocabAndMerges) {
     if (!fs::exists(folder / vocab) && !fs::exists(folder / merges)) continue;
-    refuse_pattern(options);
+    refuse_pattern(pattern);
     const Declarations declared = declarations_in(folder);
     const MappedFile merges_file(folder / merges, kMaxSettingsBytes);
-    return read_tokenizer_file(folder / vocab, [&](std::string_view json) {
-      return load_vocab_and_merges(json, merges_file.bytes(), declared, options);
+    return read_spec(folder / vocab, [&](std::string_view json) {
+      TokenizerSpec spec = read_vocab_and_merges(json, merges_file.bytes());
+      declared.apply_to(spec);
+      if (declared.add_prefix_space)
+        spec.pre_tokenizers.insert(spec.pre_tokenizers.begin(), step::PrefixSpace{});
+      return spec;
     });
   }
-  if (model) return load_file(*model, options);
-  fail("{}: holds no tokenizer.json, vocab.json, encoder.json or single .model; give the tokenizer with -t",
-       folder.native());
+  if (model) return read_file(*model, pattern);
+  fail("{}: holds no tokenizer.json, vocab.json, encoder.json or single .model; give the tokenizer with {}",
+       folder.native(), setting("tokenizer"));
 }
 
 }  // namespace
 
-std::unique_ptr<Tokenizer> load_by_path(const std::string& path, const TokenizerOptions& options) {
+TokenizerSpec read_by_path(const std::string& path, const std::string& pattern) {
   return with_file_errors(
-      [&] { return fs::is_directory(path) ? load_folder(path, options) : load_file(path, options); });
+      [&] { return fs::is_directory(path) ? read_folder(path, pattern) : read_file(path, pattern); });
 }
 
 }  // namespace tessera

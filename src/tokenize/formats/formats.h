@@ -1,15 +1,11 @@
 // A loader for each kind of tokenizer. They take the files' content; the caller names the file in errors.
 #pragma once
 
-#include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
-#include <vector>
 
-#include "tokenize/load.h"
-#include "tokenize/stages/added_tokens.h"
+#include "tokenize/spec.h"
 
 namespace tessera {
 
@@ -21,27 +17,20 @@ struct Declarations {
 
   // Adds what one of kDeclarationFiles says.
   void read(std::string_view json);
-  void apply_to(Vocabulary& vocabulary) const;
+  void apply_to(TokenizerSpec& spec) const;
 };
 
-std::unique_ptr<Tokenizer> load_builtin_gpt2(const TokenizerOptions& options);
-std::unique_ptr<Tokenizer> load_rank_file(std::string_view content, const TokenizerOptions& options);
+TokenizerSpec builtin_gpt2();
+TokenizerSpec read_rank_file(std::string_view content, const std::string& pattern);
+TokenizerSpec read_sentencepiece(std::string_view content);
+TokenizerSpec read_vocab_and_merges(std::string_view vocab_json, std::string_view merges_txt);
 
-// Of `added`, the tokens beyond the model's own join its vocabulary.
-std::unique_ptr<Tokenizer> load_sentencepiece(std::string_view content, const TokenizerOptions& options,
-                                              const std::vector<AddedToken>& added = {});
-
-// If the file has a part that is not supported, the SentencePiece model at `source_model`, if any, is tried.
-std::unique_ptr<Tokenizer> load_tokenizer_json(std::string_view content, const Declarations& declared,
-                                               const TokenizerOptions& options,
-                                               const std::string& source_model);
-
-std::unique_ptr<Tokenizer> load_vocab_and_merges(std::string_view vocab_json, std::string_view merges_txt,
-                                                 const Declarations& declared,
-                                                 const TokenizerOptions& options);
+// Unless the file is a byte-level BPE, the SentencePiece model at `source_model`, if any, stands in for it.
+TokenizerSpec read_tokenizer_json(std::string_view content, const Declarations& declared,
+                                  const std::string& source_model);
 
 // A file of any of these kinds, or a folder that holds one.
-std::unique_ptr<Tokenizer> load_by_path(const std::string& path, const TokenizerOptions& options);
+TokenizerSpec read_by_path(const std::string& path, const std::string& pattern);
 
 // A SentencePiece piece with a space for each ▁.
 std::string spaces_restored(std::string_view piece);

@@ -7,7 +7,6 @@
 
 #include "base/error.h"
 #include "base/json_nesting.h"
-#include "tokenize/bpe/model.h"
 #include "tokenize/formats/byte_level.h"
 #include "tokenize/formats/formats.h"
 
@@ -45,17 +44,7 @@ inline TokenId token_id(const Json& value) {
   return value.get<TokenId>();
 }
 
-inline AddedToken read_added_token(const Json& entry) {
-  return {entry.at("content").get<std::string>(), entry.contains("id") ? token_id(entry.at("id")) : 0,
-          flag(entry, "special"), flag(entry, "lstrip"), flag(entry, "rstrip")};
-}
-
-// The SentencePiece model that a tokenizer.json was converted from, with that file's added tokens.
-std::unique_ptr<Tokenizer> load_source_of(const Json& file, const std::string& model_path,
-                                          const TokenizerOptions& options);
-
 // `vocab` maps each token's spelling to its id.
-BpeModel make_byte_level_model(const Json& vocab, std::span<const byte_level::SpelledMerge> merges,
-                               bool ignore_merges);
+ModelSpec read_byte_level_model(const Json& vocab, std::span<const byte_level::SpelledMerge> merges);
 
 }  // namespace tessera

@@ -1,16 +1,16 @@
 // tiktoken's rank files: a line for each token, with its bytes in base64 and its rank, which is also its id.
 #include <algorithm>
 #include <array>
-#include <vector>
 
+#include "base/embedded.h"
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/parse_number.h"
-#include "tokenize/bpe/model.h"
+#include "tokenize/formats/archive.h"
 #include "tokenize/formats/formats.h"
 #include "tokenize/formats/lines.h"
-#include "tokenize/split/regex.h"
-#include "tokenize/stages/added_tokens.h"
+
+TESSERA_EMBEDDED(gpt2_table)
 
 namespace tessera {
 namespace {
@@ -73,31 +73,38 @@ std::uint64_t read_ranks(std::string_view content, Vocabulary& vocabulary) {
 
 }  // namespace
 
-std::unique_ptr<Tokenizer> load_rank_file(std::string_view content, const TokenizerOptions& options) {
-  BpeModel model;
-  const auto* known =
-      std::ranges::find(kKnownEncodings, read_ranks(content, model.vocabulary), &KnownEncoding::hash);
-  const bool is_known = known != std::end(kKnownEncodings);
-  if (!is_known && options.pattern.empty()) {
-    fail_usage(
-        "not r50k, p50k, cl100k or o200k, and a rank file holds no split pattern; give --pattern REGEX");
-  }
-  derive_merges_from_ranks(model);
-  if (!model.merges.has_all_bytes()) fail("not all 256 bytes have a rank; check that the file is whole");
+TokenizerSpec builtin_gpt2() {
+  constexpr TokenId kEndOfText = 50256;
+  TokenizerSpec spec{.source = "gpt2",
+                     .added = {{"<|endoftext|>", kEndOfText}},
+                     .pre_tokenizers = {step::split_by(Pattern::gpt2)}};
+  spec.bos = spec.eos = kEndOfText;
+  ArchiveReader tables{gpt2_table()};
+  spec.model.tokens.archive(tables);
+  spec.model.merge_table.emplace().archive(tables);
+  return spec;
+}
 
-  if (is_known) {
+TokenizerSpec read_rank_file(std::string_view content, const std::string& pattern) {
+  TokenizerSpec spec;
+  const auto* known =
+      std::ranges::find(kKnownEncodings, read_ranks(content, spec.model.tokens), &KnownEncoding::hash);
+  if (known != std::end(kKnownEncodings)) {
     for (const auto& [text, id] : known->special_tokens) {
-      if (!text.empty()) model.vocabulary.set(id, text, TokenKind::special);
+      if (!text.empty()) spec.added.push_back({std::string(text), id});
     }
-    model.vocabulary.bos = model.vocabulary.eos = known->special_tokens[0].second;
+    spec.bos = spec.eos = spec.added.front().id;
+    spec.pre_tokenizers = {step::split_by(known->pattern)};
+  } else if (pattern.empty()) {
+    fail_usage("not r50k, p50k, cl100k or o200k, and a rank file holds no split pattern; give {}",
+               setting("pattern", "REGEX"));
   }
+  if (pattern.empty()) return spec;
   // tiktoken keeps the matches and drops what lies between them.
-  std::unique_ptr<Splitter> splitter =
-      options.pattern.empty() ? pattern_splitter(known->pattern) : from_option("--pattern", [&] {
-        return splitter_for({options.pattern, Dialect::tiktoken, Delimiters::removed, true});
-      });
-  return with_special_tokens(make_bpe_tokenizer(std::move(model), std::move(splitter)),
-                             options.allow_special);
+  const RegexSplit split{pattern, Dialect::tiktoken, Delimiters::removed, true};
+  from_option(setting("pattern"), [&] { splitter_for(split); });
+  spec.pre_tokenizers = {split};
+  return spec;
 }
 
 }  // namespace tessera

@@ -1,30 +1,18 @@
-// Hugging Face's tokenizer.json, for byte-level BPE. Its parts become stages, from the outside in: added
-// tokens, the normalizer, normalized added tokens, each step of the pre-tokenizer, and the model.
+// Hugging Face's tokenizer.json, for byte-level BPE.
 #include <algorithm>
 #include <cctype>
 
-#include "base/global_log.h"
-#include "tokenize/formats/formats.h"
+#include "tokenize/formats/files.h"
 #include "tokenize/formats/json_fields.h"
-#include "tokenize/split/regex.h"
-#include "tokenize/stages/added_tokens.h"
-#include "tokenize/stages/stages.h"
 
 namespace tessera {
 namespace {
 
 constexpr std::size_t kMaxSteps = 32;
 
-// The file may be sound, but has a part that we do not implement.
-class UnsupportedPart : public Error {
- public:
-  using Error::Error;
-};
-
 [[noreturn]] void refuse(std::string_view part, std::string_view name) {
-  throw UnsupportedPart(escaped(fmt::format(
-      "the {} {} is not supported; give a byte-level BPE, or the SentencePiece .model if there is one", part,
-      name)));
+  fail("the {} {} is not supported; give a byte-level BPE, or the SentencePiece .model if there is one", part,
+       name);
 }
 
 std::string type_of(const Json& part) { return part.at("type").get<std::string>(); }
@@ -52,7 +40,7 @@ std::string model_type(const Json& model) {
   return model.contains("merges") ? "BPE" : field(model, "vocab").is_array() ? "Unigram" : "WordPiece";
 }
 
-BpeModel read_model(const Json& model) {
+ModelSpec read_model(const Json& model) {
   for (const char* name : {"dropout", "continuing_subword_prefix", "end_of_word_suffix", "byte_fallback"}) {
     const Json& value = field(model, name);
     if (!value.is_null() && value != 0 && value != false && value != Json("")) refuse("BPE setting", name);
@@ -68,12 +56,9 @@ BpeModel read_model(const Json& model) {
     if (!pair) fail("merge {}: not two tokens with a space between them; check the file", merges.size() + 1);
     merges.push_back(*pair);
   }
-  BpeModel bpe = make_byte_level_model(model.at("vocab"), merges, flag(model, "ignore_merges"));
-  // An unknown token comes out only for bytes that the vocabulary lacks, and some bytes are in no UTF-8.
-  for (int byte = 0; byte <= 0xF4 && !field(model, "unk_token").is_null(); ++byte) {
-    const bool lacking = bpe.merges.token_of(static_cast<char>(byte)) == MergeTable::kNoToken;
-    if (lacking && byte != 0xC0 && byte != 0xC1) refuse("BPE setting", "unk_token");
-  }
+  ModelSpec bpe = read_byte_level_model(model.at("vocab"), merges);
+  bpe.ignore_merges = flag(model, "ignore_merges");
+  if (!field(model, "unk_token").is_null()) bpe.unknown = 0;
   return bpe;
 }
 
@@ -86,82 +71,75 @@ std::string regex_of_literal(std::string_view literal) {
   return regex;
 }
 
-std::unique_ptr<Splitter> read_split(const Json& step) {
+RegexSplit read_split(const Json& step) {
   constexpr std::string_view kBehaviors[] = {"Isolated", "Removed", "MergedWithPrevious", "MergedWithNext",
                                              "Contiguous"};
   const auto behavior = step.at("behavior").get<std::string>();
   const auto* found = std::ranges::find(kBehaviors, behavior);
   if (found == std::end(kBehaviors)) refuse("Split behavior", behavior);
   const Json& pattern = step.at("pattern");
-  return splitter_for({pattern.contains("Regex") ? pattern.at("Regex").get<std::string>()
-                                                 : regex_of_literal(pattern.at("String").get<std::string>()),
-                       Dialect::oniguruma, static_cast<Delimiters>(found - kBehaviors),
-                       flag(step, "invert")});
+  return {pattern.contains("Regex") ? pattern.at("Regex").get<std::string>()
+                                    : regex_of_literal(pattern.at("String").get<std::string>()),
+          Dialect::oniguruma, static_cast<Delimiters>(found - kBehaviors), flag(step, "invert")};
 }
 
-// The pre-tokenizer's splitters in order. A null stands for ByteLevel's prefix space.
-std::vector<std::unique_ptr<Splitter>> read_pre_tokenizer(const Json& part) {
-  std::vector<std::unique_ptr<Splitter>> splitters;
+std::vector<step::PreTokenizer> read_pre_tokenizer(const Json& part) {
+  std::vector<step::PreTokenizer> steps;
   bool is_byte_level = false;
   for (const Json* step : steps_of(part, "pretokenizers")) {
     const std::string type = type_of(*step);
     // A later step would see GPT-2's spelling of the bytes, not the text.
     if (is_byte_level) refuse("pre-tokenizer", type + " after ByteLevel");
     if (type == "Split") {
-      splitters.push_back(read_split(*step));
+      steps.emplace_back(read_split(*step));
     } else if (type == "Digits") {
-      splitters.push_back(digit_splitter(flag(*step, "individual_digits")));
+      steps.emplace_back(step::Digits{flag(*step, "individual_digits")});
     } else if (type == "ByteLevel") {
       is_byte_level = true;
-      if (flag(*step, "add_prefix_space", true)) splitters.push_back(nullptr);
-      if (flag(*step, "use_regex", true)) splitters.push_back(pattern_splitter(Pattern::gpt2));
+      if (flag(*step, "add_prefix_space", true)) steps.emplace_back(step::PrefixSpace{});
+      if (flag(*step, "use_regex", true)) steps.emplace_back(step::split_by(Pattern::gpt2));
     } else {
       refuse("pre-tokenizer", type);
     }
   }
   if (!is_byte_level) refuse("model", "BPE without a ByteLevel pre-tokenizer");
-  if (splitters.empty() || splitters.back() == nullptr) splitters.push_back(whole_text_splitter());
-  return splitters;
+  return steps;
 }
 
-// In any order, NFC and NFKC together are NFKC.
-std::optional<NormalForm> read_normalizer(const Json& part) {
-  std::optional<NormalForm> form;
+std::vector<step::Normalizer> read_normalizer(const Json& part) {
+  std::vector<step::Normalizer> steps;
   for (const Json* step : steps_of(part, "normalizers")) {
     const std::string type = type_of(*step);
     if (type != "NFC" && type != "NFKC") refuse("normalizer", type);
-    form = type == "NFKC" ? NormalForm::nfkc : form.value_or(NormalForm::nfc);
+    steps.push_back(type == "NFC" ? step::NormalForm::nfc : step::NormalForm::nfkc);
   }
-  return form;
+  return steps;
 }
 
-struct AddedTokenSets {
-  std::vector<AddedToken> raw, normalized;
-};
+AddedToken read_added_token(const Json& entry) {
+  const bool special = flag(entry, "special");
+  return {entry.at("content").get<std::string>(),
+          entry.contains("id") ? token_id(entry.at("id")) : 0,
+          special,
+          flag(entry, "lstrip"),
+          flag(entry, "rstrip"),
+          flag(entry, "normalized", !special),
+          flag(entry, "single_word")};
+}
 
-AddedTokenSets read_added_tokens(const Json& file, std::optional<NormalForm> form, bool allow_special,
-                                 Vocabulary& vocabulary) {
-  AddedTokenSets sets;
+void read_added_tokens(const Json& file, TokenizerSpec& spec) {
   const Json& vocab = file.at("model").at("vocab");
   // The reference ignores the ids in this list: a token has its id in the model, or else the next one.
   TokenId next_id = vocab.size();
   for (const Json& entry : field(file, "added_tokens")) {
     AddedToken token = read_added_token(entry);
     if (token.text.empty()) continue;
-    if (flag(entry, "single_word") && (allow_special || !token.special))
-      refuse("added-token setting", "single_word");
     const bool in_model = vocab.contains(token.text);
     token.id = in_model ? token_id(vocab.at(token.text)) : next_id++;
-    if (!in_model && vocabulary.contains(token.id))
+    if (!in_model && spec.model.tokens.contains(token.id))
       fail("added token {} gets id {}, which is in use; check the file", token.text, token.id);
-    const std::string bytes(in_model ? vocabulary.bytes(token.id) : token.text);
-    vocabulary.set(token.id, bytes, token.special ? TokenKind::special : TokenKind::text);
-
-    const bool is_normalized = flag(entry, "normalized", !token.special);
-    if (is_normalized && form) token.text = normalized(token.text, *form);
-    (is_normalized ? sets.normalized : sets.raw).push_back(std::move(token));
+    spec.added.push_back(std::move(token));
   }
-  return sets;
 }
 
 // The tokens that the post-processor would put around a text.
@@ -181,42 +159,45 @@ Declarations read_post_processor(const Json& part) {
   return declared;
 }
 
-std::unique_ptr<Tokenizer> build_stages(const Json& file, const Declarations& declared,
-                                        const TokenizerOptions& options) {
-  if (!field(file, "model").is_object()) {
-    fail("no \"model\", so this is no tokenizer.json; for vocab.json and merges.txt, give their folder");
+// The SentencePiece model that the file was converted from, unless that changed the ids.
+TokenizerSpec read_source_of(const Json& file, const std::string& model_path) {
+  TokenizerSpec spec = read_tokenizer_file(model_path, read_sentencepiece);
+  const Json& vocab = file.at("model").at("vocab");
+  std::size_t index = 0;
+  // Unigram models list [piece, score]; BPE models map piece to id.
+  for (const auto& [key, value] : vocab.items()) {
+    const std::size_t id = vocab.is_array() ? index++ : token_id(value);
+    const std::string piece = vocab.is_array() ? value.at(0).get<std::string>() : key;
+    if (id < spec.model.tokens.size() && !piece.starts_with('<') &&
+        spec.model.tokens.bytes(id) != spaces_restored(piece))
+      fail("its SentencePiece model numbers the tokens differently; for that model's own ids give {}",
+           setting("tokenizer", model_path));
   }
-  if (const std::string type = model_type(file.at("model")); type != "BPE") refuse("model", type);
-  const std::optional<NormalForm> form = read_normalizer(field(file, "normalizer"));
-  std::vector<std::unique_ptr<Splitter>> splitters = read_pre_tokenizer(field(file, "pre_tokenizer"));
-  BpeModel model = read_model(file.at("model"));
-  AddedTokenSets added = read_added_tokens(file, form, options.allow_special, model.vocabulary);
-  read_post_processor(field(file, "post_processor")).apply_to(model.vocabulary);
-  declared.apply_to(model.vocabulary);
-
-  std::unique_ptr<Tokenizer> tokenizer = make_bpe_tokenizer(std::move(model), std::move(splitters.back()));
-  for (auto splitter = splitters.rbegin() + 1; splitter != splitters.rend(); ++splitter) {
-    tokenizer = *splitter ? with_splitter(std::move(tokenizer), std::move(*splitter))
-                          : with_prefix_space(std::move(tokenizer));
-  }
-  tokenizer = with_added_tokens(std::move(tokenizer), std::move(added.normalized), options.allow_special);
-  if (form) tokenizer = with_normalizer(std::move(tokenizer), *form);
-  return with_added_tokens(std::move(tokenizer), std::move(added.raw), options.allow_special);
+  std::vector<AddedToken> added;
+  for (const Json& entry : field(file, "added_tokens")) added.push_back(read_added_token(entry));
+  spec.added.insert(spec.added.begin(), added.begin(), added.end());
+  return spec;
 }
 
 }  // namespace
 
-std::unique_ptr<Tokenizer> load_tokenizer_json(std::string_view content, const Declarations& declared,
-                                               const TokenizerOptions& options,
-                                               const std::string& source_model) {
+TokenizerSpec read_tokenizer_json(std::string_view content, const Declarations& declared,
+                                  const std::string& source_model) {
   return read_json(content, [&](const Json& file) {
-    try {
-      return build_stages(file, declared, options);
-    } catch (const UnsupportedPart& refusal) {
-      if (source_model.empty()) throw;
-      log::debug("trying {}, since {}", source_model, refusal.what());
-      return load_source_of(file, source_model, options);
-    }
+    if (!field(file, "model").is_object())
+      fail("no \"model\", so this is no tokenizer.json; for vocab.json and merges.txt, give their folder");
+    const auto is_byte_level = [](const Json* step) { return type_of(*step) == "ByteLevel"; };
+    if (!source_model.empty() &&
+        std::ranges::none_of(steps_of(field(file, "pre_tokenizer"), "pretokenizers"), is_byte_level))
+      return read_source_of(file, source_model);
+    if (const std::string type = model_type(file.at("model")); type != "BPE") refuse("model", type);
+    TokenizerSpec spec{.normalizers = read_normalizer(field(file, "normalizer")),
+                       .pre_tokenizers = read_pre_tokenizer(field(file, "pre_tokenizer")),
+                       .model = read_model(file.at("model"))};
+    read_added_tokens(file, spec);
+    read_post_processor(field(file, "post_processor")).apply_to(spec);
+    declared.apply_to(spec);
+    return spec;
   });
 }
 

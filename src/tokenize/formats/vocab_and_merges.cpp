@@ -4,20 +4,16 @@
 
 #include "tokenize/formats/formats.h"
 #include "tokenize/formats/json_fields.h"
-#include "tokenize/stages/added_tokens.h"
-#include "tokenize/stages/stages.h"
 
 namespace tessera {
 namespace {
 
-std::optional<TokenId> find_token(const Vocabulary& vocabulary, const Declarations::Token& token) {
-  if (const auto* id = std::get_if<TokenId>(&token))
-    return vocabulary.contains(*id) ? std::optional(*id) : std::nullopt;
-  const auto* text = std::get_if<std::string>(&token);
-  for (TokenId id = vocabulary.size(); text != nullptr && id-- > 0;) {
-    if (vocabulary.contains(id) && vocabulary.bytes(id) == *text) return id;
-  }
-  return std::nullopt;
+std::optional<TokenId> find_token(const TokenizerSpec& spec, const Declarations::Token& token) {
+  if (const auto* text = std::get_if<std::string>(&token)) return spec.find(*text);
+  const auto* id = std::get_if<TokenId>(&token);
+  const bool exists = id != nullptr && (spec.model.tokens.contains(*id) ||
+                                        std::ranges::count(spec.added, *id, &AddedToken::id) != 0);
+  return exists ? std::optional(*id) : std::nullopt;
 }
 
 void declare(Declarations::Token& token, const Json& name, const Json& id) {
@@ -33,41 +29,24 @@ void declare(Declarations::Token& token, const Json& name, const Json& id) {
 
 }  // namespace
 
-BpeModel make_byte_level_model(const Json& vocab, std::span<const byte_level::SpelledMerge> merges,
-                               bool ignore_merges) {
+ModelSpec read_byte_level_model(const Json& vocab, std::span<const byte_level::SpelledMerge> merges) {
   if (!vocab.is_object()) fail("the vocabulary is not an object of tokens and ids; check the file");
-  BpeModel model;
+  ModelSpec model{ModelSpec::Kind::byte_level_bpe};
   std::unordered_map<std::string_view, TokenId> ids(vocab.size());
-  std::vector<TokenId> reachable;
-  std::vector<std::pair<TokenId, std::string_view>> not_byte_level;
   for (const auto& [spelling, value] : vocab.get_ref<const Json::object_t&>()) {
     const TokenId id = token_id(value);
-    if (model.vocabulary.contains(id)) fail("id {} is used twice in the vocabulary; check the file", id);
-    const std::optional<std::string> bytes = byte_level::bytes_of(spelling);
-    model.vocabulary.set(id, bytes.value_or(""), TokenKind::text);
-    if (!bytes || bytes->empty()) {
-      not_byte_level.emplace_back(id, spelling);
-      continue;
-    }
-    ids[spelling] = id;
-    reachable.push_back(id);
+    if (model.tokens.contains(id)) fail("id {} is used twice in the vocabulary; check the file", id);
+    model.tokens.set(id, spelling, TokenKind::text);
+    if (!spelling.empty() && byte_level::bytes_of(spelling)) ids[spelling] = id;
   }
-
-  std::vector<Merge> numbered;
   const auto id_of = [&](std::string_view spelling) {
     const auto found = ids.find(spelling);
     if (found != ids.end()) return found->second;
-    fail("merge {}: \"{}\" is not in the vocabulary; give files of one tokenizer", numbered.size() + 1,
+    fail("merge {}: \"{}\" is not in the vocabulary; give files of one tokenizer", model.merges.size() + 1,
          spelling);
   };
-  for (const auto& [left, right] : merges) {
-    numbered.push_back({id_of(left), id_of(right), id_of(std::string(left).append(right))});
-  }
-  model.merges = MergeTable(model.vocabulary, numbered);
-  if (ignore_merges) find_unmerged_tokens(model, reachable);
-
-  // No text gives these tokens, so they get their bytes only now that the table is made.
-  for (const auto& [id, spelling] : not_byte_level) model.vocabulary.set(id, spelling, TokenKind::text);
+  for (const auto& [left, right] : merges)
+    model.merges.push_back({id_of(left), id_of(right), id_of(std::string(left).append(right))});
   return model;
 }
 
@@ -79,33 +58,24 @@ void Declarations::read(std::string_view json) {
   });
 }
 
-void Declarations::apply_to(Vocabulary& vocabulary) const {
-  if (const std::optional<TokenId> id = find_token(vocabulary, bos)) vocabulary.bos = id;
-  if (const std::optional<TokenId> id = find_token(vocabulary, eos)) vocabulary.eos = id;
+void Declarations::apply_to(TokenizerSpec& spec) const {
+  if (const std::optional<TokenId> id = find_token(spec, bos)) spec.bos = id;
+  if (const std::optional<TokenId> id = find_token(spec, eos)) spec.eos = id;
 }
 
-std::unique_ptr<Tokenizer> load_vocab_and_merges(std::string_view vocab_json, std::string_view merges_txt,
-                                                 const Declarations& declared,
-                                                 const TokenizerOptions& options) {
+TokenizerSpec read_vocab_and_merges(std::string_view vocab_json, std::string_view merges_txt) {
   const std::vector<byte_level::SpelledMerge> merges =
       with_place("merges", [&] { return byte_level::parse_merges(merges_txt); });
-  BpeModel model =
-      read_json(vocab_json, [&](const Json& vocab) { return make_byte_level_model(vocab, merges, false); });
+  TokenizerSpec spec{.pre_tokenizers = {step::split_by(Pattern::gpt2)}};
+  spec.model = read_json(vocab_json, [&](const Json& vocab) { return read_byte_level_model(vocab, merges); });
 
   // These files do not mark special tokens. GPT-2's and RoBERTa's are known by name.
-  Vocabulary& vocabulary = model.vocabulary;
-  for (const std::string name : {"<|endoftext|>", "<s>", "</s>", "<pad>", "<unk>", "<mask>"}) {
-    if (const std::optional<TokenId> id = find_token(vocabulary, name))
-      vocabulary.set(*id, name, TokenKind::special);
+  for (const char* name : {"<|endoftext|>", "<s>", "</s>", "<pad>", "<unk>", "<mask>"}) {
+    if (const std::optional<TokenId> id = spec.find(name)) spec.added.push_back({name, *id});
   }
-  Declarations{"<s>", "</s>"}.apply_to(vocabulary);
-  Declarations{"<|endoftext|>", "<|endoftext|>"}.apply_to(vocabulary);
-  declared.apply_to(vocabulary);
-
-  std::unique_ptr<Tokenizer> tokenizer =
-      make_bpe_tokenizer(std::move(model), pattern_splitter(Pattern::gpt2));
-  if (declared.add_prefix_space) tokenizer = with_prefix_space(std::move(tokenizer));
-  return with_special_tokens(std::move(tokenizer), options.allow_special);
+  Declarations{"<s>", "</s>"}.apply_to(spec);
+  Declarations{"<|endoftext|>", "<|endoftext|>"}.apply_to(spec);
+  return spec;
 }
 
 }  // namespace tessera

@@ -1,12 +1,7 @@
-#include "tokenize/stages/added_tokens.h"
-
-#include <algorithm>
-#include <atomic>
-#include <span>
-
-#include "base/global_log.h"
-#include "tokenize/byte_pairs.h"
+// Tokens that are found in the text before it is split: special tokens, and Hugging Face's added tokens.
+#include "base/setting.h"
 #include "tokenize/stages/stage.h"
+#include "tokenize/stages/stages.h"
 #include "tokenize/unicode.h"
 
 namespace tessera {
@@ -16,8 +11,9 @@ bool is_whitespace(utf8::Char found) { return unicode::class_of(found.code) == u
 
 class AddedTokens final : public Stage {
  public:
-  AddedTokens(std::unique_ptr<Tokenizer> inner, std::vector<AddedToken> tokens, bool allow_special)
-      : Stage(std::move(inner)), tokens_(std::move(tokens)), allow_special_(allow_special) {
+  AddedTokens(std::unique_ptr<Tokenizer> inner, std::vector<AddedToken> tokens,
+              std::shared_ptr<SpecialText> special)
+      : Stage(std::move(inner)), tokens_(std::move(tokens)), special_(std::move(special)) {
     std::ranges::stable_sort(tokens_, {}, &AddedToken::text);
     const auto same_text = [](const AddedToken& a, const AddedToken& b) { return a.text == b.text; };
     tokens_.erase(std::unique(tokens_.begin(), tokens_.end(), same_text), tokens_.end());
@@ -40,9 +36,9 @@ class AddedTokens final : public Stage {
   }
 
  private:
-  bool takes(const AddedToken& token) const { return allow_special_ || !token.special; }
+  bool takes(const AddedToken& token) const { return special_->allowed || !token.special; }
 
-  bool watches() const { return takes_any_ || !warned_; }
+  bool watches() const { return takes_any_ || !special_->warned; }
 
   bool leaves_alone(PaddedText text) const override {
     return !text.empty() && (!watches() || next_opening(text, 0) >= text.size());
@@ -104,37 +100,25 @@ class AddedTokens final : public Stage {
   }
 
   void warn_once(const AddedToken& token) const {
-    if (warned_ || warned_.exchange(true)) return;
-    log::warn("the input holds {}, which is read as ordinary text; give --allow-special to make it token {}",
-              token.text, token.id);
+    if (special_->warned || special_->warned.exchange(true)) return;
+    special_->log.warn("the input holds {}, which is read as ordinary text; give {} to make it token {}",
+                       token.text, setting("allow_special"), token.id);
   }
 
   std::vector<AddedToken> tokens_;
-  bool allow_special_;
+  std::shared_ptr<SpecialText> special_;
   bool takes_any_ = false;
   BytePairs openings_;
   BytePairs uncuttable_;
-
-  // One warning for the run, though a tokenizer may have two of these stages.
-  static inline std::atomic<bool> warned_{false};
 };
 
 }  // namespace
 
 std::unique_ptr<Tokenizer> with_added_tokens(std::unique_ptr<Tokenizer> inner, std::vector<AddedToken> tokens,
-                                             bool allow_special) {
+                                             std::shared_ptr<SpecialText> special) {
   std::erase_if(tokens, [](const AddedToken& token) { return token.text.empty(); });
   if (tokens.empty()) return inner;
-  return std::make_unique<AddedTokens>(std::move(inner), std::move(tokens), allow_special);
-}
-
-std::unique_ptr<Tokenizer> with_special_tokens(std::unique_ptr<Tokenizer> inner, bool allow_special,
-                                               std::vector<AddedToken> tokens) {
-  const Vocabulary& vocabulary = inner->vocabulary();
-  for (TokenId id = 0; id < vocabulary.size(); ++id) {
-    if (vocabulary.kind(id) == TokenKind::special) tokens.push_back({std::string(vocabulary.bytes(id)), id});
-  }
-  return with_added_tokens(std::move(inner), std::move(tokens), allow_special);
+  return std::make_unique<AddedTokens>(std::move(inner), std::move(tokens), std::move(special));
 }
 
 }  // namespace tessera

@@ -14,6 +14,8 @@
 namespace tessera {
 namespace {
 
+using step::NormalForm;
+
 // utf8proc orders combining marks in quadratic time. Unicode's stream-safe text has at most 30 in a row.
 constexpr std::size_t kMaxMarks = 4096;
 

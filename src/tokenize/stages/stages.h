@@ -1,16 +1,23 @@
-// The stages that can be put in front of any tokenizer. See also added_tokens.h.
+// The stages that can be put in front of any tokenizer.
 #pragma once
 
-#include <cstdint>
-#include <memory>
-#include <string>
-#include <string_view>
-#include <vector>
+#include <atomic>
 
-#include "tokenize/split/splitter.h"
-#include "tokenize/tokenizer.h"
+#include "tokenize/spec.h"
 
 namespace tessera {
+
+// What becomes of a special token's text: its id if that is allowed, or else text, with one warning.
+struct SpecialText {
+  SpecialText(bool is_allowed, Log& warnings) : allowed(is_allowed), log(warnings) {}
+  bool allowed;
+  Log& log;
+  std::atomic<bool> warned{false};
+};
+
+// Matches are leftmost, then longest.
+std::unique_ptr<Tokenizer> with_added_tokens(std::unique_ptr<Tokenizer> inner, std::vector<AddedToken> tokens,
+                                             std::shared_ptr<SpecialText> special);
 
 // Tokenizes each piece on its own.
 std::unique_ptr<Tokenizer> with_splitter(std::unique_ptr<Tokenizer> inner,
@@ -19,12 +26,10 @@ std::unique_ptr<Tokenizer> with_splitter(std::unique_ptr<Tokenizer> inner,
 // Puts a space before a text that does not start with one.
 std::unique_ptr<Tokenizer> with_prefix_space(std::unique_ptr<Tokenizer> inner);
 
-enum class NormalForm : std::uint8_t { nfc, nfkc };
-
 // Like Hugging Face's normalizers, it leaves characters newer than Unicode 9 alone.
-std::unique_ptr<Tokenizer> with_normalizer(std::unique_ptr<Tokenizer> inner, NormalForm form);
+std::unique_ptr<Tokenizer> with_normalizer(std::unique_ptr<Tokenizer> inner, step::NormalForm form);
 
-std::string normalized(std::string_view text, NormalForm form);
+std::string normalized(std::string_view text, step::NormalForm form);
 
 // Maps ids through the content of a fairseq dict.txt.
 std::unique_ptr<Tokenizer> with_fairseq_dict(std::unique_ptr<Tokenizer> inner, std::string_view dict);

@@ -1,30 +1,19 @@
 // A text for GPT-2's merges under each built-in pattern. The vector splitter, the caches and the side-by-side
 // merger must give what the plain splitter and the heap give.
-#include "base/embedded.h"
 #include "fuzz/encoding.h"
 #include "tokenize/bpe/merger.h"
-#include "tokenize/bpe/model.h"
-#include "tokenize/formats/archive.h"
-
-TESSERA_EMBEDDED(gpt2_table)
+#include "tokenize/formats/formats.h"
+#include "tokenize/models/models.h"
 
 namespace tessera::fuzz {
 namespace {
 
-BpeModel gpt2_model() {
-  BpeModel model;
-  ArchiveReader tables{gpt2_table()};
-  model.vocabulary.archive(tables);
-  model.merges.archive(tables);
-  return model;
-}
-
 Ids plain_ids(Pattern pattern, std::string_view text) {
-  static const BpeModel model = gpt2_model();
+  static const MergeTable table = builtin_gpt2().model.merge_table.value();
   Buffer<TokenId> ids;
   for (std::size_t start = 0, end = 0; start < text.size(); start = end) {
     end = piece_end(pattern, text, start);
-    merge_with_heap(model.merges, text.substr(start, end - start), ids);
+    merge_with_heap(table, text.substr(start, end - start), ids);
   }
   return {ids.begin(), ids.end()};
 }
@@ -39,7 +28,8 @@ void fast_and_plain(Input input) {
   const std::string_view text = input.rest();
 
   const Ids plain = plain_ids(pattern, text);
-  const auto tokenizer = make_bpe_tokenizer(gpt2_model(), pattern_splitter(pattern, level), level);
+  const auto tokenizer = make_cached_tokenizer(builtin_gpt2().model.tokens, pattern_splitter(pattern, level),
+                                               make_byte_bpe(builtin_gpt2().model, Log::silent()), level);
   const auto encoder = tokenizer->make_encoder();
   expect(encoder->ids_of(text) == plain, "the fast ids are the plain ones");
   expect(encoder->ids_of(text) == plain, "the cached ids are the plain ones");

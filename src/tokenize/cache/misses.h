@@ -1,27 +1,13 @@
-// The ids of the pieces that the encoder's hot loop did not find: from the slower caches, or else by merging.
+// The ids of the pieces that the encoder's hot loop did not find: from the slower caches, or else the model.
 #pragma once
 
 #include <array>
-#include <cstdint>
-#include <memory>
-#include <span>
-#include <string_view>
-#include <unordered_map>
 
-#include "tokenize/bpe/long_cache.h"
-#include "tokenize/bpe/merger.h"
-#include "tokenize/bpe/model.h"
-#include "tokenize/bpe/short_cache.h"
+#include "tokenize/cache/long_cache.h"
+#include "tokenize/cache/short_cache.h"
+#include "tokenize/piece_model.h"
 
 namespace tessera {
-
-// What all of a tokenizer's threads read.
-struct SharedBpe {
-  BpeModel model;
-  std::unique_ptr<Splitter> splitter;
-  CpuLevel level;
-  std::unordered_map<std::string_view, TokenId> unmerged;
-};
 
 struct Miss {
   const char* start;
@@ -34,19 +20,18 @@ struct Miss {
 template <class Id, std::size_t kMaxMisses>
 class MissSolver {
  public:
-  MissSolver(const SharedBpe& bpe, ShortCache<Id>& short_cache)
-      : bpe_(bpe), short_cache_(short_cache), merger_(make_merger(bpe.model.merges, bpe.level)) {}
+  MissSolver(PieceEncoder& model, ShortCache<Id>& short_cache) : model_(model), short_cache_(short_cache) {}
 
   void solve(std::span<const Miss> misses) {
     look_up(misses);
-    const MergedPieces& merged = merger_->merge({unknown_pieces_.data(), unknown_count_});
-    for (std::size_t i = 0; i < unknown_count_; ++i) answers_[unknown_[i]].ids = merged[i];
+    const PieceIds& encoded = model_.encode({unknown_pieces_.data(), unknown_count_});
+    for (std::size_t i = 0; i < unknown_count_; ++i) answers_[unknown_[i]].ids = encoded[i];
   }
 
   // 16 more ids may be read after them. They hold until remember().
   std::span<const TokenId> ids_of(std::size_t miss) const { return answers_[miss].ids; }
 
-  // Caches what solve() had to merge.
+  // Caches what solve() had to ask the model.
   void remember() {
     for (std::size_t i = 0; i < unknown_count_; ++i) {
       const std::string_view piece = unknown_pieces_[i];
@@ -99,22 +84,14 @@ class MissSolver {
     }
   }
 
-  [[gnu::always_inline]] void add_unknown(std::size_t miss, std::string_view piece) {
-    if (!bpe_.unmerged.empty()) {
-      if (const auto token = bpe_.unmerged.find(piece); token != bpe_.unmerged.end()) {
-        answers_[miss].copied[0] = token->second;
-        answers_[miss].ids = {answers_[miss].copied.data(), 1};
-        return;
-      }
-    }
+  void add_unknown(std::size_t miss, std::string_view piece) {
     unknown_[unknown_count_] = miss;
     unknown_pieces_[unknown_count_++] = piece;
   }
 
-  const SharedBpe& bpe_;
+  PieceEncoder& model_;
   ShortCache<Id>& short_cache_;
   LongCache long_cache_;
-  std::unique_ptr<Merger> merger_;
 
   std::array<Answer, kMaxMisses + 2> answers_;  // two more, for reading past the last
   std::size_t unknown_count_ = 0;

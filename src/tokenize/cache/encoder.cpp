@@ -2,14 +2,12 @@
 //
 // Each slow step waits until there is enough of it to overlap, even across texts. One pass makes each piece's
 // key and prefetches its cache line. A few hundred pieces later, a second copies the ids of the hits to a
-// staging area and notes the misses. These are merged side by side, and then spliced in.
+// staging area and notes the misses. The model solves these together, and they are spliced in.
 #include "base/simd.h"
-#include "tokenize/bpe/misses.h"
-#include "tokenize/bpe/model.h"
-#include "tokenize/bpe/short_cache.h"
+#include "tokenize/cache/misses.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "tokenize/bpe/encoder.cpp"
+#define HWY_TARGET_INCLUDE "tokenize/cache/encoder.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
@@ -46,9 +44,10 @@ HWY_INLINE TokenId* copy_ids(const TokenId* from, std::size_t count, TokenId* ou
 }
 
 template <class Id>
-class BpeEncoder final : public Encoder, private PieceSink {
+class CachedEncoder final : public Encoder, private PieceSink {
  public:
-  explicit BpeEncoder(const SharedBpe& bpe) : bpe_(bpe), solver_(bpe, short_cache_) {}
+  CachedEncoder(const Splitter& splitter, std::unique_ptr<PieceEncoder> model)
+      : splitter_(splitter), model_(std::move(model)), solver_(*model_, short_cache_) {}
 
   void encode(PaddedText text, Buffer<TokenId>& ids, Buffer<TextSpan>* spans) override {
     std::size_t end = 0;
@@ -64,7 +63,7 @@ class BpeEncoder final : public Encoder, private PieceSink {
     text_ends_.clear();
     for (const PaddedText text : texts) {
       text_ = text.data();
-      bpe_.splitter->split(text, *this);
+      splitter_.split(text, *this);
       if (run_count_ == 0) runs_[run_count_++] = {};
       ++runs_[run_count_ - 1].texts_ended;
     }
@@ -98,7 +97,7 @@ class BpeEncoder final : public Encoder, private PieceSink {
     if (spans_ == nullptr && queued_count_ < kEnoughQueued) return;
     stage_queued();
     if (spans_ != nullptr || miss_count_ >= kEnoughMisses || staged_count_ >= kEnoughStaged) flush();
-    if (spans_ != nullptr) append_spans(bounds.front(), {ids_->begin() + first_id, ids_->end()});
+    if (spans_ != nullptr) model_->locate(text_, bounds, {ids_->begin() + first_id, ids_->end()}, *spans_);
   }
 
   void enqueue(const std::uint32_t* bounds, std::uint32_t count) {
@@ -172,22 +171,8 @@ class BpeEncoder final : public Encoder, private PieceSink {
     ids_->set_end(copy_ids(&staged_[done], staged_count_ - done, out));
   }
 
-  // A token covers as many bytes as it has, not counting those that the vocabulary lacks.
-  void append_spans(std::uint32_t at, std::span<const TokenId> ids) {
-    const BpeModel& model = bpe_.model;
-    TextSpan* out = spans_->room(ids.size());
-    for (const TokenId id : ids) {
-      const std::uint32_t start = at;
-      std::size_t size = model.vocabulary.bytes(id).size();
-      for (; !model.merges.has_all_bytes() && size != 0; ++at) {
-        size -= model.merges.token_of(text_[at]) != MergeTable::kNoToken;
-      }
-      *out++ = {start, at += size};
-    }
-    spans_->set_end(out);
-  }
-
-  const SharedBpe& bpe_;
+  const Splitter& splitter_;
+  std::unique_ptr<PieceEncoder> model_;
   Cache short_cache_;
   MissSolver<Id, kMaxMisses> solver_;
 
@@ -207,9 +192,11 @@ class BpeEncoder final : public Encoder, private PieceSink {
   std::array<Miss, kMaxMisses> misses_;
 };
 
-std::unique_ptr<Encoder> make_bpe_encoder(const SharedBpe& bpe) {
-  if (bpe.model.vocabulary.size() <= 1 << 16) return std::make_unique<BpeEncoder<std::uint16_t>>(bpe);
-  return std::make_unique<BpeEncoder<std::uint32_t>>(bpe);
+std::unique_ptr<Encoder> make_cached_encoder(std::size_t vocabulary_size, const Splitter& splitter,
+                                             std::unique_ptr<PieceEncoder> model) {
+  if (vocabulary_size <= 1 << 16)
+    return std::make_unique<CachedEncoder<std::uint16_t>>(splitter, std::move(model));
+  return std::make_unique<CachedEncoder<std::uint32_t>>(splitter, std::move(model));
 }
 
 }  // namespace
@@ -220,29 +207,37 @@ HWY_AFTER_NAMESPACE();
 namespace tessera {
 namespace {
 
-class BpeTokenizer final : public Tokenizer {
+class CachedTokenizer final : public Tokenizer {
  public:
-  explicit BpeTokenizer(SharedBpe bpe) : bpe_(std::move(bpe)) {
-    for (const TokenId id : bpe_.model.unmerged_tokens) bpe_.unmerged[vocabulary().bytes(id)] = id;
-    const MergeTable& merges = bpe_.model.merges;
-    if (bpe_.unmerged.empty() && merges.has_all_bytes()) bpe_.splitter->may_divide_except_at(merges.seams());
+  CachedTokenizer(Vocabulary vocabulary, std::unique_ptr<Splitter> splitter,
+                  std::unique_ptr<PieceModel> model, CpuLevel level)
+      : vocabulary_(std::move(vocabulary)),
+        splitter_(std::move(splitter)),
+        model_(std::move(model)),
+        level_(level) {
+    if (const BytePairs* seams = model_->seams()) splitter_->may_divide_except_at(*seams);
   }
 
-  const Vocabulary& vocabulary() const override { return bpe_.model.vocabulary; }
+  const Vocabulary& vocabulary() const override { return vocabulary_; }
   std::unique_ptr<Encoder> make_encoder() const override {
-    return TESSERA_KERNEL(bpe_.level, make_bpe_encoder)(bpe_);
+    return TESSERA_KERNEL(level_, make_cached_encoder)(vocabulary_.size(), *splitter_,
+                                                       model_->make_encoder(level_));
   }
-  std::size_t last_cut(std::string_view window) const override { return bpe_.splitter->last_cut(window); }
+  std::size_t last_cut(std::string_view window) const override { return splitter_->last_cut(window); }
 
  private:
-  SharedBpe bpe_;
+  Vocabulary vocabulary_;
+  std::unique_ptr<Splitter> splitter_;
+  std::unique_ptr<PieceModel> model_;
+  CpuLevel level_;
 };
 
 }  // namespace
 
-std::unique_ptr<Tokenizer> make_bpe_tokenizer(BpeModel model, std::unique_ptr<Splitter> splitter,
-                                              CpuLevel level) {
-  return std::make_unique<BpeTokenizer>(SharedBpe{std::move(model), std::move(splitter), level});
+std::unique_ptr<Tokenizer> make_cached_tokenizer(Vocabulary vocabulary, std::unique_ptr<Splitter> splitter,
+                                                 std::unique_ptr<PieceModel> model, CpuLevel level) {
+  return std::make_unique<CachedTokenizer>(std::move(vocabulary), std::move(splitter), std::move(model),
+                                           level);
 }
 
 }  // namespace tessera

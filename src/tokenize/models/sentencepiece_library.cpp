@@ -1,11 +1,9 @@
 // SentencePiece models, through the sentencepiece library.
 #include <sentencepiece_processor.h>
 
-#include <vector>
-
 #include "base/error.h"
 #include "tokenize/formats/formats.h"
-#include "tokenize/stages/added_tokens.h"
+#include "tokenize/models/models.h"
 
 namespace tessera {
 namespace {
@@ -25,8 +23,8 @@ class SentencePieceEncoder final : public Encoder {
 
   void encode(PaddedText text, Buffer<TokenId>& ids, Buffer<TextSpan>* spans) override {
     if (text.size() > kMaxDocumentBytes) {
-      fail("a document is over SentencePiece's limit of {} MiB; divide it with --lines or --separator",
-           kMaxDocumentBytes >> 20);
+      fail("a document is over SentencePiece's limit of {} MiB; divide it with {} or {}",
+           kMaxDocumentBytes >> 20, setting("lines"), setting("separator"));
     }
     sentencepiece::ImmutableSentencePieceText encoded;
     check(processor_.Encode({text.data(), text.size()}, encoded.mutable_proto()));
@@ -60,45 +58,24 @@ class SentencePieceEncoder final : public Encoder {
 
 class SentencePiece final : public Tokenizer {
  public:
-  SentencePiece(std::string_view content, std::span<const AddedToken> added) {
-    if (!processor_.LoadFromSerializedProto({content.data(), content.size()}).ok()) {
-      fail("not a whole SentencePiece model; give a .model, tokenizer.json or .tiktoken file");
-    }
-    for (int id = 0; id < processor_.GetPieceSize(); ++id) add_piece(id);
-    for (const AddedToken& token : added) {
-      if (vocabulary_.contains(token.id)) continue;
-      vocabulary_.set(token.id, token.text, token.special ? TokenKind::special : TokenKind::text);
-    }
-    if (processor_.bos_id() >= 0) vocabulary_.bos = processor_.bos_id();
-    if (processor_.eos_id() >= 0) vocabulary_.eos = processor_.eos_id();
+  SentencePiece(Vocabulary vocabulary, std::shared_ptr<const SentencePieceProcessor> processor)
+      : vocabulary_(std::move(vocabulary)), processor_(std::move(processor)) {
     std::vector<std::string> probe;
-    check(processor_.Encode("a", &probe));
+    check(processor_->Encode("a", &probe));
     vocabulary_.adds_leading_space = !probe.empty() && spaces_restored(probe.front()).starts_with(' ');
   }
 
   const Vocabulary& vocabulary() const override { return vocabulary_; }
   std::unique_ptr<Encoder> make_encoder() const override {
-    return std::make_unique<SentencePieceEncoder>(processor_);
+    return std::make_unique<SentencePieceEncoder>(*processor_);
   }
 
   // A unigram model sums scores along the whole text in floating point, so no cut is provably safe.
   std::size_t last_cut(std::string_view) const override { return 0; }
 
  private:
-  void add_piece(int id) {
-    const std::string piece(processor_.IdToPiece(id));
-    if (processor_.IsByte(id)) {  // spelled <0x0A>
-      vocabulary_.set(id, std::string(1, static_cast<char>(std::stoi(piece.substr(3), nullptr, 16))),
-                      TokenKind::text);
-    } else if (processor_.IsControl(id) || processor_.IsUnknown(id)) {
-      vocabulary_.set(id, piece, TokenKind::special);
-    } else {
-      vocabulary_.set(id, spaces_restored(piece), TokenKind::text);
-    }
-  }
-
-  SentencePieceProcessor processor_;
   Vocabulary vocabulary_;
+  std::shared_ptr<const SentencePieceProcessor> processor_;
 };
 
 }  // namespace
@@ -111,9 +88,28 @@ std::string spaces_restored(std::string_view piece) {
   return text.append(piece);
 }
 
-std::unique_ptr<Tokenizer> load_sentencepiece(std::string_view content, const TokenizerOptions& options,
-                                              const std::vector<AddedToken>& added) {
-  return with_special_tokens(std::make_unique<SentencePiece>(content, added), options.allow_special, added);
+TokenizerSpec read_sentencepiece(std::string_view content) {
+  const auto library = std::make_shared<SentencePieceProcessor>();
+  if (!library->LoadFromSerializedProto({content.data(), content.size()}).ok())
+    fail("not a whole SentencePiece model; give a .model, tokenizer.json or .tiktoken file");
+  TokenizerSpec spec{.model = {.kind = ModelSpec::Kind::sentencepiece, .library = library}};
+  for (int id = 0; id < library->GetPieceSize(); ++id) {
+    std::string piece(library->IdToPiece(id));
+    if (library->IsControl(id) || library->IsUnknown(id)) {
+      spec.added.push_back({piece, static_cast<TokenId>(id)});
+    } else {  // A byte is spelled <0x0A>.
+      piece = library->IsByte(id) ? std::string(1, static_cast<char>(std::stoi(piece.substr(3), nullptr, 16)))
+                                  : spaces_restored(piece);
+    }
+    spec.model.tokens.set(id, piece, TokenKind::text);
+  }
+  if (library->bos_id() >= 0) spec.bos = library->bos_id();
+  if (library->eos_id() >= 0) spec.eos = library->eos_id();
+  return spec;
+}
+
+std::unique_ptr<Tokenizer> make_library_tokenizer(Vocabulary vocabulary, const ModelSpec& spec) {
+  return std::make_unique<SentencePiece>(std::move(vocabulary), spec.library);
 }
 
 }  // namespace tessera
