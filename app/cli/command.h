@@ -2,37 +2,44 @@
 // the completions. CLI11 stays behind this header, which keeps each command's file quick to compile.
 #pragma once
 
-#include <cstdint>
+#include <cmath>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
-#include <variant>
 #include <vector>
 
+#include "base/error.h"
+#include "base/parse_number.h"
 #include "commands/context.h"
 
 namespace tessera::app {
 
 struct Option {
-  using Target =
-      std::variant<bool*, std::string*, std::optional<std::string>*, std::vector<std::string>*,
-                   std::uint64_t*, std::optional<std::uint64_t>*, std::int64_t*, std::optional<std::int64_t>*,
-                   double*, std::optional<double>*, std::function<void(const std::string&)>>;
+  using Assign = std::function<void(const std::string&)>;
 
-  std::string names;  // "-o,--output", or "FILE" for a positional argument
-  std::string value_name;
+  std::string names;       // "-o,--output", or "FILE" for a positional argument
+  std::string value_name;  // "PATH" or "u16|u32"; empty for a flag
   std::string help;
   std::string group;
-  Target target;
+  Assign assign;
+  bool* flag = nullptr;
   std::vector<std::string> choices;
   std::optional<std::pair<double, double>> bounds;
+  std::string_view question;
+  bool is_string = false;
+  bool is_repeatable = false;
   bool is_required = false;
   bool is_hidden = false;
   bool takes_empty = false;
-  std::string_view question;
+
+  bool is_positional() const { return !names.starts_with('-'); }
+  bool takes_path() const { return is_string && value_name != "STRING" && value_name != "REGEX"; }
+  std::string short_name() const { return names == long_name() ? "" : names.substr(0, names.find(',')); }
+  std::string long_name() const { return names.substr(names.find(',') + 1); }
 
   // Options that answer one question exclude each other, so one on the command line replaces any in --config.
   Option& answers(std::string_view shared_question) {
@@ -43,7 +50,6 @@ struct Option {
     takes_empty = true;
     return *this;
   }
-
   // Both ends are allowed.
   Option& between(double least, double most) {
     bounds = {least, most};
@@ -59,10 +65,23 @@ struct Option {
   }
 };
 
-bool is_positional(const Option& option);
-std::string short_name(const Option& option);  // "-o", or empty
-std::string long_name(const Option& option);   // "--output"
-std::string value_name(const Option& option);  // "PATH" or "u16|u32"; empty for a flag
+// Numbers are not left to CLI11, which reads 010 as octal and lets -1 wrap around.
+template <class T>
+void read_value(const std::string& text, T& target) {
+  if constexpr (std::is_arithmetic_v<T>) {
+    const std::optional<T> value = parse_number<T>(text);
+    const char* whole = std::is_signed_v<T> ? "a whole number" : "a whole number from 0";
+    if (!value || !std::isfinite(*value))
+      fail("\"{}\" is not {}", text, std::is_integral_v<T> ? whole : "a finite number");
+    target = *value;
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    target = text;
+  } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
+    target.push_back(text);
+  } else {
+    read_value(text, target.emplace());
+  }
+}
 
 class Command {
  public:
@@ -80,23 +99,30 @@ class Command {
   // The heading in --help of the options that follow.
   void group(std::string_view heading) { group_ = heading; }
 
-  Option& flag(std::string_view names, bool& target, std::string_view help) {
-    return add(names, "", &target, help);
+  // For values with a syntax of their own. An Error from `parse` is blamed on the option.
+  Option& parsed(std::string_view names, std::string_view value_name, Option::Assign parse,
+                 std::string_view help) {
+    return options.emplace_back(
+        Option{std::string(names), std::string(value_name), std::string(help), group_, std::move(parse)});
   }
 
+  Option& flag(std::string_view names, bool& target, std::string_view help) {
+    Option& added = parsed(names, "", nullptr, help);
+    added.flag = &target;
+    return added;
+  }
+
+  // The target is a number, a string, an optional one of those, or a vector of strings that may be repeated.
   template <class T>
   Option& option(std::string_view names, std::string_view value_name, T& target, std::string_view help) {
-    return add(names, value_name, &target, help);
+    Option& added = parsed(
+        names, value_name, [&target](const std::string& text) { read_value(text, target); }, help);
+    added.is_string = std::is_same_v<T, std::string>;
+    added.is_repeatable = std::is_same_v<T, std::vector<std::string>>;
+    return added;
   }
 
-  // For values with a syntax of their own. `parse` reports a bad one with fail_usage().
-  Option& parsed(std::string_view names, std::string_view value_name,
-                 std::function<void(const std::string&)> parse, std::string_view help) {
-    return add(names, value_name, std::move(parse), help);
-  }
-
-  // One of some words, as in choice<Dtype>("--dtype", dtype, {{"u16", Dtype::u16}, {"u32", Dtype::u32}},
-  // "...").
+  // For example, choice<Dtype>("--dtype", dtype, {{"u16", Dtype::u16}, {"u32", Dtype::u32}}, "...").
   template <class Value, class T>
   Option& choice(std::string_view names, T& target, const std::vector<std::pair<std::string, Value>>& words,
                  std::string_view help) {
@@ -105,8 +131,11 @@ class Command {
         if (word == given) target = value;
       }
     };
-    Option& added = add(names, "", assign, help);
-    for (const auto& entry : words) added.choices.push_back(entry.first);
+    Option& added = parsed(names, "", assign, help);
+    for (const auto& entry : words) {
+      added.value_name += (added.choices.empty() ? "" : "|") + entry.first;
+      added.choices.push_back(entry.first);
+    }
     return added;
   }
 
@@ -115,12 +144,9 @@ class Command {
   std::vector<Option> options;
   std::vector<std::string> examples;  // whole command lines, for the end of --help
   std::function<void(const CommandContext&)> run;
-  bool runs_on_every_rank = false;  // of tessera-mpi; else on the first alone
+  bool runs_on_every_rank = false;  // otherwise tessera-mpi runs it on rank 0 alone
 
  private:
-  Option& add(std::string_view names, std::string_view value_name, Option::Target target,
-              std::string_view help);
-
   std::string group_ = "Options";
   std::vector<std::shared_ptr<void>> kept_;
 };

@@ -13,7 +13,9 @@ void add_general_options(Command& command, GeneralOptions& options) {
       "--color", options.color,
       {{"auto", ColorChoice::on_terminal}, {"always", ColorChoice::always}, {"never", ColorChoice::never}},
       "When to use colour (auto: on a terminal, unless NO_COLOR is set)");
-  command.option("--config", "FILE", options.config, "Read options from this command's table in a TOML file");
+  // The parser acts on this option itself, and expects it last.
+  command.parsed("--config", "FILE", nullptr, "Read options from this command's table in a TOML file")
+      .is_string = true;
 }
 
 }  // namespace

@@ -24,7 +24,6 @@ struct GeneralOptions {
   bool quiet = false;
   bool verbose = false;
   ColorChoice color = ColorChoice::on_terminal;
-  std::string config;
 };
 
 std::vector<Command> all_commands(GeneralOptions& general);

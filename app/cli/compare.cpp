@@ -1,8 +1,7 @@
 #include "commands/compare.h"
 
 #include "commands.h"
-#include "tokenizer_options.h"
-#include "view_options.h"
+#include "option_groups.h"
 
 namespace tessera::app {
 

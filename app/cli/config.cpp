@@ -33,24 +33,24 @@ toml::table parse_toml(const std::string& path) {
 
 }  // namespace
 
-std::vector<Setting> read_config(const std::string& path) {
-  std::vector<Setting> settings;
+std::vector<ConfigEntry> read_config(const std::string& path) {
+  std::vector<ConfigEntry> entries;
   const toml::table tables = parse_toml(path);
   for (const auto& [name, table] : tables) {
     if (!table.is_table())
       fail_usage("{}: \"{}\" is in no table; put it under one such as [encode]", path, name.str());
     for (const auto& [key, value] : *table.as_table()) {
-      Setting& setting =
-          settings.emplace_back(Setting{std::string(name.str()), fmt::format("--{}", key.str())});
-      std::ranges::replace(setting.option, '_', '-');
+      ConfigEntry& entry =
+          entries.emplace_back(ConfigEntry{std::string(name.str()), fmt::format("--{}", key.str())});
+      std::ranges::replace(entry.option, '_', '-');
       if (const toml::array* array = value.as_array()) {
-        for (const toml::node& item : *array) setting.values.push_back(text_of(item, path));
+        for (const toml::node& item : *array) entry.values.push_back(text_of(item, path));
       } else {
-        setting.values.push_back(text_of(value, path));
+        entry.values.push_back(text_of(value, path));
       }
     }
   }
-  return settings;
+  return entries;
 }
 
 }  // namespace tessera::app

@@ -6,12 +6,12 @@
 
 namespace tessera::app {
 
-struct Setting {
+struct ConfigEntry {
   std::string table;
   std::string option;               // as on the command line, such as "--bad-records"
   std::vector<std::string> values;  // as they would be typed; several for an array
 };
 
-std::vector<Setting> read_config(const std::string& path);
+std::vector<ConfigEntry> read_config(const std::string& path);
 
 }  // namespace tessera::app

@@ -2,8 +2,7 @@
 
 #include "commands.h"
 #include "commands/decode_columns.h"
-#include "input_options.h"
-#include "tokenizer_options.h"
+#include "option_groups.h"
 
 namespace tessera::app {
 

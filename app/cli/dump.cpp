@@ -1,11 +1,18 @@
 #include "commands/dump.h"
 
 #include "commands.h"
-#include "input_options.h"
-#include "tokenizer_options.h"
-#include "view_options.h"
+#include "option_groups.h"
 
 namespace tessera::app {
+
+void add_view_options(Command& command, std::string& output, std::optional<views::Format>& format) {
+  using enum views::Format;
+  command.group("Output");
+  command.option("-o,--output", "PATH", output, "Write here (default: standard output)");
+  command.choice<views::Format>("-f,--format", format,
+                                {{"table", table}, {"tsv", tsv}, {"jsonl", jsonl}, {"html", html}},
+                                "The view (default: by the extension of -o, else table)");
+}
 
 Command dump_command() {
   Command command("dump", "Show one readable row for each token");
@@ -18,7 +25,7 @@ Command dump_command() {
   add_view_options(command, options.output, options.format);
   command.option("--limit", "N", options.limit, "Stop after N tokens");
   command.parsed(
-      "--docs", "A-B", [&options](const std::string& text) { options.docs = DocumentRange::parse(text); },
+      "--docs", "A-B", [&](const std::string& text) { options.docs = DocumentRange::parse(text); },
       "Only these documents, from 0, both included");
 
   add_bos_eos_options(command, options.bos_eos);

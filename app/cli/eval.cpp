@@ -1,10 +1,7 @@
 #include "commands/eval.h"
 
 #include "commands.h"
-#include "input_options.h"
-#include "scoring_options.h"
-#include "shard_options.h"
-#include "tokenizer_options.h"
+#include "option_groups.h"
 
 namespace tessera::app {
 

@@ -61,19 +61,19 @@ std::string help_row(const Option& option) {
 }  // namespace
 
 std::string synopsis(const Option& option) {
-  const std::string letter = short_name(option);
-  const std::string value = value_name(option);
-  return (letter.empty() ? "" : letter + ", ") + long_name(option) + (value.empty() ? "" : " " + value);
+  const std::string letter = option.short_name();
+  return (letter.empty() ? "" : letter + ", ") + option.long_name() +
+         (option.value_name.empty() ? "" : " " + option.value_name);
 }
 
 std::string synopsis(const Command& command) {
   std::string text = "tessera " + command.name;
   for (const Option& option : command.options) {
-    if (option.is_required) text += fmt::format(" {} {}", long_name(option), value_name(option));
+    if (option.is_required) text += fmt::format(" {} {}", option.long_name(), option.value_name);
   }
   text += " [OPTIONS]";
   for (const Option& option : command.options) {
-    if (is_positional(option)) text += fmt::format(" [{}...]", option.names);
+    if (option.is_positional()) text += fmt::format(" [{}...]", option.names);
   }
   return text;
 }
@@ -93,7 +93,7 @@ std::string version_text() {
   const CpuLevel level = cpu_level();
   return fmt::format("tessera {}\nUnicode {}\nkernels: {}{}\n", TESSERA_VERSION, kUnicodeVersion,
                      name_of(level),
-                     has_extension(CpuExtension::avx512_bf16, level) ? ", with bf16 products" : "");
+                     has_extension(CpuExtension::avx512_bf16, level) ? ", with bf16 matmul" : "");
 }
 
 std::string overview(const std::vector<Command>& commands) {
@@ -117,19 +117,19 @@ std::string help_text(const Command& command) {
 std::string unknown_command(const std::vector<Command>& commands, std::string_view given) {
   if (given.starts_with('-')) {
     return fmt::format(
-        "{} is no option before a command; {}", given,
+        "{} cannot come before the command; {}", given,
         suggestion({"--help", "--version"}, given, "name the command first, or see tessera --help"));
   }
   std::vector<std::string> names;
   names.reserve(commands.size());
   for (const Command& command : commands) names.push_back(command.name);
-  return fmt::format("\"{}\" is no command; {}", given, suggestion(names, given, "see tessera --help"));
+  return fmt::format("\"{}\" is not a command; {}", given, suggestion(names, given, "see tessera --help"));
 }
 
 std::string unknown_option(const Command& command, std::string_view given) {
   std::vector<std::string> names = {"--help"};
   for (const Option& option : command.options) {
-    if (!option.is_hidden && !is_positional(option)) names.push_back(long_name(option));
+    if (!option.is_hidden && !option.is_positional()) names.push_back(option.long_name());
   }
   given = given.substr(0, given.find('='));
   return fmt::format("{} does not take \"{}\"; {}", command.name, given,

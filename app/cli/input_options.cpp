@@ -1,4 +1,4 @@
-#include "input_options.h"
+#include "option_groups.h"
 
 namespace tessera::app {
 

@@ -32,7 +32,7 @@ void leave_on_signal(int number) {
   std::raise(number);
 }
 
-// For where nothing can be thrown or allocated. Of several threads that come here, one speaks.
+// Ends the run where nothing can be thrown or allocated. Only the first thread to come here prints.
 [[noreturn]] void leave_at_once(std::string_view message) {
   static std::atomic_flag leaving;
   while (leaving.test_and_set()) pause();
@@ -62,7 +62,7 @@ void handle_termination() {
 }
 
 void handle_signals() {
-  // Ignored, these two come back from write() as errors.
+  // Ignoring these two makes write() report them as errors.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGBUS, leave_on_lost_page);
@@ -74,7 +74,7 @@ void handle_signals() {
 void run(std::span<char*> arguments, shards::Communicator* communicator) {
   GeneralOptions general;
   std::vector<Command> commands = all_commands(general);
-  const Command* command = parse_command_line(commands, general.config, arguments);
+  const Command* command = parse_command_line(commands, arguments);
   if (command == nullptr ||
       (communicator != nullptr && !communicator->leads() && !command->runs_on_every_rank))
     return;

@@ -9,8 +9,7 @@
 namespace tessera::app {
 
 // Fills in the options of the command that `arguments` names, and returns it. Returns null after printing
-// --help or --version. A wrong command line is a UsageError. `config` is where the commands store --config.
-const Command* parse_command_line(const std::vector<Command>& commands, const std::string& config,
-                                  std::span<char*> arguments);
+// --help or --version. A wrong command line is a UsageError.
+const Command* parse_command_line(const std::vector<Command>& commands, std::span<char*> arguments);
 
 }  // namespace tessera::app

@@ -1,9 +1,7 @@
 #include "commands/score.h"
 
 #include "commands.h"
-#include "scoring_options.h"
-#include "shard_options.h"
-#include "tokenizer_options.h"
+#include "option_groups.h"
 
 namespace tessera::app {
 

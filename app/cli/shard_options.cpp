@@ -1,28 +1,21 @@
-#include "shard_options.h"
+#include "option_groups.h"
 
 #include "shards/grid.h"
 
 namespace tessera::app {
-namespace {
-
-void add_shard_option(Command& command, std::string_view name, std::optional<Shard>& shard,
-                      std::string_view help) {
-  const auto parse = [name, &shard](const std::string& text) {
-    shard = from_option(name, [&] { return shards::parse_shard(text); });
-  };
-  command.parsed(name, "I/N", parse, help);
-}
-
-}  // namespace
 
 const ShardOptions& add_shard_options(Command& command, Axes axes) {
   auto& options = command.keep<ShardOptions>();
   command.runs_on_every_rank = true;
   command.group("More than one machine");
-  add_shard_option(command, "--shard", options.shard,
-                   "Do part I (from 0) of N, for merge; {shard} in -o becomes I in five digits");
+  command.parsed(
+      "--shard", "I/N", [&](const std::string& text) { options.shard = shards::parse_shard(text); },
+      "Do part I (from 0) of N, for merge; {shard} in -o becomes I in five digits");
   if (axes == Axes::rows_and_vocabulary) {
-    add_shard_option(command, "--vocab-shard", options.vocab_shard, "Do part I of N of the vocabulary");
+    command.parsed(
+        "--vocab-shard", "I/N",
+        [&](const std::string& text) { options.vocab_shard = shards::parse_shard(text); },
+        "Do part I of N of the vocabulary");
     command.option("--vocab-ranks", "K", options.vocab_ranks, "With tessera-mpi, split the vocabulary K ways")
         .between(1, shards::kMaxShards);
   }

@@ -1,4 +1,4 @@
-#include "tokenizer_options.h"
+#include "option_groups.h"
 
 namespace tessera::app {
 
@@ -17,7 +17,8 @@ void add_tokenizer_options(Command& command, TokenizerOptions& options) {
   command.option("--labels", "FILE", options.labels, "Words that are one token each, a line for each");
   command.option("--split", "REGEX", options.split, "What separates words (default: whitespace)");
   command.flag("--lowercase", options.lowercase, "Lowercase the words that are not labels");
-  command.flag("--skip-two-stage", options.skip_two_stage, "Bypass stage one, whatever other options say");
+  command.flag("--skip-two-stage", options.skip_two_stage,
+               "Do not split into words, whatever other options say");
 }
 
 void add_bos_eos_options(Command& command, BosEosOptions& options) {

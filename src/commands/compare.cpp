@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/input_file.h"
 #include "base/outputs.h"
+#include "commands/compare/sequence_metrics.h"
 #include "token_files/token_reader.h"
 #include "views/comparison.h"
 #include "views/display.h"
@@ -13,8 +14,6 @@
 
 namespace tessera {
 namespace {
-
-using Sequences = std::vector<std::vector<TokenId>>;
 
 Sequences read_sequences(const std::string& path, const CompareOptions& options,
                          const Vocabulary& vocabulary) {
@@ -28,30 +27,30 @@ Sequences read_sequences(const std::string& path, const CompareOptions& options,
   return sequences;
 }
 
-std::vector<views::Figure> figures_of(const views::Metrics& metrics) {
+std::vector<views::Figure> figures_of(const SequenceMetrics& metrics) {
   const auto score = [](double value) { return std::isnan(value) ? "-" : fmt::format("{:.2f}", value); };
-  return {{"documents", views::with_commas(metrics.documents())},
-          {"mismatches", views::with_commas(metrics.mismatches())},
-          {"exact match", score(metrics.exact_match())},
-          {"token F1", score(metrics.token_f1())},
-          {"BLEU", score(metrics.bleu())}};
+  return {{"documents", views::with_commas(metrics.documents)},
+          {"mismatches", views::with_commas(metrics.mismatches)},
+          {"exact match", score(metrics.exact_match)},
+          {"token F1", score(metrics.token_f1)},
+          {"BLEU", score(metrics.bleu)}};
 }
 
-std::string json_of(const views::Metrics& metrics) {
+std::string json_of(const SequenceMetrics& metrics) {
   const auto score = [](double value) { return std::isnan(value) ? "null" : fmt::format("{}", value); };
   return fmt::format("{{\"documents\":{},\"exact_match\":{},\"token_f1\":{},\"bleu\":{}}}\n",
-                     metrics.documents(), score(metrics.exact_match()), score(metrics.token_f1()),
-                     score(metrics.bleu()));
+                     metrics.documents, score(metrics.exact_match), score(metrics.token_f1),
+                     score(metrics.bleu));
 }
 
 // Standard output gets the rows or the summary, never a mixture that no program could read.
-void report(std::span<const views::Pair> pairs, const views::Metrics& metrics, const CompareOptions& options,
+void report(std::span<const views::Pair> pairs, const SequenceMetrics& metrics, const CompareOptions& options,
             const Vocabulary& vocabulary, const CommandContext& context) {
   const std::vector<views::Figure> summary = figures_of(metrics);
   const views::Format format = options.format.value_or(views::format_of(options.output));
   const TokenInputOptions sequences{.paths = {options.predictions, options.targets, options.sources}};
   Outputs outputs(join_paths({sequences.files(), options.tokenizer.files()}));
-  const bool has_own_file = !options.output.empty() && options.output != "-";
+  const bool has_own_file = !is_standard(options.output);
   if (has_own_file || !options.json) {
     views::TextOutput out(outputs.open(options.output));
     const std::string title = fmt::format("{} against {}", views::short_name(options.predictions),
@@ -91,15 +90,13 @@ void run_compare(const CompareOptions& options, const CommandContext& context) {
   const Sequences predictions = read_as_many(options.predictions);
   const Sequences sources = options.sources.empty() ? Sequences() : read_as_many(options.sources);
 
-  views::Metrics metrics;
   std::vector<views::Pair> pairs;
   for (std::size_t doc = 0; doc < targets.size(); ++doc) {
-    metrics.add(predictions[doc], targets[doc]);
     if (options.mismatches && predictions[doc] == targets[doc]) continue;
     pairs.push_back({doc, std::nullopt, predictions[doc], targets[doc]});
     if (!sources.empty()) pairs.back().source = sources[doc];
   }
-  report(pairs, metrics, options, vocabulary, context);
+  report(pairs, measure_sequences(predictions, targets), options, vocabulary, context);
 }
 
 }  // namespace tessera

@@ -76,8 +76,6 @@ class alignas(128) TextRenderer {
 }  // namespace
 
 void decode(const DecodeOptions& options, const CommandContext& context) {
-  if (options.lines && options.jsonl)
-    fail_usage("--lines and --jsonl each say how to end a document; give one of them");
   const std::unique_ptr<Tokenizer> tokenizer = load_tokenizer(options.tokenizer, context.log);
   Outputs outputs(join_paths({options.input.files(), options.tokenizer.files()}));
   BlockWriter blocks(outputs.open(options.output));
@@ -98,7 +96,8 @@ void decode(const DecodeOptions& options, const CommandContext& context) {
   outputs.commit();
   if (std::any_of(renderers.begin(), renderers.end(), std::mem_fn(&TextRenderer::has_replaced_bytes))) {
     context.log.warn(
-        "bytes that are not UTF-8 became U+FFFD, as JSON cannot hold them; without --jsonl they are kept");
+        "bytes that are not UTF-8 became U+FFFD, as JSON cannot hold them; without {} they are kept",
+        setting("jsonl"));
   }
 }
 

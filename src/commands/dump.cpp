@@ -48,17 +48,17 @@ void write_rows(const DumpOptions& options, const Paths& inputs, const Vocabular
     return true;
   };
   Progress silent;  // a bar would be drawn into the rows
-  read(options.output.empty() || options.output == "-" ? silent : context.progress, {.deliver = deliver});
+  read(is_standard(options.output) ? silent : context.progress, {.deliver = deliver});
   if (options.docs.first != 0 && options.docs.first >= documents) {
-    context.log.warn("--docs: the input has {} documents, which count from 0; --lines makes one of each line",
-                     documents);
+    context.log.warn("the input has {} documents, which count from 0; {} makes one of each line", documents,
+                     setting("lines"));
   }
   file.finish({});
   outputs.commit();
 }
 
 void dump_text(const DumpOptions& options, const Tokenizer& tokenizer, const CommandContext& context) {
-  if (options.dtype) fail_usage("--dtype: it describes token files; add --ids");
+  if (options.dtype) fail_usage("{} describes token files; add {}", setting("dtype"), setting("ids"));
   const Corpus corpus(options.input);
   const TokenizeSettings settings{.bos_eos = choose_bos_eos(options.bos_eos, tokenizer.vocabulary()),
                                   .spans = true};
@@ -72,8 +72,8 @@ void dump_token_files(const DumpOptions& options, const Vocabulary& vocabulary,
                       const CommandContext& context) {
   const BosEos bos_eos = choose_bos_eos(options.bos_eos, vocabulary);
   if (options.input.text || options.input.separator || options.input.field || bos_eos.bos || bos_eos.eos) {
-    fail_usage(
-        "--ids: token files are shown as they are; drop --text, --separator, --field, --bos and --eos");
+    fail_usage("token files are shown as they are; drop {}, {}, {}, {} and {}", setting("text"),
+               setting("separator"), setting("field"), setting("bos"), setting("eos"));
   }
   const TokenInputOptions input{.paths = options.input.paths, .dtype = options.dtype};
   TokenReader reader(input, vocabulary);
@@ -88,13 +88,12 @@ void dump_token_files(const DumpOptions& options, const Vocabulary& vocabulary,
 DocumentRange DocumentRange::parse(std::string_view text) {
   const auto number = [&](std::string_view digits) {
     if (const auto value = parse_number<std::uint64_t>(digits)) return *value;
-    fail_usage("--docs: \"{}\" is not a range of documents; write it as 3-7, 3- or 3", text);
+    fail_usage("\"{}\" is not a range of documents; write it as 3-7, 3- or 3", text);
   };
   const std::size_t dash = text.find('-');
   DocumentRange range{number(text.substr(0, dash))};
   if (dash != text.size() - 1) range.last = dash == text.npos ? range.first : number(text.substr(dash + 1));
-  if (range.last < range.first)
-    fail_usage("--docs: {} ends before it begins; put the lower number first", text);
+  if (range.last < range.first) fail_usage("{} ends before it begins; put the lower number first", text);
   return range;
 }
 

@@ -32,13 +32,9 @@ void ScoringOutputs::flush() {
 
 void ScoringOutputs::finish(const views::SummaryFields& summary) {
   flush();
-  if (debug_file_) {
-    std::vector<views::Figure> figures;
-    for (const views::SummaryField& field : summary)
-      figures.push_back({std::string(field.name), value_text(field)});
-    debug_file_->finish(figures);
-  }
-  summary_.write(json_ ? views::summary_json(summary) : views::summary_text(summary));
+  const std::vector<views::Figure> figures = views::figures_of(summary);
+  if (debug_file_) debug_file_->finish(figures);
+  summary_.write(json_ ? views::summary_json(summary) : views::summary_lines(figures, false));
 }
 
 }  // namespace tessera

@@ -16,31 +16,77 @@ namespace {
 constexpr std::string_view kColumns[] = {"doc_index", "raw_input", "predictions",
                                          "targets",   "match",     "first_difference"};
 
+// For each token, whether it lies outside a longest common subsequence.
+struct Changes {
+  std::vector<bool> prediction;
+  std::vector<bool> target;
+};
+
+// Clears the marks of a longest common subsequence of `a` and `b`, which both begin at `offset`.
+void keep_common(Sequence a, Sequence b, std::size_t offset, Changes& changes) {
+  std::vector<std::uint16_t> table((a.size() + 1) * (b.size() + 1));
+  // The length of the longest subsequence common to a[i..] and b[j..].
+  const auto common = [&](std::size_t i, std::size_t j) -> auto& { return table[i * (b.size() + 1) + j]; };
+  for (std::size_t i = a.size(); i-- > 0;) {
+    for (std::size_t j = b.size(); j-- > 0;) {
+      common(i, j) = a[i] == b[j] ? common(i + 1, j + 1) + 1 : std::max(common(i + 1, j), common(i, j + 1));
+    }
+  }
+  for (std::size_t i = 0, j = 0; i < a.size() && j < b.size();) {
+    if (a[i] == b[j]) {
+      changes.prediction[offset + i++] = false;
+      changes.target[offset + j++] = false;
+    } else if (common(i + 1, j) >= common(i, j + 1)) {
+      ++i;
+    } else {
+      ++j;
+    }
+  }
+}
+
+// The table is quadratic, so past 2,000 tokens a side everything between the common start and end counts as
+// changed.
+Changes find_changes(Sequence prediction, Sequence target) {
+  constexpr std::size_t kMaxTableCells = 2000 * 2000;
+  Changes changes{std::vector<bool>(prediction.size()), std::vector<bool>(target.size())};
+  const std::size_t start = first_difference(prediction, target).value_or(target.size());
+  Sequence a = prediction.subspan(start);
+  Sequence b = target.subspan(start);
+  while (!a.empty() && !b.empty() && a.back() == b.back()) {
+    a = a.first(a.size() - 1);
+    b = b.first(b.size() - 1);
+  }
+  std::fill_n(changes.prediction.begin() + static_cast<std::ptrdiff_t>(start), a.size(), true);
+  std::fill_n(changes.target.begin() + static_cast<std::ptrdiff_t>(start), b.size(), true);
+  if (a.size() <= kMaxTableCells / std::max<std::size_t>(b.size(), 1)) keep_common(a, b, start, changes);
+  return changes;
+}
+
 // `changed` may be empty.
-std::vector<Piece> cut_into_pieces(Sequence ids, const Vocabulary& vocabulary,
-                                   const std::vector<bool>& changed = {},
-                                   std::optional<std::size_t> difference = {}) {
+std::vector<TokenRun> cut_into_runs(Sequence ids, const Vocabulary& vocabulary,
+                                    const std::vector<bool>& changed = {},
+                                    std::optional<std::size_t> difference = {}) {
   StepDecoder decoder(vocabulary);
-  std::vector<Piece> pieces;
+  std::vector<TokenRun> runs;
   for (std::size_t i = 0; i < ids.size(); ++i) {
     const bool is_known = vocabulary.contains(ids[i]);
     const std::string text = is_known ? std::string(decoder.next(ids[i]))
                                       : bytes_or_number(static_cast<std::int32_t>(ids[i]), vocabulary);
-    if (pieces.empty() || text.empty() || !utf8::is_continuation(text[0])) {
-      pieces.push_back({"", is_known ? vocabulary.kind(ids[i]) : TokenKind::special, ids.subspan(i, 0)});
+    if (runs.empty() || text.empty() || !utf8::is_continuation(text[0])) {
+      runs.push_back({"", is_known ? vocabulary.kind(ids[i]) : TokenKind::special, ids.subspan(i, 0)});
     }
-    Piece& piece = pieces.back();
-    piece.text += text;
-    piece.ids = {piece.ids.data(), piece.ids.size() + 1};
-    piece.changed |= !changed.empty() && changed[i];
-    piece.is_first_difference |= difference == i;
+    TokenRun& run = runs.back();
+    run.text += text;
+    run.ids = {run.ids.data(), run.ids.size() + 1};
+    run.changed |= !changed.empty() && changed[i];
+    run.is_first_difference |= difference == i;
   }
-  return pieces;
+  return runs;
 }
 
 std::string text_of(Sequence ids, const Vocabulary& vocabulary) {
   std::string text;
-  for (const Piece& piece : cut_into_pieces(ids, vocabulary)) text += piece.text;
+  for (const TokenRun& run : cut_into_runs(ids, vocabulary)) text += run.text;
   return text;
 }
 
@@ -80,12 +126,12 @@ void write_jsonl(std::span<const Pair> pairs, const ViewSetup& setup) {
   }
 }
 
-StyledText styled(const std::vector<Piece>& pieces, std::string_view changed_style, bool color) {
+StyledText styled(const std::vector<TokenRun>& runs, std::string_view changed_style, bool color) {
   StyledText text(color);
-  for (const Piece& piece : pieces) {
-    std::string look(piece.changed ? changed_style : piece.kind == TokenKind::text ? "" : style::kBold);
-    if (piece.is_first_difference) look.append(look.empty() ? "" : ";") += style::kUnderlined;
-    text.add(escaped(piece.text), look);
+  for (const TokenRun& run : runs) {
+    std::string look(run.changed ? changed_style : run.kind == TokenKind::text ? "" : style::kBold);
+    if (run.is_first_difference) look.append(look.empty() ? "" : ";") += style::kUnderlined;
+    text.add(escaped(run.text), look);
   }
   return text.end_direction();
 }
@@ -103,11 +149,11 @@ void write_table(std::span<const Pair> pairs, std::span<const Figure> summary, c
     for (const std::string_view name : kColumns) grid.add(cell(name, style::kBold));
     for (const Pair& pair : pairs.subspan(first, std::min(kGroup, pairs.size() - first))) {
       const std::optional<std::size_t> difference = first_difference(pair.prediction, pair.target);
-      const PairPieces pieces = pieces_of(pair, setup.vocabulary);
+      const PairRuns runs = runs_of(pair, setup.vocabulary);
       grid.add(cell(std::to_string(pair.doc), style::kFaint));
-      grid.add(styled(pieces.source, style::kPlain, setup.color));
-      grid.add(styled(pieces.prediction, style::kWrong, setup.color));
-      grid.add(styled(pieces.target, style::kWanted, setup.color));
+      grid.add(styled(runs.source, style::kPlain, setup.color));
+      grid.add(styled(runs.prediction, style::kWrong, setup.color));
+      grid.add(styled(runs.target, style::kWanted, setup.color));
       grid.add(difference ? cell("false", style::kBad) : cell("true", style::kGood));
       grid.add(cell(difference ? std::to_string(*difference) : "", style::kPlain));
     }
@@ -118,12 +164,18 @@ void write_table(std::span<const Pair> pairs, std::span<const Figure> summary, c
 
 }  // namespace
 
-PairPieces pieces_of(const Pair& pair, const Vocabulary& vocabulary) {
+std::optional<std::size_t> first_difference(Sequence prediction, Sequence target) {
+  const auto [in_prediction, in_target] = std::ranges::mismatch(prediction, target);
+  if (in_prediction == prediction.end() && in_target == target.end()) return std::nullopt;
+  return in_prediction - prediction.begin();
+}
+
+PairRuns runs_of(const Pair& pair, const Vocabulary& vocabulary) {
   const Changes changes = find_changes(pair.prediction, pair.target);
   const std::optional<std::size_t> difference = first_difference(pair.prediction, pair.target);
-  return {cut_into_pieces(pair.source.value_or(Sequence()), vocabulary),
-          cut_into_pieces(pair.prediction, vocabulary, changes.prediction, difference),
-          cut_into_pieces(pair.target, vocabulary, changes.target, difference)};
+  return {cut_into_runs(pair.source.value_or(Sequence()), vocabulary),
+          cut_into_runs(pair.prediction, vocabulary, changes.prediction, difference),
+          cut_into_runs(pair.target, vocabulary, changes.target, difference)};
 }
 
 void write_comparison(Format format, std::span<const Pair> pairs, std::span<const Figure> summary,

@@ -9,10 +9,14 @@
 #include <vector>
 
 #include "views/format.h"
-#include "views/metrics.h"
 #include "views/view.h"
 
 namespace tessera::views {
+
+using Sequence = std::span<const TokenId>;
+
+// The first position at which the two differ, or at which one has ended.
+std::optional<std::size_t> first_difference(Sequence prediction, Sequence target);
 
 // An id that the vocabulary lacks, such as -100 inside a sequence, shows as <-100>.
 struct Pair {
@@ -22,8 +26,8 @@ struct Pair {
   Sequence target;
 };
 
-// A token's share of the decoded text. Tokens that share a character make one piece.
-struct Piece {
+// A token's share of the decoded text. Tokens that share a character make one run.
+struct TokenRun {
   std::string text;
   TokenKind kind;
   Sequence ids;
@@ -31,13 +35,13 @@ struct Piece {
   bool is_first_difference = false;
 };
 
-struct PairPieces {
-  std::vector<Piece> source;
-  std::vector<Piece> prediction;
-  std::vector<Piece> target;
+struct PairRuns {
+  std::vector<TokenRun> source;
+  std::vector<TokenRun> prediction;
+  std::vector<TokenRun> target;
 };
 
-PairPieces pieces_of(const Pair& pair, const Vocabulary& vocabulary);
+PairRuns runs_of(const Pair& pair, const Vocabulary& vocabulary);
 
 void write_comparison(Format format, std::span<const Pair> pairs, std::span<const Figure> summary,
                       const ViewSetup& setup);

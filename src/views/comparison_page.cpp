@@ -12,34 +12,35 @@ namespace {
 constexpr std::size_t kMaxPagePairs = 5000;
 constexpr std::size_t kMaxDiffTokens = 200'000;
 
-std::string piece_html(const Piece& piece, std::string_view changed_tag) {
-  std::string classes(name_of(piece.kind));
-  if (piece.is_first_difference) classes += " first";
+std::string run_html(const TokenRun& run, std::string_view changed_tag) {
+  std::string classes(name_of(run.kind));
+  if (run.is_first_difference) classes += " first";
   std::string ids;
-  for (const TokenId id : piece.ids) ids += fmt::format(" {}", static_cast<std::int32_t>(id));
+  for (const TokenId id : run.ids) ids += fmt::format(" {}", static_cast<std::int32_t>(id));
   // The space before a label belongs to no token.
-  const std::size_t gap = piece.kind == TokenKind::label && piece.text.starts_with(' ') ? 1 : 0;
+  const std::size_t gap = run.kind == TokenKind::label && run.text.starts_with(' ') ? 1 : 0;
   return fmt::format(
-      R"({0}<{1}{2} title="id{3}">{4}</{1}>)", std::string(gap, ' '), piece.changed ? changed_tag : "span",
-      classes.empty() ? "" : fmt::format(R"( class="{}")", classes), ids, html_text(piece.text.substr(gap)));
+      R"({0}<{1}{2} title="id{3}">{4}</{1}>)", std::string(gap, ' '), run.changed ? changed_tag : "span",
+      classes.empty() ? "" : fmt::format(R"( class="{}")", classes), ids, html_text(run.text.substr(gap)));
 }
 
-std::string line_html(std::string_view name, const std::vector<Piece>& pieces, std::string_view changed_tag) {
+std::string line_html(std::string_view name, const std::vector<TokenRun>& runs,
+                      std::string_view changed_tag) {
   std::string html = fmt::format(R"(<dt>{0}</dt><dd class="{0}" dir="auto">)", name);
-  for (const Piece& piece : pieces) html += piece_html(piece, changed_tag);
+  for (const TokenRun& run : runs) html += run_html(run, changed_tag);
   return html += "</dd>";
 }
 
 std::string pair_html(const Pair& pair, const Vocabulary& vocabulary) {
   const std::optional<std::size_t> difference = first_difference(pair.prediction, pair.target);
-  const PairPieces pieces = pieces_of(pair, vocabulary);
+  const PairRuns runs = runs_of(pair, vocabulary);
   return fmt::format(
       R"(<article id="doc-{0}" class="{1}"><h2><a href="#doc-{0}">{0}</a> <b>{1}</b>{2}</h2><dl>{3}{4}{5}</dl>)"
       "</article>\n",
       pair.doc, difference ? "mismatch" : "match",
       difference ? fmt::format(" first difference at token {}", *difference) : "",
-      pair.source ? line_html("source", pieces.source, "") : "",
-      line_html("prediction", pieces.prediction, "del"), line_html("target", pieces.target, "ins"));
+      pair.source ? line_html("source", runs.source, "") : "",
+      line_html("prediction", runs.prediction, "del"), line_html("target", runs.target, "ins"));
 }
 
 }  // namespace

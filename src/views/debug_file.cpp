@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-#include "views/rows.h"
-#include "views/view.h"
-
 namespace tessera::views {
 namespace {
 
@@ -26,53 +23,36 @@ std::unique_ptr<View> make_view(Format format, const ViewSetup& setup) {
 
 }  // namespace
 
-struct DebugFile::State {
-  State(Outputs& outputs, const std::string& path, const Vocabulary& vocabulary,
-        const DebugFileOptions& options)
-      : out(outputs.open(path), options.write_behind),
-        builder(vocabulary),
-        view(make_view(options.format.value_or(format_of(path)),
-                       {out, vocabulary, options.title, options.has_scores,
-                        uses_color(options.color, out.is_terminal())})),
-        rows_left(options.limit) {}
-
-  void show_settled_rows() {
-    const std::span<const Row> rows = builder.settled();
-    const std::size_t count = std::min<std::uint64_t>(rows.size(), rows_left);
-    view->add(rows.first(count));
-    rows_left -= count;
-    builder.drop_settled();
-    out.flush_if_full();
-  }
-
-  TextOutput out;
-  RowBuilder builder;
-  std::unique_ptr<View> view;
-  std::uint64_t rows_left;
-};
-
 DebugFile::DebugFile(Outputs& outputs, const std::string& path, const Vocabulary& vocabulary,
                      const DebugFileOptions& options)
-    : state_(std::make_unique<State>(outputs, path, vocabulary, options)) {}
-
-DebugFile::~DebugFile() = default;
+    : out_(outputs.open(path), options.write_behind),
+      builder_(vocabulary),
+      view_(make_view(options.format.value_or(format_of(path)),
+                      {out_, vocabulary, options.title, options.has_scores,
+                       uses_color(options.color, out_.is_terminal())})),
+      rows_left_(options.limit) {}
 
 void DebugFile::add(const DocumentPart& part) {
   for (std::size_t first = 0; first < part.ids.size() && !full(); first += kTokensAtOnce) {
-    state_->builder.add(part, first, std::min(first + kTokensAtOnce, part.ids.size()));
-    state_->show_settled_rows();
+    builder_.add(part, first, std::min(first + kTokensAtOnce, part.ids.size()));
+    show_settled_rows();
   }
 }
 
-bool DebugFile::full() const { return state_->rows_left == 0; }
-
-void DebugFile::flush() { state_->out.flush(); }
+void DebugFile::show_settled_rows() {
+  const std::span<const Row> rows = builder_.settled();
+  const std::size_t count = std::min<std::uint64_t>(rows.size(), rows_left_);
+  view_->add(rows.first(count));
+  rows_left_ -= count;
+  builder_.drop_settled();
+  out_.flush_if_full();
+}
 
 void DebugFile::finish(std::span<const Figure> summary) {
-  state_->builder.end_document();
-  state_->show_settled_rows();
-  state_->view->finish(summary);
-  state_->out.finish();
+  builder_.end_document();
+  show_settled_rows();
+  view_->finish(summary);
+  out_.finish();
 }
 
 }  // namespace tessera::views

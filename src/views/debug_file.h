@@ -13,8 +13,8 @@
 
 #include "base/color.h"
 #include "base/outputs.h"
-#include "views/document_part.h"
 #include "views/format.h"
+#include "views/view.h"
 
 namespace tessera::views {
 
@@ -32,23 +32,26 @@ class DebugFile {
   // "" and "-" are standard output.
   DebugFile(Outputs& outputs, const std::string& path, const Vocabulary& vocabulary,
             const DebugFileOptions& options = {});
-  ~DebugFile();
 
   // In order, from one thread at a time. Rows are written as they come, so memory stays flat.
   void add(const DocumentPart& part);
 
   // Whether the limit is reached, so that more parts would change nothing.
-  bool full() const;
+  bool full() const { return rows_left_ == 0; }
 
   // Lets a reader see the rows so far.
-  void flush();
+  void flush() { out_.flush(); }
 
   // Must be called before the outputs are committed.
   void finish(std::span<const Figure> summary);
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  void show_settled_rows();
+
+  TextOutput out_;
+  RowBuilder builder_;
+  std::unique_ptr<View> view_;
+  std::uint64_t rows_left_;
 };
 
 }  // namespace tessera::views

@@ -83,7 +83,7 @@ class PageView final : public View {
       if (i == 0 || row.doc != section_[i - 1].doc || row.index != section_[i - 1].index + 1) {
         append_item(runs, fmt::format("[{},{},{}]", i, row.doc, row.index));
       }
-      if (row.is_fragment()) {
+      if (row.has_partial_character()) {
         append_item(fragments, fmt::format("[{},{},{},{:d}]", i, json_string(row.running_text(vocabulary_)),
                                            json_string(visible(row.part_of())), row.continued.size != 0));
       }

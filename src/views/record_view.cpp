@@ -119,7 +119,7 @@ class RecordView final : public View {
     out = put(put(out, Dialect::kStart), row.start);
     out = put(put(out, Dialect::kEnd), row.end);
     out = put_padded(out, PaddedText::assume({cells + place.id_size, place.text_size}));
-    out = row.is_fragment() ? put(out, Dialect::text(row.part_of())) : put(out, Dialect::kNull);
+    out = row.has_partial_character() ? put(out, Dialect::text(row.part_of())) : put(out, Dialect::kNull);
     out_.buffer().set_end(out);
   }
 

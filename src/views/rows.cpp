@@ -22,7 +22,7 @@ std::size_t unfinished_size(std::string_view bytes) {
   return 0;
 }
 
-Fragment fragment_of(char32_t character, std::size_t size) {
+PartialCharacter partial(char32_t character, std::size_t size) {
   return {character, static_cast<std::uint32_t>(size)};
 }
 
@@ -43,8 +43,8 @@ std::string Row::running_text(const Vocabulary& vocabulary) const {
 }
 
 void fail_unknown_id(std::int64_t id, std::string_view place, const Vocabulary& vocabulary) {
-  fail("{}: id {} is not in the vocabulary of {} tokens; name the tokenizer that made it with -t", place, id,
-       vocabulary.size());
+  fail("{}: id {} is not in the vocabulary of {} tokens; name the tokenizer that made it with {}", place, id,
+       vocabulary.size(), setting("tokenizer"));
 }
 
 void RowBuilder::add(const DocumentPart& part, std::size_t first, std::size_t last) {
@@ -117,11 +117,11 @@ std::size_t RowBuilder::continue_character(std::string_view bytes) {
   if (taken.size() < missing) return taken.size();
 
   if (const utf8::Char whole = utf8::decode(unfinished_, 0); whole.valid()) {
-    rows_[unfinished_row_].begun = fragment_of(whole.code, unfinished_head_);
+    rows_[unfinished_row_].begun = partial(whole.code, unfinished_head_);
     for (std::size_t i = unfinished_row_ + 1; i + 1 < rows_.size(); ++i) {
-      rows_[i].continued = fragment_of(whole.code, vocabulary_.bytes(rows_[i].id).size());
+      rows_[i].continued = partial(whole.code, vocabulary_.bytes(rows_[i].id).size());
     }
-    rows_.back().continued = fragment_of(whole.code, taken.size());
+    rows_.back().continued = partial(whole.code, taken.size());
   }
   unfinished_.clear();
   return taken.size();

@@ -14,7 +14,7 @@
 namespace tessera::views {
 
 // A character of which a token holds only `size` bytes.
-struct Fragment {
+struct PartialCharacter {
   char32_t character : 24 = 0;
   std::uint32_t size : 8 = 0;
   explicit operator bool() const { return size != 0; }
@@ -26,12 +26,12 @@ struct Row {
   std::uint64_t start;
   std::uint64_t end;
   TokenId id;
-  Fragment continued;  // the token's first bytes, if their character began in an earlier token
-  Fragment begun;      // its last bytes, if they begin a character that ends in a later one
+  PartialCharacter continued;  // the token's first bytes, if their character began in an earlier token
+  PartialCharacter begun;      // its last bytes, if they begin a character that ends in a later one
   TokenScore score;
   std::vector<Guess> top;
 
-  bool is_fragment() const { return continued || begun; }
+  bool has_partial_character() const { return continued || begun; }
 
   // The one or two characters of which the token holds a part.
   std::string part_of() const;
@@ -40,7 +40,7 @@ struct Row {
   std::string running_text(const Vocabulary& vocabulary) const;
 };
 
-// Says where the id stands and what to do about it.
+// `place` says where the id stands.
 [[noreturn]] void fail_unknown_id(std::int64_t id, std::string_view place, const Vocabulary& vocabulary);
 
 class RowBuilder {

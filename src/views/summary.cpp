@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cmath>
 
 namespace tessera::views {
@@ -44,15 +43,11 @@ std::string summary_json(const SummaryFields& fields) {
   return text + "}\n";
 }
 
-std::string value_text(const SummaryField& field) { return format_value(field, Reader::person); }
-
-std::string summary_text(const SummaryFields& fields) {
-  std::size_t width = 0;
-  for (const SummaryField& field : fields) width = std::max(width, field.name.size());
-  std::string text;
+std::vector<Figure> figures_of(const SummaryFields& fields) {
+  std::vector<Figure> figures;
   for (const SummaryField& field : fields)
-    text += fmt::format("{:<{}}  {}\n", field.name, width, value_text(field));
-  return text;
+    figures.push_back({std::string(field.name), format_value(field, Reader::person)});
+  return figures;
 }
 
 }  // namespace tessera::views

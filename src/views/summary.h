@@ -7,6 +7,8 @@
 #include <variant>
 #include <vector>
 
+#include "views/display.h"
+
 namespace tessera::views {
 
 struct SummaryField {
@@ -18,10 +20,7 @@ using SummaryFields = std::vector<SummaryField>;
 // One object on one line, with its newline. An infinite value is the string "inf".
 std::string summary_json(const SummaryFields& fields);
 
-// The value alone, for people.
-std::string value_text(const SummaryField& field);
-
-// A line for each field, for people.
-std::string summary_text(const SummaryFields& fields);
+// The same, formatted for people.
+std::vector<Figure> figures_of(const SummaryFields& fields);
 
 }  // namespace tessera::views

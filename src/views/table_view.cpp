@@ -1,5 +1,5 @@
 // The terminal's view: a line of the text with its tokens in alternating colours, a table of those tokens
-// under it, and so on. Columns are aligned within a passage, so nothing waits for the end of the input.
+// under it, and so on. Columns are aligned within a block, so nothing waits for the end of the input.
 #include <fmt/core.h>
 
 #include <cmath>
@@ -12,7 +12,7 @@
 namespace tessera::views {
 namespace {
 
-constexpr std::size_t kShortLine = 40;  // columns; from here on a newline ends the passage
+constexpr std::size_t kShortLine = 40;  // columns; from here on a newline ends the block
 constexpr std::size_t kFullLine = 72;   // from here on a new word does
 constexpr std::size_t kMaxRows = 64;    // from here on a new character does
 constexpr std::size_t kMaxHexBytes = 10;
@@ -29,29 +29,29 @@ class TableView final : public View {
 
   void add(std::span<const Row> rows) override {
     for (const Row& row : rows) {
-      if (!passage_.empty() && begins_passage(row)) write_passage();
-      if (vocabulary_.kind(row.id) == TokenKind::label && !passage_.empty()) line_.add(" ");
+      if (!block_.empty() && begins_block(row)) write_block();
+      if (vocabulary_.kind(row.id) == TokenKind::label && !block_.empty()) line_.add(" ");
       line_.add(escaped(row.running_text(vocabulary_)), style_of(row));
-      passage_.push_back(row);
+      block_.push_back(row);
     }
   }
 
   void finish(std::span<const Figure> summary) override {
-    if (!passage_.empty()) write_passage();
+    if (!block_.empty()) write_block();
     if (summary.empty()) return;
     separate();
     out_.write(summary_lines(summary, color_));
   }
 
  private:
-  bool begins_passage(const Row& row) const {
-    if (row.doc != passage_.back().doc || passage_.size() >= 2 * kMaxRows) return true;
+  bool begins_block(const Row& row) const {
+    if (row.doc != block_.back().doc || block_.size() >= 2 * kMaxRows) return true;
     if (row.continued) return false;
     const std::string_view bytes = vocabulary_.bytes(row.id);
-    const bool new_line = vocabulary_.bytes(passage_.back().id).ends_with('\n') && !bytes.starts_with('\n');
+    const bool new_line = vocabulary_.bytes(block_.back().id).ends_with('\n') && !bytes.starts_with('\n');
     const bool new_word = bytes.starts_with(' ') || vocabulary_.kind(row.id) != TokenKind::text;
     return (new_line && line_.width() >= kShortLine) || (new_word && line_.width() >= kFullLine) ||
-           passage_.size() >= kMaxRows;
+           block_.size() >= kMaxRows;
   }
 
   // A token has the same colour in the line and in the table. Those that only finish a character take the
@@ -73,12 +73,12 @@ class TableView final : public View {
     if (std::exchange(has_written_, true)) out_.write("\n");
   }
 
-  void write_passage() {
+  void write_block() {
     Grid grid = grid_with_header();
-    for (std::size_t i = 0; i < passage_.size(); ++i) add_row(grid, passage_[i], styles_[i]);
+    for (std::size_t i = 0; i < block_.size(); ++i) add_row(grid, block_[i], styles_[i]);
     separate();
     out_.write(line_.bytes() + "\n\n" + grid.lines());
-    passage_.clear();
+    block_.clear();
     styles_.clear();
     line_ = StyledText(color_);
   }
@@ -144,7 +144,7 @@ class TableView final : public View {
   bool has_written_ = false;
   bool turn_ = true;
 
-  std::vector<Row> passage_;
+  std::vector<Row> block_;
   std::vector<std::string_view> styles_;  // one a row
   StyledText line_;
 };

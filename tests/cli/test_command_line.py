@@ -73,6 +73,8 @@ def test_config_is_real_toml(config, text, tmp_path):
         ("[encod]\neos = true", "encode?"),
         ("eos = true", "table"),
         ("[encode]\neos = 3", "true"),
+        ('[encode]\nformat = "text"', "c.toml: --format"),
+        ("[encode]\nthreads = 0", "c.toml: --threads"),
     ],
 )
 def test_a_wrong_config_is_refused(config, named, tmp_path):
@@ -85,10 +87,17 @@ def test_the_command_line_replaces_a_rival_in_the_config(tmp_path):
     assert "also an input" in refused("encode", *config, "-o", config[1], code=2)
 
 
+def test_rivals_exclude_each_other_unless_one_is_turned_off(tmp_path):
+    assert "--lines excludes --jsonl" in refused("encode", "--jsonl", "--lines", code=2)
+    assert tessera("encode", "--lines=false", "--separator", ",", stdin=b"a,b") == b"64\n65\n"
+    config = configured(tmp_path, "[encode]\nlines = true\njsonl = false")
+    assert tessera("encode", *config, stdin=b"a\nb") == b"64\n65\n"
+
+
 def test_empty_values():
     assert "-o needs a value" in refused("encode", "--eos", "-o", code=2)
     assert tessera("encode", "--text=", "--eos") == b"50256\n"
-    assert "--labels is empty" in refused("encode", "--labels", "", code=2)
+    assert "--labels: it is empty" in refused("encode", "--labels", "", code=2)
 
 
 def test_odd_file_names(tmp_path):

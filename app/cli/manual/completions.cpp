@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "manual/escaping.h"
 #include "manual/manual.h"
 
 namespace tessera::app {
@@ -13,28 +12,25 @@ namespace {
 std::vector<Option> named_options(const Command& command) {
   std::vector<Option> options = {{.names = "-h,--help", .help = "Show the options and examples"}};
   std::ranges::copy_if(command.options, std::back_inserter(options),
-                       [](const Option& option) { return !option.is_hidden && !is_positional(option); });
+                       [](const Option& option) { return !option.is_hidden && !option.is_positional(); });
   return options;
 }
 
-bool takes_value(const Option& option) { return !value_name(option).empty(); }
+bool takes_value(const Option& option) { return !option.value_name.empty(); }
 
-bool takes_path(const Option& option) {
-  return std::holds_alternative<std::string*>(option.target) && option.value_name != "STRING" &&
-         option.value_name != "REGEX";
+bool takes_files(const Command& command) {
+  return std::ranges::any_of(command.options, &Option::is_positional);
 }
 
-bool takes_files(const Command& command) { return std::ranges::any_of(command.options, is_positional); }
-
-std::string choice_words(const Option& option) { return respelled(value_name(option), {{'|', " "}}); }
+std::string choice_words(const Option& option) { return respelled(option.value_name, {{'|', " "}}); }
 
 std::string bash_case(const Command& command) {
   std::string names;
   std::string values;
   for (const Option& option : named_options(command)) {
-    names += (names.empty() ? "" : " ") + long_name(option);
+    names += (names.empty() ? "" : " ") + option.long_name();
     if (!takes_value(option)) continue;
-    const std::string offer = takes_path(option)       ? "files=1"
+    const std::string offer = option.takes_path()      ? "files=1"
                               : option.choices.empty() ? ":"
                                                        : fmt::format("words='{}'", choice_words(option));
     values += fmt::format("        {}) {} ;;\n", respelled(option.names, {{',', " | "}}), offer);
@@ -57,14 +53,14 @@ std::string zsh_case(const Command& command) {
   for (const Option& option : named_options(command)) {
     std::string rest = fmt::format("[{}]", zsh_quoted(option.help));
     if (takes_value(option)) {
-      const std::string action = takes_path(option)       ? "_files"
+      const std::string action = option.takes_path()      ? "_files"
                                  : option.choices.empty() ? " "
                                                           : fmt::format("({})", choice_words(option));
-      rest += fmt::format(":{}:{}", zsh_quoted(value_name(option)), action);
+      rest += fmt::format(":{}:{}", zsh_quoted(option.value_name), action);
     }
-    if (const std::string letter = short_name(option); !letter.empty())
+    if (const std::string letter = option.short_name(); !letter.empty())
       text += fmt::format(" \\\n      '{}{}{}'", letter, takes_value(option) ? "+" : "", rest);
-    text += fmt::format(" \\\n      '{}{}{}'", long_name(option), takes_value(option) ? "=" : "", rest);
+    text += fmt::format(" \\\n      '{}{}{}'", option.long_name(), takes_value(option) ? "=" : "", rest);
   }
   return text + (takes_files(command) ? " \\\n      '*:file:_files'" : "") + "\n    ;;\n";
 }
@@ -78,9 +74,9 @@ std::string fish_lines(const Command& command) {
   if (!takes_files(command)) text += start + " -f\n";
   for (const Option& option : named_options(command)) {
     text += start;
-    if (const std::string letter = short_name(option); !letter.empty()) text += " -s " + letter.substr(1);
-    text += " -l " + long_name(option).substr(2);
-    if (takes_value(option)) text += takes_path(option) ? " -r -F" : " -x";
+    if (const std::string letter = option.short_name(); !letter.empty()) text += " -s " + letter.substr(1);
+    text += " -l " + option.long_name().substr(2);
+    if (takes_value(option)) text += option.takes_path() ? " -r -F" : " -x";
     if (!option.choices.empty()) text += fmt::format(" -a '{}'", choice_words(option));
     text += fmt::format(" -d '{}'\n", fish_quoted(option.help));
   }

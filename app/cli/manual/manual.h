@@ -1,12 +1,21 @@
 // The pages and completion scripts that the build makes from the commands' definitions.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
 #include "command.h"
 
 namespace tessera::app {
+
+// `text`, with each of some characters spelled another way.
+inline std::string respelled(std::string_view text, const std::map<char, std::string_view>& spellings) {
+  std::string result;
+  for (const char& letter : text)
+    result += spellings.contains(letter) ? spellings.at(letter) : std::string_view(&letter, 1);
+  return result;
+}
 
 std::string man_page(const std::vector<Command>& commands);
 std::string reference_page(const std::vector<Command>& commands);  // docs/reference.md

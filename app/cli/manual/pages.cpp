@@ -7,7 +7,6 @@
 
 #include "base/utf8.h"
 #include "help.h"
-#include "manual/escaping.h"
 #include "manual/manual.h"
 
 namespace tessera::app {
@@ -39,9 +38,9 @@ class OptionLists {
         if (first == command.name) {
           own.push_back({synopsis(*option), option->help});
         } else if (auto known = std::ranges::find(shared, first, &Entry::term); known != shared.end()) {
-          known->meaning += ", " + long_name(*option);
+          known->meaning += ", " + option->long_name();
         } else {
-          shared.push_back({first, long_name(*option)});
+          shared.push_back({first, option->long_name()});
         }
       }
       if (!own.empty()) text += markup.list(group.heading, own);
@@ -60,7 +59,7 @@ std::string outline(const std::vector<Command>& commands, const Markup& markup) 
       "No file, or -, means standard input. Data goes to standard output or to the path after -o, and "
       "messages go to standard error. tessera COMMAND --help shows one command's options, and tessera "
       "--version the Unicode version and the kernels in use. Under mpirun, tessera-mpi takes the same "
-      "commands and shares the work among its ranks.");
+      "commands and shards the work over its ranks.");
   OptionLists options;
   for (const Command& command : commands) {
     text += markup.section(command.name) + markup.paragraph(command.summary + ".");
@@ -156,9 +155,8 @@ std::string man_page(const std::vector<Command>& commands) {
 }
 
 std::string reference_page(const std::vector<Command>& commands) {
-  return "<!-- Made from the definitions in app/. To renew it, build and copy build/manual/reference.md "
-         "here. "
-         "-->\n# Reference\n" +
+  return "<!-- Made from the definitions in app/cli. To renew it, copy build/manual/reference.md here. -->"
+         "\n# Reference\n" +
          outline(commands, {markdown::section, markdown::paragraph, markdown::commands, markdown::list});
 }
 
