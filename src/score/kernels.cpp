@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "base/simd.h"
-#include "score/partials.h"
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "score/kernels.cpp"
 #include <hwy/foreach_target.h>
@@ -55,8 +54,7 @@ HWY_INLINE Floats load_chain(const char* logits, std::size_t index, std::size_t 
 
 HWY_INLINE float max_of_lanes(Floats values) { return hn::GetLane(hn::MaxOfLanes(FloatTag(), values)); }
 
-// The maximum first, and then the sum. The scalar reference of reduce_row_of(), and its way with extreme
-// logits.
+// Finds the maximum first, and then the sum. reduce_row_of() falls back on this for extreme logits.
 template <ElementType Type>
 HWY_NOINLINE MaxAndSum reduce_in_two_passes(const char* logits, std::size_t count) {
   Floats max = splat(kMinusInfinity);
@@ -70,7 +68,7 @@ HWY_NOINLINE MaxAndSum reduce_in_two_passes(const char* logits, std::size_t coun
 }
 
 // One pass, so that reading and arithmetic overlap. Exponentials are anchored at the greatest of the first
-// few logits, and their sum is divided by that of the maximum, which so counts as exactly 1.
+// few logits, and their sum is divided by that of the maximum, so the maximum counts as exactly 1.
 template <ElementType Type>
 MaxAndSum reduce_row_of(const char* logits, std::size_t count) {
   constexpr std::size_t kStep = kChains * kLanes;
@@ -118,17 +116,17 @@ MaxAndSum reduce_row(const char* logits, ElementType type, std::size_t count) {
   return reduce_row_of<ElementType::f32>(logits, count);
 }
 
-void reduce_columns(const MatmulTile& tile, float* max, float* sum_exp) {
+void reduce_columns(const MatrixView& tile, float* max, float* sum_exp) {
   const FloatTag d;
   for (std::size_t column = 0; column < tile.columns; column += kLanes) {
-    const float* logits = tile.data + column;
+    const float* logits = reinterpret_cast<const float*>(tile.data) + column;
     Floats greatest = splat(kMinusInfinity);
     for (std::size_t row = 0; row < tile.rows; ++row)
-      greatest = hn::Max(greatest, hn::LoadU(d, logits + row * tile.stride));
+      greatest = hn::Max(greatest, hn::LoadU(d, logits + row * tile.row_stride));
     const Floats shift = shift_for(greatest);
     Floats sum = hn::Zero(d);
     for (std::size_t row = 0; row < tile.rows; ++row)
-      sum = add_exp(sum, hn::Sub(hn::LoadU(d, logits + row * tile.stride), shift));
+      sum = add_exp(sum, hn::Sub(hn::LoadU(d, logits + row * tile.row_stride), shift));
     hn::StoreU(greatest, d, max + column);
     hn::StoreU(sum, d, sum_exp + column);
   }
@@ -191,8 +189,8 @@ void raise_peaks(std::span<float> peaks, const float* values) {
   for (; i < peaks.size(); ++i) peaks[i] = std::max(peaks[i], std::abs(values[i]));
 }
 
-constexpr LogitKernels kKernels = {reduce_row,   reduce_columns, adjust,     sum,
-                                   sum_weighted, count_above,    find_above, raise_peaks};
+constexpr LogitKernels kKernels = {reduce_row,  reduce_columns, sum,        sum_weighted,
+                                   count_above, find_above,     raise_peaks};
 
 }  // namespace
 }  // namespace tessera::HWY_NAMESPACE
@@ -202,6 +200,11 @@ HWY_AFTER_NAMESPACE();
 namespace tessera {
 
 const LogitKernels& logit_kernels(CpuLevel level) { return TESSERA_KERNEL(level, kKernels); }
+
+void adjust_logits(const MatmulTile& tile, const float* bias, const ScorerOptions& options) {
+  if (bias != nullptr || options.adjusts_logits())
+    TESSERA_KERNEL(options.level, adjust)(tile, bias, options.logit_scale, options.softcap);
+}
 
 }  // namespace tessera
 #endif

@@ -6,7 +6,7 @@
 
 #include "base/cpu.h"
 #include "linalg/matmul.h"
-#include "tensor/element.h"
+#include "score/scorer.h"
 
 namespace tessera {
 
@@ -19,12 +19,9 @@ struct LogitKernels {
   // One token's logits, side by side, in f32, f16 or bf16.
   MaxAndSum (*reduce_row)(const char* logits, ElementType type, std::size_t count);
 
-  // These two take a tile with a token in each column, so that tokens lie in lanes and need no horizontal
-  // step. They work on whole vectors: the tile's rows, `max` and `sum_exp` need room for a multiple of 16
-  // columns.
-  void (*reduce_columns)(const MatmulTile& tile, float* max, float* sum_exp);
-  // z = scale * (z + bias[row]), then softcap * tanh(z / softcap). `bias` may be null, and `softcap` 0.
-  void (*adjust)(const MatmulTile& tile, const float* bias, float scale, float softcap);
+  // An f32 tile with a token in each column, so that tokens lie in lanes and need no horizontal step. The
+  // tile's rows, `max` and `sum_exp` need room for a multiple of 16 columns.
+  void (*reduce_columns)(const MatrixView& tile, float* max, float* sum_exp);
 
   // The optional statistics of one token. `max` is finite.
   double (*sum)(std::span<const float> logits, float max);
@@ -37,5 +34,8 @@ struct LogitKernels {
 };
 
 const LogitKernels& logit_kernels(CpuLevel level);
+
+// z = scale * (z + bias[row]), then softcap * tanh(z / softcap), in whole vectors. `bias` may be null.
+void adjust_logits(const MatmulTile& tile, const float* bias, const ScorerOptions& options);
 
 }  // namespace tessera

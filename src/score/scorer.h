@@ -46,6 +46,8 @@ struct ScorerOptions {
   Progress* progress = nullptr;  // advanced by the tokens scored
   CpuLevel level = cpu_level();
   const MatmulBackend* backend = nullptr;  // for tests: overrides the choice that `precision` makes
+
+  bool adjusts_logits() const { return logit_scale != 1 || softcap != 0; }
 };
 
 // Every score() uses the whole pool, so it must not be called from inside it. It gives a result for each

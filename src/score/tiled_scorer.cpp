@@ -1,9 +1,10 @@
-#include "score/tiled_scorer.h"
-
+// Runs a source and the reducers over a grid of tasks. Spans follow from the vocabulary and the options
+// alone, and join in order, so the thread count changes nothing. Tokens go in rounds, which bound the memory
+// of the tasks' results.
 #include <algorithm>
-#include <cmath>
 
 #include "base/arithmetic.h"
+#include "score/tile_reducer.h"
 
 namespace tessera {
 namespace {
@@ -13,24 +14,34 @@ constexpr std::size_t kMaxResultBytes = 16 << 20;
 constexpr std::size_t kEnoughTasks = 1024;
 constexpr std::size_t kMaxVocabTile = 1 << 16;
 
-bool leads(const MatrixView& logits, std::size_t place, float max) {
-  if (static_cast<float>(logits.at(0, place)) != max) return false;
-  for (std::size_t i = 0; i < place; ++i) {
-    if (static_cast<float>(logits.at(0, i)) == max) return false;
+class TiledScorer final : public Scorer {
+ public:
+  TiledScorer(std::unique_ptr<LogitSource> source, const ScorerOptions& options, ThreadPool& pool)
+      : source_(std::move(source)), options_(options), pool_(pool) {
+    while (reducers_.size() < pool.size()) reducers_.emplace_back(options_);
   }
-  return true;
-}
 
-}  // namespace
+  Partials score(const MatrixView& rows, std::span<const Target> targets) override;
+
+ private:
+  void join_spans(std::size_t tokens, std::size_t token_tile, std::size_t spans, Partials& results,
+                  std::size_t first);
+
+  std::unique_ptr<LogitSource> source_;
+  const ScorerOptions options_;
+  ThreadPool& pool_;
+  std::vector<TileReducer> reducers_;
+  std::vector<Partials> task_results_;
+};
 
 Partials TiledScorer::score(const MatrixView& rows, std::span<const Target> targets) {
   Partials results;
   results.reset(targets.size(), options_.top_k);
   const std::size_t first_id = options_.first_id;
-  const std::size_t end_id = std::min<std::size_t>(options_.end_id, vocabulary(rows));
+  const std::size_t end_id = std::min<std::size_t>(options_.end_id, source_->vocabulary(rows));
   if (targets.empty() || first_id >= end_id) return results;
 
-  const TilePlan wanted = plan(rows, targets.size());
+  const TilePlan wanted = source_->plan(rows, targets.size());
   const std::size_t entries = end_id - first_id;
   const std::size_t vocab_tile = std::min({wanted.vocab_tile, entries, kMaxVocabTile});
   const std::size_t span = round_up(std::max(wanted.least_span, divide_up(entries, kMaxSpans)), vocab_tile);
@@ -45,20 +56,15 @@ Partials TiledScorer::score(const MatrixView& rows, std::span<const Target> targ
     const std::span<const Target> tokens = part_of(targets, first, round);
     const std::size_t tiles = divide_up(tokens.size(), token_tile);
     task_results_.resize(std::max(task_results_.size(), tiles * spans));
-    start_round(rows, tokens, token_tile);
+    source_->start_round(rows, tokens, token_tile);
     pool_.for_each(tiles * spans, [&](std::size_t index, std::size_t worker) {
       const std::size_t tile = index / spans;
       const std::size_t id = first_id + index % spans * span;
-      const Task task{rows,
-                      part_of(tokens, tile * token_tile, token_tile),
-                      tile,
-                      id,
-                      std::min(id + span, end_id),
-                      vocab_tile,
-                      worker,
-                      task_results_[index]};
-      task.results.reset(task.targets.size(), options_.top_k);
-      run(task);
+      const std::span<const Target> own = part_of(tokens, tile * token_tile, token_tile);
+      task_results_[index].reset(own.size(), options_.top_k);
+      source_->produce(
+          {rows, own, tile, id, std::min(id + span, end_id), vocab_tile, worker},
+          [&](const LogitTile& logits) { reducers_[worker].add(logits, own, task_results_[index]); });
     });
     join_spans(tokens.size(), token_tile, spans, results, first);
     if (options_.progress != nullptr) options_.progress->advance(tokens.size());
@@ -79,48 +85,11 @@ void TiledScorer::join_spans(std::size_t tokens, std::size_t token_tile, std::si
   });
 }
 
-void TiledScorer::add_tile(const Task& task, std::size_t token, const MatrixView& logits,
-                           std::size_t first_id, MaxAndSum reduced, float target_logit) const {
-  const std::size_t target = task.targets[token].id;
-  Partial partial{.sum_exp = reduced.sum_exp, .max = reduced.max};
-  if (target >= first_id && target < first_id + logits.columns) {
-    partial.target_logit = static_cast<float>(logits.at(0, target - first_id));
-    partial.target_leads = leads(logits, target - first_id, reduced.max) ? 1 : 0;
-  }
-  if (wants_statistics()) {
-    const std::span values(reinterpret_cast<const float*>(logits.data), logits.columns);
-    add_statistics(values, first_id, target, target_logit, partial);
-    add_candidates(values, first_id, task.results.top(token));
-  }
-  merge(task.results.tokens[token], partial);
-}
+}  // namespace
 
-void TiledScorer::add_statistics(std::span<const float> logits, std::size_t first_id, std::size_t target,
-                                 float target_logit, Partial& partial) const {
-  const bool possible = partial.max != kMinusInfinity;
-  if (options_.sum_logits) partial.sum_logits = possible ? kernels_.sum(logits, partial.max) : kMinusInfinity;
-  if (!options_.details) return;
-  if (possible) partial.sum_weighted = kernels_.sum_weighted(logits, partial.max);
-
-  // Entries with lower ids are ahead on a tie too.
-  const auto place = [&](std::size_t id) {
-    return std::clamp(id, first_id, first_id + logits.size()) - first_id;
-  };
-  const std::span<const float> lower = logits.first(place(target));
-  const std::size_t ahead = target_logit == kMinusInfinity
-                                ? lower.size()
-                                : kernels_.count_above(lower, std::nextafter(target_logit, kMinusInfinity));
-  partial.ahead = ahead + kernels_.count_above(logits.subspan(place(target + 1)), target_logit);
-}
-
-void TiledScorer::add_candidates(std::span<const float> logits, std::size_t first_id,
-                                 std::span<Candidate> best) const {
-  if (best.empty()) return;
-  for (std::size_t i = 0;; ++i) {
-    if (best.back().id != Candidate::kUnused) i += kernels_.find_above(logits.subspan(i), best.back().value);
-    if (i == logits.size()) return;
-    offer(best, {static_cast<std::uint32_t>(first_id + i), logits[i]});
-  }
+std::unique_ptr<Scorer> make_tiled_scorer(std::unique_ptr<LogitSource> source, const ScorerOptions& options,
+                                          ThreadPool& pool) {
+  return std::make_unique<TiledScorer>(std::move(source), options, pool);
 }
 
 }  // namespace tessera

@@ -1,10 +1,11 @@
-// Scores logits that exist already. Each row is read from memory once.
+// Logits that exist already. Each row is read from memory once.
 #include <algorithm>
 
 #include "base/arithmetic.h"
 #include "base/buffer.h"
 #include "linalg/widen.h"
-#include "score/tiled_scorer.h"
+#include "score/kernels.h"
+#include "score/logit_source.h"
 
 namespace tessera {
 namespace {
@@ -19,10 +20,9 @@ void map_pages(const MatrixView& row) {
   }
 }
 
-class LogitsScorer final : public TiledScorer {
+class StoredLogits final : public LogitSource {
  public:
-  LogitsScorer(const ScorerOptions& options, ThreadPool& pool)
-      : TiledScorer(options, pool), copies_(pool.size()) {}
+  StoredLogits(const ScorerOptions& options, ThreadPool& pool) : options_(options), copies_(pool.size()) {}
 
  private:
   std::size_t vocabulary(const MatrixView& rows) const override { return rows.columns; }
@@ -32,7 +32,7 @@ class LogitsScorer final : public TiledScorer {
     constexpr std::size_t kMaxVocabTile = 1 << 13;  // longer f32 sums would lose digits
     constexpr std::size_t kLogitsInTask = 1 << 22;
     const std::size_t token_tile =
-        std::min(kLogitsInTask / std::min(rows.columns, kSpan), divide_up(tokens, 4 * pool_.size()));
+        std::min(kLogitsInTask / std::min(rows.columns, kSpan), divide_up(tokens, 4 * copies_.size()));
     return {
         .token_tile = options_.token_tile != 0 ? options_.token_tile : token_tile,
         .vocab_tile = options_.vocab_tile != 0 ? std::min(options_.vocab_tile, kMaxVocabTile) : kMaxVocabTile,
@@ -40,10 +40,10 @@ class LogitsScorer final : public TiledScorer {
         .max_tiles = SIZE_MAX};
   }
 
-  void run(const Task& task) override {
+  void produce(const TileTask& task, const TileSink& sink) override {
     const MatrixView& rows = task.rows;
-    const bool in_place =
-        rows.type != ElementType::f64 && rows.column_stride == 1 && !rows.big_endian && !adjusts_logits();
+    const bool in_place = rows.type != ElementType::f64 && rows.column_stride == 1 && !rows.big_endian &&
+                          !options_.adjusts_logits();
     for (std::size_t token = 0; token < task.targets.size(); ++token) {
       const Target target = task.targets[token];
       const std::size_t next_row = task.targets[std::min(token + 1, task.targets.size() - 1)].row;
@@ -52,34 +52,29 @@ class LogitsScorer final : public TiledScorer {
       const auto target_logit = static_cast<float>(
           options_.details ? adjusted(rows.block(target.row, target.id, 1, 1), task).at(0, 0) : 0);
       for (std::size_t id = task.first_id; id < task.end_id; id += task.vocab_tile) {
-        const std::size_t count = std::min(task.vocab_tile, task.end_id - id);
-        const MatrixView stored = rows.block(target.row, id, 1, count);
-        const MatrixView logits = in_place ? stored : adjusted(stored, task);
-        const MaxAndSum reduced = kernels_.reduce_row(logits.data, logits.type, count);
-        add_tile(task, token, in_place && wants_statistics() ? adjusted(stored, task) : logits, id, reduced,
-                 target_logit);
+        const MatrixView stored = rows.block(target.row, id, 1, std::min(task.vocab_tile, task.end_id - id));
+        sink({in_place ? stored : adjusted(stored, task), token, id, &target_logit});
       }
     }
   }
 
-  // A copy in f32, scaled and capped, which lasts until the worker's next.
-  MatrixView adjusted(const MatrixView& logits, const Task& task) {
+  // A copy in f32, scaled and capped, which lasts until the worker makes another.
+  MatrixView adjusted(const MatrixView& logits, const TileTask& task) {
     Buffer<float>& copy = copies_[task.worker];
     if (copy.size() < logits.columns) copy.resize(logits.columns);
     widen(logits, copy.data(), 0, options_.level);
-    if (adjusts_logits())
-      kernels_.adjust({copy.data(), 0, 0, 0, 1, logits.columns}, nullptr, options_.logit_scale,
-                      options_.softcap);
+    adjust_logits({copy.data(), 0, 0, 0, 1, logits.columns}, nullptr, options_);
     return MatrixView::of(copy.data(), 1, logits.columns, 0);
   }
 
-  std::vector<Buffer<float>> copies_;
+  const ScorerOptions options_;
+  std::vector<Buffer<float>> copies_;  // one for each worker
 };
 
 }  // namespace
 
 std::unique_ptr<Scorer> make_logits_scorer(const ScorerOptions& options, ThreadPool& pool) {
-  return std::make_unique<LogitsScorer>(options, pool);
+  return make_tiled_scorer(std::make_unique<StoredLogits>(options, pool), options, pool);
 }
 
 }  // namespace tessera

@@ -1,15 +1,15 @@
-// Scores hidden states. They are what is packed, so the far larger weights are read in place, and a tile of
-// the GEMM has a token in each column. Each strip of it is reduced as soon as it is finished.
+// Logits from hidden states. The states are what is packed, so the far larger weights are read in place, and
+// a tile of the GEMM has a token in each column. Each tile goes to the sink while it is still in cache.
 #include <algorithm>
-#include <optional>
+#include <cmath>
 
 #include "base/arithmetic.h"
 #include "base/buffer.h"
 #include "linalg/backends.h"
 #include "linalg/matmul.h"
 #include "linalg/widen.h"
-#include "score/split_guard.h"
-#include "score/tiled_scorer.h"
+#include "score/kernels.h"
+#include "score/logit_source.h"
 
 namespace tessera {
 namespace {
@@ -20,11 +20,11 @@ constexpr std::size_t kMaxLogitsInTile = 2 << 20;
 // Whole vectors of any CPU, and an odd number of cache lines, so that a column spreads over the cache's sets.
 std::size_t stride_for(std::size_t columns) { return round_up(columns, 16) | 16; }
 
-class HiddenScorer final : public TiledScorer {
+class HiddenLogits final : public LogitSource {
  public:
-  HiddenScorer(const MatrixView& weights, const MatrixView& bias, const ScorerOptions& options,
+  HiddenLogits(const MatrixView& weights, const MatrixView& bias, const ScorerOptions& options,
                ThreadPool& pool)
-      : TiledScorer(options, pool), weights_(weights), bias_(bias.columns), workers_(pool.size()) {
+      : options_(options), pool_(pool), weights_(weights), bias_(bias.columns), workers_(pool.size()) {
     widen(bias, bias_.data(), 0, options.level);
   }
 
@@ -38,7 +38,6 @@ class HiddenScorer final : public TiledScorer {
     Matmul matmul;
     Buffer<float> gathered;
     Buffer<float> logits;
-    Buffer<float> transposed;
   };
 
   std::size_t vocabulary(const MatrixView&) const override { return weights_.rows; }
@@ -56,6 +55,25 @@ class HiddenScorer final : public TiledScorer {
   bool splits(const MatrixView& hidden) const {
     return options_.precision == Precision::automatic &&
            (weights_.type != ElementType::bf16 || hidden.type != ElementType::bf16);
+  }
+
+  // Split operands keep 16 bits. That is within 2e-3 nats while each dimension's largest terms are small.
+  bool is_small(const MatrixView& hidden, std::span<const Target> targets) {
+    std::vector<float> row(hidden.columns);
+    const auto raise = [&](std::vector<float>& peaks, const MatrixView& matrix, std::size_t index) {
+      widen(matrix.row_range(index, 1), row.data(), 0, options_.level);
+      logit_kernels(options_.level).raise_peaks(peaks, row.data());
+    };
+    if (weight_peaks_.empty()) {
+      weight_peaks_.resize(row.size());
+      for (std::size_t id = options_.first_id; id < std::min(options_.end_id, weights_.rows); ++id)
+        raise(weight_peaks_, weights_, id);
+    }
+    std::vector<float> peaks(row.size());
+    for (const Target& target : targets) raise(peaks, hidden, target.row);
+    double squares = 0;
+    for (std::size_t i = 0; i < row.size(); ++i) squares += std::pow(peaks[i] * weight_peaks_[i], 2);
+    return options_.logit_scale * std::sqrt(squares) <= 256;
   }
 
   TilePlan plan(const MatrixView& hidden, std::size_t tokens) const override {
@@ -83,12 +101,8 @@ class HiddenScorer final : public TiledScorer {
   void start_round(const MatrixView& hidden, std::span<const Target> targets,
                    std::size_t token_tile) override {
     const MatmulBackend* backend = &backend_for(hidden);
-    if (splits(hidden) && backend->traits().precision != Precision::f32) {
-      const std::size_t end_id = std::min<std::size_t>(options_.end_id, weights_.rows);
-      if (!guard_)
-        guard_.emplace(weights_.row_range(options_.first_id, end_id - options_.first_id), options_, pool_);
-      if (!guard_->allows(hidden, targets)) backend = &choose_backend(Precision::f32, options_.level);
-    }
+    if (splits(hidden) && backend->traits().precision != Precision::f32 && !is_small(hidden, targets))
+      backend = &choose_backend(Precision::f32, options_.level);
     const std::size_t tiles = divide_up(targets.size(), token_tile);
     tiles_.resize(std::max(tiles_.size(), tiles));
     for (std::size_t tile = 0; tile < tiles; ++tile) {
@@ -121,8 +135,8 @@ class HiddenScorer final : public TiledScorer {
     return MatrixView::of(worker.gathered.data(), targets.size(), matrix.columns, stride);
   }
 
-  // Rank compares every logit with the target's, which so comes first: from the diagonal of one panel times
-  // its targets' weights. The same kernels give the same bits as they will in the target's own tile.
+  // Rank compares every logit with the target's, so that one is needed first. It lies on the diagonal of a
+  // panel times its targets' weights, and has the same bits as it will in the target's own tile.
   void find_target_logits(TokenTile& tile, std::size_t first, std::span<const Target> targets,
                           Worker& worker) const {
     const std::size_t count = targets.size();
@@ -137,45 +151,29 @@ class HiddenScorer final : public TiledScorer {
   }
 
   void adjust(const MatmulTile& logits, std::size_t first_id) const {
-    if (bias_.empty() && !adjusts_logits()) return;
-    kernels_.adjust(logits, bias_.empty() ? nullptr : &bias_[first_id], options_.logit_scale,
-                    options_.softcap);
+    adjust_logits(logits, bias_.empty() ? nullptr : &bias_[first_id], options_);
   }
 
-  void run(const Task& task) override {
+  void produce(const TileTask& task, const TileSink& sink) override {
     Worker& worker = workers_[task.worker];
     const std::size_t stride = stride_for(task.targets.size());
     worker.logits.resize(task.vocab_tile * stride);
     for (std::size_t id = task.first_id; id < task.end_id; id += task.vocab_tile) {
+      const auto pass_on = [&](const MatmulTile& tile) {
+        adjust(tile, id + tile.first_row);
+        sink({MatrixView::of(tile.data, tile.rows, tile.columns, tile.stride).transposed(), tile.first_column,
+              id + tile.first_row, &tiles_[task.tile].target_logits[tile.first_column]});
+      };
       worker.matmul.multiply(weights_.row_range(id, std::min(task.vocab_tile, task.end_id - id)),
-                             tiles_[task.tile].hidden, {worker.logits.data(), stride},
-                             [&](const MatmulTile& strip) { reduce(task, strip, id + strip.first_row); });
+                             tiles_[task.tile].hidden, {worker.logits.data(), stride}, pass_on);
     }
   }
 
-  void reduce(const Task& task, const MatmulTile& strip, std::size_t first_id) {
-    float max[kMaxPanelWidth];
-    float sum_exp[kMaxPanelWidth];
-    adjust(strip, first_id);
-    kernels_.reduce_columns(strip, max, sum_exp);
-
-    MatrixView logits = MatrixView::of(strip.data, strip.rows, strip.columns, strip.stride).transposed();
-    if (wants_statistics()) {
-      Buffer<float>& copy = workers_[task.worker].transposed;
-      copy.resize(logits.rows * logits.columns);
-      widen(logits, copy.data(), logits.columns, options_.level);
-      logits = MatrixView::of(copy.data(), logits.rows, logits.columns, logits.columns);
-    }
-    for (std::size_t i = 0; i < strip.columns; ++i) {
-      const std::size_t token = strip.first_column + i;
-      add_tile(task, token, logits.row_range(i, 1), first_id, {max[i], sum_exp[i]},
-               tiles_[task.tile].target_logits[token]);
-    }
-  }
-
+  const ScorerOptions options_;
+  ThreadPool& pool_;
   MatrixView weights_;
   std::vector<float> bias_;
-  std::optional<SplitGuard> guard_;
+  std::vector<float> weight_peaks_;
   std::vector<TokenTile> tiles_;
   std::vector<Worker> workers_;
 };
@@ -184,7 +182,7 @@ class HiddenScorer final : public TiledScorer {
 
 std::unique_ptr<Scorer> make_hidden_scorer(const MatrixView& weights, const MatrixView& bias,
                                            const ScorerOptions& options, ThreadPool& pool) {
-  return std::make_unique<HiddenScorer>(weights, bias, options, pool);
+  return make_tiled_scorer(std::make_unique<HiddenLogits>(weights, bias, options, pool), options, pool);
 }
 
 }  // namespace tessera

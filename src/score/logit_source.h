@@ -1,0 +1,56 @@
+// Where tiles of logits come from. A source knows nothing of what is computed from them.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "score/scorer.h"
+
+namespace tessera {
+
+struct TilePlan {
+  std::size_t token_tile;
+  std::size_t vocab_tile;
+  std::size_t least_span;  // in entries of the vocabulary
+  std::size_t max_tiles;   // of tokens in a round
+};
+
+// One thread's piece of work: a tile of tokens and a span of the vocabulary, which is a few tiles long.
+struct TileTask {
+  const MatrixView& rows;
+  std::span<const Target> targets;
+  std::size_t tile;  // of tokens, within the round
+  std::size_t first_id;
+  std::size_t end_id;
+  std::size_t vocab_tile;
+  std::size_t worker;
+};
+
+// Scaled and capped logits, [tokens, entries]. They are either one token's, side by side in f32, f16 or bf16,
+// or those of up to kMaxPanelWidth tokens in f32, with the tokens side by side and padded to 16.
+struct LogitTile {
+  MatrixView logits;
+  std::size_t first_token;  // within the task
+  std::size_t first_id;
+  const float* target_logits;  // one for each token, set only with ScorerOptions::details
+};
+using TileSink = std::function<void(const LogitTile&)>;
+
+class LogitSource {
+ public:
+  virtual ~LogitSource() = default;
+  virtual std::size_t vocabulary(const MatrixView& rows) const = 0;
+  virtual TilePlan plan(const MatrixView& rows, std::size_t tokens) const = 0;
+  virtual void start_round(const MatrixView& /*rows*/, std::span<const Target> /*targets*/,
+                           std::size_t /*token_tile*/) {}
+
+  // Each token's tiles come in the order of their ids. Workers call this at the same time.
+  virtual void produce(const TileTask& task, const TileSink& sink) = 0;
+};
+
+std::unique_ptr<Scorer> make_tiled_scorer(std::unique_ptr<LogitSource> source, const ScorerOptions& options,
+                                          ThreadPool& pool);
+
+}  // namespace tessera
