@@ -20,11 +20,11 @@ endforeach()
 
 tessera_module(streams USES base LIBRARIES PkgConfig::isal PkgConfig::zstd)
 
-tessera_module(records USES base streams tokenize LIBRARIES simdjson::simdjson)
+tessera_module(records USES base streams LIBRARIES simdjson::simdjson)
 
 tessera_module(corpus USES base records tokenize)
 
-tessera_module(token_files USES base streams records tensor tokenize corpus)
+tessera_module(token_files USES base streams tensor tokenize corpus)
 
 tessera_module(linalg USES base tensor LIBRARIES ${CMAKE_DL_LIBS})
 

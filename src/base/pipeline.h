@@ -17,6 +17,9 @@
 
 namespace tessera {
 
+// How many items should be under way at once.
+inline std::size_t pipeline_slots(const ThreadPool& pool) { return pool.size() == 1 ? 1 : 8 * pool.size(); }
+
 class Pipeline {
  public:
   // A `slow_item` was work to take, as when it comes out of an archive.

@@ -6,7 +6,6 @@
 #include "base/escape.h"
 #include "commands/fingerprints.h"
 #include "corpus/tokenize_corpus.h"
-#include "corpus/totals.h"
 #include "records/json/json_string.h"
 #include "records/text/clean_text.h"
 
@@ -111,7 +110,7 @@ void count_files(const Corpus& corpus, const CountOptions& options, const Comman
     for (const Fragment& fragment : batch.fragments) files[fragment.file].totals.add(fragment);
     return true;
   };
-  tokenize_corpus(corpus, *tokenizer, settings, context.pool, context.progress, {.deliver = deliver});
+  tokenize_corpus(corpus, *tokenizer, settings, context, {.deliver = deliver});
   for (const FileCount& file : files) add_record(shards::pack(file));
 }
 

@@ -6,8 +6,9 @@
 #include "base/input_file.h"
 #include "base/outputs.h"
 #include "base/utf8.h"
+#include "commands/decode_columns/rewrite.h"
+#include "records/csv.h"
 #include "streams/text_stream.h"
-#include "views/columns.h"
 #include "views/text_output.h"
 
 namespace tessera {
@@ -17,7 +18,7 @@ std::vector<std::string> split_columns(std::string_view list) {
   std::vector<std::string> columns;
   for (std::size_t start = 0; start <= list.size();) {
     const std::size_t end = std::min(list.find(',', start), list.size());
-    const std::string& column = columns.emplace_back(views::trimmed(list.substr(start, end - start)));
+    const std::string& column = columns.emplace_back(csv::trimmed(list.substr(start, end - start)));
     if (column.empty() || column == "0") {
       fail_usage("--columns: \"{}\" is not a column; give names or numbers from 1, as in predictions,targets",
                  column);
@@ -29,7 +30,7 @@ std::vector<std::string> split_columns(std::string_view list) {
 
 // The file itself, unless it has to be unpacked or converted into `storage`.
 std::string_view text_of(const MappedFile& file, std::string& storage) {
-  const TextStream text = open_text(std::make_unique<MemoryStream>(file.name(), file.bytes()), {});
+  const TextStream text = open_text(std::make_unique<MemoryStream>(file.name(), file.bytes()));
   if (text.is_verbatim) return file.bytes();
   if (text.mark_bytes != 0) storage = utf8::kByteOrderMark;
   while (text.bytes->fill()) continue;
@@ -43,7 +44,7 @@ void decode_columns(std::string_view columns, const DecodeOptions& options) {
     fail_usage("--columns: the file keeps its own format; drop --lines, --jsonl, --format and --dtype");
   }
   if (options.input.paths.size() > 1) fail_usage("--columns: it copies one file; run it once for each");
-  const views::ColumnOptions chosen{split_columns(columns), options.input.pad_id, options.skip_special};
+  const ColumnOptions chosen{split_columns(columns), options.input.pad_id, options.skip_special};
   const std::string path = options.input.paths.empty() ? "-" : options.input.paths[0];
   Outputs outputs(join_paths({{&path, 1}, options.tokenizer.files()}));
   views::TextOutput out(outputs.open(options.output));
@@ -53,8 +54,7 @@ void decode_columns(std::string_view columns, const DecodeOptions& options) {
   std::string storage;
   const std::string_view text = text_of(file, storage);
   with_place(file.name(), [&] {
-    views::decode_columns(text, chosen, tokenizer->vocabulary(),
-                          [&](std::string_view part) { out.write(part); });
+    rewrite_columns(text, chosen, tokenizer->vocabulary(), [&](std::string_view part) { out.write(part); });
   });
   out.finish();
   outputs.commit();

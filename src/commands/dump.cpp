@@ -64,7 +64,7 @@ void dump_text(const DumpOptions& options, const Tokenizer& tokenizer, const Com
                                   .spans = true};
   write_rows(options, corpus.paths(), tokenizer.vocabulary(), context,
              [&](Progress& progress, const BatchConsumer& consumer) {
-               tokenize_corpus(corpus, tokenizer, settings, context.pool, progress, consumer);
+               tokenize_corpus(corpus, tokenizer, settings, {context.pool, progress, context.log}, consumer);
              });
 }
 

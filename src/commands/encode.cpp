@@ -1,7 +1,7 @@
 #include "commands/encode.h"
 
+#include "commands/encode/token_join.h"
 #include "commands/fingerprints.h"
-#include "commands/sharing/token_join.h"
 #include "corpus/tokenize_corpus.h"
 
 namespace tessera {
@@ -28,7 +28,7 @@ Totals write_tokens(const Corpus& corpus, const Tokenizer& tokenizer, const Toke
     writer.write(batch, slot);
     return true;
   };
-  tokenize_corpus(corpus, tokenizer, settings, context.pool, context.progress, {render, deliver});
+  tokenize_corpus(corpus, tokenizer, settings, context, {render, deliver});
   Totals all;
   for (const Totals& of_slot : totals) all.add(of_slot);
   return all;

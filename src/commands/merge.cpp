@@ -6,9 +6,9 @@
 
 #include "base/input_file.h"
 #include "commands/count.h"
+#include "commands/encode/token_join.h"
 #include "commands/eval/report.h"
 #include "commands/score/report.h"
-#include "commands/sharing/token_join.h"
 #include "eval/evaluator.h"
 #include "views/summary.h"
 

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "base/buffer.h"
-#include "base/threads.h"
+#include "base/pipeline.h"
 #include "tokenize/tokenizer.h"
 
 namespace tessera {
@@ -32,7 +32,7 @@ struct TokenBatch {
   Buffer<Fragment> fragments;
   Buffer<TokenId> ids;
 
-  // If asked for, one for each id, counted from the start of its fragment's text. Those of begin and end
+  // If asked for, one for each id, counted from the start of its fragment's text. Those of BOS and EOS
   // tokens are empty.
   Buffer<TextSpan> spans;
 
@@ -67,8 +67,20 @@ class FragmentCounter {
   std::uint64_t bytes_ = 0;
 };
 
-// How many batches may be under way at once.
-inline std::size_t pipeline_slots(const ThreadPool& pool) { return pool.size() == 1 ? 1 : 8 * pool.size(); }
+struct Totals {
+  std::uint64_t tokens = 0;  // BOS and EOS tokens too
+  std::uint64_t documents = 0;
+  std::uint64_t bytes = 0;  // of the documents' text
+
+  void add(const Fragment& fragment) {
+    add(Totals{fragment.ids_end - fragment.ids_begin, fragment.ends_document, fragment.text.size()});
+  }
+  void add(const Totals& other) {
+    tokens += other.tokens;
+    documents += other.documents;
+    bytes += other.bytes;
+  }
+};
 
 // What a job does with each batch. `slot` is below pipeline_slots() and is the batch's own from `render` to
 // the end of `deliver`, so a vector of that many output buffers needs no lock.

@@ -1,129 +1,124 @@
 #include "corpus/tokenize_corpus.h"
 
+#include <cstring>
 #include <memory>
 #include <vector>
 
-#include "base/error.h"
-#include "base/pipeline.h"
-#include "corpus/bos_eos_inserter.h"
-#include "records/text/chunk_joiner.h"
-#include "records/text/chunk_reader.h"
-#include "records/text/chunk_splitter.h"
+#include "records/document_source.h"
 
 namespace tessera {
 namespace {
 
-using Next = Pipeline::Next;
+static_assert(kMaxWholeBytes == kMaxUncutBytes);
 
-// Aligned so that two threads never write to one cache line.
-struct alignas(128) Slot {
-  Chunk chunk;
-  SplitChunk split;
-  TokenBatch batch;
-  BosEosInserter bos_eos;
-};
-
-bool continues_document(const TokenBatch& batch) {
-  return !batch.fragments.empty() && !batch.fragments[0].starts_document;
-}
-
-class alignas(128) Worker {
+// Makes a batch of tokens from one of documents. BOS and EOS tokens are planned first and put in later, since
+// the plan may change once earlier batches are known. Aligned so that two threads never share a cache line.
+class alignas(128) BatchEncoder {
  public:
-  Worker(const Corpus& corpus, const Tokenizer& tokenizer, const TokenizeSettings& settings)
-      : corpus_(corpus), settings_(settings), splitter_(corpus), encoder_(tokenizer.make_encoder()) {}
+  TokenBatch batch;
 
-  void tokenize(Slot& slot) {
-    splitter_.split(slot.chunk, slot.split, slot.batch.fragments);
-    TokenBatch& batch = slot.batch;
+  void encode(const DocumentBatch& documents, Encoder& encoder, const Corpus& corpus, bool with_spans) {
     batch.ids.clear();
     batch.spans.clear();
-    Buffer<std::size_t>& ends = slot.bos_eos.own_ends();
-    ends.resize(batch.fragments.size());
-    for (std::size_t first = 0; first < batch.fragments.size(); first += texts_.size()) {
-      try {
-        encode_file(batch, first, &ends[first]);
-      } catch (const Error& error) {
-        fail("{}: {}", corpus_.files()[batch.fragments[first].file].name, error.what());
-      }
+    batch.fragments.resize(documents.texts.size());
+    own_ends_.resize(documents.texts.size());
+    for (std::size_t first = 0, end = 0; first < documents.texts.size(); first = end) {
+      const std::uint32_t file = documents.places[first].file;
+      with_place(corpus.files()[file].name, [&] {
+        for (; end < documents.texts.size() && documents.places[end].file == file; ++end) {
+          if (documents.texts[end].size() > kMaxUncutBytes) {
+            fail("a stretch of text grew past the limit of {} MiB; use {}", kMaxUncutBytes >> 20,
+                 setting("invalid_utf8", "keep"));
+          }
+          // In place: copying a struct whose fields were just written stalls the CPU, which short lines feel.
+          new (&batch.fragments[end]) Fragment{.text = documents.texts[end],
+                                               .file = file,
+                                               .starts_document = documents.starts_document(end),
+                                               .ends_document = documents.ends_document(end)};
+        }
+        encoder.encode_each({&documents.texts[first], end - first}, batch.ids,
+                            with_spans ? &batch.spans : nullptr, &own_ends_[first]);
+      });
     }
-    slot.bos_eos.plan(batch, settings_, continues_document(batch));
+  }
+
+  // Sets each fragment's range of ids to what it will be. `after_tokens` says that the first fragment goes on
+  // with a document that has had a token, so its BOS token is behind it.
+  void plan_bos_eos(const TokenizeSettings& settings, bool after_tokens) {
+    settings_ = settings;
+    after_tokens_ = after_tokens;
+    for (std::size_t i = 0, added = 0; i < batch.fragments.size(); ++i) {
+      const auto [bos, eos] = bos_eos_of(i);
+      batch.fragments[i].ids_begin = own_begin(i) + added;
+      added += (bos ? 1 : 0) + (eos ? 1 : 0);
+      batch.fragments[i].ids_end = own_ends_[i] + added;
+    }
+  }
+
+  void insert_bos_eos() {
+    if (batch.fragments.empty()) return;
+    insert_among(batch.ids, [](TokenId id, std::uint32_t) { return id; });
+    if (settings_.spans)
+      insert_among(batch.spans, [](TokenId, std::uint32_t at) { return TextSpan{at, at}; });
   }
 
  private:
-  // Encodes the fragments from `first` on that share its file.
-  void encode_file(TokenBatch& batch, std::size_t first, std::size_t* ends) {
-    texts_.clear();
-    for (const Fragment& fragment : std::span(batch.fragments).subspan(first)) {
-      if (fragment.file != batch.fragments[first].file) break;
-      if (fragment.text.size() > kMaxUncutBytes) {
-        fail("a stretch of text grew past the limit of {} MiB; use --invalid-utf8 keep",
-             kMaxUncutBytes >> 20);
-      }
-      texts_.push_back(PaddedText::assume(fragment.text));
-    }
-    encoder_->encode_each(texts_, batch.ids, settings_.spans ? &batch.spans : nullptr, ends);
+  std::size_t own_begin(std::size_t i) const { return i == 0 ? 0 : own_ends_[i - 1]; }
+
+  std::pair<bool, bool> bos_eos_of(std::size_t i) const {
+    const bool is_first = i != 0 || !after_tokens_;
+    if (is_first && !settings_.bos_eos_on_empty && own_begin(i) == own_ends_[i]) return {};
+    return {is_first && settings_.bos_eos.bos, batch.fragments[i].ends_document && settings_.bos_eos.eos};
   }
 
-  const Corpus& corpus_;
-  const TokenizeSettings& settings_;
-  ChunkSplitter splitter_;
-  std::unique_ptr<Encoder> encoder_;
-  Buffer<PaddedText> texts_;
+  // From the back, so that each value moves once, until the rest are in their places.
+  template <class T, class MakeValue>
+  void insert_among(Buffer<T>& values, MakeValue make) const {
+    values.resize(batch.fragments.end()[-1].ids_end);
+    for (std::size_t i = batch.fragments.size(); i-- != 0 && batch.fragments[i].ids_end != own_ends_[i];) {
+      const Fragment& fragment = batch.fragments[i];
+      const auto [bos, eos] = bos_eos_of(i);
+      std::memmove(values.data() + fragment.ids_begin + (bos ? 1 : 0), values.data() + own_begin(i),
+                   (own_ends_[i] - own_begin(i)) * sizeof(T));
+      if (bos) values[fragment.ids_begin] = make(*settings_.bos_eos.bos, 0);
+      if (eos) values[fragment.ids_end - 1] = make(*settings_.bos_eos.eos, fragment.text.size());
+    }
+  }
+
+  Buffer<std::size_t> own_ends_;  // of each fragment's ids, before BOS and EOS tokens are put in
+  TokenizeSettings settings_;
+  bool after_tokens_ = false;
 };
 
 }  // namespace
 
 void tokenize_corpus(const Corpus& corpus, const Tokenizer& tokenizer, const TokenizeSettings& settings,
-                     ThreadPool& pool, Progress& progress, const BatchConsumer& consumer) {
-  std::vector<Slot> slots(pipeline_slots(pool));
-  std::vector<std::unique_ptr<Worker>> workers(pool.size());
-  Pipeline pipeline(pool, slots.size());
-  ChunkReader reader(corpus, progress, &pipeline.cancelled());
-  ChunkJoiner joiner(corpus, &tokenizer);
+                     const Context& context, const BatchConsumer& consumer) {
+  using Next = Pipeline::Next;
+  DocumentSource source(corpus, {.last_cut = std::bind_front(&Tokenizer::last_cut, &tokenizer)}, context);
+  std::vector<BatchEncoder> slots(pipeline_slots(context.pool));
+  std::vector<std::unique_ptr<Encoder>> encoders(context.pool.size());
   FragmentCounter counter;
-  InputReport report(corpus);
 
-  pipeline.add_parallel([&](std::size_t slot, std::size_t) {
-    reader.load(slots[slot].chunk);
+  source.pipeline().add_parallel([&](std::size_t slot, std::size_t worker) {
+    if (!encoders[worker]) encoders[worker] = tokenizer.make_encoder();
+    slots[slot].encode(source.batch(slot), *encoders[worker], corpus, settings.spans);
+    slots[slot].plan_bos_eos(settings, source.batch(slot).continues);
     return Next::go_on;
   });
-  pipeline.add_ordered([&](std::size_t slot, std::size_t) {
-    return joiner.join(slots[slot].chunk) ? Next::go_on : Next::drop;
-  });
-  pipeline.add_parallel([&](std::size_t slot, std::size_t worker) {
-    if (!workers[worker]) workers[worker] = std::make_unique<Worker>(corpus, tokenizer, settings);
-    workers[worker]->tokenize(slots[slot]);
-    return Next::go_on;
-  });
-  pipeline.add_ordered([&](std::size_t slot, std::size_t) {
-    TokenBatch& batch = slots[slot].batch;
+  source.pipeline().add_ordered([&](std::size_t slot, std::size_t) {
     // Stage one drops whitespace, so a document may have begun without a token.
-    if (continues_document(batch) && counter.tokens() == 0 && !settings.bos_eos_on_empty) {
-      slots[slot].bos_eos.plan(batch, settings, false);
-    }
-    counter.number(batch);
+    if (source.batch(slot).continues && counter.tokens() == 0 && !settings.bos_eos_on_empty)
+      slots[slot].plan_bos_eos(settings, false);
+    counter.number(slots[slot].batch);
     return Next::go_on;
   });
-  pipeline.add_parallel([&](std::size_t slot, std::size_t) {
-    slots[slot].bos_eos.insert(slots[slot].batch);
+  source.pipeline().add_parallel([&](std::size_t slot, std::size_t) {
+    slots[slot].insert_bos_eos();
     if (consumer.render) consumer.render(slots[slot].batch, slot);
     return Next::go_on;
   });
-  pipeline.add_ordered([&](std::size_t slot, std::size_t) {
-    if (!consumer.deliver(slots[slot].batch, slot)) return Next::stop;
-    report_chunk(slots[slot].chunk, slots[slot].split, report);
-    return Next::go_on;
-  });
-
-  progress.start(corpus.stored_bytes(), "B");
-  pipeline.run([&](std::size_t slot) {
-    if (reader.at_end()) return Pipeline::Taken::nothing;
-    reader.take(slots[slot].chunk);
-    if (reader.at_end()) return Pipeline::Taken::last_item;
-    return reader.is_in_stream() ? Pipeline::Taken::slow_item : Pipeline::Taken::item;
-  });
-  progress.finish();
-  report.finish();
+  source.run([&](std::size_t slot) { return consumer.deliver(slots[slot].batch, slot); });
 }
 
 }  // namespace tessera

@@ -1,8 +1,7 @@
 // Text to token batches, on all threads, in memory that does not grow with the input.
 #pragma once
 
-#include "base/progress.h"
-#include "base/threads.h"
+#include "base/context.h"
 #include "corpus/token_batch.h"
 #include "records/corpus.h"
 #include "tokenize/load.h"
@@ -15,8 +14,8 @@ struct TokenizeSettings {
   bool bos_eos_on_empty = true;  // whether a document without tokens gets BOS and EOS tokens
 };
 
-// Starts and finishes `progress`. What has come from a slow pipe is delivered without waiting for more.
+// Starts and finishes the progress. What has come from a slow pipe is delivered without waiting for more.
 void tokenize_corpus(const Corpus& corpus, const Tokenizer& tokenizer, const TokenizeSettings& settings,
-                     ThreadPool& pool, Progress& progress, const BatchConsumer& consumer);
+                     const Context& context, const BatchConsumer& consumer);
 
 }  // namespace tessera

@@ -8,20 +8,28 @@
 namespace tessera::eval {
 namespace {
 
-struct Joined : EncodedText {
+struct Joined {
+  Buffer<TokenId> ids;
+  Buffer<TextSpan> spans;
   std::size_t context_tokens = 0;
   bool split = false;
 };
 
-// A record and its tokens are held whole, so these keep memory bounded.
+// A record and its tokens are held whole, so this keeps memory bounded.
 constexpr std::size_t kMaxBytes = std::size_t{16} << 20;
-constexpr std::size_t kMaxChoices = 100'000;
 
 void check_size(std::size_t bytes) {
   if (bytes <= kMaxBytes) return;
   throw BadRecord(
       fmt::format("the record comes to over {} MiB of text; shorten it, or score it as a plain text file",
                   kMaxBytes >> 20));
+}
+
+Joined encode_record(std::string_view text, Encoder& encoder) {
+  check_size(text.size());
+  Joined encoded;
+  encoder.encode(Buffer<char>(text), encoded.ids, &encoded.spans);
+  return encoded;
 }
 
 void append_moved(std::vector<TextSpan>& out, std::span<const TextSpan> spans, std::size_t by) {
@@ -33,15 +41,15 @@ void append_moved(std::vector<TextSpan>& out, std::span<const TextSpan> spans, s
 // The tokens of the whole text, unless one would span the join: "The dog" and "s" must not become " dogs",
 // which would leave nothing to score.
 Joined encode_joined(std::string_view text, std::size_t join, Encoder& encoder) {
-  Joined whole{encode_record(text, encoder)};
+  Joined whole = encode_record(text, encoder);
   const auto* after = std::ranges::find_if(whole.spans, [&](TextSpan span) { return span.end > join; });
   whole.context_tokens = join == 0 ? 0 : static_cast<std::size_t>(after - whole.spans.begin());
   if (after == whole.spans.end() || after->start >= join) return whole;
 
-  Joined apart{encode_record(text.substr(0, join), encoder)};
+  Joined apart = encode_record(text.substr(0, join), encoder);
   apart.context_tokens = apart.ids.size();
   apart.split = true;
-  const EncodedText continuation = encode_record(text.substr(join), encoder);
+  const Joined continuation = encode_record(text.substr(join), encoder);
   std::vector<TextSpan> spans;
   append_moved(spans, continuation.spans, join);
   apart.ids.append(continuation.ids);
@@ -65,18 +73,8 @@ Passage fit_to_window(const Joined& joined, const ContinuationRules& rules) {
 
 }  // namespace
 
-EncodedText encode_record(std::string_view text, Encoder& encoder) {
-  check_size(text.size());
-  EncodedText encoded;
-  encoder.encode(Buffer<char>(text), encoded.ids, &encoded.spans);
-  return encoded;
-}
-
 Unit continue_context(std::string_view context, std::span<const std::string> continuations, Encoder& encoder,
                       const ContinuationRules& rules) {
-  if (continuations.size() > kMaxChoices) {
-    throw BadRecord(fmt::format("more than {} choices; give fewer", kMaxChoices));
-  }
   check_size(context.size() * continuations.size());
 
   // Tokens begin with their space, so a context that ended in one would make every word unlikely.

@@ -22,12 +22,4 @@ struct ContinuationRules {
 Unit continue_context(std::string_view context, std::span<const std::string> continuations, Encoder& encoder,
                       const ContinuationRules& rules);
 
-struct EncodedText {
-  Buffer<TokenId> ids;
-  Buffer<TextSpan> spans;
-};
-
-// Throws BadRecord for text too long to hold whole.
-EncodedText encode_record(std::string_view text, Encoder& encoder);
-
 }  // namespace tessera::eval

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/global_log.h"
 #include "base/outputs.h"
 #include "score/scorer.h"
 
@@ -114,23 +113,6 @@ class Runner {
   Metrics metrics_;
 };
 
-// While it lives, only errors are logged.
-class Muted {
- public:
-  Muted() {
-    for (const log::Level level : {log::Level::warning, log::Level::info, log::Level::debug}) {
-      if (log::enabled(level)) before_ = level;
-    }
-    log::set_level(log::Level::error);
-  }
-  Muted(const Muted&) = delete;
-  Muted& operator=(const Muted&) = delete;
-  ~Muted() { log::set_level(before_); }
-
- private:
-  log::Level before_ = log::Level::error;
-};
-
 }  // namespace
 
 Vocabulary nameless_vocabulary(std::size_t size) {
@@ -172,18 +154,17 @@ Metrics Evaluator::evaluate(const Plan& plan, Shard shard, const ScoredUnitSink&
   if (plan.can_read_twice()) {
     // A first reading costs next to nothing beside the model, and finds a bad record before hours are spent.
     std::uint64_t total = 0;
-    plan.for_each_unit([&](Unit&& unit) { total += weight_of(unit); });
+    plan.for_each_unit(context_.log, [&](Unit&& unit) { total += weight_of(unit); });
     context_.progress.start(shard.end(total) - shard.begin(total), "tokens");
-    const Muted warned_already;
     std::uint64_t passed = 0;
-    plan.for_each_unit([&](Unit&& unit) {
+    plan.for_each_unit(Log::silent(), [&](Unit&& unit) {
       const std::uint64_t start = std::exchange(passed, passed + weight_of(unit));
       if (start >= shard.begin(total) && start < shard.end(total)) runner.add(std::move(unit));
     });
   } else {
     if (shard.count > 1) fail_usage("a pipe cannot be divided among shards; save it to a file");
     context_.progress.start(0, "tokens");
-    plan.for_each_unit([&](Unit&& unit) { runner.add(std::move(unit)); });
+    plan.for_each_unit(context_.log, [&](Unit&& unit) { runner.add(std::move(unit)); });
   }
   runner.flush();
   context_.progress.finish();

@@ -55,9 +55,9 @@ bool Plan::can_read_twice() const {
   return !task_.input.paths.empty() && std::ranges::all_of(inputs_, is_file);
 }
 
-void Plan::for_each_unit(const UnitSink& sink) const {
+void Plan::for_each_unit(Log& log, const UnitSink& sink) const {
   if (task_.ids) return read_token_units(*this, token_input(task_), sink);
-  read_text_units(*this, *tokenizer_, sink);
+  read_text_units(*this, *tokenizer_, log, sink);
 }
 
 }  // namespace tessera::eval

@@ -1,6 +1,7 @@
 // A task that fits a model, and its units in order. This needs only the model's sizes, not its weights.
 #pragma once
 
+#include "base/log.h"
 #include "eval/task.h"
 #include "eval/unit.h"
 #include "model/model.h"
@@ -13,7 +14,7 @@ class Plan {
   Plan(Task task, const ModelInfo& model, const Vocabulary& vocabulary, const Tokenizer* tokenizer);
 
   // Reads the input from its start.
-  void for_each_unit(const UnitSink& sink) const;
+  void for_each_unit(Log& log, const UnitSink& sink) const;
 
   // False if some input is a pipe.
   bool can_read_twice() const;

@@ -6,11 +6,10 @@
 #include <utility>
 
 #include "base/utf8.h"
-#include "corpus/tokenize_corpus.h"
 #include "eval/continuations.h"
 #include "eval/text_meter.h"
 #include "eval/windows.h"
-#include "records/documents.h"
+#include "records/document_source.h"
 
 namespace tessera::eval {
 namespace {
@@ -42,52 +41,27 @@ class TextReader {
         sink_(sink),
         rules_{plan.window(), [&plan] { return plan.bos_token(); }, options_.top_k.has_value()} {}
 
-  // Plain text streams through, whatever its length. Records, which have fields, are read one at a time.
-  void read() {
+  // The model runs inside the sink and needs the real pool. Beside it, reading takes no time.
+  void read(Log& log) {
     const Corpus corpus(options_.input);
-    const auto is_streamed = [&](const CorpusFile& file) {
-      return file.layout != Layout::records && !options_.last_word;
-    };
-    const std::vector<CorpusFile>& files = corpus.files();
-    for (auto file = files.begin(); file != files.end();) {
-      const CorpusFile& first = *file;
-      InputOptions alike = options_.input;
-      alike.paths.clear();
-      for (; file != files.end() && is_streamed(*file) == is_streamed(first); ++file) {
-        if (!alike.text) alike.paths.push_back(file->path);
-      }
-      if (is_streamed(first)) {
-        with_place(first.name, [&] { keep_to(Protocol::documents); });
-        stream_documents(Corpus(alike));
-      } else {
-        read_documents(Corpus(alike), silent_, [&](const Document& record) { add_record(record); });
-      }
-    }
+    DocumentRequest request{
+        .fields = {"context", "continuation", "choices", "label", "original_bytes", "original_words"},
+        .needs_text = false};
+    if (!options_.last_word) request.last_cut = std::bind_front(&Tokenizer::last_cut, &tokenizer_);
+    ThreadPool this_thread(1);
+    Progress silent;
+    DocumentSource(corpus, request, {this_thread, silent, log}).for_each([&](const Document& document) {
+      if (document.is_record() || options_.last_word) return add_record(document);
+      with_place(document.file.name, [&] { add_document(document); });
+    });
   }
 
  private:
-  void stream_documents(const Corpus& corpus) {
-    const auto deliver = [&](const TokenBatch& batch, std::size_t) {
-      for (const Fragment& fragment : batch.fragments) {
-        meter_.add(fragment.text);
-        cutter().add(batch.ids_of(fragment),
-                     rules_.for_debug_file ? batch.spans_of(fragment) : std::span<const TextSpan>(),
-                     fragment.first_byte);
-        if (fragment.ends_document) cutter().end_document(meter_.finish());
-      }
-      return true;
-    };
-    // The model runs inside the sink and needs the real pool; beside it, tokenizing takes no time.
-    ThreadPool this_thread(1);
-    tokenize_corpus(corpus, tokenizer_, {.spans = rules_.for_debug_file}, this_thread, silent_,
-                    {.deliver = deliver});
-  }
-
   void add_record(const Document& record) {
-    if (!encoder_) encoder_ = tokenizer_.make_encoder();
     const Protocol protocol = protocol_of(record);
     if (protocol == Protocol::documents) return add_document(record);
-    if (options_.stride) fail_usage("--stride is for documents, and these records have a context; drop it");
+    if (options_.stride)
+      fail_usage("{} is for documents, and these records have a context; drop it", setting("stride"));
     Unit unit = protocol == Protocol::choices ? choices_of(record) : continuation_of(record);
     keep_to(protocol);
     unit.protocol = protocol;
@@ -97,7 +71,7 @@ class TextReader {
 
   Protocol protocol_of(const Document& record) const {
     if (options_.last_word) return Protocol::continuations;
-    if (!record.is_record() || options_.input.field) return Protocol::documents;
+    if (options_.input.field) return Protocol::documents;
     // A record with no text and only some of another protocol's fields is told which one it lacks.
     const bool has_text = record.has("text");
     if (has_text && !record.has("context")) return Protocol::documents;
@@ -115,30 +89,52 @@ class TextReader {
     protocol_ = protocol;
   }
 
-  void add_document(const Document& record) {
-    const std::string text = record.text();
-    const EncodedText encoded = encode_record(text, *encoder_);
-    meter_.add(text);
-    TextSize size = meter_.finish();
-    if (record.has("original_bytes")) size.bytes = whole_number(record, "original_bytes");
-    if (record.has("original_words")) size.words = whole_number(record, "original_words");
+  void add_document(const Document& document) {
+    const PaddedText text = document.text();
+    const auto original = [&](std::string_view field) {
+      return document.has(field) ? std::optional(whole_number(document, field)) : std::nullopt;
+    };
+    const std::optional<std::uint64_t> bytes = original("original_bytes");
+    const std::optional<std::uint64_t> words = original("original_words");
     keep_to(Protocol::documents);
-    cutter().add(encoded.ids, rules_.for_debug_file ? encoded.spans : std::span<const TextSpan>(), 0);
-    cutter().end_document(size);
+    add_text(text);
+    if (!document.batch.ends_document(document.index)) return;
+    const TextSize size = meter_.finish();
+    cutter().end_document({bytes.value_or(size.bytes), words.value_or(size.words)});
+    document_bytes_ = 0;
+  }
+
+  // A record comes whole, and is tokenized in steps so that its tokens are never all held.
+  void add_text(PaddedText text) {
+    constexpr std::size_t kStep = 1 << 20;
+    while (!text.empty()) {
+      std::size_t size = 0;
+      for (std::size_t end = kStep; size == 0; end *= 2)
+        size = end < text.size() ? tokenizer_.last_cut(text.substr(0, end)) : text.size();
+      ids_.clear();
+      spans_.clear();
+      encoder_->encode(text.substr(0, size), ids_, rules_.for_debug_file ? &spans_ : nullptr);
+      meter_.add(text.substr(0, size));
+      cutter().add(ids_, spans_, std::exchange(document_bytes_, document_bytes_ + size));
+      text = text.substr(size);
+    }
   }
 
   Unit continuation_of(const Document& record) {
     if (!options_.last_word) {
       return continue_context(record.string("context"), {{record.string("continuation")}}, *encoder_, rules_);
     }
-    const std::string text = record.text();
+    const std::string text(record.text());
     const std::size_t space = text.rfind(' ');
     const std::size_t join = space == std::string::npos ? 0 : space;
     return continue_context(text.substr(0, join), {{text.substr(join)}}, *encoder_, rules_);
   }
 
   Unit choices_of(const Document& record) {
-    std::vector<std::string> choices = record.strings("choices");
+    constexpr std::size_t kMaxChoices = 100'000;
+    std::vector<std::string> choices = record.strings("choices", kMaxChoices);
+    if (choices.size() > kMaxChoices)
+      throw BadRecord(fmt::format("more than {} choices; give fewer", kMaxChoices));
     const std::uint64_t label = whole_number(record, "label");
     if (label >= choices.size()) {
       throw BadRecord(
@@ -163,8 +159,10 @@ class TextReader {
   const Tokenizer& tokenizer_;
   const UnitSink& sink_;
   ContinuationRules rules_;
-  Progress silent_;
-  std::unique_ptr<Encoder> encoder_;
+  std::unique_ptr<Encoder> encoder_ = tokenizer_.make_encoder();
+  Buffer<TokenId> ids_;
+  Buffer<TextSpan> spans_;
+  std::uint64_t document_bytes_ = 0;
   std::optional<Protocol> protocol_;
   std::optional<WindowCutter> cutter_;
   TextMeter meter_;
@@ -173,8 +171,8 @@ class TextReader {
 
 }  // namespace
 
-void read_text_units(const Plan& plan, const Tokenizer& tokenizer, const UnitSink& sink) {
-  TextReader(plan, tokenizer, sink).read();
+void read_text_units(const Plan& plan, const Tokenizer& tokenizer, Log& log, const UnitSink& sink) {
+  TextReader(plan, tokenizer, sink).read(log);
 }
 
 // Bytes and words are those of the decoded text, without special tokens.

@@ -10,32 +10,32 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/global_log.h"
 #include "base/input_file.h"
-#include "records/text/shard_files.h"
 #include "streams/unpack.h"
 
 namespace tessera {
 namespace {
 
-void check(const InputOptions& options) {
+void check_input_options(const InputOptions& options) {
   if (options.text && !options.paths.empty())
-    fail_usage("--text and files were both given; give one of them");
+    fail_usage("{} and files were both given; give one of them", setting("text"));
   if (options.lines + options.separator.has_value() + (options.jsonl || options.field) > 1) {
-    fail_usage("--lines, --separator and --jsonl (or --field) each say what a document is; give one of them");
+    fail_usage("{}, {} and {} (or {}) each say what a document is; give one of them", setting("lines"),
+               setting("separator"), setting("jsonl"), setting("field"));
   }
-  if (options.separator == "") fail_usage("--separator is empty; give the text that lies between documents");
-  if (options.binary && options.invalid_utf8 != InvalidUtf8::keep) {
-    fail_usage("--binary keeps every byte, and --invalid-utf8 would not; give one of them");
-  }
+  if (options.separator == "")
+    fail_usage("{} is empty; give the text that lies between documents", setting("separator"));
+  if (options.binary && options.invalid_utf8 != InvalidUtf8::keep)
+    fail_usage("{} keeps every byte, and {} would not; give one of them", setting("binary"),
+               setting("invalid_utf8"));
 }
 
 Layout layout_of(std::string_view path, const InputOptions& options) {
   if (options.lines) return Layout::lines;
   if (options.separator) return Layout::separated;
-  if (options.jsonl || options.field) return Layout::records;
+  if (options.jsonl || options.field) return Layout::json;
   const std::string extension = options.binary ? "" : content_extension(path);
-  return extension == ".jsonl" || extension == ".ndjson" || extension == ".json" ? Layout::records
+  return extension == ".jsonl" || extension == ".ndjson" || extension == ".json" ? Layout::json
                                                                                  : Layout::whole;
 }
 
@@ -71,7 +71,8 @@ void list_folder(const std::string& folder, std::vector<FolderId> ancestors,
   if (errno != 0) fail_errno(folder, "list");
 }
 
-std::vector<std::string> expand_folders(const std::vector<std::string>& given) {
+std::vector<std::string> expand_folders(const std::vector<std::string>& given,
+                                        std::vector<std::string>& warnings) {
   std::vector<std::string> paths;
   for (const std::string& path : given) {
     if (path == "-" || !S_ISDIR(status_of(path).st_mode)) {
@@ -81,7 +82,7 @@ std::vector<std::string> expand_folders(const std::vector<std::string>& given) {
     const std::size_t before = paths.size();
     list_folder(path, {}, paths);
     std::sort(paths.begin() + before, paths.end());
-    if (paths.size() == before) log::warn("{}: the folder has no files, or only hidden ones", path);
+    if (paths.size() == before) warnings.push_back(path + ": the folder has no files, or only hidden ones");
   }
   return paths;
 }
@@ -95,13 +96,13 @@ CorpusFile describe(const std::string& path, const InputOptions& options) {
 }  // namespace
 
 Corpus::Corpus(InputOptions options, ThreadPool* pool) : options_(std::move(options)) {
-  check(options_);
+  check_input_options(options_);
   if (options_.text) {
     if (options_.shard.index == 0)
-      files_.push_back({"", "--text", layout_of("", options_), options_.text->size()});
+      files_.push_back({"", setting("text"), layout_of("", options_), options_.text->size()});
     return;
   }
-  paths_ = options_.paths.empty() ? std::vector<std::string>{"-"} : expand_folders(options_.paths);
+  paths_ = options_.paths.empty() ? std::vector<std::string>{"-"} : expand_folders(options_.paths, warnings_);
   files_.resize(paths_.size());
 
   constexpr std::size_t kFilesAtOnce = 512;
@@ -112,7 +113,7 @@ Corpus::Corpus(InputOptions options, ThreadPool* pool) : options_(std::move(opti
   };
   (pool != nullptr ? *pool : alone)
       .for_each((files_.size() + kFilesAtOnce - 1) / kFilesAtOnce, describe_some);
-  if (options_.shard.count > 1) files_ = files_of_shard(*this);
+  if (options_.shard.count > 1) keep_shard();
 }
 
 std::string_view Corpus::delimiter(Layout layout) const {

@@ -35,7 +35,9 @@ struct InputOptions {
 };
 
 // How a file holds its documents.
-enum class Layout : std::uint8_t { whole, lines, separated, records };
+enum class Layout : std::uint8_t { whole, lines, separated, json };
+
+constexpr bool has_records(Layout layout) { return layout >= Layout::json; }
 
 struct CorpusFile {
   std::string path;
@@ -56,7 +58,7 @@ class Corpus {
 
   const InputOptions& options() const { return options_; }
 
-  // This shard's files, in order. --text counts as one.
+  // This shard's files, in order. A given text counts as one.
   const std::vector<CorpusFile>& files() const { return files_; }
 
   // Every shard's files, which no output may replace.
@@ -68,10 +70,16 @@ class Corpus {
   // The bytes to read as they are stored, or 0 if that is unknown.
   std::uint64_t stored_bytes() const;
 
+  // What whoever reads the corpus should be told.
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
  private:
+  void keep_shard();
+
   InputOptions options_;
   std::vector<CorpusFile> files_;
   std::vector<std::string> paths_;
+  std::vector<std::string> warnings_;
 };
 
 }  // namespace tessera

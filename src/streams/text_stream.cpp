@@ -1,6 +1,9 @@
 #include "streams/text_stream.h"
 
+#include <iconv.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <string>
 #include <string_view>
 
@@ -81,42 +84,38 @@ void refuse_containers(ByteStream& stream) {
 class Utf16Stream : public FilterStream {
  public:
   Utf16Stream(std::unique_ptr<ByteStream> source, bool big_endian, bool strict)
-      : FilterStream(std::move(source)), high_byte_(big_endian ? 0 : 1), strict_(strict) {
+      : FilterStream(std::move(source)),
+        converter_(iconv_open("UTF-8", big_endian ? "UTF-16BE" : "UTF-16LE")),
+        strict_(strict) {
+    if (reinterpret_cast<std::intptr_t>(converter_) == -1) fail_errno(name(), "convert from UTF-16");
     consume(2);
   }
+  ~Utf16Stream() override { iconv_close(converter_); }
 
  private:
   std::size_t produce(std::span<char> into) override {
-    if (given_ == converted_.size()) {
-      converted_.clear();
-      given_ = 0;
-      if (source_->peek(1).empty()) return 0;
-      do {
-        utf8::append(converted_, take_character());
-      } while (source_->buffered().size() >= 2);
-    }
-    const std::size_t count = converted_.copy(into.data(), into.size(), given_);
-    given_ += count;
+    while (converted_.empty() && !source_->peek(1).empty()) convert();
+    const std::size_t count = converted_.copy(into.data(), into.size());
+    converted_.remove_prefix(count);
     return count;
   }
 
-  char32_t take_character() {
-    if (source_->peek(2).size() < 2) {
+  void convert() {
+    const std::string_view input = source_->buffered();
+    char* in = const_cast<char*>(input.data());
+    std::size_t left = input.size();
+    std::size_t room = 2 * left;
+    char* out = storage_.room(room);
+    iconv(converter_, &in, &left, &out, &room);
+    converted_ = {storage_.data(), out};
+    consume(input.size() - left);
+    if (!converted_.empty() || (errno == EINVAL && source_->fill())) return;
+    if (left < 2)
       fail("{}: byte {}: the UTF-16 text is cut short; fetch or make the file again", name(), offset_);
-    }
-    const char32_t first = unit(0);
-    if ((first & 0xF800) != 0xD800) return consume(2), first;
-    if (first < 0xDC00 && source_->peek(4).size() >= 4 && (unit(2) & 0xFC00) == 0xDC00) {
-      const char32_t code = 0x10000 + ((first & 0x3FF) << 10 | (unit(2) & 0x3FF));
-      return consume(4), code;
-    }
-    if (strict_) fail("{}: byte {}: invalid UTF-16; use --invalid-utf8 replace", name(), offset_);
-    return consume(2), U'\uFFFD';
-  }
-
-  char32_t unit(std::size_t at) const {
-    const auto* bytes = reinterpret_cast<const unsigned char*>(source_->buffered().data() + at);
-    return bytes[high_byte_] << 8 | bytes[1 - high_byte_];
+    if (strict_)
+      fail("{}: byte {}: invalid UTF-16; use {}", name(), offset_, setting("invalid_utf8", "replace"));
+    converted_ = utf8::kReplacement;
+    consume(2);
   }
 
   void consume(std::size_t count) {
@@ -124,24 +123,22 @@ class Utf16Stream : public FilterStream {
     offset_ += count;
   }
 
-  int high_byte_;
+  iconv_t converter_;
   bool strict_;
   std::uint64_t offset_ = 0;
-  std::string converted_;
-  std::size_t given_ = 0;
+  Buffer<char> storage_;
+  std::string_view converted_;
 };
 
 }  // namespace
 
-TextStream open_text(std::unique_ptr<ByteStream> stored, const InputOptions& options) {
-  if (options.binary) return {std::move(stored)};
+TextStream open_text(std::unique_ptr<ByteStream> stored, bool strict) {
   const ByteStream* original = stored.get();
   TextStream text{unpacked(std::move(stored))};
   refuse_containers(*text.bytes);
   const bool big_endian = text.bytes->starts_with("\xFE\xFF");
   if (big_endian || text.bytes->starts_with("\xFF\xFE")) {
-    text.bytes = std::make_unique<Utf16Stream>(std::move(text.bytes), big_endian,
-                                               options.invalid_utf8 == InvalidUtf8::error);
+    text.bytes = std::make_unique<Utf16Stream>(std::move(text.bytes), big_endian, strict);
   } else if (text.bytes->starts_with(utf8::kByteOrderMark)) {
     text.mark_bytes = utf8::kByteOrderMark.size();
     text.bytes->skip(text.mark_bytes);

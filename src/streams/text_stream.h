@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <memory>
 
-#include "records/corpus.h"
 #include "streams/byte_stream.h"
 
 namespace tessera {
@@ -15,8 +14,8 @@ struct TextStream {
   std::size_t mark_bytes = 0;  // of a UTF-8 byte-order mark that was dropped
 };
 
-// Unpacks gzip and zstd, converts UTF-16, drops a byte-order mark and refuses containers such as Parquet,
-// unless the options say --binary.
-TextStream open_text(std::unique_ptr<ByteStream> stored, const InputOptions& options);
+// Unpacks gzip and zstd, converts UTF-16, drops a byte-order mark and refuses containers such as zip.
+// A lone surrogate in UTF-16 becomes U+FFFD, or is an error if `strict`.
+TextStream open_text(std::unique_ptr<ByteStream> stored, bool strict = false);
 
 }  // namespace tessera

@@ -36,11 +36,12 @@ DocumentLengths equal_documents(std::uint64_t count, std::uint64_t length) {
 }
 
 // Copies ids, a group at a time, for as long as they are all below `limit`. Returns how many that were.
+// The last group reaches into the buffers' padding.
 template <class Stored>
 std::size_t widen_while_below(const char* bytes, std::size_t count, TokenId limit, TokenId* out) {
-  constexpr std::size_t kGroup = 32;
+  constexpr std::size_t kGroup = 16;
   std::size_t done = 0;
-  for (; done + kGroup <= count; done += kGroup) {
+  for (; done < count; done += kGroup) {
     Stored stored[kGroup];
     std::memcpy(stored, bytes + done * sizeof(Stored), sizeof stored);
     unsigned over = 0;
@@ -50,7 +51,7 @@ std::size_t widen_while_below(const char* bytes, std::size_t count, TokenId limi
     }
     if (over != 0) break;
   }
-  return done;
+  return std::min(done, count);
 }
 
 class ArraySource : public TokenSource {
@@ -76,7 +77,7 @@ class ArraySource : public TokenSource {
       if (stream_->fill()) continue;
       if (left_ != kToTheEnd) fail_size("is cut short");
       if (!stream_->buffered().empty())
-        fail_size("ends within an id, so it is cut short or --dtype is wrong");
+        fail_size(fmt::format("ends within an id, so it is cut short or {} is wrong", setting("dtype")));
       left_ = 0;
     }
     const std::size_t count = std::min<std::uint64_t>({most, left_, stream_->buffered().size() / type_.size});
@@ -170,7 +171,8 @@ std::unique_ptr<TokenSource> read_llmc(Stream stream, const IdFilter& filter) {
   LlmcHeader header;
   const std::size_t size = stream->peek(sizeof header).copy(reinterpret_cast<char*>(&header), sizeof header);
   if (!dtype || size != sizeof header || header.tokens < 0) {
-    fail("{}: the llmc header is missing, damaged or cut short; check the file and --format", stream->name());
+    fail("{}: the llmc header is missing, damaged or cut short; check the file and {}", stream->name(),
+         setting("format"));
   }
   return std::make_unique<ArraySource>(std::move(stream), sizeof header, IdType{size_of(*dtype)},
                                        equal_documents(1, header.tokens), filter);

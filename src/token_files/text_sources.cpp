@@ -3,7 +3,7 @@
 
 #include "base/decimal.h"
 #include "base/error.h"
-#include "records/json/json_array.h"
+#include "base/json_nesting.h"
 #include "token_files/id_list.h"
 #include "token_files/token_source.h"
 
@@ -60,7 +60,8 @@ class TextSource : public TokenSource {
     fail("{}: \"{}\" is not a token id; {}", place(), word,
          word == "..." ? "print the whole list, as with .tolist()"
          : is_text     ? "give whole numbers"
-                       : "if the file holds bare binary ids, name it .bin, or say -f bin to decode");
+                       : fmt::format("if the file holds bare binary ids, name it .bin, or say {} to decode",
+                                     setting("format", "bin")));
   }
 
   std::string_view window_;
@@ -144,7 +145,7 @@ class IdRecords : public TextSource {
 
   Stop read(Buffer<TokenId>& ids, std::size_t most) override {
     if (window_.empty() && !refill()) {
-      if (depth_ != 0) fail_broken();
+      if (scanner_.is_inside()) fail_broken();
       return Stop::file_end;
     }
     if (in_ids_) {
@@ -152,50 +153,46 @@ class IdRecords : public TextSource {
       if (kind == Kind::end) return Stop::in_document;
       if (kind == Kind::bad) fail_not_an_id();
       if (kind != Kind::close_list) fail_broken();
+      scanner_.next("]", 0);
       in_ids_ = false;
     }
     while (!window_.empty() && !in_ids_) {
-      const char c = window_.front();
-      window_.remove_prefix(1);
-      if (ends_record(c)) return Stop::document_end;
+      const char mark = take_mark();
+      if (mark == '\0') continue;
+      if (mark == '[' && scanner_.level() == 2 && !has_ids_)
+        has_ids_ = in_ids_ = name_ == R"("ids")" || name_ == R"("input_ids")";
+      if (mark != ':') name_.clear();
+      if (scanner_.is_inside()) continue;
+      if (mark != '}') fail_broken();
+      if (std::exchange(has_ids_, false)) return Stop::document_end;
+      fail("{}: the record has no list named \"ids\"; give a token file", place());
     }
     return Stop::in_document;
   }
 
  private:
-  bool ends_record(char c) {
-    if (c == '\n' && depth_ != 0) fail_broken();
-    line_ += c == '\n';
-    if (in_string_) {
-      in_string_ = escaped_ || c != '"';
-      escaped_ = !escaped_ && c == '\\';
-      if (in_string_ && last_string_.size() < 16) last_string_ += c;
-      return false;
+  // Moves past the next bracket, brace, comma or colon and returns it, or 0 if the window has none.
+  char take_mark() {
+    const bool in_record = scanner_.is_inside();
+    const std::size_t at = std::min(scanner_.next(window_, 0), window_.size());
+    for (const char c : window_.substr(0, at)) {
+      const bool is_space = c == ' ' || c == '\n' || c == '\r' || c == '\t';
+      if (in_record ? c == '\n' : !is_space) fail_broken();
+      line_ += c == '\n';
+      if (!is_space && name_.size() < 16) name_ += c;
     }
-    if (depth_ == 0 && c != '{' && kJsonSpace.find(c) == std::string_view::npos) fail_broken();
-    if (c == '"' || c == ',') last_string_.clear();
-    in_string_ = c == '"';
-    if (c == '[' && depth_ == 1 && !has_ids_ && (last_string_ == "ids" || last_string_ == "input_ids")) {
-      has_ids_ = in_ids_ = true;
-    } else if (c == '[' || c == '{') {
-      ++depth_;
-    } else if ((c == ']' || c == '}') && --depth_ == 0) {
-      if (c != '}') fail_broken();
-      if (!std::exchange(has_ids_, false))
-        fail("{}: the record has no list named \"ids\"; give a token file", place());
-      return true;
-    }
-    return false;
+    const char mark = at < window_.size() ? window_[at] : '\0';
+    if (!in_record && mark != '\0' && mark != '{') fail_broken();
+    window_.remove_prefix(at + (mark != '\0'));
+    return mark;
   }
 
   [[noreturn]] void fail_broken() const {
     fail("{}: broken JSON; each line must be a record such as {{\"ids\":[1,2,3]}}", place());
   }
 
-  std::uint64_t depth_ = 0;
-  std::string last_string_;
-  bool in_string_ = false;
-  bool escaped_ = false;
+  JsonScanner scanner_;
+  std::string name_;  // of the field that is being read, in its quotes
   bool in_ids_ = false;
   bool has_ids_ = false;
 };

@@ -16,13 +16,12 @@ constexpr std::uint64_t kMaxI32 = std::numeric_limits<std::int32_t>::max();
 TokenFile::TokenFile(Outputs& outputs, const std::string& path, const TokenEncoding& encoding)
     : encoding_(encoding), data_(outputs.open(paths_of(path, encoding.format).front())) {
   if (is_binary(encoding.format) && data_.is_terminal()) {
-    fail_usage("binary output would garble the terminal; name a file with -o");
+    fail_usage("binary output would garble the terminal; name a file with {}", setting("output"));
   }
   if (!header().empty() && !data_.seekable()) {
     fail_usage(
-        "{}: this format has a header, which cannot be filled in on a pipe; name a file with -o, or use -f "
-        "bin",
-        data_.name());
+        "{}: this format has a header, which cannot be filled in on a pipe; name a file with {}, or use {}",
+        data_.name(), setting("output"), setting("format", "bin"));
   }
   pending_->blocks.write(header());
   if (encoding.format != TokenFormat::megatron) return;
@@ -54,16 +53,15 @@ void TokenFile::write(std::span<const Fragment> fragments, const RenderedTokens&
   if (fragments.empty()) return;
   tokens_ += fragments.back().ids_end - fragments.front().ids_begin;
   if (encoding_.format == TokenFormat::llmc && tokens_ > kMaxI32) {
-    fail("{}: an llmc file holds at most {} tokens; split the output with --file-tokens", data_.name(),
-         kMaxI32);
+    fail("{}: an llmc file holds at most {} tokens; split the output with {}", data_.name(), kMaxI32,
+         setting("file_tokens"));
   }
   if (std::optional<MegatronIndexWriter>& index = pending_->index) {
     for (const Fragment& fragment : fragments) {
       const std::uint64_t length = fragment.first_index + (fragment.ids_end - fragment.ids_begin);
       if (length > kMaxI32) {
-        fail(
-            "{}: document {} is over Megatron's limit of {} tokens; split it, as with --lines or --separator",
-            data_.name(), fragment.document, kMaxI32);
+        fail("{}: document {} is over Megatron's limit of {} tokens; split it, as with {} or {}",
+             data_.name(), fragment.document, kMaxI32, setting("lines"), setting("separator"));
       }
       if (fragment.ends_document) index->add_document(static_cast<std::int32_t>(length));
     }

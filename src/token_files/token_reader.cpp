@@ -109,8 +109,9 @@ class TokenReader::State {
           (batch.fragments.empty() ? counter_.tokens() : 0) + batch.ids.size() - open_begin(batch);
       fail("{}: id {} (document {}, position {}) is not in the vocabulary of {}; {}", unknown.place,
            unknown.id, document_in_file_, position, vocabulary_.size(),
-           unknown.id == "-100" ? "it marks ignored labels, which decode --pad-id N leaves out"
-                                : "name the tokenizer that made it with -t");
+           unknown.id == "-100"
+               ? fmt::format("it marks ignored labels, which decode {} leaves out", setting("pad_id", "N"))
+               : "name the tokenizer that made it with " + setting("tokenizer"));
     }
   }
 
@@ -135,7 +136,8 @@ class TokenReader::State {
     const std::span<const TokenId> ids = batch.ids_of(fragment);
     const auto has_text = [&](TokenId id) { return is_text(vocabulary_, id); };
     in_document_ = !ends_document;
-    had_text_ = in_document_ && (had_text_ || std::any_of(ids.begin(), ids.end(), has_text));
+    had_text_ =
+        in_document_ && (had_text_ || (vocabulary_.size() != 0 && std::ranges::any_of(ids, has_text)));
     document_in_file_ += ends_document;
   }
 

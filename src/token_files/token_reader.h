@@ -24,6 +24,7 @@ struct TokenInputOptions {
 
   // Ids that are let through although the vocabulary lacks them.
   bool allow_ignored = false;
+  bool allow_unknown = false;          // any id that is not negative
   std::optional<std::int64_t> pad_id;  // arrives as static_cast<TokenId>(*pad_id)
 
   std::uint64_t batch_tokens = 32 << 10;

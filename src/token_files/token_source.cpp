@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "records/json/json_array.h"
+#include "base/json_nesting.h"
 #include "streams/text_stream.h"
 #include "streams/unpack.h"
 #include "tensor/npy_header.h"
@@ -60,7 +60,7 @@ std::unique_ptr<TokenSource> open_token_file(const std::string& path, const Toke
 
   // Bare ids can begin like an archive or a byte-order mark, so there only the name tells.
   const bool may_be_bare = options.format.value_or(format_of_path(path)) == TokenFormat::bin;
-  if (!may_be_bare) stream = open_text(std::move(stream), {}).bytes;
+  if (!may_be_bare) stream = open_text(std::move(stream)).bytes;
   if (may_be_bare && has_compressed_name(path)) stream = unpacked(std::move(stream));
 
   const auto recognise = [&] {

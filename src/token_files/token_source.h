@@ -18,11 +18,13 @@ class IdFilter {
  public:
   IdFilter(const Vocabulary& vocabulary, const TokenInputOptions& options)
       : vocabulary_(vocabulary), allow_ignored_(options.allow_ignored), pad_id_(options.pad_id) {
+    if (options.allow_unknown) first_gap_ = INT32_MAX;
     while (vocabulary.contains(first_gap_)) ++first_gap_;
   }
 
   bool allows(std::int64_t id) const {
-    return vocabulary_.contains(id) || (allow_ignored_ && id == -100) || id == pad_id_;
+    return (id >= 0 && id < first_gap_) || vocabulary_.contains(id) || (allow_ignored_ && id == -100) ||
+           id == pad_id_;
   }
 
   // All ids below this are allowed, which is quicker to check.

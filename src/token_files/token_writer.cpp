@@ -21,16 +21,19 @@ TokenEncoding choose_encoding(const TokenOutputOptions& options, std::size_t voc
   if (has_compressed_name(options.path)) {
     fail_usage("{}: output is not compressed; drop the extension, or pipe into gzip or zstd", options.path);
   }
-  if (options.offsets && format != TokenFormat::jsonl) fail_usage("only jsonl holds --offsets; add -f jsonl");
+  if (options.offsets && format != TokenFormat::jsonl)
+    fail_usage("only jsonl holds {}; add {}", setting("offsets"), setting("format", "jsonl"));
   if (is_megatron && !names_a_file(options.path)) {
-    fail_usage("megatron is a pair of files, P.bin and P.idx, and cannot go to a pipe; give -o P");
+    fail_usage("megatron is a pair of files, P.bin and P.idx, and cannot go to a pipe; give {}",
+               setting("output", "P"));
   }
   if (options.file_tokens && !names_a_file(options.path)) {
-    fail_usage("--file-tokens writes numbered files; give their name with -o");
+    fail_usage("{} writes numbered files; give their name with {}", setting("file_tokens"),
+               setting("output"));
   }
   const TokenDtype narrowest = narrowest_dtype(vocabulary_size);
   if (options.dtype && *options.dtype < narrowest) {
-    fail_usage("--dtype u16 cannot hold a vocabulary of {} ids; use u32", vocabulary_size);
+    fail_usage("{} cannot hold a vocabulary of {} ids; use u32", setting("dtype", "u16"), vocabulary_size);
   }
   const TokenDtype usual =
       is_megatron && vocabulary_size >= kMegatronWideVocabulary ? TokenDtype::u32 : narrowest;

@@ -247,7 +247,7 @@ def test_special_tokens_and_padding():
         (b"1\n[1, 2\n3", "line 2: a bracket is not closed"),
         (b'{"ids":[1]}\n{"ids":[1,2', "line 2: broken JSON"),
         (b'{"text":"a"}', 'no list named "ids"'),
-        (b"\x88\x3c\xe3\x03", "-f bin"),
+        (b"\x88\x3c\xe3\x03", "--format bin"),
         (npy(np.array([1] * 99 + [2**32 + 1])), "byte 920: id 4294967297 (document 0, position 99)"),
         (npy(np.arange(9))[:-1], "cut short"),
         (npy(np.arange(9)) + b"\0", "longer"),

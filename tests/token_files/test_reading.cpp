@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/input_file.h"
-#include "records/documents.h"
+#include "records/document_source.h"
 #include "support/catch.h"
 #include "support/scratch.h"
 #include "token_files/megatron_index.h"
@@ -18,11 +18,16 @@ namespace {
 using namespace std::string_view_literals;
 using Texts = std::vector<std::string>;
 
+void read(const InputOptions& options, const DocumentRequest& request,
+          const std::function<void(const Document&)>& visit) {
+  ThreadPool pool(1);
+  Progress silent;
+  DocumentSource(Corpus(options), request, {pool, silent, Log::silent()}).for_each(visit);
+}
+
 Texts texts_of(const InputOptions& options) {
   Texts texts;
-  Progress silent;
-  read_documents(Corpus(options), silent,
-                 [&](const Document& document) { texts.push_back(document.text()); });
+  read(options, {}, [&](const Document& document) { texts.emplace_back(document.text()); });
   return texts;
 }
 
@@ -72,16 +77,16 @@ TEST_CASE("shards take archives and arrays whole, and balance the rest by bytes"
 TEST_CASE("a record's fields") {
   const InputOptions options{
       .text = R"({"a": {"b": "x\n"}, "list": ["p", "q"], "n": 2, "m": "3", "z": null})", .jsonl = true};
-  Progress silent;
   const auto visit = [](const Document& record) {
     CHECK(record.string("a.b") == "x\n");
-    CHECK(record.strings("list") == Texts{"p", "q"});
+    CHECK(record.strings("list", 5) == Texts{"p", "q"});
     CHECK(record.number("n") + record.number("m") == 5);
     CHECK((record.has("a") && !record.has("z") && !record.has("b")));
     CHECK_THROWS_AS(record.number("a.b"), BadRecord);
     throw BadRecord("unfit; mend it");
   };
-  CHECK_THROWS_WITH(read_documents(Corpus(options), silent, visit), "--text: line 1: unfit; mend it");
+  CHECK_THROWS_WITH(read(options, {{"a", "a.b", "b", "list", "n", "m", "z"}, false}, visit),
+                    Mentions(": line 1: unfit; mend it"));
 }
 
 TEST_CASE("rewriting a token file in other batches gives the same bytes") {

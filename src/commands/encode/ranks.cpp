@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "commands/encode.h"
-#include "commands/sharing/token_join.h"
+#include "commands/encode/token_join.h"
 #include "shards/communicator.h"
 
 namespace tessera {

@@ -3,12 +3,8 @@
 #include <simdjson.h>
 
 #include <algorithm>
-#include <optional>
-#include <string>
 
-#include "base/error.h"
-#include "records/documents.h"
-#include "records/json/json_array.h"
+#include "base/json_nesting.h"
 #include "records/json/json_string.h"
 
 namespace tessera {
@@ -21,17 +17,14 @@ constexpr int kMaxDepth = 500;
 static_assert(kMaxDepth < simdjson::DEFAULT_MAX_DEPTH, "On-Demand trusts its caller to stop in time");
 static_assert(kPadding >= simdjson::SIMDJSON_PADDING);
 
-[[noreturn]] void reject(std::string_view cause, std::string_view remedy = "fix the record") {
-  throw BadRecord(fmt::format("{}; {}, or use --bad-records skip", cause, remedy));
-}
-
 void check(simdjson::error_code error) {
   if (error == simdjson::SUCCESS) [[likely]]
     return;
   if (error == simdjson::MEMALLOC) throw std::bad_alloc();
-  if (error == simdjson::UNCLOSED_STRING) reject("broken JSON: a string is not closed");
-  if (error == simdjson::UNESCAPED_CHARS) reject("broken JSON: a string holds a raw control character");
-  reject("broken JSON: a brace, bracket, comma, colon or quote is missing or out of place");
+  if (error == simdjson::UNCLOSED_STRING) reject_record("broken JSON: a string is not closed");
+  if (error == simdjson::UNESCAPED_CHARS)
+    reject_record("broken JSON: a string holds a raw control character");
+  reject_record("broken JSON: a brace, bracket, comma, colon or quote is missing or out of place");
 }
 
 template <class T>
@@ -58,14 +51,15 @@ bool is_number(std::string_view token) {
   return take("eE") ? (take("+-"), take_digits() && token.empty()) : token.empty();
 }
 
-Type type_of(std::string_view token) {
-  if (token.starts_with('"')) return Type::string;
-  if (token.starts_with('{')) return Type::object;
-  if (token.starts_with('[')) return Type::list;
-  if (token == "null") return Type::null;
-  if (token == "true" || token == "false") return Type::boolean;
-  if (!is_number(token)) reject(fmt::format("broken JSON: {} is not a value", token.substr(0, 40)));
-  return Type::number;
+std::string_view without_space(std::string_view token) {
+  while (!token.empty() && static_cast<unsigned char>(token.back()) <= ' ') token.remove_suffix(1);
+  while (!token.empty() && static_cast<unsigned char>(token.front()) <= ' ') token.remove_prefix(1);
+  return token;
+}
+
+char* unescape_content(std::string_view content, char* out) {
+  static const UnescapeKernel kernel = unescape_json_kernel(cpu_level());
+  return kernel(PaddedText::assume(content), out);
 }
 
 std::string_view name_of(Type type) {
@@ -76,32 +70,82 @@ std::string_view name_of(Type type) {
 
 }  // namespace
 
+void reject_record(std::string_view cause, std::string_view remedy) {
+  throw BadRecord(fmt::format("{}; {}, or use {}", cause, remedy, setting("bad_records", "skip")));
+}
+
+JsonValue JsonValue::of(std::string_view token) {
+  if (token.starts_with('"')) return {Type::string, token};
+  if (token.starts_with('{')) return {Type::object, token};
+  if (token.starts_with('[')) return {Type::list, token};
+  if (token == "null") return {Type::null, token};
+  if (token == "true" || token == "false") return {Type::boolean, token};
+  if (!is_number(token)) reject_record(fmt::format("broken JSON: {} is not a value", token.substr(0, 40)));
+  return {Type::number, token};
+}
+
+void JsonValue::require(Type wanted, std::string_view field) const {
+  if (type == wanted) [[likely]]
+    return;
+  if (type != Type::absent)
+    reject_record(fmt::format("\"{}\" holds {}, not {}", field, name_of(type), name_of(wanted)));
+  reject_record(fmt::format("no field \"{}\" (the record has {})", field, token),
+                "name the text's field with " + setting("field"));
+}
+
+char* JsonValue::unescape(char* out) const {
+  char* end = unescape_content(token.substr(1, token.size() - 2), out);
+  if (end == nullptr) reject_record("broken JSON: a string has a malformed escape");
+  return end;
+}
+
+std::vector<std::string_view> split_json(std::string_view json, std::size_t max) {
+  std::vector<std::string_view> parts;
+  JsonScanner scanner;
+  std::size_t start = scanner.next(json, 0) + 1;
+  for (std::size_t at = start; parts.size() < max && (at = scanner.next(json, at)) != json.npos; ++at) {
+    if (scanner.level() != 1) continue;
+    const std::string_view part = without_space(json.substr(start, at - start));
+    if (!part.empty() || scanner.is_inside()) parts.push_back(part);
+    start = at + 1;
+    if (!scanner.is_inside()) break;
+  }
+  if (parts.size() < max && (scanner.is_inside() || start != json.size())) parts.clear();
+  return parts;
+}
+
+std::string listed_names(std::span<const std::string> names) {
+  constexpr std::size_t kMaxListed = 20;
+  std::string list = names.empty() ? "none" : "";
+  for (std::size_t i = 0; i < std::min(names.size(), kMaxListed); ++i)
+    list += fmt::format("{}\"{}\"", i == 0 ? "" : ", ", names[i].substr(0, 60));
+  return names.size() > kMaxListed ? fmt::format("{} and {} more", list, names.size() - kMaxListed) : list;
+}
+
 // simdjson's On-Demand interface checks only what is visited, so this visits everything. It reads scalars and
 // strings itself, as simdjson refuses NaN and lone surrogates.
-class JsonRecordParser::Walker {
+class alignas(128) JsonRecordParser::Walker {
  public:
-  struct Query {
-    JsonValue found;
-    std::vector<JsonValue>* elements = nullptr;
-    std::vector<std::string>* names = nullptr;  // gets the path of every field that is no object
-  };
-
-  void walk(PaddedText record, std::string_view field, Query& query) {
+  // Calls found(path, value) for each field that is in no list.
+  template <class Found>
+  void walk(PaddedText record, Found found) {
     ondemand::document document = start(record);
     ondemand::object object;
     const simdjson::error_code error = document.get_object().get(object);
     if (error == simdjson::INCORRECT_TYPE) {
-      reject("the record is not a JSON object", "for plain text use --lines; otherwise fix the record");
+      reject_record("the record is not a JSON object",
+                    fmt::format("for plain text use {}; otherwise fix the record", setting("lines")));
     }
     check(error);
-    prefix_.clear();
-    visit_object(object, field, 1, query);
+    path_.clear();
+    visit_object(object, 1, &found);
     if (document.current_location().error() == simdjson::SUCCESS)
-      reject("broken JSON: more follows the record");
+      reject_record("broken JSON: more follows the record");
   }
 
   bool was_utf8 = true;
-  const UnescapeKernel unescape = unescape_json_kernel(cpu_level());
+  std::vector<JsonValue> values;
+  std::string listed_fields;
 
  private:
   // simdjson wants UTF-8, so where a record is not, it gets a copy with the other bytes masked.
@@ -123,110 +167,85 @@ class JsonRecordParser::Walker {
     return document;
   }
 
-  std::string_view key_at(const char* parsed) {
+  void append_key(const char* parsed) {
     const PaddedText rest = record_.substr(parsed - parsed_);
     std::size_t size = 0;
     bool has_escapes = false;
     for (; rest[size] != '"'; ++size) {
       if (rest[size] == '\\') has_escapes = true, ++size;
     }
-    if (!has_escapes) return rest.substr(0, size);
-    key_.resize(size);
-    const char* end = unescape(rest.substr(0, size), key_.data());
-    if (end == nullptr) reject("broken JSON: a field's name has a malformed escape");
-    return {key_.data(), end};
+    if (!has_escapes) return path_.append(rest.substr(0, size));
+    char* end = unescape_content(rest.substr(0, size), path_.room(size));
+    if (end == nullptr) reject_record("broken JSON: a field's name has a malformed escape");
+    path_.set_end(end);
   }
 
-  // `path` is what remains of the wanted field's name, if it can lie in this object.
-  void visit_object(ondemand::object& object, std::optional<std::string_view> path, int depth, Query& query) {
+  template <class Found>
+  void visit_object(ondemand::object& object, int depth, Found* found) {
+    const std::size_t outer = path_.size();
     for (auto member : object) {
-      const std::string_view key = key_at(checked(member.key()).raw());
-      const bool is_wanted = path == key;
-      std::optional<std::string_view> inner;
-      if (path && path->starts_with(key) && path->substr(key.size()).starts_with('.')) {
-        inner = path->substr(key.size() + 1);
-      }
-      const std::size_t prefix_size = prefix_.size();
-      if (query.names != nullptr) prefix_.append(key).push_back('.');
-
-      const JsonValue value =
-          visit(checked(member.value()), inner, is_wanted ? query.elements : nullptr, depth, query);
-      if (is_wanted) query.found = value;
-      if (query.names == nullptr) continue;
-      if (value.type != Type::object) query.names->push_back(prefix_.substr(0, prefix_.size() - 1));
-      prefix_.resize(prefix_size);
+      if (depth > 1) path_.push_back('.');
+      append_key(checked(member.key()).raw());
+      const JsonValue value = visit(checked(member.value()), depth, found);
+      if (found != nullptr) (*found)(std::string_view(path_.data(), path_.size()), value);
+      path_.resize(outer);
     }
   }
 
-  JsonValue visit(ondemand::value value, std::optional<std::string_view> path,
-                  std::vector<JsonValue>* elements, int depth, Query& query) {
-    std::string_view token = value.raw_json_token();
-    token = record_.substr(token.data() - parsed_, token.size());
-    while (!token.empty() && static_cast<unsigned char>(token.back()) <= ' ') token.remove_suffix(1);
-    const Type type = type_of(token);
-    if (depth == kMaxDepth && (type == Type::object || type == Type::list)) {
-      reject(fmt::format("the record nests deeper than the limit of {}", kMaxDepth));
-    }
-    if (type == Type::object) {
+  template <class Found>
+  JsonValue visit(ondemand::value value, int depth, Found* found) {
+    const std::string_view first = value.raw_json_token();
+    const auto up_to = [&](const char* end) {
+      return without_space(record_.substr(first.data() - parsed_, end - first.data()));
+    };
+    const JsonValue result = JsonValue::of(up_to(first.data() + first.size()));
+    // Left unread, a string would be taken for a key if a colon follows.
+    if (result.type == Type::string) checked(value.get_raw_json_string());
+    if (result.type != Type::object && result.type != Type::list) return result;
+
+    if (depth == kMaxDepth)
+      reject_record(fmt::format("the record nests deeper than the limit of {}", kMaxDepth));
+    if (result.type == Type::object) {
       ondemand::object object = checked(value.get_object());
-      visit_object(object, path, depth + 1, query);
-    } else if (type == Type::list) {
-      if (elements != nullptr) elements->clear();
-      Query unreachable;
-      for (auto element : checked(value.get_array())) {
-        const JsonValue visited = visit(checked(simdjson::simdjson_result<ondemand::value>(element)),
-                                        std::nullopt, nullptr, depth + 1, unreachable);
-        if (elements != nullptr) elements->push_back(visited);
-      }
-    } else if (type == Type::string) {
-      checked(value.get_raw_json_string());  // left unread, it would be taken for a key if a colon follows
+      visit_object(object, depth + 1, found);
+    } else {
+      for (auto element : checked(value.get_array()))
+        visit<Found>(checked(simdjson::simdjson_result<ondemand::value>(element)), depth + 1, nullptr);
     }
-    return {type, token};
+    return {result.type, up_to(checked(value.current_location()))};
   }
 
   ondemand::parser parser_;
   PaddedText record_;
   const char* parsed_ = nullptr;
   Buffer<char> masked_;
-  Buffer<char> key_;
-  std::string prefix_;
+  Buffer<char> path_;
 };
 
 JsonRecordParser::JsonRecordParser() : walker_(std::make_unique<Walker>()) {}
 JsonRecordParser::~JsonRecordParser() = default;
 
-JsonValue JsonRecordParser::find(PaddedText record, std::string_view field,
-                                 std::vector<JsonValue>* elements) {
-  Walker::Query query{.elements = elements};
-  walker_->walk(record, field, query);
-  return query.found;
+std::span<JsonValue> JsonRecordParser::find(PaddedText record, std::span<const std::string> fields) {
+  std::vector<JsonValue>& values = walker_->values;
+  values.assign(fields.size(), {});
+  walker_->listed_fields.clear();
+  walker_->walk(record, [&](std::string_view path, const JsonValue& value) {
+    for (std::size_t i = 0; i < fields.size(); ++i) {
+      if (path == fields[i]) values[i] = value;
+    }
+  });
+  return values;
 }
 
 bool JsonRecordParser::was_utf8() const { return walker_->was_utf8; }
 
-void JsonRecordParser::require(const JsonValue& value, Type type, PaddedText record, std::string_view field) {
-  if (value.type == type) [[likely]]
-    return;
-  if (value.type != Type::absent) {
-    reject(fmt::format("\"{}\" holds {}, not {}", field, name_of(value.type), name_of(type)));
-  }
-  constexpr std::size_t kMaxListed = 20;
+const std::string& JsonRecordParser::list_fields(PaddedText record) {
+  if (!walker_->listed_fields.empty()) return walker_->listed_fields;
   std::vector<std::string> names;
-  Walker::Query query{.names = &names};
-  walker_->walk(record, field, query);
-  std::string list = names.empty() ? "none" : "";
-  for (std::size_t i = 0; i < std::min(names.size(), kMaxListed); ++i) {
-    list += fmt::format("{}\"{}\"", i == 0 ? "" : ", ", names[i].substr(0, 60));
-  }
-  if (names.size() > kMaxListed) list += fmt::format(" and {} more", names.size() - kMaxListed);
-  reject(fmt::format("no field \"{}\" (the record has {})", field, list),
-         "name the text's field with --field");
-}
-
-char* JsonRecordParser::unescape(const JsonValue& string, char* out) const {
-  char* end = walker_->unescape(PaddedText::assume(string.token.substr(1, string.token.size() - 2)), out);
-  if (end == nullptr) reject("broken JSON: a string has a malformed escape");
-  return end;
+  walker_->walk(record, [&](std::string_view path, const JsonValue& value) {
+    if (value.type != Type::object) names.emplace_back(path.substr(0, 60));
+  });
+  return walker_->listed_fields = listed_names(names);
 }
 
 }  // namespace tessera

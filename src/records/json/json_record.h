@@ -3,40 +3,61 @@
 // wrong with a record is a BadRecord.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <string_view>
+#include <span>
+#include <string>
 #include <vector>
 
 #include "base/buffer.h"
+#include "base/error.h"
 
 namespace tessera {
 
+// A record that cannot be used; the message is "cause; next step". It is given its place and ends the run,
+// or is counted if such records are to be skipped.
+class BadRecord : public Error {
+ public:
+  using Error::Error;
+};
+
+[[noreturn]] void reject_record(std::string_view cause, std::string_view remedy = "fix the record");
+
+// The value of a field, in JSON whatever the input's format.
 struct JsonValue {
   enum class Type : std::uint8_t { absent, null, boolean, number, string, list, object };
   Type type = Type::absent;
-  std::string_view token;  // in the record; a string's has its quotes and escapes
+  std::string_view token;  // padded. For an absent field it may list those that the record has
+
+  static JsonValue of(std::string_view token);
+
+  // Throws BadRecord unless it is of this type.
+  void require(Type wanted, std::string_view field) const;
+
+  // Writes a string's text, which is shorter than its token, and returns the end. It may overwrite kPadding
+  // bytes more.
+  char* unescape(char* out) const;
 };
+
+// The first `max` elements of a list, or names and values of an object in turn, as they stand in `json`.
+// None if its brackets do not enclose it.
+std::vector<std::string_view> split_json(std::string_view json, std::size_t max = SIZE_MAX);
+
+// Names for a message, in quotes and cut short if they are many.
+std::string listed_names(std::span<const std::string> names);
 
 class JsonRecordParser {
  public:
   JsonRecordParser();
   ~JsonRecordParser();
 
-  // Checks the whole record and finds `field`, where "a.b" reaches inside. Of two with one name, the last
-  // counts. If it is a list, `elements` gets its values.
-  JsonValue find(PaddedText record, std::string_view field, std::vector<JsonValue>* elements = nullptr);
+  // Checks the whole record and finds `fields`, where "a.b" reaches inside. Of two with one name, the last
+  // counts. The result lasts until the next call.
+  std::span<JsonValue> find(PaddedText record, std::span<const std::string> fields);
 
-  // Whether the record that was last given is all UTF-8.
+  // These two are about the record that find() was last given.
   bool was_utf8() const;
-
-  // Throws unless `value`, which find() gave, is of this type. If it is absent, the message lists the fields.
-  void require(const JsonValue& value, JsonValue::Type type, PaddedText record, std::string_view field);
-
-  // Writes a string's text, which is shorter than its token, and returns the end. It may overwrite kPadding
-  // bytes more.
-  char* unescape(const JsonValue& string, char* out) const;
+  const std::string& list_fields(PaddedText record);
 
  private:
   class Walker;

@@ -1,37 +1,30 @@
 // The text that one worker handles at a time: a part of a large file, or several small files.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-#include <exception>
-#include <memory>
-#include <string_view>
-#include <vector>
-
-#include "base/buffer.h"
-#include "base/input_file.h"
+#include "base/json_nesting.h"
+#include "records/format_reader.h"
 
 namespace tessera {
 
-// One file's share of a chunk.
-struct Section {
-  std::uint32_t file = 0;
-  std::size_t begin = 0;  // in Chunk::bytes
-  std::size_t end = 0;
-  std::uint64_t offset = 0;  // of `begin`, in the unpacked file
-  bool starts_file = true;
-  bool ends_file = true;
+struct alignas(128) Chunk {
+  // What one file has in the chunk.
+  struct Section {
+    std::uint32_t file = 0;
+    std::size_t begin = 0;  // in `bytes`
+    std::size_t end = 0;
+    std::uint64_t offset = 0;  // of `begin`, in the unpacked file
+    bool starts_file = true;
+    bool ends_file = true;
 
-  // Set by ChunkJoiner.
-  bool starts_document = true;
-  std::string_view delimiter;
-};
+    // Set by ChunkJoiner.
+    bool starts_document = true;
+    std::string_view delimiter;
+  };
 
-struct Chunk {
   Buffer<char> bytes;
   std::vector<Section> sections;
 
-  // What ChunkReader::load() has yet to read: a range of this file, or each section's whole file.
+  // What has yet to be loaded: a range of this file, or each section's whole file.
   std::shared_ptr<InputFile> large_file;
   bool has_small_files = false;
 
@@ -42,5 +35,36 @@ struct Chunk {
     return PaddedText(bytes).substr(section.begin, section.end - section.begin);
   }
 };
+
+// Moves the ends of chunks to where they change nothing, by passing each chunk's unfinished end on to the
+// next. This is the one step of reading that must go in order, and it looks only at a chunk's last bytes.
+class ChunkJoiner {
+ public:
+  ChunkJoiner(const Corpus& corpus, const DocumentRequest& request) : corpus_(corpus), request_(request) {}
+
+  // Returns false if all of the chunk has been passed on.
+  bool join(Chunk& chunk);
+
+ private:
+  bool join_section(Chunk& chunk, Chunk::Section& section);
+  void put_carry_in_front(Chunk& chunk, Chunk::Section& section);
+  std::string_view prepare_records(std::span<char> text, const Chunk::Section& section);
+  std::size_t cut_inside(std::string_view document, std::size_t searched, std::size_t unsure) const;
+
+  const Corpus& corpus_;
+  const DocumentRequest& request_;
+  Buffer<char> carry_;
+  std::size_t searched_ = 0;  // bytes of carry_ that are known to hold no delimiter
+  bool in_document_ = false;
+  std::optional<bool> is_array_;
+  JsonScanner array_;
+};
+
+// Whether a file that begins with `text` is a JSON array of records; nothing if more is needed to tell.
+std::optional<bool> starts_json_array(std::string_view text);
+
+// Adds the documents of a section that has been joined.
+void parse_section(PaddedText text, const Chunk::Section& section, Layout layout, JsonRecordParser& json,
+                   BatchBuilder& out);
 
 }  // namespace tessera

@@ -1,11 +1,8 @@
-#include "records/text/chunk_joiner.h"
-
 #include <algorithm>
 #include <utility>
 
-#include "base/error.h"
 #include "base/utf8.h"
-#include "records/text/clean_text.h"
+#include "records/text/chunk.h"
 #include "records/text/delimiter.h"
 
 namespace tessera {
@@ -27,6 +24,18 @@ std::string_view without_last_wide_character(std::string_view text) {
 
 }  // namespace
 
+std::optional<bool> starts_json_array(std::string_view text) {
+  constexpr std::size_t kMaxLookAhead = 4096;
+  text = text.substr(0, kMaxLookAhead);
+  const std::size_t first = text.find_first_not_of(kJsonSpace);
+  if (first != std::string_view::npos) {
+    if (text[first] != '[') return false;
+    const std::size_t second = text.find_first_not_of(kJsonSpace, first + 1);
+    if (second != std::string_view::npos) return text[second] == '{' || text[second] == ']';
+  }
+  return text.size() == kMaxLookAhead ? std::optional(false) : std::nullopt;
+}
+
 bool ChunkJoiner::join(Chunk& chunk) {
   for (std::size_t i = 0; i < chunk.sections.size(); ++i) {
     try {
@@ -41,23 +50,22 @@ bool ChunkJoiner::join(Chunk& chunk) {
   return true;
 }
 
-bool ChunkJoiner::join_section(Chunk& chunk, Section& section) {
+bool ChunkJoiner::join_section(Chunk& chunk, Chunk::Section& section) {
   const CorpusFile& file = corpus_.files()[section.file];
   if (section.starts_file) {
     in_document_ = false;
     is_array_ = file.begin == 0 ? std::nullopt : std::optional(false);
     array_ = {};
   }
-  if (carry_.size() + (section.end - section.begin) > kMaxUncutBytes) {
+  if (carry_.size() + (section.end - section.begin) > kMaxWholeBytes) {
     fail("{}: byte {}: a {} is over the limit of {} MiB; split it into smaller documents", file.name,
          section.offset - carry_.size(),
-         file.layout == Layout::records ? "record" : "stretch of text that cannot be cut",
-         kMaxUncutBytes >> 20);
+         file.layout == Layout::json ? "record" : "stretch of text that cannot be cut", kMaxWholeBytes >> 20);
   }
   put_carry_in_front(chunk, section);
   const std::string_view text = chunk.text_of(section);
   section.starts_document = !in_document_;
-  section.delimiter = file.layout == Layout::records
+  section.delimiter = file.layout == Layout::json
                           ? prepare_records({chunk.bytes.data() + section.begin, text.size()}, section)
                           : corpus_.delimiter(file.layout);
   const std::size_t searched = std::exchange(searched_, 0);
@@ -65,13 +73,14 @@ bool ChunkJoiner::join_section(Chunk& chunk, Section& section) {
 
   std::size_t cut = end_of_last_delimiter(text, section.delimiter, searched);
   if (cut != 0) in_document_ = false;
-  if (tokenizer_ != nullptr && file.layout != Layout::records &&
+  if (request_.last_cut && file.layout != Layout::json &&
       (cut == 0 || text.size() - cut >= kMinWorthCutting)) {
-    const std::size_t inside = cut_inside(text.substr(cut), cut == 0 ? searched : 0, section);
+    const std::size_t inside =
+        cut_inside(text.substr(cut), cut == 0 ? searched : 0, section.delimiter.size());
     in_document_ |= inside != 0;
     cut += inside;
   }
-  if (file.layout != Layout::records || is_array_) searched_ = text.size() - cut;
+  if (file.layout != Layout::json || is_array_) searched_ = text.size() - cut;
 
   // Text that goes on without a cut changes hands instead of being copied, which keeps the time linear.
   if (cut == 0 && section.begin == 0) {
@@ -83,7 +92,7 @@ bool ChunkJoiner::join_section(Chunk& chunk, Section& section) {
   return cut != 0;
 }
 
-void ChunkJoiner::put_carry_in_front(Chunk& chunk, Section& section) {
+void ChunkJoiner::put_carry_in_front(Chunk& chunk, Chunk::Section& section) {
   section.offset -= carry_.size();
   if (carry_.size() <= section.begin) {
     section.begin -= carry_.size();
@@ -97,24 +106,28 @@ void ChunkJoiner::put_carry_in_front(Chunk& chunk, Section& section) {
   carry_.clear();
 }
 
-// Returns what ends a record, or nothing while that is not known.
-std::string_view ChunkJoiner::prepare_records(std::span<char> text, const Section& section) {
+// Returns what ends a record, or nothing while that is not known. An array's own brackets and commas are
+// overwritten, so that its records can be split like lines, on any thread, and newlines still tell the lines.
+std::string_view ChunkJoiner::prepare_records(std::span<char> text, const Chunk::Section& section) {
   if (!is_array_) is_array_ = starts_json_array({text.data(), text.size()});
   if (!is_array_.value_or(false)) return is_array_ || section.ends_file ? "\n" : "";
-  array_.mark(text, searched_);
-  if (section.ends_file && !array_.is_closed()) {
+  constexpr std::string_view kRecordEnd = "\x1E";
+  for (std::size_t at = searched_; (at = array_.next({text.data(), text.size()}, at)) < text.size(); ++at) {
+    if (array_.level() == 1 && (text[at] == '[' || text[at] == ',' || text[at] == ']'))
+      text[at] = kRecordEnd[0];
+  }
+  if (section.ends_file && array_.is_inside()) {
     fail("{}: the JSON array is not closed; fetch or make the file again",
          corpus_.files()[section.file].name);
   }
-  return JsonArrayMarker::kRecordEnd;
+  return kRecordEnd;
 }
 
 // A cut in the document that is open at the end of a chunk, or 0. The tokenizer is shown only what is sure to
-// belong to the document: no start of a delimiter, no CR before an LF, nothing that --strip may remove.
+// belong to the document: no start of a delimiter, no CR before an LF, nothing that stripping may remove.
 std::size_t ChunkJoiner::cut_inside(std::string_view document, std::size_t searched,
-                                    const Section& section) const {
+                                    std::size_t unsure) const {
   const InputOptions& options = corpus_.options();
-  const std::size_t unsure = section.delimiter.size();
   if (document.size() <= unsure) return 0;
   std::size_t start = searched - std::min(searched, kCutContext + unsure);
   while (start != 0 && start < searched && utf8::is_continuation(document[start])) ++start;
@@ -124,14 +137,14 @@ std::size_t ChunkJoiner::cut_inside(std::string_view document, std::size_t searc
       without_last_wide_character(document.substr(start, document.size() - unsure - start));
   if (options.strip) window = strip_right(in_document_ ? window : strip_left(window));
   if (window.empty()) return 0;
-  std::size_t cut = tokenizer_->last_cut(window);
+  std::size_t cut = request_.last_cut(window);
   if (options.invalid_utf8 == InvalidUtf8::replace) {
     // The tokenizer will see other bytes than these wherever they are invalid.
     const auto is_clean = [&](std::size_t at) {
       return at < window.size() && utf8::decode_before(window, at).valid() &&
              utf8::decode(window, at).valid();
     };
-    while (cut != 0 && !is_clean(cut)) cut = tokenizer_->last_cut(window.substr(0, cut - 1));
+    while (cut != 0 && !is_clean(cut)) cut = request_.last_cut(window.substr(0, cut - 1));
   }
   return cut == 0 ? 0 : window.data() - document.data() + cut;
 }

@@ -1,4 +1,4 @@
-// What --strip and --invalid-utf8 do to text.
+// Stripping text, and repairing its UTF-8.
 #pragma once
 
 #include <string_view>

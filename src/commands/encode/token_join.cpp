@@ -1,13 +1,13 @@
-#include "commands/sharing/token_join.h"
+#include "commands/encode/token_join.h"
 
 #include <algorithm>
 #include <array>
 
-#include "commands/sharing/token_replay.h"
+#include "streams/byte_stream.h"
+#include "token_files/token_reader.h"
 
 namespace tessera {
 namespace {
-using sharing::TokenReplay;
 
 // In the order of their enums.
 constexpr std::array<std::string_view, 6> kFormatNames = {"ids", "jsonl", "bin", "npy", "llmc", "megatron"};
@@ -27,16 +27,68 @@ TokenEncoding encoding_of(const shards::Manifest& part) {
           named<TokenDtype>(kDtypeNames, part.dtype, part), part.offsets};
 }
 
-void replay_part(const shards::Manifest& part, TokenFormat format, TokenReplay& replay) {
-  const std::size_t step = format == TokenFormat::megatron ? 2 : 1;
-  const std::uint64_t before = replay.tokens();
-  for (std::size_t i = 0; i + step <= part.files.size(); i += step) {
-    const shards::Manifest::File& file = part.files[i];
-    replay.add_file(file.path, part.files[i + step - 1].path, file.ends_within_document);
+// The offsets of a `jsonl` part. Those of a record follow all of its ids, so they are read side by side.
+class OffsetReader {
+ public:
+  explicit OffsetReader(const std::string& path) : stream_(std::make_shared<InputFile>(path), {}) {}
+
+  // Spans are 32 bits wide, so they count from a little before the fragment's first.
+  void add_spans(TokenBatch& batch) {
+    batch.spans.clear();
+    for (Fragment& fragment : batch.fragments) {
+      for (std::size_t i = fragment.ids_begin; i < fragment.ids_end; ++i) {
+        const std::uint64_t start = next();
+        if (i == fragment.ids_begin) fragment.first_byte = start - std::min(start, kMaxUncutBytes);
+        batch.spans.push_back({static_cast<std::uint32_t>(start - fragment.first_byte),
+                               static_cast<std::uint32_t>(next() - fragment.first_byte)});
+      }
+    }
   }
-  if (replay.tokens() - before != part.tokens) {
+
+ private:
+  // A line is {"ids":[1,2],"offsets":[[0,3],[3,5]]}, with an o in one place only.
+  std::uint64_t next() {
+    std::optional<std::uint64_t> number;
+    for (; !stream_.buffered().empty() || stream_.fill(); stream_.skip(1)) {
+      const char c = stream_.buffered().front();
+      const bool is_digit = c >= '0' && c <= '9';
+      if (number && !is_digit) break;
+      in_offsets_ = c == 'o' || (in_offsets_ && c != '\n');
+      if (in_offsets_ && is_digit) number = 10 * number.value_or(0) + (c - '0');
+    }
+    return number.value_or(0);
+  }
+
+  FileStream stream_;
+  bool in_offsets_ = false;
+};
+
+void copy_part(const shards::Manifest& part, FragmentCounter& counter, TokenWriter& writer,
+               Progress& progress) {
+  const auto [format, dtype, has_offsets] = encoding_of(part);
+  const Vocabulary none;
+  std::uint64_t tokens = 0;
+  TokenBatch batch;
+  for (std::size_t i = 0; i < part.files.size(); i += format == TokenFormat::megatron ? 2 : 1) {
+    const shards::Manifest::File& file = part.files[i];
+    TokenReader reader({.paths = {file.path}, .format = format, .dtype = dtype, .allow_unknown = true}, none);
+    const auto offsets = has_offsets ? std::make_unique<OffsetReader>(file.path) : nullptr;
+    while (reader.read(batch)) {
+      tokens += batch.ids.size();
+      // Only a full file can end within a document.
+      if (file.ends_within_document && tokens == (i + 1) * part.file_tokens.value_or(0) &&
+          !batch.fragments.empty())
+        batch.fragments.end()[-1].ends_document = false;
+      counter.number(batch);
+      if (offsets) offsets->add_spans(batch);
+      writer.render(batch, 0);
+      writer.write(batch, 0);
+      progress.advance(batch.ids.size());
+    }
+  }
+  if (tokens != part.tokens) {
     fail("{}: the part has {} tokens, and its manifest says {}; run its shard again", part.files.front().path,
-         replay.tokens() - before, part.tokens);
+         tokens, part.tokens);
   }
 }
 
@@ -90,12 +142,8 @@ WrittenTokens join_tokens(std::span<const shards::Manifest> parts, const std::st
       kAnyVocabulary, 1);
 
   context.progress.start(totals_of(parts).tokens, "tokens");
-  TokenReplay replay(encoding, [&](const TokenBatch& batch) {
-    writer.render(batch, 0);
-    writer.write(batch, 0);
-    context.progress.advance(batch.ids.size());
-  });
-  for (const shards::Manifest& part : parts) replay_part(part, encoding.format, replay);
+  FragmentCounter counter;
+  for (const shards::Manifest& part : parts) copy_part(part, counter, writer, context.progress);
   context.progress.finish();
   return writer.finish(context.log);
 }

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "commands/context.h"
-#include "corpus/totals.h"
 #include "shards/manifest.h"
 #include "token_files/token_writer.h"
 

@@ -1,0 +1,47 @@
+// The rows of a CSV or TSV file, as scripts and spreadsheets really write them. A CSV library would return
+// the cells' values, and `decode --columns` needs their places.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tessera::csv {
+
+using Row = std::vector<std::string_view>;  // the cells as they stand in the file, quotes included
+
+struct Dialect {
+  char delimiter = '\t';
+
+  // If given, the size of what holds a cell together like quotes at the start of `text`, or else 0.
+  std::size_t (*enclosed_size)(std::string_view text) = nullptr;
+
+  // Moves the first row of `text` into `row`.
+  void take_row(std::string_view& text, Row& row) const;
+};
+
+struct Header {
+  Dialect dialect;
+  std::string_view from;  // the file from this row on
+  std::string_view rest;  // and after it
+  Row names;
+  std::vector<std::size_t> positions;  // of the wanted columns, up to the first that is missing
+};
+
+// The first row that has all of `columns`, which are names or numbers from 1; or else the likeliest header.
+Header find_header(std::string_view text, std::span<const std::string> columns, Dialect dialect);
+
+// The position from 0 of a column that is given by number.
+std::optional<std::size_t> column_position(std::string_view column);
+
+// Without the spaces and quotes around it.
+std::string_view value_of(std::string_view cell);
+bool is_blank(std::span<const std::string_view> cells);
+
+// Removes the first line from `text`, and returns it without its LF, CRLF or CR.
+std::string_view take_line(std::string_view& text);
+std::string_view trimmed(std::string_view text, std::string_view blanks = " \t");
+
+}  // namespace tessera::csv

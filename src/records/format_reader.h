@@ -1,0 +1,113 @@
+// What an input format provides to DocumentSource, and what it is given. Stripping, repairing and reporting
+// are the same for all formats, and are done here.
+#pragma once
+
+#include <exception>
+#include <memory>
+
+#include "base/pipeline.h"
+#include "records/documents.h"
+#include "records/text/clean_text.h"
+#include "streams/byte_stream.h"
+
+namespace tessera {
+
+// Fills a batch, on any thread. What is wrong with the input is kept, to be told in the input's order.
+class BatchBuilder {
+ public:
+  struct Problem {
+    std::size_t before;  // the index of the text that follows it
+    DocumentBatch::Place place;
+    std::string message;
+    bool is_bad_record;  // otherwise a warning, of which each file gets one
+  };
+
+  // `names` are those of the text's field and of the request's fields.
+  BatchBuilder(const Corpus& corpus, const DocumentRequest& request, std::span<const std::string> names)
+      : corpus_(corpus), names_(names), needs_text_(request.needs_text) {}
+
+  std::span<const std::string> names() const { return names_; }
+  bool needs_text() const { return needs_text_; }
+
+  // `values` has one for each name, or none for plain text. `text` must last as long as the batch.
+  void add(PaddedText text, std::span<const JsonValue> values = {}, bool starts = true, bool ends = true) {
+    if (strips_ && starts) text = PaddedText::assume(strip_left(text));
+    if (strips_ && ends) text = PaddedText::assume(strip_right(text));
+    batch.texts.push_back(text);
+    batch.places.push_back({place.file, place.line});
+    batch.continues |= !starts;
+    batch.is_open = !ends;
+    if (names_.size() == 1 && needs_text_) return;
+    for (std::size_t i = 0; i < names_.size(); ++i)
+      batch.values.push_back(values.empty() ? JsonValue() : values[i]);
+  }
+
+  // What to use in place of `text`, which is not UTF-8. `where` is its place in the file, as "byte 7".
+  PaddedText repair(std::string_view text, std::string_view where);
+
+  // Notes a bad record, and throws it again unless such records are to be skipped.
+  void reject(const BadRecord& error);
+
+  // Room for text that is not in the input as it is. keep() takes what was written there, up to `end`.
+  char* room(std::size_t size);
+  PaddedText keep(const char* end);
+  PaddedText copy(std::string_view text) { return keep(std::ranges::copy(text, room(text.size())).out); }
+
+  void clear();
+
+  DocumentBatch batch;
+  DocumentBatch::Place place{};  // of the next document; in the end, of the next batch
+  std::vector<Problem> problems;
+  std::exception_ptr failure;  // what ended the batch early
+
+ private:
+  const Corpus& corpus_;
+  std::span<const std::string> names_;
+  bool needs_text_;
+  bool strips_ = corpus_.options().strip;
+  std::vector<Buffer<char>> storage_ = std::vector<Buffer<char>>(1);
+  std::size_t used_ = 0;  // of the last
+};
+
+// Reads its files in chunks. Each chunk goes through these four steps, and `slot` is its own meanwhile.
+class FormatReader {
+ public:
+  virtual ~FormatReader() = default;
+
+  // In order: decides what the next chunk is, and moves `file` past those that it finishes.
+  virtual Pipeline::Taken take(std::size_t slot, std::uint32_t& file) = 0;
+
+  // On any thread: reads what take() did not have to.
+  virtual void load(std::size_t /*slot*/) {}
+
+  // In order: passes the chunk's unfinished end on to the next. Returns false if that was all of it.
+  virtual bool join(std::size_t /*slot*/) { return true; }
+
+  // On any thread.
+  virtual void parse(std::size_t slot, std::size_t worker, BatchBuilder& out) = 0;
+};
+
+struct ReaderSetup {
+  const Corpus& corpus;
+  const DocumentRequest& request;
+  ReadWatchers watchers;
+  std::size_t slots;
+  std::size_t workers;
+};
+
+struct InputFormat {
+  std::unique_ptr<FormatReader> (*make_reader)(const ReaderSetup& setup);
+
+  // A place near `wanted` at which a shard can begin, from 0 to the file's size. It never falls as `wanted`
+  // rises, and depends on nothing else, so neighbouring shards agree on it.
+  std::uint64_t (*shard_start)(const Corpus& corpus, const CorpusFile& file, std::uint64_t wanted);
+
+  // The lines or rows before `file.begin`.
+  std::uint64_t (*lines_before)(const CorpusFile& file);
+};
+
+extern const InputFormat kTextFormat;
+
+inline const InputFormat& format_of(const CorpusFile& /*file*/) { return kTextFormat; }
+
+}  // namespace tessera
