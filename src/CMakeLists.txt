@@ -1,4 +1,4 @@
-tessera_module(base LIBRARIES spdlog::spdlog)
+tessera_module(base)
 target_compile_definitions(tessera_base PUBLIC TESSERA_VERSION="${PROJECT_VERSION}")
 
 tessera_module(hub USES base)

@@ -9,13 +9,13 @@
 
 #include "base/cpu.h"
 #include "base/error.h"
-#include "base/global_log.h"
 #include "base/output_file.h"
 #include "commands.h"
 #include "parse.h"
 #include "progress_bar.h"
 #include "shards/communicator.h"
 #include "shards/rank_progress.h"
+#include "stderr_log.h"
 
 namespace tessera::app {
 namespace {
@@ -71,7 +71,7 @@ void handle_signals() {
   }
 }
 
-void run(std::span<char*> arguments, shards::Communicator* communicator) {
+void run(std::span<char*> arguments, shards::Communicator* communicator, StderrLog& log) {
   GeneralOptions general;
   std::vector<Command> commands = all_commands(general);
   const Command* command = parse_command_line(commands, arguments);
@@ -79,8 +79,8 @@ void run(std::span<char*> arguments, shards::Communicator* communicator) {
       (communicator != nullptr && !communicator->leads() && !command->runs_on_every_rank))
     return;
 
-  if (general.verbose) log::set_level(log::Level::debug);
-  if (general.quiet) log::set_level(log::Level::error);
+  if (general.verbose) log.least_shown = Log::Level::debug;
+  if (general.quiet) log.least_shown = Log::Level::error;
   const char* no_color = std::getenv("NO_COLOR");
   // mpirun hands its ranks a terminal, wherever the output goes.
   if (general.color == ColorChoice::on_terminal &&
@@ -88,22 +88,11 @@ void run(std::span<char*> arguments, shards::Communicator* communicator) {
     general.color = ColorChoice::never;
   }
   ThreadPool pool(general.threads);
-  log::debug("{} threads, {} kernels", pool.size(), name_of(cpu_level()));
+  log.debug("{} threads, {} kernels", pool.size(), name_of(cpu_level()));
   Progress silent;
   ProgressBar bar;
   shards::RankProgress progress(communicator, isatty(STDERR_FILENO) && !general.quiet ? bar : silent);
-  struct : Log {
-    void write(Level level, std::string_view message) override {
-      log::write(static_cast<log::Level>(level), message);
-    }
-  } log;
   command->run({{pool, progress, log}, general.color, communicator});
-}
-
-int report(shards::Communicator* communicator, std::string_view message, int exit_code) {
-  if (communicator != nullptr) communicator->abandon(message, exit_code);
-  if (!message.empty()) log::write(log::Level::error, message);
-  return exit_code;
 }
 
 }  // namespace
@@ -111,19 +100,25 @@ int report(shards::Communicator* communicator, std::string_view message, int exi
 
 int main(int argc, char** argv) {
   using namespace tessera;
-  const std::unique_ptr<shards::Communicator> communicator = shards::connect_ranks();
+  app::StderrLog log;
+  const std::unique_ptr<shards::Communicator> communicator = shards::connect_ranks(log);
+  const auto report = [&](std::string_view message, int exit_code) {
+    if (communicator != nullptr) communicator->abandon(message, exit_code);
+    if (!message.empty()) log.write(Log::Level::error, message);
+    return exit_code;
+  };
   app::handle_signals();
   app::handle_termination();
   try {
-    app::run({argv + 1, argv + argc}, communicator.get());
+    app::run({argv + 1, argv + argc}, communicator.get(), log);
     return 0;
   } catch (const ClosedPipe&) {
-    return app::report(communicator.get(), "", 0);
+    return report("", 0);
   } catch (const UsageError& error) {
-    return app::report(communicator.get(), error.what(), app::kBadUsage);
+    return report(error.what(), app::kBadUsage);
   } catch (const std::bad_alloc&) {
-    return app::report(communicator.get(), app::kOutOfMemory, app::kBadData);
+    return report(app::kOutOfMemory, app::kBadData);
   } catch (const std::exception& error) {
-    return app::report(communicator.get(), error.what(), app::kBadData);
+    return report(error.what(), app::kBadData);
   }
 }

@@ -5,14 +5,12 @@
 #include <new>
 
 #include "base/error.h"
-#include "base/global_log.h"
 
 namespace tessera {
 
-// Runs `work` without warnings on standard error, and lets only Error and std::bad_alloc out.
+// Runs `work`, and lets only Error and std::bad_alloc out.
 template <class Work>
 auto as_library_call(Work&& work) {
-  if (log::enabled(log::Level::warning)) log::set_level(log::Level::error);
   try {
     return work();
   } catch (const std::bad_alloc&) {

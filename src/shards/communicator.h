@@ -1,4 +1,4 @@
-// The processes that share a run. Rank 0 leads: it joins the parts and writes the outputs.
+// The processes of one MPI job. Rank 0 leads: it joins the parts and writes the outputs.
 #pragma once
 
 #include <cstdint>
@@ -6,6 +6,8 @@
 #include <memory>
 #include <string>
 #include <string_view>
+
+#include "base/log.h"
 
 namespace tessera::shards {
 
@@ -34,7 +36,7 @@ class Communicator {
   [[noreturn]] virtual void abandon(std::string_view error, int exit_code) = 0;
 };
 
-// A binary links one of the two definitions in teams/. That of `tessera` gives null.
-std::unique_ptr<Communicator> connect_ranks();
+// A binary links one of the two definitions in communicators/. That of `tessera` gives null.
+std::unique_ptr<Communicator> connect_ranks(Log& log);
 
 }  // namespace tessera::shards

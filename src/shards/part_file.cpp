@@ -16,7 +16,7 @@ constexpr std::size_t kEndSize = sizeof(std::uint64_t) + kEndMark.size();
 
 std::string_view records_of(std::string_view bytes) {
   if (!kMagic.starts_with(bytes.substr(0, kMagic.size()))) {
-    fail("neither a partial result nor a token file with a manifest; name what a finished --shard run wrote");
+    fail("neither a partial result nor a token file with a manifest; name what a finished shard wrote");
   }
   if (bytes.size() >= kStartSize) {
     const auto version = unpack<std::uint64_t>(bytes.substr(kMagic.size(), sizeof kPartVersion));

@@ -126,7 +126,8 @@ class ZstdStream : public FilterStream {
       case ZSTD_error_memory_allocation:
         fail("{}: out of memory for the zstd window; raise the memory limit, or unpack it first", name());
       case ZSTD_error_frameParameter_windowTooLarge:
-        fail("{}: the zstd window is over the limit of 2 GiB; compress it with at most --long=31", name());
+        fail("{}: the zstd window is over the limit of 2 GiB; compress it with zstd --long=31 or less",
+             name());
       case ZSTD_error_dictionary_wrong:
         fail("{}: the zstd data needs a dictionary; unpack it with zstd -d -D DICTIONARY", name());
       default:

@@ -8,7 +8,6 @@
 #include <string_view>
 
 #include "base/error.h"
-#include "base/global_log.h"
 
 namespace tessera::fuzz {
 
@@ -60,7 +59,6 @@ bool accepts(Work work) {
 }
 
 inline void run(Target target, std::string_view bytes) {
-  log::set_level(log::Level::error);
   accepts([&] { target(Input(bytes)); });
 }
 

@@ -20,7 +20,6 @@
 #include <vector>
 
 #include "base/error.h"
-#include "base/global_log.h"
 #include "base/output_file.h"
 #include "shards/communicator.h"
 
@@ -110,10 +109,6 @@ class Meeting {
   MPI_Request request_ = MPI_REQUEST_NULL;
 };
 
-void log_error(std::string_view error) {
-  if (!error.empty()) log::write(log::Level::error, error);
-}
-
 void silence_standard_output() {
   const int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
   dup2(nowhere, STDOUT_FILENO);
@@ -122,14 +117,14 @@ void silence_standard_output() {
 
 class MpiCommunicator final : public Communicator {
  public:
-  MpiCommunicator() {
+  explicit MpiCommunicator(Log& log) : log_(log) {
     int provided = 0;
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
     MPI_Comm_size(MPI_COMM_WORLD, &size_);
     if (rank_ != kLeader) silence_standard_output();  // or each would print --help
     if (provided < MPI_THREAD_SERIALIZED)
-      abandon("this MPI allows no threads; use --shard and merge instead", 1);
+      abandon(fmt::format("this MPI allows no threads; use {} and merge instead", setting("shard")), 1);
   }
 
   // No rank may be inside MPI_Finalize while another can still fail.
@@ -184,6 +179,10 @@ class MpiCommunicator final : public Communicator {
   }
 
  private:
+  void log_error(std::string_view error) {
+    if (!error.empty()) log_.write(Log::Level::error, error);
+  }
+
   void meet() {
     failure_ = Meeting().outcome();
     if (failure_) stop();
@@ -246,6 +245,7 @@ class MpiCommunicator final : public Communicator {
     return bytes;
   }
 
+  Log& log_;
   int rank_ = 0;
   int size_ = 1;
   Failure failure_;       // as the last meeting found
@@ -257,6 +257,6 @@ class MpiCommunicator final : public Communicator {
 
 }  // namespace
 
-std::unique_ptr<Communicator> connect_ranks() { return std::make_unique<MpiCommunicator>(); }
+std::unique_ptr<Communicator> connect_ranks(Log& log) { return std::make_unique<MpiCommunicator>(log); }
 
 }  // namespace tessera::shards

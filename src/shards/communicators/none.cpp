@@ -3,6 +3,6 @@
 
 namespace tessera::shards {
 
-std::unique_ptr<Communicator> connect_ranks() { return nullptr; }
+std::unique_ptr<Communicator> connect_ranks(Log&) { return nullptr; }
 
 }  // namespace tessera::shards

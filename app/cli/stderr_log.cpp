@@ -1,21 +1,18 @@
-#include "base/global_log.h"
+#include "stderr_log.h"
 
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <memory>
 
 #include "base/escape.h"
 #include "base/setting.h"
 
-namespace tessera::log {
+namespace tessera::app {
 namespace {
 
-std::atomic<Level> least_level{Level::info};
-
-// Made on first use: most runs say nothing.
+// It is made on first use, since most runs say nothing.
 spdlog::logger& logger() {
   static spdlog::logger instance = [] {
     spdlog::logger made("tessera", std::make_shared<spdlog::sinks::stderr_sink_mt>());
@@ -35,15 +32,11 @@ std::string as_flag(std::string name, std::string_view value) {
 
 }  // namespace
 
-void set_level(Level level) { least_level = level; }
-
-bool enabled(Level level) { return level >= least_level; }
-
-void write(Level level, std::string_view message) {
+void StderrLog::write(Level level, std::string_view message) {
+  if (level < least_shown) return;
   using spdlog::level::level_enum;
   constexpr level_enum kLevels[] = {level_enum::debug, level_enum::info, level_enum::warn, level_enum::err};
-  if (enabled(level))
-    logger().log(kLevels[static_cast<int>(level)], escaped(with_settings_spelled(message, as_flag)));
+  logger().log(kLevels[static_cast<int>(level)], escaped(with_settings_spelled(message, as_flag)));
 }
 
-}  // namespace tessera::log
+}  // namespace tessera::app
