@@ -20,7 +20,10 @@ endforeach()
 
 tessera_module(streams USES base LIBRARIES PkgConfig::isal PkgConfig::zstd)
 
-tessera_module(records USES base streams LIBRARIES simdjson::simdjson)
+# tools/cmake/arrow.cmake builds tables/arrow.
+tessera_module(tables USES base streams LIBRARIES ${CMAKE_DL_LIBS} EXCEPT arrow)
+
+tessera_module(records USES base streams tables LIBRARIES nlohmann_json::nlohmann_json simdjson::simdjson)
 
 tessera_module(corpus USES base records tokenize)
 

@@ -3,6 +3,7 @@
 import functools
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -46,6 +47,23 @@ def cpu_levels():
     """The values of TESSERA_CPU that this machine can run."""
     levels = ("portable", "avx2", "avx512", "amx")
     return [level for level in levels if run("--version", env={"TESSERA_CPU": level}).returncode == 0]
+
+
+@functools.cache
+def pyarrow():
+    """The pyarrow module with its `parquet`, from where tools/setup puts it; the test is skipped without it."""
+    if not Path(TESSERA).with_name("tessera-arrow.so").exists():
+        pytest.skip("needs a build with Apache Arrow: run tools/setup build")
+    sys.path.append(str(Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "tessera", "arrow")))
+    # It refuses Debian's NumPy as too old, and works without any.
+    numpy = sys.modules.get("numpy")
+    sys.modules["numpy"] = None
+    try:
+        pytest.importorskip("pyarrow.parquet")
+    finally:
+        del sys.modules["numpy"]
+        sys.modules.update({"numpy": numpy} if numpy else {})
+    return sys.modules["pyarrow"]
 
 
 def public_data(name):

@@ -1,0 +1,244 @@
+#include "tables/arrow/columns.h"
+
+#include <arrow/array.h>
+#include <arrow/extension_type.h>
+#include <arrow/scalar.h>
+#include <arrow/util/byte_size.h>
+#include <arrow/util/float16.h>
+
+#include <nlohmann/json.hpp>
+
+namespace tessera::tables {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using Type = arrow::Type;
+
+template <class Array>
+const Array& as(const arrow::Array& array) {
+  return static_cast<const Array&>(array);
+}
+
+// The type behind dictionaries and extension types.
+const arrow::DataType& plain(const arrow::DataType& type) {
+  if (type.id() == Type::DICTIONARY)
+    return plain(*static_cast<const arrow::DictionaryType&>(type).value_type());
+  if (type.id() == Type::EXTENSION)
+    return plain(*static_cast<const arrow::ExtensionType&>(type).storage_type());
+  return type;
+}
+
+Column::Kind kind_of(const arrow::DataType& type) {
+  const Type::type id = type.id();
+  if (id == Type::STRING || id == Type::LARGE_STRING || id == Type::STRING_VIEW) return Column::Kind::text;
+  if (id == Type::NA) return Column::Kind::text;  // what a column gets when all of it is null
+  if (!arrow::is_list(id) && !arrow::is_list_view(id)) return Column::Kind::other;
+  const Type::type element = plain(*type.field(0)->type()).id();
+  return arrow::is_integer(element) || element == Type::NA ? Column::Kind::integers : Column::Kind::other;
+}
+
+// One value, behind dictionaries and extension types.
+struct Cell {
+  const arrow::Array* array;
+  std::int64_t row;
+
+  Cell(const arrow::Array& column, std::int64_t index) : array(&column), row(index) {
+    if (column.type_id() == Type::EXTENSION) *this = {*as<arrow::ExtensionArray>(column).storage(), row};
+    if (column.type_id() != Type::DICTIONARY || column.IsNull(row)) return;
+    const auto& indices = as<arrow::DictionaryArray>(column);
+    *this = {*indices.dictionary(), indices.GetValueIndex(row)};
+  }
+
+  bool is_null() const { return array->type_id() == Type::NA || array->IsNull(row); }
+
+  std::optional<std::string_view> bytes() const {
+    const Type::type id = array->type_id();
+    if (arrow::is_binary_like(id)) return as<arrow::BinaryArray>(*array).GetView(row);
+    if (arrow::is_large_binary_like(id)) return as<arrow::LargeBinaryArray>(*array).GetView(row);
+    if (arrow::is_binary_view_like(id)) return as<arrow::BinaryViewArray>(*array).GetView(row);
+    if (id == Type::FIXED_SIZE_BINARY) return as<arrow::FixedSizeBinaryArray>(*array).GetView(row);
+    return std::nullopt;
+  }
+
+  // Null unless it is a list, or a map, which is a list of keys with values.
+  std::shared_ptr<arrow::Array> elements() const {
+    const Type::type id = array->type_id();
+    if (id == Type::LIST || id == Type::MAP) return as<arrow::ListArray>(*array).value_slice(row);
+    if (id == Type::LARGE_LIST) return as<arrow::LargeListArray>(*array).value_slice(row);
+    if (id == Type::FIXED_SIZE_LIST) return as<arrow::FixedSizeListArray>(*array).value_slice(row);
+    if (id == Type::LIST_VIEW) return as<arrow::ListViewArray>(*array).value_slice(row);
+    return id == Type::LARGE_LIST_VIEW ? as<arrow::LargeListViewArray>(*array).value_slice(row) : nullptr;
+  }
+};
+
+// Calls visit(values) with a pointer of the array's own type, if that is an integer.
+template <class Visit>
+bool visit_integers(const arrow::Array& array, Visit visit) {
+  const auto visit_as = [&]<class... Types>() {
+    return ((array.type_id() == Types::type_id &&
+             (visit(array.data()->GetValues<typename Types::c_type>(1)), true)) ||
+            ...);
+  };
+  return visit_as
+      .template operator()<arrow::Int32Type, arrow::Int64Type, arrow::UInt16Type, arrow::UInt32Type,
+                           arrow::UInt64Type, arrow::Int16Type, arrow::Int8Type, arrow::UInt8Type>();
+}
+
+// `room` is how many values may still be made. A few bytes of Parquet can stand for billions.
+Json json_of(Cell cell, std::int64_t& room) {
+  if (--room < 0) fail("a field holds over the limit of a million values; shorten it");
+  if (cell.is_null()) return nullptr;
+  const arrow::Array& array = *cell.array;
+  const Type::type id = array.type_id();
+  Json json;
+  if (visit_integers(array, [&](const auto* values) { json = values[cell.row]; })) return json;
+  if (id == Type::BOOL) return as<arrow::BooleanArray>(array).Value(cell.row);
+  if (id == Type::DOUBLE) return as<arrow::DoubleArray>(array).Value(cell.row);
+  if (id == Type::FLOAT) return as<arrow::FloatArray>(array).Value(cell.row);
+  if (id == Type::HALF_FLOAT)
+    return arrow::util::Float16::FromBits(as<arrow::HalfFloatArray>(array).Value(cell.row)).ToFloat();
+  if (const std::optional<std::string_view> bytes = cell.bytes()) {
+    if (kind_of(*array.type()) == Column::Kind::text) return *bytes;
+    std::string hex;
+    for (const unsigned char byte : *bytes) hex += fmt::format("{:02x}", byte);
+    return hex;
+  }
+  if (const std::shared_ptr<arrow::Array> elements = cell.elements()) {
+    json = Json::array();
+    for (std::int64_t i = 0; i < elements->length(); ++i) json.push_back(json_of({*elements, i}, room));
+    return json;
+  }
+  if (id != Type::STRUCT) return checked(array.GetScalar(cell.row))->ToString();
+  json = Json::object();
+  for (int i = 0; i < array.num_fields(); ++i)
+    json[array.type()->field(i)->name()] = json_of({*as<arrow::StructArray>(array).field(i), cell.row}, room);
+  return json;
+}
+
+class ArrowRows final : public Rows {
+ public:
+  ArrowRows(arrow::ArrayVector columns, std::shared_ptr<const void> owner)
+      : columns_(std::move(columns)), owner_(std::move(owner)) {}
+
+  std::optional<std::string_view> text(std::size_t field, std::size_t row) const override {
+    const Cell cell = at(field, row);
+    return cell.is_null() ? std::nullopt : cell.bytes();
+  }
+
+  bool append_integers(std::size_t field, std::size_t row, std::vector<std::int64_t>& out) const override {
+    const Cell cell = at(field, row);
+    if (cell.is_null()) return false;
+    const std::shared_ptr<arrow::Array> list = cell.elements();
+    const auto append = [&](const auto* values) { out.insert(out.end(), values, values + list->length()); };
+    return list->length() == 0 || (list->null_count() == 0 && visit_integers(*list, append));
+  }
+
+  std::string json(std::size_t field, std::size_t row) const override {
+    std::int64_t room = 1'000'000;
+    return json_of(at(field, row), room).dump(-1, ' ', false, Json::error_handler_t::replace);
+  }
+
+ private:
+  Cell at(std::size_t field, std::size_t row) const {
+    return {*columns_[field], static_cast<std::int64_t>(row)};
+  }
+
+  arrow::ArrayVector columns_;
+  std::shared_ptr<const void> owner_;
+};
+
+void add_columns(const arrow::FieldVector& fields, const std::string& prefix, std::vector<Column>& columns) {
+  for (const std::shared_ptr<arrow::Field>& field : fields) {
+    const arrow::DataType& type = plain(*field->type());
+    columns.push_back({prefix + field->name(), type.name(), kind_of(type)});
+    if (columns.back().kind == Column::Kind::text && type.id() != Type::NA) columns.back().type = "string";
+  }
+  // Inner columns come last, since a column that is itself named "a.b" comes before one inside "a".
+  for (const std::shared_ptr<arrow::Field>& field : fields) {
+    if (field->type()->id() == Type::STRUCT)
+      add_columns(field->type()->fields(), prefix + field->name() + '.', columns);
+  }
+}
+
+class Library final : public ArrowLibrary {
+  std::unique_ptr<Table> open(Content content) const override {
+    const std::string name = content.name;
+    if (content.bytes.starts_with("version https://git-lfs"))
+      fail("{}: this is a Git LFS pointer, not the data; run `git lfs pull`", name);
+    const bool is_ipc = content.bytes.starts_with("ARROW1") || content.bytes.starts_with("\xFF\xFF\xFF\xFF");
+    if (!is_ipc && !content.bytes.starts_with("PAR"))
+      fail("{}: this is neither Parquet nor Arrow; fetch the file again, or give it a name that fits", name);
+    return with_file(
+        name, "", [&] { return is_ipc ? open_ipc(std::move(content)) : open_parquet(std::move(content)); });
+  }
+};
+
+}  // namespace
+
+void check(const arrow::Status& status) {
+  if (status.IsOutOfMemory()) throw std::bad_alloc();
+  if (!status.ok()) throw Error(status.message());
+}
+
+void describe_columns(const arrow::Schema& schema, Table& table) {
+  constexpr std::size_t kMaxListed = 20;
+  add_columns(schema.fields(), "", table.columns);
+  for (std::size_t i = 0; i < std::min(table.columns.size(), kMaxListed); ++i) {
+    table.listed_columns += fmt::format("{}\"{}\" ({})", i == 0 ? "" : ", ",
+                                        table.columns[i].name.substr(0, 60), table.columns[i].type);
+  }
+  if (table.columns.size() > kMaxListed)
+    table.listed_columns += fmt::format(" and {} more", table.columns.size() - kMaxListed);
+}
+
+std::vector<int> path_of(const arrow::FieldVector& fields, std::string_view name) {
+  for (int i = 0; i < std::ssize(fields); ++i) {
+    if (fields[i]->name() == name) return {i};
+  }
+  for (int i = 0; i < std::ssize(fields); ++i) {
+    const std::string prefix = fields[i]->name() + '.';
+    if (fields[i]->type()->id() != Type::STRUCT || !name.starts_with(prefix)) continue;
+    std::vector<int> path = path_of(fields[i]->type()->fields(), name.substr(prefix.size()));
+    if (path.empty()) continue;
+    path.insert(path.begin(), i);
+    return path;
+  }
+  return {};
+}
+
+arrow::ArrayVector columns_of(const arrow::RecordBatch& batch, std::span<const std::string> names) {
+  arrow::ArrayVector columns;
+  for (const std::string& name : names)
+    columns.push_back(checked(arrow::FieldPath(path_of(batch.schema()->fields(), name)).GetFlattened(batch)));
+  return columns;
+}
+
+std::unique_ptr<Rows> make_rows(arrow::ArrayVector columns, std::int64_t size, const Content& content) {
+  auto rows = std::make_unique<ArrowRows>(columns, content.owner);
+  rows->size = size;
+  for (std::size_t field = 0; field < columns.size(); ++field) {
+    // Arrow would count a whole dictionary, and knows no size for views.
+    if (kind_of(plain(*columns[field]->type())) != Column::Kind::text) {
+      rows->memory_bytes += arrow::util::ReferencedBufferSize(*columns[field]).ValueOr(0);
+      continue;
+    }
+    for (std::size_t row = 0; row < rows->size; ++row)
+      rows->memory_bytes += rows->text(field, row).value_or("").size();
+  }
+  content.note_read(rows->memory_bytes);
+  return rows;
+}
+
+std::int64_t next_row_count(const Rows& last) {
+  constexpr std::int64_t kMaxRows = 2048;
+  const auto size = static_cast<std::int64_t>(last.size);
+  const std::int64_t fitting = size * kRowsBytes / static_cast<std::int64_t>(last.memory_bytes + 1);
+  return std::clamp<std::int64_t>(std::min(fitting, 2 * size), 1, kMaxRows);
+}
+
+}  // namespace tessera::tables
+
+extern "C" TESSERA_API const tessera::ArrowLibrary* tessera_arrow_library() {
+  static const tessera::tables::Library library;
+  return &library;
+}

@@ -1,0 +1,101 @@
+// Parquet and Arrow files. Apache Arrow's C++ library reads them, in a module (the folder arrow/) that is
+// loaded on first use, so that other runs do not wait for it.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "streams/byte_stream.h"
+
+namespace tessera {
+
+// Consecutive rows, about 128 KB of them. `field` counts among those that were asked for. Errors name no
+// place.
+class Rows {
+ public:
+  virtual ~Rows() = default;
+
+  std::uint64_t first = 0;  // in the file, from 0
+  std::size_t size = 0;
+  std::size_t memory_bytes = 0;
+  std::uint64_t stored_bytes = 0;  // their share of the file
+
+  // These two are for columns of their kind. A null gives nothing, or false.
+  virtual std::optional<std::string_view> text(std::size_t field, std::size_t row) const = 0;
+  virtual bool append_integers(std::size_t field, std::size_t row, std::vector<std::int64_t>& out) const = 0;
+
+  // A value of any type. Dates and decimals are strings, bytes are hexadecimal, and NaN is null.
+  virtual std::string json(std::size_t field, std::size_t row) const = 0;
+};
+
+// One thread at a time may read it, while others read other streams of the same table.
+class RowStream {
+ public:
+  virtual ~RowStream() = default;
+
+  // Null at the end. The rows keep what they need alive.
+  virtual std::unique_ptr<Rows> next() = 0;
+};
+
+struct Column {
+  enum class Kind : std::uint8_t { text, integers, other };  // `integers` is a list of them
+  std::string name;                                          // "a.b" for one inside a struct
+  std::string type;                                          // for messages
+  Kind kind;
+};
+
+class Table {
+ public:
+  virtual ~Table() = default;
+
+  std::vector<Column> columns;
+  std::string listed_columns;  // for messages: "id" (int64), "text" (string)
+
+  // Null if there is none of that name.
+  const Column* find(std::string_view name) const {
+    const auto found = std::ranges::find(columns, name, &Column::name);
+    return found == columns.end() ? nullptr : &*found;
+  }
+
+  // Streams that give these columns of the rows, in order: for Parquet, one for each row group. Of a range of
+  // the file's bytes they give about that share, and ranges that tile the file give each row once. The
+  // streams may outlive the table.
+  virtual std::vector<std::unique_ptr<RowStream>> read(std::span<const std::string> fields,
+                                                       std::uint64_t begin = 0,
+                                                       std::uint64_t end = UINT64_MAX) const = 0;
+};
+
+// What the module offers.
+class ArrowLibrary {
+ public:
+  // The bytes of a file, which last as long as `owner`. `note_read` is told how much has been decoded.
+  struct Content {
+    std::string name;
+    std::string_view bytes;
+    std::shared_ptr<const void> owner;
+    std::function<void(std::size_t)> note_read = [](std::size_t) {};
+  };
+
+  virtual ~ArrowLibrary() = default;
+  virtual std::unique_ptr<Table> open(Content content) const = 0;
+};
+
+// Loads the module, or fails with what to install. `file` is the place for that message.
+const ArrowLibrary& arrow_library(std::string_view file);
+
+// Whether the content, or else the name, is that of Parquet or Arrow.
+bool starts_table(ByteStream& stream);
+bool has_table_name(std::string_view path);
+
+// A stream is held in memory whole, since Parquet is read from its end.
+std::unique_ptr<Table> open_table(const std::string& path);
+std::unique_ptr<Table> open_table(ByteStream& stream);
+
+}  // namespace tessera
