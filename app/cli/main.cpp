@@ -1,4 +1,5 @@
 // The one way in and the one way out: signals and exit codes.
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -9,7 +10,7 @@
 
 #include "base/cpu.h"
 #include "base/error.h"
-#include "base/output_file.h"
+#include "base/signals.h"
 #include "commands.h"
 #include "parse.h"
 #include "progress_bar.h"
@@ -25,12 +26,6 @@ using namespace std::string_view_literals;
 constexpr int kBadData = 1;
 constexpr int kBadUsage = 2;
 constexpr std::string_view kOutOfMemory = "out of memory; raise the memory limit, or lower --threads";
-
-void leave_on_signal(int number) {
-  discard_unfinished_outputs();
-  std::signal(number, SIG_DFL);
-  std::raise(number);
-}
 
 // Ends the run where nothing can be thrown or allocated. Only the first thread to come here prints.
 [[noreturn]] void leave_at_once(std::string_view message) {
@@ -66,8 +61,14 @@ void handle_signals() {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGBUS, leave_on_lost_page);
-  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
-    if (std::signal(number, leave_on_signal) == SIG_IGN) std::signal(number, SIG_IGN);  // as under nohup
+  clean_up_on_signals();
+}
+
+// A file of ours must never get the number of a standard stream that the caller closed, or warnings would
+// land in it. Opened the wrong way round, the stream still fails when it is used.
+void fill_closed_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
   }
 }
 
@@ -100,6 +101,7 @@ void run(std::span<char*> arguments, shards::Communicator* communicator, StderrL
 
 int main(int argc, char** argv) {
   using namespace tessera;
+  app::fill_closed_streams();
   app::StderrLog log;
   const std::unique_ptr<shards::Communicator> communicator = shards::connect_ranks(log);
   const auto report = [&](std::string_view message, int exit_code) {

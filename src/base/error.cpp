@@ -23,6 +23,8 @@ std::string_view next_step(int code) {
       return "free some space or write elsewhere";
     case ENOMEM:
       return "raise the memory limit";
+    case EBADF:
+      return "check that the shell has it open, in that direction";
     case EMFILE:
       return "raise the limit with ulimit -n";
     default:
@@ -34,7 +36,6 @@ std::string_view next_step(int code) {
 
 void fail_errno(std::string_view path, std::string_view action) {
   const int code = errno;
-  if (code == EPIPE) throw ClosedPipe();
   fail("{}: cannot {}: {}; {}", path, action, std::generic_category().message(code), next_step(code));
 }
 

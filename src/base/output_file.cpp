@@ -1,93 +1,65 @@
 #include "base/output_file.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <cerrno>
 #include <filesystem>
-#include <optional>
 #include <utility>
 
 #include "base/error.h"
+#include "base/signals.h"
 
 namespace tessera {
 namespace {
 
-namespace fs = std::filesystem;
-
-// Every hidden name ever made. The list only grows, so a signal handler can walk it without a lock.
-struct HiddenName {
-  std::string path;
-  HiddenName* next;
-};
-std::atomic<HiddenName*> hidden_names{nullptr};
-
-std::string make_hidden_name(const fs::path& path) {
-  std::uint64_t salt = getpid();
-  if (getrandom(&salt, sizeof salt, 0) < 0) fail_errno(path.native(), "name a temporary file");
-  std::string name = path.parent_path() / fmt::format(".tessera-{:016x}.tmp", salt);
-  discard_on_signal(name);
-  return name;
-}
-
-// These may lead to a regular file, as a job's log, which must be written where the shell left it.
-std::optional<int> standard_descriptor(const std::string& path) {
-  if (is_standard(path) || path == "/dev/stdout" || path == "/dev/fd/1") return STDOUT_FILENO;
-  if (path == "/dev/stderr" || path == "/dev/fd/2") return STDERR_FILENO;
-  return std::nullopt;
-}
-
-std::string descriptor_path(int descriptor) { return fmt::format("/proc/self/fd/{}", descriptor); }
-
-// A symbolic link is written through, as the shell's > does, even where its target does not exist yet.
-fs::path follow_links(fs::path path) {
-  constexpr int kMaxLinks = 40;
-  std::error_code not_a_link;
-  for (int i = 0; i < kMaxLinks; ++i) {
-    const fs::path target = fs::read_symlink(path, not_a_link);
-    if (not_a_link) break;
-    path = path.parent_path() / target;
-  }
-  return path;
+// We open our own files with O_CLOEXEC, so one that has this flag did not come from the caller.
+int duplicate_inherited(int descriptor) {
+  if (fcntl(descriptor, F_GETFD) == 0) return fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+  errno = EBADF;
+  return -1;
 }
 
 }  // namespace
 
-bool names_a_file(const std::string& path) {
-  std::error_code absent;
-  return !standard_descriptor(path) && !path.ends_with('/') && !fs::is_other(path, absent);
-}
-
-OutputFile::OutputFile(const std::string& path) : name_(is_standard(path) ? "standard output" : path) {
+OutputFile::OutputFile(const std::string& path)
+    : name_(is_standard(path) ? "standard output" : path), target_(path) {
   struct stat status {};
   const bool exists = stat(path.c_str(), &status) == 0;
-  if (const std::optional<int> inherited = standard_descriptor(path)) {
-    descriptor_ = dup(*inherited);
-  } else if (exists && !S_ISREG(status.st_mode)) {
-    descriptor_ = open(path.c_str(), O_WRONLY | O_CLOEXEC);
+  if (target_.kind == OutputPath::Kind::descriptor) {
+    descriptor_ = duplicate_inherited(target_.descriptor);
+  } else if (!is_file() || (exists && S_ISDIR(status.st_mode))) {
+    descriptor_ = open(path.c_str(), O_WRONLY | O_CLOEXEC | (S_ISREG(status.st_mode) ? O_APPEND : 0));
   } else {
-    open_beside(path);
-    if (exists) fchmod(descriptor_, status.st_mode & 0777);
+    open_beside_target();
+    if (exists && descriptor_ >= 0) fchmod(descriptor_, status.st_mode & 0777);
   }
   if (descriptor_ < 0) fail_errno(name_, "create");
   const bool appends = (fcntl(descriptor_, F_GETFL) & O_APPEND) != 0;
   if (!appends && !is_terminal()) origin_ = lseek(descriptor_, 0, SEEK_CUR);
 }
 
-void OutputFile::open_beside(const std::string& path) {
-  const fs::path target = follow_links(path);
-  final_path_ = target;
-  const fs::path folder = target.has_parent_path() ? target.parent_path() : ".";
+void OutputFile::open_beside_target() {
   // Naming an O_TMPFILE later goes through /proc.
   if (access("/proc/self/fd", F_OK) == 0) {
+    const std::filesystem::path folder = std::filesystem::path(target_.path).parent_path();
     descriptor_ = open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
   }
   if (descriptor_ >= 0) return;
-  hidden_path_ = make_hidden_name(target);
+  const DeferSignals until_it_can_be_discarded;
+  name_hidden_file();
   descriptor_ = open(hidden_path_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
+}
+
+void OutputFile::name_hidden_file() {
+  std::uint64_t salt = 0;
+  if (getrandom(&salt, sizeof salt, 0) < 0) fail_errno(name_, "name a temporary file");
+  hidden_path_ =
+      std::filesystem::path(target_.path).replace_filename(fmt::format(".tessera-{:016x}.tmp", salt));
+  discard_on_signal(hidden_path_);
 }
 
 OutputFile::~OutputFile() {
@@ -97,53 +69,56 @@ OutputFile::~OutputFile() {
 
 bool OutputFile::is_terminal() const { return isatty(descriptor_) != 0; }
 
+bool OutputFile::has_reader() const {
+  pollfd pipe{descriptor_, POLLOUT, 0};
+  return is_file() || poll(&pipe, 1, 0) <= 0 || (pipe.revents & (POLLERR | POLLHUP)) == 0;
+}
+
 void OutputFile::write(std::string_view bytes) {
+  if (hasher_) hasher_->append(bytes);
+  size_ += bytes.size();
   while (!bytes.empty()) {
     const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) fail_errno(name_, "write");
-    bytes.remove_prefix(count);
+    if (count >= 0) {
+      bytes.remove_prefix(count);
+    } else if (errno == EPIPE) {
+      if (outlives_reader_ && outlives_reader_()) return;
+      throw ClosedPipe();
+    } else if (errno != EINTR) {
+      fail_errno(name_, "write");
+    }
   }
 }
 
-void OutputFile::write_at(std::uint64_t offset, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count =
-        pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(origin_ + offset));
+void OutputFile::replace_header(std::string_view header) {
+  if (hasher_) hasher_->replace_header(header);
+  for (off_t offset = origin_; !header.empty();) {
+    const ssize_t count = pwrite(descriptor_, header.data(), header.size(), offset);
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) fail_errno(name_, "write");
     offset += count;
-    bytes.remove_prefix(count);
+    header.remove_prefix(count);
   }
 }
 
 void OutputFile::close() {
   if (descriptor_ < 0) return;
-  if (!final_path_.empty() && hidden_path_.empty()) {
-    hidden_path_ = make_hidden_name(final_path_);
-    const std::string source = descriptor_path(descriptor_);
+  if (hasher_) hash_ = std::exchange(hasher_, nullptr)->value();
+  if (is_file() && hidden_path_.empty()) {
+    const DeferSignals until_it_can_be_discarded;
+    name_hidden_file();
+    const std::string source = fmt::format("/proc/self/fd/{}", descriptor_);
     if (linkat(AT_FDCWD, source.c_str(), AT_FDCWD, hidden_path_.c_str(), AT_SYMLINK_FOLLOW) != 0) {
       fail_errno(name_, "create");
     }
   }
+  // A file that the caller opened without emptying it, as with 3<>file, must not keep a tail of older ids.
+  if (target_.kind == OutputPath::Kind::descriptor && target_.descriptor > STDERR_FILENO && seekable() &&
+      ftruncate(descriptor_, lseek(descriptor_, 0, SEEK_CUR)) != 0 && errno != EINVAL) {
+    fail_errno(name_, "write");
+  }
   // Network file systems report a full disk only here.
   if (::close(std::exchange(descriptor_, -1)) != 0) fail_errno(name_, "write");
-}
-
-void OutputFile::commit() {
-  close();
-  if (hidden_path_.empty()) return;
-  if (rename(hidden_path_.c_str(), final_path_.c_str()) != 0) fail_errno(name_, "create");
-  hidden_path_.clear();
-}
-
-void discard_on_signal(const std::string& path) {
-  auto* name = new HiddenName{path, hidden_names};
-  while (!hidden_names.compare_exchange_weak(name->next, name)) continue;
-}
-
-void discard_unfinished_outputs() noexcept {
-  for (const HiddenName* name = hidden_names; name != nullptr; name = name->next) unlink(name->path.c_str());
 }
 
 }  // namespace tessera

@@ -1,10 +1,15 @@
-// An output that appears under its name only when it is whole.
+// One output that is being written. Outputs gives it its name when all the outputs of the run are whole.
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
+
+#include "base/hash.h"
+#include "base/output_path.h"
 
 namespace tessera {
 
@@ -13,54 +18,53 @@ std::string_view as_bytes(std::span<T> values) {
   return {reinterpret_cast<const char*>(values.data()), values.size_bytes()};
 }
 
-inline bool is_standard(const std::string& path) { return path.empty() || path == "-"; }
-
-// False for what is written directly: standard output and error, devices and pipes.
-bool names_a_file(const std::string& path);
-
-// The data goes to a file with no name in the same folder, so even SIGKILL leaves nothing behind; file
-// systems without O_TMPFILE get a hidden name instead. Standard output is "" or "-".
+// The data goes to a file with no name in the same folder, so even SIGKILL leaves nothing behind. File
+// systems without O_TMPFILE get a hidden name instead. Descriptors, devices and pipes are written directly.
 class OutputFile {
  public:
+  // Standard output is "" or "-".
   explicit OutputFile(const std::string& path);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();
 
   const std::string& name() const { return name_; }
-  int descriptor() const { return descriptor_; }
   bool is_terminal() const;
 
-  // Whether write_at() works.
+  // Whether replace_header() works.
   bool seekable() const { return origin_ >= 0; }
 
   // Appends, without buffering.
   void write(std::string_view bytes);
 
-  // Offsets count from our first byte. Any number of threads may call it.
-  void write_at(std::uint64_t offset, std::string_view bytes);
+  // Writes again over our first bytes, at most 4,096 of them.
+  void replace_header(std::string_view header);
 
-  // Closes the file under a hidden name, for jobs that commit more files at once than may be open.
+  // Closes the file under a hidden name, for runs that write more files than may be open.
   void close();
-  const std::string& current_path() const { return hidden_path_.empty() ? name_ : hidden_path_; }
 
-  // Gives the file its name. Without this call the output is discarded.
-  void commit();
+  std::uint64_t size() const { return size_; }
+
+  // The FileHash of a closed file, if Outputs was asked for hashes.
+  std::uint64_t hash() const { return hash_; }
 
  private:
-  void open_beside(const std::string& path);
+  friend class Outputs;
+
+  bool is_file() const { return target_.kind == OutputPath::Kind::file; }
+  bool has_reader() const;
+  void open_beside_target();
+  void name_hidden_file();
 
   std::string name_;
-  std::string final_path_;  // empty when written directly
+  OutputPath target_;
   std::string hidden_path_;
   int descriptor_ = -1;
   std::int64_t origin_ = -1;
+  std::uint64_t size_ = 0;
+  std::unique_ptr<FileHash> hasher_;
+  std::uint64_t hash_ = 0;
+  std::function<bool()> outlives_reader_;  // whether the run goes on when this pipe is closed
 };
-
-// Has discard_unfinished_outputs() remove this file too.
-void discard_on_signal(const std::string& path);
-
-// Removes the hidden files of uncommitted outputs. Safe in a signal handler.
-void discard_unfinished_outputs() noexcept;
 
 }  // namespace tessera

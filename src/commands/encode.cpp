@@ -44,6 +44,7 @@ void encode_part(EncodeOptions options, const std::optional<shards::PartLabel>& 
   const BosEos bos_eos = choose_bos_eos(options.bos_eos, tokenizer->vocabulary());
 
   Outputs outputs(join_paths({corpus.paths(), options.tokenizer.files()}));
+  if (label) outputs.make_part();
   const std::string& path = options.output.path;
   OutputFile* manifest_file =
       label && names_a_file(path) ? &outputs.open(shards::manifest_path(path)) : nullptr;

@@ -18,6 +18,7 @@ void run_as_shard(const Job& job, bool resume, Outputs& outputs, Log& log) {
   if (path.empty()) fail_usage("a shard writes a part for merge; name it with -o, as in -o part-{{shard}}");
   if (resume && shards::has_finished_part(path, job.label, log)) return;
 
+  outputs.make_part();
   OutputFile& file = outputs.open(path);
   if (file.is_terminal()) fail_usage("a part is binary, and would garble the terminal; name a file with -o");
   const auto leave_to_merge = [&](std::string_view option, const std::string& output) {

@@ -136,7 +136,7 @@ void run_merge(const MergeOptions& options, const CommandContext& context) {
     }
   }
   if (parts.empty()) fail_usage("there is nothing to merge; name the parts");
-  shards::arrange(parts);
+  shards::arrange(parts, context.log);
   const std::string& command = parts.front().label.command;
   if (const std::string option = unfit_option(options, command); !option.empty()) {
     fail_usage("{}: a part of {} has nothing for {}; leave it out", parts.front().name, command, option);

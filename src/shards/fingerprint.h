@@ -16,7 +16,7 @@ struct Fingerprint {
   std::uint64_t inputs = 0;
 
   // Of when those inputs were last changed that `inputs` only samples. Copies of a file differ in this, so
-  // `merge` ignores it; --resume does not, as work done twice is better than a stale part.
+  // `merge` only warns. --resume starts again, as work done twice is better than a stale part.
   std::uint64_t times = 0;
 
   void add_options(const auto&... values) { options = stable_hash(pack(values...), options); }

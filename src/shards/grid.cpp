@@ -1,6 +1,7 @@
 #include "shards/grid.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 
 #include "base/parse_number.h"
@@ -83,7 +84,7 @@ void require_same_run(const NamedPart& part, const NamedPart& other) {
        other.name, what);
 }
 
-void arrange(std::vector<NamedPart>& parts) {
+void arrange(std::vector<NamedPart>& parts, Log& log) {
   const NamedPart usual = part_of_commonest_run(parts);
   for (const NamedPart& part : parts) require_same_run(part, usual);
 
@@ -95,6 +96,14 @@ void arrange(std::vector<NamedPart>& parts) {
   }
   const std::uint64_t cells = usual.label.cell.rows.count * usual.label.cell.vocabulary.count;
   if (parts.size() != cells) fail_missing(parts, cells);
+
+  const auto times = [](const NamedPart& part) { return part.label.fingerprint.times; };
+  if (const auto odd = std::ranges::adjacent_find(parts, std::not_equal_to(), times); odd != parts.end()) {
+    log.warn(
+        "{}: its inputs had other modification times than those of {}; unless they were only copied, run "
+        "the shards again with {}",
+        odd[1].name, odd->name, setting("resume"));
+  }
 }
 
 }  // namespace tessera::shards

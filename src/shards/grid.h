@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/log.h"
 #include "base/shard.h"
 #include "shards/fingerprint.h"
 
@@ -65,6 +66,6 @@ struct NamedPart {
 void require_same_run(const NamedPart& part, const NamedPart& other);
 
 // Puts parts in the order of their cells. Fails, by name, on one that is foreign, doubled or missing.
-void arrange(std::vector<NamedPart>& parts);
+void arrange(std::vector<NamedPart>& parts, Log& log);
 
 }  // namespace tessera::shards

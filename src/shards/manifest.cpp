@@ -6,14 +6,13 @@
 
 #include "base/input_file.h"
 #include "base/json_nesting.h"
+#include "base/output_path.h"
 
 namespace tessera::shards {
 namespace {
 
 namespace fs = std::filesystem;
 using Json = nlohmann::ordered_json;
-
-constexpr std::uint64_t kManifestVersion = 1;
 
 // JSON's readers round numbers of 64 bits.
 std::string to_hex(std::uint64_t hash) { return fmt::format("{:016x}", hash); }
@@ -38,13 +37,23 @@ Manifest::File file_from(const Json& json, const fs::path& folder) {
           json.at("ends_within_document").get<bool>()};
 }
 
+// Of the fields as compact JSON with sorted keys, so that a manifest may be indented anew or get CRLF.
+std::uint64_t checksum_of(nlohmann::json fields) {
+  fields.erase("checksum");
+  return stable_hash(fields.dump());
+}
+
 Manifest manifest_from(const Json& json, const fs::path& folder) {
-  if (const std::uint64_t version = count_from(json.at("version")); version != kManifestVersion) {
-    fail("the manifest has format version {}, not {}; merge with the release that wrote it", version,
-         kManifestVersion);
+  const std::uint64_t version = count_from(json.at("version"));
+  if (version == 0 || version > Manifest::kVersion) {
+    fail("the manifest has format version {}, and we read 1 to {}; merge with the release that wrote it",
+         version, Manifest::kVersion);
   }
+  require_sound(version == 1 ? !json.contains("checksum")
+                             : hash_from(json.at("checksum")) == checksum_of(json));
   const Json& print = json.at("fingerprint");
   Manifest manifest{
+      .version = version,
       .label = {"encode",
                 {hash_from(print.at("options")), hash_from(print.at("inputs")), hash_from(print.at("times"))},
                 {.rows = {count_from(json.at("shard")), count_from(json.at("shards"))}}},
@@ -60,18 +69,17 @@ Manifest manifest_from(const Json& json, const fs::path& folder) {
   return manifest;
 }
 
-// STEM_000012 gives STEM.
-std::string without_number(const std::string& stem) {
-  const std::size_t last = stem.find_last_not_of("0123456789");
-  return last != std::string::npos && stem[last] == '_' && stem.size() - last > 6 ? stem.substr(0, last)
-                                                                                  : stem;
+// Version 1 only sampled its files.
+std::uint64_t hash_of_file(const std::string& path, std::uint64_t version) {
+  if (version == 1) return sampled_hash(path);
+  InputFile file(path);
+  FileHash hash;
+  std::string block(256 << 10, '\0');
+  while (const std::size_t count = file.read_some(block)) hash.append({block.data(), count});
+  return hash.value();
 }
 
 }  // namespace
-
-Manifest::File describe_file(const std::string& path) {
-  return {path, InputFile(path).size().value_or(0), sampled_hash(path)};
-}
 
 std::string format_manifest(const Manifest& manifest) {
   const Fingerprint& print = manifest.label.fingerprint;
@@ -82,22 +90,23 @@ std::string format_manifest(const Manifest& manifest) {
                      {"hash", to_hex(file.hash)},
                      {"ends_within_document", file.ends_within_document}});
   }
-  const Json json = {{"version", kManifestVersion},
-                     {"fingerprint",
-                      {{"options", to_hex(print.options)},
-                       {"inputs", to_hex(print.inputs)},
-                       {"times", to_hex(print.times)}}},
-                     {"shard", manifest.label.cell.rows.index},
-                     {"shards", manifest.label.cell.rows.count},
-                     {"format", manifest.format},
-                     {"dtype", manifest.dtype},
-                     {"offsets", manifest.offsets},
-                     {"file_tokens", manifest.file_tokens ? Json(*manifest.file_tokens) : Json()},
-                     {"tokens", manifest.tokens},
-                     {"documents", manifest.documents},
-                     {"bytes", manifest.bytes},
-                     {"files", files}};
+  Json json = {{"version", Manifest::kVersion},
+               {"fingerprint",
+                {{"options", to_hex(print.options)},
+                 {"inputs", to_hex(print.inputs)},
+                 {"times", to_hex(print.times)}}},
+               {"shard", manifest.label.cell.rows.index},
+               {"shards", manifest.label.cell.rows.count},
+               {"format", manifest.format},
+               {"dtype", manifest.dtype},
+               {"offsets", manifest.offsets},
+               {"file_tokens", manifest.file_tokens ? Json(*manifest.file_tokens) : Json()},
+               {"tokens", manifest.tokens},
+               {"documents", manifest.documents},
+               {"bytes", manifest.bytes},
+               {"files", files}};
   try {
+    json["checksum"] = to_hex(checksum_of(json));
     return json.dump(2) + '\n';
   } catch (const Json::type_error&) {
     fail("{}: a manifest holds only names in UTF-8; choose another", manifest.files.front().path);
@@ -123,12 +132,12 @@ void check_files(const Manifest& manifest) {
     if (std::error_code absent; !fs::is_regular_file(listed.path, absent)) {
       fail("{}: missing, though its manifest lists it; {}", listed.path, advice);
     }
-    const Manifest::File found = describe_file(listed.path);
-    if (found.bytes < listed.bytes) {
-      fail("{}: truncated, with {} of its {} bytes; {}", listed.path, found.bytes, listed.bytes, advice);
-    }
-    if (found.hash != listed.hash)
+    const std::uint64_t size = InputFile(listed.path).size().value_or(0);
+    if (size < listed.bytes)
+      fail("{}: truncated, with {} of its {} bytes; {}", listed.path, size, listed.bytes, advice);
+    if (hash_of_file(listed.path, manifest.version) != listed.hash) {
       fail("{}: changed since its manifest was written; {}", listed.path, advice);
+    }
   }
 }
 
@@ -136,8 +145,9 @@ std::optional<std::string> find_manifest(const std::string& path) {
   if (path.ends_with(kManifestEnding)) return path;
   const std::string extension = fs::path(path).extension();
   const std::string stem = path.substr(0, path.size() - extension.size());
-  std::vector<std::string> outputs = {path, without_number(stem) + extension};
-  if (extension == ".bin" || extension == ".idx") outputs.insert(outputs.end(), {stem, without_number(stem)});
+  std::vector<std::string> outputs = {path, without_file_number(stem) + extension};
+  if (extension == ".bin" || extension == ".idx")
+    outputs.insert(outputs.end(), {stem, without_file_number(stem)});
   for (std::string& output : outputs) {
     if (std::error_code absent; fs::exists(output.append(kManifestEnding), absent)) return output;
   }

@@ -17,13 +17,16 @@ constexpr std::string_view kManifestEnding = ".manifest.json";
 inline std::string manifest_path(std::string output) { return output.append(kManifestEnding); }
 
 struct Manifest {
+  static constexpr std::uint64_t kVersion = 2;
+
   struct File {
     std::string path;  // only its last component is stored, so a part's folder can be moved
     std::uint64_t bytes = 0;
-    std::uint64_t hash = 0;
+    std::uint64_t hash = 0;             // a FileHash
     bool ends_within_document = false;  // --file-tokens cut one here
   };
 
+  std::uint64_t version = kVersion;
   PartLabel label;
   std::string format;
   std::string dtype;
@@ -35,15 +38,13 @@ struct Manifest {
   std::vector<File> files;
 };
 
-Manifest::File describe_file(const std::string& path);
-
 std::string format_manifest(const Manifest& manifest);
 
 // `path` is for messages, and says where the files are.
 Manifest parse_manifest(const std::string& path, std::string_view text);
 Manifest read_manifest(const std::string& path);
 
-// Fails, by name, on a file that is missing, truncated or replaced.
+// Reads every byte, and fails by name on a file that is missing, truncated or changed.
 void check_files(const Manifest& manifest);
 
 // The manifest that `path` is, or that lies beside it as the token file's own.

@@ -10,20 +10,24 @@ namespace {
 
 constexpr std::string_view kMagic = "TESSPART";
 constexpr std::string_view kEndMark = "PARTENDS";
-constexpr std::uint64_t kPartVersion = 1;
+constexpr std::uint64_t kPartVersion = 2;
 constexpr std::size_t kStartSize = kMagic.size() + sizeof kPartVersion;
 constexpr std::size_t kEndSize = sizeof(std::uint64_t) + kEndMark.size();
+
+std::uint64_t version_of(std::string_view bytes) {
+  return unpack<std::uint64_t>(bytes.substr(kMagic.size(), sizeof kPartVersion));
+}
+
+// The checksums depend on the version, so that damage cannot turn one version into another.
+std::uint64_t first_seed(std::uint64_t version) { return version - 1; }
 
 std::string_view records_of(std::string_view bytes) {
   if (!kMagic.starts_with(bytes.substr(0, kMagic.size()))) {
     fail("neither a partial result nor a token file with a manifest; name what a finished shard wrote");
   }
-  if (bytes.size() >= kStartSize) {
-    const auto version = unpack<std::uint64_t>(bytes.substr(kMagic.size(), sizeof kPartVersion));
-    if (version != kPartVersion) {
-      fail("the part has format version {}, not {}; merge with the release that wrote it", version,
-           kPartVersion);
-    }
+  if (bytes.size() >= kStartSize && (version_of(bytes) == 0 || version_of(bytes) > kPartVersion)) {
+    fail("the part has format version {}, and we read 1 to {}; merge with the release that wrote it",
+         version_of(bytes), kPartVersion);
   }
   if (bytes.size() < kStartSize + kEndSize || !bytes.ends_with(kEndMark)) {
     fail("the part is truncated; copy it again, or run its shard again");
@@ -36,7 +40,9 @@ std::string_view records_of(std::string_view bytes) {
 bool is_part_file(std::string_view bytes) { return bytes.starts_with(kMagic); }
 
 PartWriter::PartWriter(ByteSink sink, const PartLabel& label, std::string_view head)
-    : sink_(std::move(sink)), unwritten_(std::string(kMagic) + pack(kPartVersion)) {
+    : sink_(std::move(sink)),
+      unwritten_(std::string(kMagic) + pack(kPartVersion)),
+      checksum_(first_seed(kPartVersion)) {
   add(pack(label));
   add(head);
 }
@@ -55,6 +61,7 @@ void PartWriter::finish() { sink_(unwritten_.append(pack(checksum_)).append(kEnd
 
 PartReader::PartReader(std::string_view bytes)
     : records_(records_of(bytes)),
+      checksum_(first_seed(version_of(bytes))),
       last_checksum_(Unpacker(bytes.substr(bytes.size() - kEndSize)).next<std::uint64_t>()) {
   label_ = unpack<PartLabel>(take_record());
   require_sound(label_.cell.is_valid());

@@ -30,7 +30,7 @@ class PartWriter {
  private:
   ByteSink sink_;
   std::string unwritten_;
-  std::uint64_t checksum_ = 0;
+  std::uint64_t checksum_;
 };
 
 // Its errors do not name the part: the caller adds the place.
@@ -49,7 +49,7 @@ class PartReader {
   std::string_view take_record();
 
   Unpacker records_;
-  std::uint64_t checksum_ = 0;
+  std::uint64_t checksum_;
   std::uint64_t last_checksum_ = 0;
   PartLabel label_;
   std::string_view head_;

@@ -38,8 +38,8 @@ T take(ByteStream& stream) {
 
 bool is_megatron_index(const std::string& path) {
   struct stat status {};
-  return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
-         FileStream(std::make_shared<InputFile>(path), {}).starts_with(kMagic);
+  if (stat(path.c_str(), &status) != 0 && errno != ENOENT && errno != ELOOP) fail_errno(path, "open");
+  return S_ISREG(status.st_mode) && FileStream(std::make_shared<InputFile>(path), {}).starts_with(kMagic);
 }
 
 void MegatronIndexWriter::add_document(std::int32_t tokens) {

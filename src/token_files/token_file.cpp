@@ -79,7 +79,7 @@ void TokenFile::write(std::span<const Fragment> fragments, const RenderedTokens&
 
 void TokenFile::close() {
   pending_->blocks.flush();
-  data_.write_at(0, header());
+  data_.replace_header(header());
   data_.close();
   if (const std::optional<MegatronIndexWriter>& index = pending_->index; index) {
     index->write_to(*index_file_);

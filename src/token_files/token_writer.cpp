@@ -49,29 +49,53 @@ struct NumberedName {
       : extension(format == TokenFormat::megatron ? "" : fs::path(path).extension()) {
     stem = path.substr(0, path.size() - extension.size());
   }
+
+  // It sorts first among the files, and the usual patterns for them match it.
+  std::string mark() const { return stem + "_000000-unfinished" + extension; }
 };
 
-// Indexes come first, which is the order to remove them in.
 std::vector<std::string> find_numbered_files(const std::string& path, TokenFormat format) {
   const NumberedName numbered(path, format);
   const fs::path prefix = numbered.stem + "_";
   const std::string start = prefix.filename();
   const std::vector<std::string> endings = TokenFile::paths_of(numbered.extension, format);
   std::vector<std::string> found;
-  std::error_code no_folder;
-  for (const auto& entry :
-       fs::directory_iterator(prefix.has_parent_path() ? prefix.parent_path() : ".", no_folder)) {
-    const std::string name = entry.path().filename();
-    if (!name.starts_with(start)) continue;
+  const fs::path folder = prefix.has_parent_path() ? prefix.parent_path() : ".";
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), last; entry != last; entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    if (std::error_code gone; !name.starts_with(start) || entry->is_directory(gone)) continue;
     const std::size_t end = std::min(name.find_first_not_of("0123456789", start.size()), name.size());
     if (end - start.size() >= 6 && std::count(endings.begin(), endings.end(), name.substr(end)) != 0) {
       found.push_back(prefix.parent_path() / name);
     }
   }
+  errno = error.value();
+  if (error) fail_errno(folder.native(), "list");
   std::sort(found.begin(), found.end());
-  std::stable_partition(found.begin(), found.end(),
-                        [](const std::string& name) { return name.ends_with(".idx"); });
   return found;
+}
+
+// What a killed run left half replaced is nobody's result, so it needs no --force.
+void replace_numbered_files(Outputs& outputs, const TokenOutputOptions& options, TokenFormat format) {
+  const Paths marks = TokenFile::paths_of(NumberedName(options.path, format).mark(), format);
+  for (const std::string& mark : marks) outputs.mark_while_unfinished(mark);
+  outputs.remove_stale([=] {
+    Paths found = find_numbered_files(options.path, format);
+    const auto exists = [](const std::string& path) { return access(path.c_str(), F_OK) == 0; };
+    if (!found.empty() && !options.force && std::ranges::none_of(marks, exists)) {
+      fail("{}: numbered files are already there; remove them, or use {}", found.front(), setting("force"));
+    }
+    return found;
+  });
+}
+
+// An index must not stay beside other ids than those that it describes.
+void remove_stale_index(Outputs& outputs, const std::string& ids, Log& log) {
+  const std::string index = fs::path(ids).replace_extension(".idx");
+  if (is_megatron_index(index))
+    log.warn("{}: removed, as it described the {} that is now replaced", index, ids);
+  outputs.remove_stale([index] { return is_megatron_index(index) ? Paths{index} : Paths(); });
 }
 
 }  // namespace
@@ -82,13 +106,8 @@ TokenWriter::TokenWriter(Outputs& outputs, const TokenOutputOptions& options, st
       options_(options),
       encoding_(choose_encoding(options, vocabulary_size)),
       rendered_(slots) {
-  for (const std::string& path :
-       options.file_tokens ? find_numbered_files(options.path, format()) : Paths()) {
-    if (!options.force)
-      fail("{}: numbered files are already there; remove them, or use {}", path, setting("force"));
-    outputs.remove(path);
-  }
   files_.push_back(std::make_unique<TokenFile>(outputs, path_of_file(0), encoding_));
+  if (options.file_tokens) replace_numbered_files(outputs, options, format());
 }
 
 TokenWriter::~TokenWriter() = default;
@@ -147,14 +166,10 @@ WrittenTokens TokenWriter::finish(Log& log) {
   WrittenTokens written{encoding_, options_.file_tokens};
   for (std::size_t i = 0; i < files_.size() && names_a_file(options_.path); ++i) {
     for (const OutputFile* output : files_[i]->outputs()) {
-      const std::string& path = output->name();
       written.files.push_back({output, cut_within_document_[i]});
-      // An index must not stay beside other ids than those that it describes.
-      const std::string index = fs::path(path).replace_extension(".idx");
-      if (!path.ends_with(".bin") || !is_megatron_index(index)) continue;
-      if (format() != TokenFormat::megatron)
-        log.warn("{}: removed, as it described the {} that is now replaced", index, path);
-      outputs_.remove(index);
+      if (format() != TokenFormat::megatron && output->name().ends_with(".bin")) {
+        remove_stale_index(outputs_, output->name(), log);
+      }
     }
   }
   return written;

@@ -1,10 +1,8 @@
 """No command writes over a file that it reads, or gives two outputs one name."""
 
-import subprocess
-
 import numpy as np
 import pytest
-from support import TESSERA, refused, tessera
+from support import refused, tessera
 from tiny_model import TinyModel
 
 SCORE = "score --logits logits.npy --targets targets.npy"
@@ -59,21 +57,3 @@ def test_two_outputs_cannot_have_one_name(files, command):
     before = files()
     assert "two outputs" in refused(*command.split(), "-o", "out", "--per-document", "./out", code=2)
     assert files() == before
-
-
-@pytest.mark.parametrize("path", ["/dev/stdout", "/dev/stderr", "/dev/fd/1", "/dev/fd/2"])
-def test_a_log_behind_a_descriptor_is_added_to(tmp_path, path):
-    log = tmp_path / "log"
-    log.write_text("earlier\n")
-    with log.open("a") as file:
-        command = [TESSERA, "encode", "--text", "Hello", "-o", path]
-        subprocess.run(command, stdout=file, stderr=file, check=True)
-    assert log.read_text() == "earlier\n15496\n"
-
-
-def test_a_file_behind_another_descriptor_is_replaced_whole(tmp_path):
-    path = tmp_path / "ids"
-    path.write_text("1 2 3 4 5 6 7\n")
-    with path.open("r+") as file:
-        tessera("encode", "--text", "Hello", "-o", f"/dev/fd/{file.fileno()}", pass_fds=[file.fileno()])
-    assert path.read_text() == "15496\n"

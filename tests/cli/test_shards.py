@@ -63,7 +63,7 @@ def test_parts_are_named_by_file_or_by_manifest(tmp_path):
     ids = np.array([15496, 995, 50256], "<u2").tobytes()
     assert (parts / "p00001.bin").read_bytes() == ids
     manifest = json.loads((parts / "p00001.bin.manifest.json").read_text())
-    assert (manifest["version"], manifest["shard"], manifest["shards"], manifest["tokens"]) == (1, 1, 2, 3)
+    assert (manifest["version"], manifest["shard"], manifest["shards"], manifest["tokens"]) == (2, 1, 2, 3)
     assert [(file["name"], file["bytes"]) for file in manifest["files"]] == [("p00001.bin", 6)]
 
     moved = parts.rename(tmp_path / "moved")
@@ -211,12 +211,12 @@ def test_bad_sets_of_parts_are_refused_by_name(tmp_path, command, text):
 
 def test_later_formats_and_broken_manifests_are_refused(tmp_path, text):
     (part,) = shards("count", 1, tmp_path / "count", *text)
-    part.write_bytes(b"TESSPART\2" + part.read_bytes()[9:])
-    assert "format version 2" in refused("merge", part)
+    part.write_bytes(b"TESSPART\3" + part.read_bytes()[9:])
+    assert "format version 3" in refused("merge", part)
     manifest, _ = shards("encode", 1, tmp_path / "encode", *text)
     whole = manifest.read_text()
     for broken, cause in [
-        (whole.replace('"version": 1', '"version": 2'), "format version 2"),
+        (whole.replace('"version": 2', '"version": 3'), "format version 3"),
         (whole.replace('"shards": 1', '"shards": 0'), "damaged"),
         (whole.replace('"part-', '"../encode/part-'), "damaged"),
         (whole[:100], "truncated"),

@@ -214,7 +214,10 @@ def parts_in(folder):
         )
         manifest = (folder / f"{name}.manifest.json").read_text()
         files = [(folder / file["name"]).read_bytes() for file in json.loads(manifest)["files"]]
-        yield fields([0, 0, 0, 0, 1, 1], manifest, *files)
+        # Version 1 has no checksum, so the fuzzer can change its fields before the target seals it.
+        unsealed = {**json.loads(manifest), "version": 1}
+        del unsealed["checksum"]
+        yield fields([0, 0, 0, 0, 1, 1], json.dumps(unsealed), *files)
 
 
 def dictionary(seeds):

@@ -10,6 +10,7 @@
 #include "base/decimal.h"
 #include "base/error.h"
 #include "base/input_file.h"
+#include "base/outputs.h"
 #include "base/pipeline.h"
 #include "records/json/json_string.h"
 #include "support/catch.h"
@@ -72,7 +73,8 @@ TEST_CASE("id lists") {
 
 TEST_CASE("a block writer loses and moves nothing") {
   const test::Scratch scratch;
-  OutputFile file(scratch.path("out"));
+  Outputs outputs;
+  OutputFile& file = outputs.open(scratch.path("out"));
   BlockWriter blocks(file);
   std::string expected;
   std::mt19937 random(3);
@@ -83,7 +85,7 @@ TEST_CASE("a block writer loses and moves nothing") {
     expected += part;
   }
   blocks.flush();
-  file.commit();
+  outputs.commit();
   CHECK((MappedFile(scratch.path("out")).bytes() == std::string_view(expected)));
 }
 

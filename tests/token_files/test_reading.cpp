@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/input_file.h"
+#include "base/outputs.h"
 #include "records/document_source.h"
 #include "support/catch.h"
 #include "support/scratch.h"
@@ -121,9 +122,10 @@ TEST_CASE("Megatron's offsets go past 4 GiB") {
   const test::Scratch scratch;
   MegatronIndexWriter index(TokenDtype::u32);
   for (const std::int32_t tokens : {2'000'000'000, 0, 2'000'000'000, 5}) index.add_document(tokens);
-  OutputFile file(scratch.path("a.idx"));
+  Outputs outputs;
+  OutputFile& file = outputs.open(scratch.path("a.idx"));
   index.write_to(file);
-  file.commit();
+  outputs.commit();
   std::vector<std::uint64_t> offsets(3);
   InputFile(scratch.path("a.idx")).read_at(34 + 3 * 4, {reinterpret_cast<char*>(offsets.data()), 3 * 8});
   CHECK(offsets == std::vector<std::uint64_t>{0, 8'000'000'000, 16'000'000'000});

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/input_file.h"
-#include "base/output_file.h"
+#include "base/outputs.h"
 #include "tokenize/bpe/merge_table.h"
 #include "tokenize/formats/archive.h"
 #include "tokenize/formats/byte_level.h"
@@ -82,9 +82,10 @@ int main(int argc, char** argv) try {
   const MappedFile input(argv[2]);
   ArchiveWriter tables;
   (argv[1] == std::string_view("gpt2") ? write_gpt2 : write_unicode)(input.bytes(), tables);
-  OutputFile output(argv[3]);
+  Outputs outputs;
+  OutputFile& output = outputs.open(argv[3]);
   output.write(tables.bytes);
-  output.commit();
+  outputs.commit();
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "make_tables: %s\n", error.what());

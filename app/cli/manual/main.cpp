@@ -2,7 +2,7 @@
 #include <cstdio>
 
 #include "base/error.h"
-#include "base/output_file.h"
+#include "base/outputs.h"
 #include "commands.h"
 #include "manual/manual.h"
 
@@ -10,9 +10,10 @@ int main(int argc, char** argv) try {
   using namespace tessera::app;
   if (argc != 2) tessera::fail("usage: make_manual FOLDER");
   const auto write = [folder = argv[1]](std::string_view name, const std::string& text) {
-    tessera::OutputFile file(fmt::format("{}/{}", folder, name));
+    tessera::Outputs outputs;
+    tessera::OutputFile& file = outputs.open(fmt::format("{}/{}", folder, name));
     file.write(text);
-    file.commit();
+    outputs.commit();
   };
   GeneralOptions general;
   const std::vector<Command> commands = all_commands(general);

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 
+#include "base/signals.h"
 #include "commands/encode.h"
 #include "commands/encode/token_join.h"
 #include "shards/communicator.h"
@@ -44,6 +45,7 @@ void join_hidden_parts(const TokenOutputOptions& output, const shards::PartLabel
     parts.push_back(shards::read_manifest(path));
   }
   Outputs outputs(inputs);
+  if (resume) outputs.make_part();
   OutputFile* manifest_file = resume ? &outputs.open(shards::manifest_path(output.path)) : nullptr;
   const WrittenTokens written = join_tokens(parts, output.path, output.force, outputs, context);
   if (manifest_file != nullptr)

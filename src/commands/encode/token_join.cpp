@@ -105,10 +105,8 @@ shards::Manifest manifest_of(const WrittenTokens& written, const Totals& totals,
                             .documents = totals.documents,
                             .bytes = totals.bytes};
   for (const WrittenTokens::File& file : written.files) {
-    shards::Manifest::File& listed =
-        manifest.files.emplace_back(shards::describe_file(file.output->current_path()));
-    listed.path = file.output->name();
-    listed.ends_within_document = file.ends_within_document;
+    const OutputFile& output = *file.output;
+    manifest.files.push_back({output.name(), output.size(), output.hash(), file.ends_within_document});
   }
   return manifest;
 }

@@ -20,7 +20,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "base/output_file.h"
+#include "base/signals.h"
 #include "shards/communicator.h"
 
 namespace tessera::shards {

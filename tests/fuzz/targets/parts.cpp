@@ -24,9 +24,10 @@ std::string sealed_manifest(Input& input, const test::Scratch& scratch) {
   for (std::size_t i = 0; i < manifest.files.size(); ++i) {
     shards::Manifest::File& file = manifest.files[i];
     const std::string name = fmt::format("ids{}{}", i / 2, i % 2 == 0 ? ".bin" : ".idx");
-    const bool is_cut = file.ends_within_document;
-    file = shards::describe_file(scratch.write(name, input.field()));
-    file.ends_within_document = is_cut;
+    const std::string_view content = input.field();
+    FileHash hash;
+    hash.append(content);
+    file = {scratch.write(name, content), content.size(), hash.value(), file.ends_within_document};
   }
   return shards::format_manifest(manifest);
 }
