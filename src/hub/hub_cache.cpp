@@ -1,10 +1,12 @@
 #include "hub/hub_cache.h"
 
+#include <pwd.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cctype>
 #include <cstdlib>
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <string_view>
@@ -16,6 +18,34 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// A leading ~ or ~user, as in Python's os.path.expanduser.
+std::string with_home_expanded(const std::string& path) {
+  if (!path.starts_with('~')) return path;
+  const std::size_t end = std::min(path.find('/'), path.size());
+  const char* home = end == 1 ? std::getenv("HOME") : nullptr;
+  if (home == nullptr) {
+    const passwd* user = end == 1 ? getpwuid(getuid()) : getpwnam(path.substr(1, end - 1).c_str());
+    if (user == nullptr) return path;
+    home = user->pw_dir;
+  }
+  return home + path.substr(end);
+}
+
+// $NAME and ${NAME}, as in Python's os.path.expandvars, which leaves an unset one as it is.
+std::string with_variables_expanded(std::string path) {
+  for (std::size_t at = path.find('$'); at != std::string::npos; at = path.find('$', at)) {
+    const bool braced = path[at + 1] == '{';
+    const std::size_t start = at + 1 + braced;
+    std::size_t end = start;
+    while (std::isalnum(static_cast<unsigned char>(path[end])) != 0 || path[end] == '_') ++end;
+    const char* value =
+        braced && path[end] != '}' ? nullptr : std::getenv(path.substr(start, end - start).c_str());
+    if (value != nullptr) path.replace(at, end + braced - at, value);
+    at += value != nullptr ? std::strlen(value) : 1;
+  }
+  return path;
+}
+
 // The variables that huggingface_hub reads, in its order.
 fs::path cache_folder() {
   constexpr std::pair<const char*, const char*> kPlaces[] = {{"HF_HUB_CACHE", ""},
@@ -25,7 +55,8 @@ fs::path cache_folder() {
                                                              {"HOME", ".cache/huggingface/hub"}};
   for (const auto& [variable, below] : kPlaces) {
     const char* value = std::getenv(variable);
-    if (value != nullptr && *value != '\0') return fs::path(value) / below;
+    if (value != nullptr && *value != '\0')
+      return fs::path(with_variables_expanded(with_home_expanded(value))) / below;
   }
   return {};
 }

@@ -12,6 +12,11 @@ namespace {
 
 constexpr const char* kAttentionMask = "attention_mask";
 
+// Our names come first, and then those of Hugging Face's trainer and models.
+const std::initializer_list<const char*> kTargetNames = {"targets", "labels", "label_ids"};
+const std::initializer_list<const char*> kLogitNames = {"logits", "predictions"};
+const std::initializer_list<const char*> kHiddenNames = {"hidden", "hidden_states", "last_hidden_state"};
+
 std::vector<std::string> batch_paths(const ScoreOptions& options) {
   const bool named_arrays = !options.logits.empty() || !options.hidden.empty();
   return named_arrays || !options.batches.empty() ? options.batches : std::vector<std::string>{"-"};
@@ -107,9 +112,9 @@ Tensor ScoreInputs::named(const std::string& text, Names usual) {
 }
 
 Tensor ScoreInputs::targets_of(std::size_t batch) {
-  if (paths_.empty()) return named(options_.targets, {"targets", "labels"});
+  if (paths_.empty()) return named(options_.targets, kTargetNames);
   const auto arrays = file(paths_[batch], false);
-  if (auto found = find(*arrays, {"targets", "labels"})) return *found;
+  if (auto found = find(*arrays, kTargetNames)) return *found;
   fail(
       "{}: a batch file needs 'targets' or 'labels', and this holds {}; add them, or name arrays with "
       "--logits or "
@@ -122,9 +127,9 @@ ScoreBatch ScoreInputs::open(std::size_t index) {
   if (batch.targets.shape != layout_[index])
     fail("{}: the file changed while it was read; run again", batch.targets.place);
   const bool has_head = !options_.weights.empty();
-  const char* role = has_head ? "hidden" : "logits";
+  const Names names = has_head ? kHiddenNames : kLogitNames;
   if (paths_.empty()) {
-    batch.values = named(has_head ? options_.hidden : options_.logits, {role});
+    batch.values = named(has_head ? options_.hidden : options_.logits, names);
     if (!options_.mask.empty()) {
       Tensor mask = named(options_.mask, {"mask", kAttentionMask});
       const bool is_attention = mask.place.ends_with(fmt::format(":{}", kAttentionMask)) ||
@@ -133,15 +138,16 @@ ScoreBatch ScoreInputs::open(std::size_t index) {
     }
   } else {
     const auto arrays = file(paths_[index], false);
-    if (!arrays->contains(role)) {
-      if (arrays->contains("hidden"))
+    const std::optional<Tensor> values = find(*arrays, names);
+    if (!values) {
+      if (find(*arrays, kHiddenNames))
         fail_usage("{}: hidden states need the output layer; add --weights", arrays->name());
-      if (arrays->contains("logits"))
+      if (find(*arrays, kLogitNames))
         fail_usage("{}: logits need no --weights; leave them out", arrays->name());
       fail("{}: a batch file needs 'logits' or 'hidden', and this holds {}; save them under that name",
            arrays->name(), arrays->listing());
     }
-    batch.values = arrays->get(role);
+    batch.values = *values;
     if (auto mask = find(*arrays, {"mask"})) batch.masks.push_back({*mask, false});
     if (auto mask = find(*arrays, {kAttentionMask})) batch.masks.push_back({*mask, true});
   }
