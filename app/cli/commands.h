@@ -12,6 +12,7 @@ namespace tessera::app {
 Command encode_command();
 Command decode_command();
 Command count_command();
+Command pack_command();
 Command dump_command();
 Command compare_command();
 Command score_command();

@@ -14,8 +14,13 @@ Command compare_command() {
       .required();
   command.option("--targets", "FILE", options.targets, "What the predictions should have been").required();
   command.option("--sources", "FILE", options.sources, "What the model was given");
-  command.option("--pad-id", "N", options.pad_id, "Drop this id, like -100, from the end of each sequence")
+  command
+      .option("--pad-id", "N", options.input.pad_id, "Drop this id, like -100, from the end of each sequence")
       .between(INT32_MIN, INT32_MAX);
+  command.flag("--skip-special", options.skip_special,
+               "Drop special tokens and -100 from every sequence first");
+  add_ids_format_option(command, options.input.format);
+  add_dtype_option(command, options.input.dtype);
 
   add_view_options(command, options.output, options.format);
   command.flag("--mismatches", options.mismatches, "Keep only the wrong rows");

@@ -28,6 +28,10 @@ Command decode_command() {
       .answers("documents");
   command.flag("--jsonl", options.jsonl, "Write {\"text\":...} for each document").answers("documents");
   command.flag("--skip-special", options.skip_special, "Leave out special tokens");
+  command.choice<UnknownIds>(
+      "--unknown-ids", options.unknown_ids,
+      {{"error", UnknownIds::error}, {"show", UnknownIds::show}, {"skip", UnknownIds::skip}},
+      "What to do with -100 and other ids that the vocabulary lacks (default: error)");
 
   add_tokenizer_options(command, options.tokenizer);
   command.examples = {

@@ -20,9 +20,11 @@ Command dump_command() {
 
   add_input_options(command, options.input);
   command.flag("--ids", options.ids, "The files hold token ids, not text");
+  add_ids_format_option(command, options.ids_format);
   add_dtype_option(command, options.dtype);
 
   add_view_options(command, options.output, options.format);
+  command.option("--at", "N", options.at, "With --ids, start at this position of the files, from 0");
   command.option("--limit", "N", options.limit, "Stop after N tokens");
   command.parsed(
       "--docs", "A-B", [&](const std::string& text) { options.docs = DocumentRange::parse(text); },
@@ -33,7 +35,7 @@ Command dump_command() {
 
   command.examples = {"tessera dump --text 'Hello, 世界'",
                       "tessera dump corpus.jsonl --docs 10-19 -o tokens.html",
-                      "tessera dump --ids train.bin --limit 100"};
+                      "tessera dump --ids train.bin --at 4096000 --limit 100"};
   command.run = [&options](const CommandContext& context) { run_dump(options, context); };
   return command;
 }

@@ -30,20 +30,4 @@ void add_input_options(Command& command, InputOptions& options) {
       .hidden();
 }
 
-void add_token_format_option(Command& command, std::optional<TokenFormat>& format, std::string_view help) {
-  command.choice<TokenFormat>("-f,--format", format,
-                              {{"ids", TokenFormat::ids},
-                               {"jsonl", TokenFormat::jsonl},
-                               {"bin", TokenFormat::bin},
-                               {"npy", TokenFormat::npy},
-                               {"llmc", TokenFormat::llmc},
-                               {"megatron", TokenFormat::megatron}},
-                              help);
-}
-
-void add_dtype_option(Command& command, std::optional<TokenDtype>& dtype) {
-  command.choice<TokenDtype>("--dtype", dtype, {{"u16", TokenDtype::u16}, {"u32", TokenDtype::u32}},
-                             "Width of binary ids (default: the narrowest that holds the vocabulary)");
-}
-
 }  // namespace tessera::app

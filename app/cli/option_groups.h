@@ -5,20 +5,23 @@
 #include "commands/job.h"
 #include "linalg/precision.h"
 #include "records/corpus.h"
-#include "token_files/token_format.h"
+#include "token_files/token_writer.h"
 #include "tokenize/load.h"
 #include "views/format.h"
 
 namespace tessera::app {
 
 void add_input_options(Command& command, InputOptions& options);
+
 void add_token_format_option(Command& command, std::optional<TokenFormat>& format, std::string_view help);
+void add_ids_format_option(Command& command, std::optional<TokenFormat>& format);
 void add_dtype_option(Command& command, std::optional<TokenDtype>& dtype);
 
 void add_tokenizer_options(Command& command, TokenizerOptions& options);
 void add_bos_eos_options(Command& command, BosEosOptions& options);
 
-// Each of these two leaves the heading "Output" open.
+// Each of these leaves the heading "Output" open.
+void add_token_output_options(Command& command, TokenOutputOptions& options);
 void add_view_options(Command& command, std::string& output, std::optional<views::Format>& format);
 void add_scoring_options(Command& command, Precision& precision, ReportOptions& options);
 

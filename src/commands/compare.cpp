@@ -7,7 +7,8 @@
 #include "base/input_file.h"
 #include "base/outputs.h"
 #include "commands/compare/sequence_metrics.h"
-#include "token_files/token_reader.h"
+#include "commands/output_names.h"
+#include "commands/unknown_ids.h"
 #include "views/comparison.h"
 #include "views/display.h"
 #include "views/page.h"
@@ -15,16 +16,43 @@
 namespace tessera {
 namespace {
 
-Sequences read_sequences(const std::string& path, const CompareOptions& options,
-                         const Vocabulary& vocabulary) {
-  const TokenInputOptions input{.paths = {path}, .allow_ignored = true, .pad_id = options.pad_id};
-  TokenReader reader(input, vocabulary);
-  const TokenId pad = options.pad_id ? static_cast<TokenId>(*options.pad_id) : kIgnoredId;
+bool is_special(TokenId id, const Vocabulary& vocabulary) {
+  return vocabulary.contains(id) && vocabulary.kind(id) == TokenKind::special;
+}
+
+Sequences read_sequences(const std::string& path, const CompareOptions& options, const Vocabulary& vocabulary,
+                         UnknownIdWarning& warning, Log& log) {
+  TokenInputOptions input = options.input;
+  input.paths = {path};
+  input.allow_unknown = true;
+  TokenReader reader(input, vocabulary, log);
+  const TokenId pad = input.pad_id ? static_cast<TokenId>(*input.pad_id) : kIgnoredId;
   Sequences sequences;
   for (std::vector<TokenId> ids; reader.read_document(ids); sequences.push_back(ids)) {
+    if (options.skip_special)
+      std::erase_if(ids, [&](TokenId id) { return id == kIgnoredId || is_special(id, vocabulary); });
     while (!ids.empty() && (ids.back() == kIgnoredId || ids.back() == pad)) ids.pop_back();
+    warning.check(ids, path);
   }
   return sequences;
+}
+
+// An encoder-decoder model's output begins with its decoder start token, and its labels do not.
+void warn_of_start_token(const Sequences& predictions, const Sequences& targets, const Vocabulary& vocabulary,
+                         Log& log) {
+  const auto first = std::ranges::find_if_not(predictions, &std::vector<TokenId>::empty);
+  if (first == predictions.end() || !is_special(first->front(), vocabulary)) return;
+  const auto begins_so = [&](const std::vector<TokenId>& ids) {
+    return !ids.empty() && ids[0] == first->front();
+  };
+  const auto begins_otherwise = [&](const std::vector<TokenId>& ids) {
+    return !ids.empty() && !begins_so(ids);
+  };
+  if (std::ranges::any_of(predictions, begins_otherwise) || std::ranges::any_of(targets, begins_so)) return;
+  log.warn(
+      "every prediction begins with the special token {} (id {}) and no target does, so none can match; give "
+      "{}",
+      vocabulary.bytes(first->front()), first->front(), setting("skip_special"));
 }
 
 std::vector<views::Figure> figures_of(const SequenceMetrics& metrics) {
@@ -48,8 +76,10 @@ void report(std::span<const views::Pair> pairs, const SequenceMetrics& metrics, 
             const Vocabulary& vocabulary, const CommandContext& context) {
   const std::vector<views::Figure> summary = figures_of(metrics);
   const views::Format format = options.format.value_or(views::format_of(options.output));
-  const TokenInputOptions sequences{.paths = {options.predictions, options.targets, options.sources}};
+  const TokenInputOptions sequences{.paths = {options.predictions, options.targets, options.sources},
+                                    .format = options.input.format};
   Outputs outputs(join_paths({sequences.files(), options.tokenizer.files()}));
+  warn_if_misnamed(options.output, format, context.log);
   const bool has_own_file = !is_standard(options.output);
   if (has_own_file || !options.json) {
     views::TextOutput out(outputs.open(options.output));
@@ -78,9 +108,10 @@ void run_compare(const CompareOptions& options, const CommandContext& context) {
   const auto tokenizer = load_tokenizer(options.tokenizer, context.log);
   const Vocabulary& vocabulary = tokenizer->vocabulary();
 
-  const Sequences targets = read_sequences(options.targets, options, vocabulary);
+  UnknownIdWarning warning(vocabulary, context.log);
+  const Sequences targets = read_sequences(options.targets, options, vocabulary, warning, context.log);
   const auto read_as_many = [&](const std::string& path) {
-    Sequences sequences = read_sequences(path, options, vocabulary);
+    Sequences sequences = read_sequences(path, options, vocabulary, warning, context.log);
     if (sequences.size() != targets.size()) {
       fail("{}: it has {} sequences, but {} has {}; give each file a line or row for every example",
            input_name(path), sequences.size(), input_name(options.targets), targets.size());
@@ -89,6 +120,8 @@ void run_compare(const CompareOptions& options, const CommandContext& context) {
   };
   const Sequences predictions = read_as_many(options.predictions);
   const Sequences sources = options.sources.empty() ? Sequences() : read_as_many(options.sources);
+
+  warn_of_start_token(predictions, targets, vocabulary, context.log);
 
   std::vector<views::Pair> pairs;
   for (std::size_t doc = 0; doc < targets.size(); ++doc) {

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "commands/context.h"
+#include "token_files/token_reader.h"
 #include "tokenize/load.h"
 #include "views/format.h"
 
@@ -14,8 +15,9 @@ namespace tessera {
 struct CompareOptions {
   std::string predictions;
   std::string targets;
-  std::string sources;  // may be empty
-  std::optional<std::int64_t> pad_id;
+  std::string sources;      // may be empty
+  TokenInputOptions input;  // how to read all three
+  bool skip_special = false;
   TokenizerOptions tokenizer;
 
   std::string output;

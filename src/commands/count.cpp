@@ -6,8 +6,8 @@
 #include "base/escape.h"
 #include "commands/fingerprints.h"
 #include "corpus/tokenize_corpus.h"
-#include "records/json/json_string.h"
 #include "records/text/clean_text.h"
+#include "views/cells.h"
 
 namespace tessera {
 
@@ -39,13 +39,10 @@ std::string json_fields(const Totals& totals) {
 std::string counts_as_json(const Counts& counts) {
   std::string json = "{" + json_fields(counts.totals) + R"(,"files":[)";
   Buffer<char> valid;
-  Buffer<char> path;
   for (const FileCount& file : counts.files) {
     valid.clear();
-    path.clear();
-    append_json_escaped(path, append_valid_utf8(valid, file.path));
-    json += fmt::format(R"({}{{"path":"{}",{}}})", &file == counts.files.data() ? "" : ",",
-                        std::string_view(PaddedText(path)), json_fields(file.totals));
+    json += fmt::format(R"({}{{"path":{},{}}})", &file == counts.files.data() ? "" : ",",
+                        views::json_string(append_valid_utf8(valid, file.path)), json_fields(file.totals));
   }
   return json + "]}\n";
 }

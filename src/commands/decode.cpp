@@ -7,6 +7,7 @@
 #include "base/block_writer.h"
 #include "base/error.h"
 #include "base/outputs.h"
+#include "commands/output_names.h"
 #include "records/json/json_string.h"
 #include "records/text/clean_text.h"
 
@@ -47,7 +48,12 @@ class alignas(128) TextRenderer {
       kept_.set_end(std::remove_copy_if(ids.begin(), ids.end(), kept_.room(ids.size()), is_padding));
       ids = kept_;
     }
-    vocabulary_.decode(ids, out, !fragment.follows_text, options_.skip_special);
+    if (options_.unknown_ids == UnknownIds::error) {
+      vocabulary_.decode(ids, out, !fragment.follows_text, options_.skip_special);
+    } else {
+      decode_any_ids(vocabulary_, ids, options_.unknown_ids, out, !fragment.follows_text,
+                     options_.skip_special);
+    }
   }
 
   void append_record(const TokenBatch& batch, const Fragment& fragment) {
@@ -79,6 +85,11 @@ void decode(const DecodeOptions& options, const CommandContext& context) {
   const std::unique_ptr<Tokenizer> tokenizer = load_tokenizer(options.tokenizer, context.log);
   Outputs outputs(join_paths({options.input.files(), options.tokenizer.files()}));
   BlockWriter blocks(outputs.open(options.output));
+  // Plain text may be of any format, as it is whatever was encoded.
+  if (options.jsonl || options.output.ends_with(".jsonl")) {
+    warn_if_misnamed(options.output, options.jsonl ? "jsonl" : "text",
+                     "name it .jsonl and give " + setting("jsonl"), context.log);
+  }
 
   std::vector<TextRenderer> renderers;
   renderers.reserve(pipeline_slots(context.pool));
@@ -91,7 +102,11 @@ void decode(const DecodeOptions& options, const CommandContext& context) {
   };
   TokenInputOptions input = options.input;
   input.allow_ignored = input.pad_id.has_value();
-  TokenReader(input, tokenizer->vocabulary()).read_all(context.pool, context.progress, {render, deliver});
+  input.allow_unknown = options.unknown_ids != UnknownIds::error;
+  input.format_setting = "format";
+  input.unknown_id_cure = fmt::format("use {} or skip", setting("unknown_ids", "show"));
+  TokenReader(input, tokenizer->vocabulary(), context.log)
+      .read_all(context.pool, context.progress, {render, deliver});
   blocks.flush();
   outputs.commit();
   if (std::any_of(renderers.begin(), renderers.end(), std::mem_fn(&TextRenderer::has_replaced_bytes))) {

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "commands/context.h"
+#include "commands/unknown_ids.h"
 #include "token_files/token_reader.h"
 #include "tokenize/load.h"
 
@@ -16,6 +17,7 @@ struct DecodeOptions {
   bool lines = false;
   bool jsonl = false;
   bool skip_special = false;
+  UnknownIds unknown_ids = UnknownIds::error;
 };
 
 void decode(const DecodeOptions& options, const CommandContext& context);

@@ -44,7 +44,8 @@ void decode_columns(std::string_view columns, const DecodeOptions& options) {
     fail_usage("--columns: the file keeps its own format; drop --lines, --jsonl, --format and --dtype");
   }
   if (options.input.paths.size() > 1) fail_usage("--columns: it copies one file; run it once for each");
-  const ColumnOptions chosen{split_columns(columns), options.input.pad_id, options.skip_special};
+  const ColumnOptions chosen{split_columns(columns), options.input.pad_id, options.skip_special,
+                             options.unknown_ids};
   const std::string path = options.input.paths.empty() ? "-" : options.input.paths[0];
   Outputs outputs(join_paths({{&path, 1}, options.tokenizer.files()}));
   views::TextOutput out(outputs.open(options.output));

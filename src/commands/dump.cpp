@@ -1,8 +1,13 @@
 #include "commands/dump.h"
 
+#include <algorithm>
+
 #include "base/error.h"
+#include "base/input_file.h"
 #include "base/outputs.h"
 #include "base/parse_number.h"
+#include "commands/output_names.h"
+#include "commands/unknown_ids.h"
 #include "corpus/tokenize_corpus.h"
 #include "token_files/token_reader.h"
 #include "views/debug_file.h"
@@ -19,53 +24,84 @@ std::string title_of(const DumpOptions& options) {
                      options.tokenizer.name.empty() ? "gpt2" : views::short_name(options.tokenizer.name));
 }
 
-// Calls `read` with a consumer that writes the chosen documents' rows.
-void write_rows(const DumpOptions& options, const Paths& inputs, const Vocabulary& vocabulary,
-                const CommandContext& context,
-                const std::function<void(Progress&, const BatchConsumer&)>& read) {
-  Outputs outputs(join_paths({inputs, options.tokenizer.files()}));
-  views::DebugFile file(outputs, options.output, vocabulary,
-                        {.title = title_of(options),
-                         .color = context.color,
-                         .has_scores = false,
-                         .format = options.format,
-                         .limit = options.limit.value_or(UINT64_MAX),
-                         .write_behind = context.pool.size() > 1});
-  std::vector<std::int64_t> ids;
-  std::uint64_t documents = 0;
-  const auto deliver = [&](const TokenBatch& batch, std::size_t /*slot*/) {
-    for (const Fragment& fragment : batch.fragments) {
-      documents = fragment.document + 1;
-      if (fragment.document < options.docs.first) continue;
-      ids.assign(batch.ids_of(fragment).begin(), batch.ids_of(fragment).end());
-      file.add({.doc = fragment.document,
-                .ids = ids,
-                .spans = options.ids ? std::span<const TextSpan>() : batch.spans_of(fragment),
-                .spans_origin = fragment.first_byte});
-      if (file.full() || (fragment.ends_document && fragment.document == options.docs.last)) return false;
-    }
-    file.flush();
-    return true;
-  };
-  Progress silent;  // a bar would be drawn into the rows
-  read(is_standard(options.output) ? silent : context.progress, {.deliver = deliver});
-  if (options.docs.first != 0 && options.docs.first >= documents) {
-    context.log.warn("the input has {} documents, which count from 0; {} makes one of each line", documents,
-                     setting("lines"));
+// Writes the rows of the chosen documents.
+class RowWriter {
+ public:
+  RowWriter(const DumpOptions& options, const Paths& inputs, const Vocabulary& vocabulary,
+            const CommandContext& context)
+      : docs_(options.docs.value_or(DocumentRange())),
+        outputs_(join_paths({inputs, options.tokenizer.files()})),
+        file_(outputs_, options.output, vocabulary,
+              {.title = title_of(options),
+               .color = context.color,
+               .has_scores = false,
+               .format = options.format,
+               .limit = options.limit.value_or(UINT64_MAX),
+               .write_behind = context.pool.size() > 1}) {
+    warn_if_misnamed(options.output, options.format.value_or(views::format_of(options.output)), context.log);
   }
-  file.finish({});
-  outputs.commit();
-}
+
+  // Returns false once no more rows are wanted. `on_shown` sees the fragments that get rows.
+  bool add(const TokenBatch& batch, const std::function<void(const Fragment&)>& on_shown = nullptr) {
+    for (const Fragment& fragment : batch.fragments) {
+      documents_ = fragment.document + 1;
+      if (fragment.document < docs_.first) continue;
+      if (fragment.document > docs_.last) return false;
+      if (on_shown) on_shown(fragment);
+      const std::span<const TokenId> ids = batch.ids_of(fragment);
+      ids_.resize(ids.size());
+      std::ranges::transform(ids, ids_.begin(), [](TokenId id) { return static_cast<std::int32_t>(id); });
+      file_.add({.doc = fragment.document,
+                 .ids = ids_,
+                 .spans = batch.spans.empty() ? std::span<const TextSpan>() : batch.spans_of(fragment),
+                 .spans_origin = fragment.first_byte,
+                 .first_index = fragment.first_index});
+      if (file_.full() || (fragment.ends_document && fragment.document == docs_.last)) return false;
+    }
+    file_.flush();
+    return true;
+  }
+
+  std::uint64_t documents() const { return documents_; }
+
+  void warn_if_too_few_documents(std::string_view cure, Log& log) const {
+    if (docs_.first == 0 || docs_.first < documents_) return;
+    log.warn("the input has {} document{}, and {} counts from 0; {}", documents_, documents_ == 1 ? "" : "s",
+             setting("docs"), cure);
+  }
+
+  void finish() {
+    file_.finish({});
+    outputs_.commit();
+  }
+
+ private:
+  DocumentRange docs_;
+  Outputs outputs_;
+  views::DebugFile file_;
+  std::vector<std::int64_t> ids_;
+  std::uint64_t documents_ = 0;
+};
 
 void dump_text(const DumpOptions& options, const Tokenizer& tokenizer, const CommandContext& context) {
-  if (options.dtype) fail_usage("{} describes token files; add {}", setting("dtype"), setting("ids"));
+  if (options.dtype || options.ids_format || options.at) {
+    fail_usage("{} is for token files; add {}",
+               setting(options.dtype ? "dtype"
+                       : options.at  ? "at"
+                                     : "ids_format"),
+               setting("ids"));
+  }
   const Corpus corpus(options.input);
   const TokenizeSettings settings{.bos_eos = choose_bos_eos(options.bos_eos, tokenizer.vocabulary()),
                                   .spans = true};
-  write_rows(options, corpus.paths(), tokenizer.vocabulary(), context,
-             [&](Progress& progress, const BatchConsumer& consumer) {
-               tokenize_corpus(corpus, tokenizer, settings, {context.pool, progress, context.log}, consumer);
-             });
+  RowWriter rows(options, corpus.paths(), tokenizer.vocabulary(), context);
+  tokenize_corpus(corpus, tokenizer, settings, context,
+                  {.deliver = [&](const TokenBatch& batch, std::size_t) { return rows.add(batch); }});
+  const bool is_cut =
+      options.input.lines || options.input.separator || rows.documents() > corpus.files().size();
+  rows.warn_if_too_few_documents(
+      is_cut ? "give a lower number" : setting("lines") + " makes one of each line", context.log);
+  rows.finish();
 }
 
 void dump_token_files(const DumpOptions& options, const Vocabulary& vocabulary,
@@ -75,12 +111,39 @@ void dump_token_files(const DumpOptions& options, const Vocabulary& vocabulary,
     fail_usage("token files are shown as they are; drop {}, {}, {}, {} and {}", setting("text"),
                setting("separator"), setting("field"), setting("bos"), setting("eos"));
   }
-  const TokenInputOptions input{.paths = options.input.paths, .dtype = options.dtype};
-  TokenReader reader(input, vocabulary);
-  write_rows(options, input.files(), vocabulary, context,
-             [&](Progress& progress, const BatchConsumer& consumer) {
-               reader.read_all(context.pool, progress, consumer);
-             });
+  const TokenInputOptions input{.paths = options.input.paths,
+                                .format = options.ids_format,
+                                .dtype = options.dtype,
+                                .allow_unknown = true};
+  TokenReader reader(input, vocabulary, context.log);
+  RowWriter rows(options, input.files(), vocabulary, context);
+  const std::uint64_t skipped = reader.skip(options.at.value_or(0));
+
+  UnknownIdWarning warning(vocabulary, context.log);
+  bool has_tokens = false;
+  bool lacks_borders = false;
+  const auto deliver = [&](const TokenBatch& batch, std::size_t /*slot*/) {
+    has_tokens |= !batch.ids.empty();
+    const std::uint32_t file = batch.fragments.empty() ? 0 : batch.fragments[0].file;
+    if (options.docs && !batch.fragments.empty() && !reader.has_borders(file) &&
+        !std::exchange(lacks_borders, true)) {
+      context.log.warn(
+          "{}: this format has no document borders, so the file is one document; give a position with {}, or "
+          "convert it with tessera pack",
+          input_name(reader.paths()[file]), setting("at"));
+    }
+    return rows.add(batch, [&](const Fragment& shown) {
+      warning.check(batch.ids_of(shown), reader.paths()[shown.file]);
+    });
+  };
+  reader.read_all(context.pool, context.progress, {.deliver = deliver});
+  if (options.at && !has_tokens) {
+    context.log.warn("the input has {} tokens, and {} counts from 0; give a lower number", skipped,
+                     setting("at"));
+  } else if (!lacks_borders) {
+    rows.warn_if_too_few_documents("give a lower number", context.log);
+  }
+  rows.finish();
 }
 
 }  // namespace
@@ -99,11 +162,10 @@ DocumentRange DocumentRange::parse(std::string_view text) {
 
 void run_dump(const DumpOptions& options, const CommandContext& context) {
   const auto tokenizer = load_tokenizer(options.tokenizer, context.log);
-  if (options.ids) {
-    dump_token_files(options, tokenizer->vocabulary(), context);
-  } else {
-    dump_text(options, *tokenizer, context);
-  }
+  Progress silent;  // a bar would be drawn into the rows
+  const CommandContext own{
+      {context.pool, is_standard(options.output) ? silent : context.progress, context.log}, context.color};
+  options.ids ? dump_token_files(options, tokenizer->vocabulary(), own) : dump_text(options, *tokenizer, own);
 }
 
 }  // namespace tessera

@@ -26,14 +26,16 @@ struct DocumentRange {
 struct DumpOptions {
   InputOptions input;
   bool ids = false;  // the input's paths are token files
+  std::optional<TokenFormat> ids_format;
   std::optional<TokenDtype> dtype;
+  std::optional<std::uint64_t> at;
   TokenizerOptions tokenizer;
   BosEosOptions bos_eos;
 
   std::string output;
   std::optional<views::Format> format;
   std::optional<std::uint64_t> limit;
-  DocumentRange docs;
+  std::optional<DocumentRange> docs;
 };
 
 void run_dump(const DumpOptions& options, const CommandContext& context);

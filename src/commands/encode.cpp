@@ -2,6 +2,7 @@
 
 #include "commands/encode/token_join.h"
 #include "commands/fingerprints.h"
+#include "commands/output_names.h"
 #include "corpus/tokenize_corpus.h"
 
 namespace tessera {
@@ -9,7 +10,7 @@ namespace {
 
 shards::Fingerprint fingerprint_of(const EncodeOptions& options, ThreadPool& pool) {
   const auto& [input, tokenizer, bos_eos, output] = options;
-  const auto& [path, format, dtype, offsets, file_tokens, force] = output;
+  const auto& [path, format, dtype, offsets, file_tokens, force, row_length] = output;
   shards::Fingerprint print = fingerprint_of_tokenizing(input, tokenizer, bos_eos, pool);
   print.add_options(format, dtype, offsets, file_tokens);
   return print;
@@ -49,6 +50,7 @@ void encode_part(EncodeOptions options, const std::optional<shards::PartLabel>& 
   OutputFile* manifest_file =
       label && names_a_file(path) ? &outputs.open(shards::manifest_path(path)) : nullptr;
   TokenWriter writer(outputs, options.output, tokenizer->vocabulary().size(), pipeline_slots(context.pool));
+  warn_if_misnamed(path, writer.format(), context.log);
   const TokenizeSettings settings{.bos_eos = bos_eos,
                                   .spans = options.output.offsets,
                                   .bos_eos_on_empty = writer.format() != TokenFormat::megatron};

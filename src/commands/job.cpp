@@ -1,5 +1,6 @@
 #include "commands/job.h"
 
+#include "commands/output_names.h"
 #include "shards/communicator.h"
 
 namespace tessera {
@@ -92,6 +93,8 @@ void run_job(const Job& job, const Placement& placement, const CommandContext& c
     fail_usage("--resume passes over parts, which {} writes only as a shard; add --shard I/N, then merge",
                job.label.command);
   }
+  if (placement.role == Role::alone || context.communicator->leads())
+    warn_if_misnamed(job.report, context.log);
   if (placement.role == Role::rank) return run_as_rank(job, outputs, *context.communicator);
 
   const std::unique_ptr<Reducer> reducer = job.make_reducer(outputs);

@@ -8,6 +8,7 @@
 #include "commands/count.h"
 #include "commands/encode/token_join.h"
 #include "commands/eval/report.h"
+#include "commands/output_names.h"
 #include "commands/score/report.h"
 #include "eval/evaluator.h"
 #include "views/summary.h"
@@ -54,7 +55,8 @@ void merge_tokens(const MergeOptions& options, const std::vector<shards::Manifes
     fail_usage("--json and the tokens cannot share standard output; name a file with -o");
   }
   check_extension(output, parts.front());
-  join_tokens(parts, output, options.force, outputs, context);
+  warn_if_misnamed(output, join_tokens(parts, output, options.force, outputs, context).encoding.format,
+                   context.log);
   if (!options.report.json) return;
   const Totals totals = totals_of(parts);
   outputs.open("-").write(views::summary_json(
@@ -109,6 +111,7 @@ std::unique_ptr<Reducer> reducer_for(const shards::PartReader& part, std::uint64
 
 void merge_records(const MergeOptions& options, const std::vector<shards::NamedPart>& parts, Outputs& outputs,
                    const CommandContext& context) {
+  warn_if_misnamed(options.report, context.log);
   std::uint64_t bytes = 0;
   for (const shards::NamedPart& part : parts) bytes += InputFile(part.name).size().value_or(0);
   const MappedFile first(parts.front().name);

@@ -13,7 +13,7 @@ namespace {
 namespace fs = std::filesystem;
 
 TokenInputOptions token_input(const Task& task) {
-  return {.paths = task.input.paths, .format = task.format, .dtype = task.dtype};
+  return {.paths = task.input.paths, .format = task.format, .dtype = task.dtype, .format_setting = "format"};
 }
 
 }  // namespace
@@ -56,7 +56,7 @@ bool Plan::can_read_twice() const {
 }
 
 void Plan::for_each_unit(Log& log, const UnitSink& sink) const {
-  if (task_.ids) return read_token_units(*this, token_input(task_), sink);
+  if (task_.ids) return read_token_units(*this, token_input(task_), log, sink);
   read_text_units(*this, *tokenizer_, log, sink);
 }
 

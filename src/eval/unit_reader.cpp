@@ -176,8 +176,8 @@ void read_text_units(const Plan& plan, const Tokenizer& tokenizer, Log& log, con
 }
 
 // Bytes and words are those of the decoded text, without special tokens.
-void read_token_units(const Plan& plan, const TokenInputOptions& input, const UnitSink& sink) {
-  TokenReader reader(input, plan.vocabulary());
+void read_token_units(const Plan& plan, const TokenInputOptions& input, Log& log, const UnitSink& sink) {
+  TokenReader reader(input, plan.vocabulary(), log);
   WindowCutter cutter = make_cutter(plan, sink);
   TextMeter meter;
   Buffer<char> text;

@@ -7,6 +7,6 @@
 namespace tessera::eval {
 
 void read_text_units(const Plan& plan, const Tokenizer& tokenizer, Log& log, const UnitSink& sink);
-void read_token_units(const Plan& plan, const TokenInputOptions& input, const UnitSink& sink);
+void read_token_units(const Plan& plan, const TokenInputOptions& input, Log& log, const UnitSink& sink);
 
 }  // namespace tessera::eval

@@ -50,6 +50,17 @@ std::size_t ByteStream::read_some(std::span<char> into) {
   return count;
 }
 
+std::uint64_t ByteStream::discard(std::uint64_t count) {
+  std::uint64_t left = count;
+  do {
+    const std::size_t at_hand = std::min<std::uint64_t>(left, buffered().size());
+    skip(at_hand);
+    left -= at_hand;
+    left -= seek_ahead(left);
+  } while (left != 0 && fill());
+  return count - left;
+}
+
 FileStream::FileStream(std::shared_ptr<InputFile> file, const ReadWatchers& watchers, std::uint64_t begin,
                        std::optional<std::uint64_t> end)
     : ByteStream(file->name()), file_(std::move(file)), watchers_(watchers), position_(begin) {
@@ -82,6 +93,12 @@ std::size_t FileStream::produce(std::span<char> into) {
     count = file_->read_some(into);
   }
   if (watchers_.progress != nullptr) watchers_.progress->advance(count);
+  return count;
+}
+
+std::uint64_t FileStream::seek_ahead(std::uint64_t count) {
+  count = end_ ? std::min(count, *end_ - position_) : 0;
+  position_ += count;
   return count;
 }
 

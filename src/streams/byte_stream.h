@@ -48,12 +48,18 @@ class ByteStream {
   // Waits for at least one byte. Returns 0 at the end.
   std::size_t read_some(std::span<char> into);
 
+  // Passes over `count` bytes, without reading them where it can. Returns how many there were.
+  std::uint64_t discard(std::uint64_t count);
+
   // Whether reading on would mean waiting for a pipe beyond the deadline.
   virtual bool stalls(Deadline /*deadline*/) { return false; }
 
  protected:
   // As read_some(), past the buffer.
   virtual std::size_t produce(std::span<char> into) = 0;
+
+  // Passes over as many of `count` bytes as need not be produced, and returns how many that were.
+  virtual std::uint64_t seek_ahead(std::uint64_t /*count*/) { return 0; }
 
  private:
   std::string name_;
@@ -78,6 +84,7 @@ class FileStream : public ByteStream {
 
  private:
   std::size_t produce(std::span<char> into) override;
+  std::uint64_t seek_ahead(std::uint64_t count) override;
 
   std::shared_ptr<InputFile> file_;
   ReadWatchers watchers_;

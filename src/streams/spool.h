@@ -6,16 +6,12 @@
 #include <string_view>
 
 #include "base/buffer.h"
+#include "streams/temporary_file.h"
 
 namespace tessera {
 
 class Spool {
  public:
-  Spool() = default;
-  Spool(const Spool&) = delete;
-  Spool& operator=(const Spool&) = delete;
-  ~Spool();
-
   void append(std::string_view bytes) {
     memory_.append(bytes);
     if (memory_.size() >= kBlock) spill();
@@ -31,7 +27,7 @@ class Spool {
   void spill();
 
   Buffer<char> memory_;
-  int descriptor_ = -1;
+  TemporaryFile file_;
   std::uint64_t spilled_ = 0;
 };
 

@@ -26,7 +26,7 @@ IdSymbol take_one(std::string_view& text, Kind kind) {
 }  // namespace
 
 IdSymbol take_id_symbol(std::string_view& text) {
-  while (true) {
+  for (bool is_call = false;;) {
     while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
     if (text.empty()) return {Kind::end};
     if (text.front() == '\r') {
@@ -37,7 +37,7 @@ IdSymbol take_id_symbol(std::string_view& text) {
     if (text.front() == '\n') return take_one(text, Kind::line_end);
     if (text.front() == '[') return take_one(text, Kind::open_list);
     if (text.front() == ']') return take_one(text, Kind::close_list);
-    if (text.front() == '(') return take_one(text, Kind::open_call);
+    if (text.front() == '(') return {take_one(text, Kind::open_call).kind, 0, !is_call};
     if (text.front() == ')') return take_one(text, Kind::close_call);
 
     std::int64_t id = 0;
@@ -49,7 +49,7 @@ IdSymbol take_id_symbol(std::string_view& text) {
       return {Kind::id, id};
     }
     const std::string_view word = text.substr(0, text.find_first_of(kWordEnds));
-    const bool is_call = is_constructor(word) && text.substr(word.size()).starts_with('(');
+    is_call = is_constructor(word) && text.substr(word.size()).starts_with('(');
     if (!is_call && !word.starts_with("dtype=") && !word.starts_with("device=")) return {Kind::bad};
     text.remove_prefix(word.size());
   }

@@ -16,6 +16,7 @@ struct IdSymbol {
   enum class Kind : std::uint8_t { id, open_list, close_list, open_call, close_call, line_end, end, bad };
   Kind kind;
   std::int64_t id = 0;
+  bool is_tuple = false;  // of an `open_call` that has no name before it
 };
 
 // Removes the next symbol from `text`, with the spaces, commas and keyword arguments before it. A bad one

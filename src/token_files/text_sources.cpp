@@ -40,12 +40,12 @@ class TextSource : public TokenSource {
 
   // Appends ids until `ids` has `size`, and returns the first symbol that is no id: `end` if it is full or
   // the window is used up.
-  Kind read_ids(Buffer<TokenId>& ids, std::size_t size) {
+  IdSymbol read_ids(Buffer<TokenId>& ids, std::size_t size) {
     while (true) {
       read_plain_ids(ids, size);
-      if (ids.size() == size) return Kind::end;
+      if (ids.size() == size) return {Kind::end};
       const IdSymbol symbol = take_id_symbol(window_);
-      if (symbol.kind != Kind::id) return symbol.kind;
+      if (symbol.kind != Kind::id) return symbol;
       if (!filter_.allows(symbol.id)) throw UnknownId{place(), std::to_string(symbol.id)};
       ids.push_back(static_cast<TokenId>(symbol.id));
     }
@@ -53,15 +53,12 @@ class TextSource : public TokenSource {
 
   std::string place() const { return fmt::format("{}: line {}", stream_->name(), line_); }
 
-  [[noreturn]] void fail_not_an_id() const {
-    const std::string_view word =
-        window_.substr(0, std::min<std::size_t>(20, window_.find_first_of(" \t\r\n,]")));
-    const bool is_text = std::all_of(word.begin(), word.end(), [](char c) { return c >= ' ' && c <= '~'; });
-    fail("{}: \"{}\" is not a token id; {}", place(), word,
-         word == "..." ? "print the whole list, as with .tolist()"
-         : is_text     ? "give whole numbers"
-                       : fmt::format("if the file holds bare binary ids, name it .bin, or say {} to decode",
-                                     setting("format", "bin")));
+  std::string_view next_word() const {
+    return window_.substr(0, std::min<std::size_t>(20, window_.find_first_of(" \t\r\n,]")));
+  }
+
+  [[noreturn]] void fail_not_an_id(std::string_view advice) const {
+    fail("{}: \"{}\" is not a token id; {}", place(), next_word(), advice);
   }
 
   std::string_view window_;
@@ -90,11 +87,11 @@ class TextSource : public TokenSource {
   std::size_t shown_ = 0;
 };
 
-// A document is a line, which goes on while a bracket is open, as in a printed tensor. In a list of lists, it
-// is each inner list.
+// A document is a line of ids, or else each innermost list or tuple, which may go on over several lines.
 class IdLines : public TextSource {
  public:
-  using TextSource::TextSource;
+  IdLines(Stream stream, const IdFilter& filter, std::string bin_setting)
+      : TextSource(std::move(stream), filter), bin_setting_(std::move(bin_setting)) {}
 
   Stop read(Buffer<TokenId>& ids, std::size_t most) override {
     if (window_.empty() && !refill()) {
@@ -104,24 +101,44 @@ class IdLines : public TextSource {
     }
     for (const std::size_t size = ids.size() + most;;) {
       const std::size_t before = ids.size();
-      const Kind kind = read_ids(ids, size);
-      if (ids.size() != before && has_rows_ && lists_ < 2)
+      const Kind kind = with_tuples_as_lists(read_ids(ids, size));
+      has_ids_ |= ids.size() != before;
+      if (has_ids_ && (kind == Kind::open_list || (has_rows_ && !in_innermost_)))
         fail("{}: ids stand beside lists of ids; give one or the other", place());
-      has_begun_ |= ids.size() != before || kind != Kind::end;
+      has_begun_ |= has_ids_ || kind != Kind::end;
       if (kind == Kind::end) return Stop::in_document;
-      if (kind == Kind::bad) fail_not_an_id();
-      if (ends_document(kind)) return Stop::document_end;
+      if (kind == Kind::bad) fail_not_an_id(advice());
+      if (!ends_document(kind)) continue;
+      has_ids_ = false;
+      return Stop::document_end;
     }
   }
 
  private:
+  std::string advice() const {
+    const std::string_view word = next_word();
+    if (word == "...") return "print the whole list, as with .tolist()";
+    if (std::ranges::any_of(word, [](char c) { return c < ' ' || c > '~'; }))
+      return "if the file holds bare binary ids, name it .bin or give " + bin_setting_;
+    return word.find_first_of("0123456789") <= 1 ? "give whole numbers"
+                                                 : "give only ids, or encode the text first";
+  }
+
+  Kind with_tuples_as_lists(const IdSymbol& symbol) {
+    if (symbol.kind == Kind::open_call) {
+      tuples_ = tuples_ << 1 | symbol.is_tuple;
+      return symbol.is_tuple ? Kind::open_list : Kind::open_call;
+    }
+    if (symbol.kind != Kind::close_call) return symbol.kind;
+    return std::exchange(tuples_, tuples_ >> 1) % 2 == 1 ? Kind::close_list : Kind::close_call;
+  }
+
   bool ends_document(Kind kind) {
     lists_ += (kind == Kind::open_list) - (kind == Kind::close_list);
     calls_ += (kind == Kind::open_call) - (kind == Kind::close_call);
     if (lists_ < 0 || calls_ < 0) fail("{}: a bracket closes that was not opened; check the file", place());
     if (kind == Kind::open_list) in_innermost_ = true;
-    if (kind == Kind::close_list && std::exchange(in_innermost_, false) && lists_ != 0)
-      return has_rows_ = true;
+    if (kind == Kind::close_list && std::exchange(in_innermost_, false)) return has_rows_ = true;
     if (kind != Kind::line_end) return false;
     ++line_;
     if (lists_ != 0 || calls_ != 0) return false;
@@ -130,11 +147,14 @@ class IdLines : public TextSource {
     return !std::exchange(has_rows_, false);
   }
 
+  std::string bin_setting_;
+  std::uint64_t tuples_ = 0;  // a bit for each open parenthesis, the innermost lowest
   std::int64_t lists_ = 0;
   std::int64_t calls_ = 0;
   std::uint64_t first_line_ = 1;
   bool in_innermost_ = false;
-  bool has_begun_ = false;
+  bool has_ids_ = false;    // of the open document
+  bool has_begun_ = false;  // this and the next are of the line
   bool has_rows_ = false;
 };
 
@@ -149,9 +169,9 @@ class IdRecords : public TextSource {
       return Stop::file_end;
     }
     if (in_ids_) {
-      const Kind kind = read_ids(ids, ids.size() + most);
+      const Kind kind = read_ids(ids, ids.size() + most).kind;
       if (kind == Kind::end) return Stop::in_document;
-      if (kind == Kind::bad) fail_not_an_id();
+      if (kind == Kind::bad) fail_not_an_id("give whole numbers");
       if (kind != Kind::close_list) fail_broken();
       scanner_.next("]", 0);
       in_ids_ = false;
@@ -165,7 +185,10 @@ class IdRecords : public TextSource {
       if (scanner_.is_inside()) continue;
       if (mark != '}') fail_broken();
       if (std::exchange(has_ids_, false)) return Stop::document_end;
-      fail("{}: the record has no list named \"ids\"; give a token file", place());
+      fail(
+          "{}: the record has no list named \"ids\" or \"input_ids\"; rename that field, or encode the text "
+          "first",
+          place());
     }
     return Stop::in_document;
   }
@@ -199,8 +222,9 @@ class IdRecords : public TextSource {
 
 }  // namespace
 
-std::unique_ptr<TokenSource> read_id_lines(Stream stream, const IdFilter& filter) {
-  return std::make_unique<IdLines>(std::move(stream), filter);
+std::unique_ptr<TokenSource> read_id_lines(Stream stream, const IdFilter& filter,
+                                           const std::string& bin_setting) {
+  return std::make_unique<IdLines>(std::move(stream), filter, bin_setting);
 }
 
 std::unique_ptr<TokenSource> read_id_records(Stream stream, const IdFilter& filter) {

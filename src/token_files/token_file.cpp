@@ -41,7 +41,9 @@ std::vector<const OutputFile*> TokenFile::outputs() const {
 
 std::string TokenFile::header() const {
   if (encoding_.format == TokenFormat::npy) {
-    return format_npy_header(encoding_.dtype == TokenDtype::u16 ? "<u2" : "<u4", std::span(&tokens_, 1));
+    const std::optional<std::uint64_t> row = encoding_.row_length;
+    return format_npy_header(encoding_.dtype == TokenDtype::u16 ? "<u2" : "<u4",
+                             row ? std::vector{tokens_ / *row, *row} : std::vector{tokens_});
   }
   if (encoding_.format != TokenFormat::llmc) return "";
   LlmcHeader header = LlmcHeader::of(encoding_.dtype);
@@ -60,8 +62,8 @@ void TokenFile::write(std::span<const Fragment> fragments, const RenderedTokens&
     for (const Fragment& fragment : fragments) {
       const std::uint64_t length = fragment.first_index + (fragment.ids_end - fragment.ids_begin);
       if (length > kMaxI32) {
-        fail("{}: document {} is over Megatron's limit of {} tokens; split it, as with {} or {}",
-             data_.name(), fragment.document, kMaxI32, setting("lines"), setting("separator"));
+        fail("{}: document {} is over Megatron's limit of {} tokens; split it into shorter ones, or use {}",
+             data_.name(), fragment.document, kMaxI32, setting("format", "bin"));
       }
       if (fragment.ends_document) index->add_document(static_cast<std::int32_t>(length));
     }

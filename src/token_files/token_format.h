@@ -13,6 +13,9 @@ static_assert(std::endian::native == std::endian::little, "ids are written as th
 enum class TokenFormat : std::uint8_t { ids, jsonl, bin, npy, llmc, megatron };
 enum class TokenDtype : std::uint8_t { u16, u32 };
 
+constexpr std::string_view kTokenFormatNames[] = {"ids", "jsonl", "bin", "npy", "llmc", "megatron"};
+constexpr std::string_view name_of(TokenFormat format) { return kTokenFormatNames[static_cast<int>(format)]; }
+
 constexpr bool is_binary(TokenFormat format) {
   return format != TokenFormat::ids && format != TokenFormat::jsonl;
 }

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/parse_number.h"
 #include "base/pipeline.h"
 #include "base/utf8.h"
 #include "token_files/token_source.h"
@@ -47,9 +48,10 @@ std::vector<std::string> TokenInputOptions::files() const {
 
 class TokenReader::State {
  public:
-  State(const TokenInputOptions& given, const Vocabulary& vocabulary)
-      : options(given), vocabulary_(vocabulary), filter_(vocabulary, given) {
+  State(const TokenInputOptions& given, const Vocabulary& vocabulary, Log& log)
+      : options(given), vocabulary_(vocabulary), filter_(vocabulary, given), log_(log) {
     if (options.paths.empty()) options.paths = {"-"};
+    has_borders.resize(options.paths.size());
   }
 
   bool at_end() const { return file_ == options.paths.size(); }
@@ -73,8 +75,25 @@ class TokenReader::State {
     return !batch.fragments.empty() || !at_end();
   }
 
+  std::uint64_t skip(std::uint64_t tokens) {
+    std::uint64_t left = tokens;
+    TokenBatch skipped;
+    while (!at_end() && left != 0) {
+      const std::uint64_t before = left;
+      const Stop stop = explaining_unknown_ids(skipped, [&] { return source().skip(left); });
+      skipped.fragments.push_back({.ids_end = before - left, .ends_document = stop == Stop::document_end});
+      counter_.number(skipped);
+      skipped.fragments.clear();
+      in_document_ = stop == Stop::in_document;
+      document_in_file_ += stop == Stop::document_end;
+      if (stop == Stop::file_end) next_file();
+    }
+    return tokens - left;
+  }
+
   TokenInputOptions options;
   ReadWatchers watchers;
+  std::vector<std::uint8_t> has_borders;  // whole bytes, as consumers read some while a later one is written
 
   // For read_document().
   TokenBatch current;
@@ -90,29 +109,49 @@ class TokenReader::State {
     const auto used = [&] { return batch.ids.size() - start + batch.fragments.size(); };
     const Deadline deadline = patience_deadline();
     while (!at_end() && used() < options.batch_tokens) {
-      if (!source_) source_ = open_token_file(options.paths[file_], options, filter_, watchers);
-      if (used() != 0 && source_->stalls(deadline)) return;
-      const Stop stop = read_source(batch, options.batch_tokens - used());
+      if (used() != 0 && source().stalls(deadline)) return;
+      const Stop stop = explaining_unknown_ids(
+          batch, [&] { return source().read(batch.ids, options.batch_tokens - used()); });
       if (stop == Stop::document_end) add_fragment(batch, true);
-      if (stop != Stop::file_end) continue;
-      source_.reset();
-      document_in_file_ = 0;
-      ++file_;
+      if (stop == Stop::file_end) next_file();
     }
   }
 
-  Stop read_source(TokenBatch& batch, std::size_t most) {
+  TokenSource& source() {
+    if (!source_) {
+      source_ = open_token_file(options.paths[file_], options, filter_, watchers, log_);
+      has_borders[file_] = source_->has_borders();
+    }
+    return *source_;
+  }
+
+  void next_file() {
+    source_.reset();
+    document_in_file_ = 0;
+    ++file_;
+  }
+
+  template <class Read>
+  Stop explaining_unknown_ids(const TokenBatch& batch, Read read) {
     try {
-      return source_->read(batch.ids, most);
+      return read();
     } catch (const UnknownId& unknown) {
       const std::uint64_t position =
           (batch.fragments.empty() ? counter_.tokens() : 0) + batch.ids.size() - open_begin(batch);
       fail("{}: id {} (document {}, position {}) is not in the vocabulary of {}; {}", unknown.place,
-           unknown.id, document_in_file_, position, vocabulary_.size(),
-           unknown.id == "-100"
-               ? fmt::format("it marks ignored labels, which decode {} leaves out", setting("pad_id", "N"))
-               : "name the tokenizer that made it with " + setting("tokenizer"));
+           unknown.id, document_in_file_, position, vocabulary_.size(), advice_on(unknown));
     }
+  }
+
+  std::string advice_on(const UnknownId& unknown) const {
+    if (!parse_number<std::int32_t>(unknown.id)) {
+      return "no token has such an id, so check " + (unknown.is_bare ? setting("dtype") : "the file");
+    }
+    std::string advice = unknown.id.starts_with('-')
+                             ? "it marks padding or an ignored label, so give the input ids instead"
+                             : "name the tokenizer that made it with " + setting("tokenizer");
+    if (unknown.is_bare) advice += " and its width with " + setting("dtype");
+    return options.unknown_id_cure.empty() ? advice : advice + ", or " + options.unknown_id_cure;
   }
 
   void hold_back_last_character(TokenBatch& batch, std::size_t begin) {
@@ -143,6 +182,7 @@ class TokenReader::State {
 
   const Vocabulary& vocabulary_;
   IdFilter filter_;
+  Log& log_;
   std::uint32_t file_ = 0;
   std::unique_ptr<TokenSource> source_;
   std::uint64_t document_in_file_ = 0;
@@ -153,10 +193,16 @@ class TokenReader::State {
   std::exception_ptr failure_;
 };
 
-TokenReader::TokenReader(const TokenInputOptions& options, const Vocabulary& vocabulary)
-    : state_(std::make_unique<State>(options, vocabulary)) {}
+TokenReader::TokenReader(const TokenInputOptions& options, const Vocabulary& vocabulary, Log& log)
+    : state_(std::make_unique<State>(options, vocabulary, log)) {}
 
 TokenReader::~TokenReader() = default;
+
+const std::vector<std::string>& TokenReader::paths() const { return state_->options.paths; }
+
+bool TokenReader::has_borders(std::uint32_t file) const { return state_->has_borders[file] != 0; }
+
+std::uint64_t TokenReader::skip(std::uint64_t tokens) { return state_->skip(tokens); }
 
 bool TokenReader::read(TokenBatch& batch) { return state_->read(batch); }
 

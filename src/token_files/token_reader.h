@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/log.h"
 #include "base/progress.h"
 #include "corpus/token_batch.h"
 #include "token_files/token_format.h"
@@ -24,8 +25,12 @@ struct TokenInputOptions {
 
   // Ids that are let through although the vocabulary lacks them.
   bool allow_ignored = false;
-  bool allow_unknown = false;          // any id that is not negative
+  bool allow_unknown = false;          // any other 32-bit id
   std::optional<std::int64_t> pad_id;  // arrives as static_cast<TokenId>(*pad_id)
+
+  // For messages: the setting() that gives `format`, and what else the user can do about an unknown id.
+  std::string format_setting = "ids_format";
+  std::string unknown_id_cure;
 
   std::uint64_t batch_tokens = 32 << 10;
 
@@ -36,8 +41,17 @@ struct TokenInputOptions {
 // An id that the vocabulary lacks is an error that names its file, document and position.
 class TokenReader {
  public:
-  TokenReader(const TokenInputOptions& options, const Vocabulary& vocabulary);
+  TokenReader(const TokenInputOptions& options, const Vocabulary& vocabulary, Log& log = Log::silent());
   ~TokenReader();
+
+  // What a fragment's `file` refers to.
+  const std::vector<std::string>& paths() const;
+
+  // Whether a file that has been reached records where its documents end. If not, it is read as one.
+  bool has_borders(std::uint32_t file) const;
+
+  // Passes over tokens before the first read, unread where the format allows. Returns how many there were.
+  std::uint64_t skip(std::uint64_t tokens);
 
   // Replaces `batch` with the next fragments. Returns false at the end.
   bool read(TokenBatch& batch);

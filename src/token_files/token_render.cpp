@@ -69,6 +69,10 @@ void append_record(const TokenBatch& batch, const Fragment& fragment, bool offse
 
 }  // namespace
 
+void append_binary_ids(std::span<const TokenId> ids, TokenDtype dtype, Buffer<char>& out) {
+  dtype == TokenDtype::u16 ? append_narrowed(ids, out) : out.append(as_bytes(ids));
+}
+
 void render_tokens(const TokenEncoding& encoding, const TokenBatch& batch,
                    std::span<const Fragment> fragments, RenderedTokens& out) {
   out.bytes.clear();
@@ -78,8 +82,7 @@ void render_tokens(const TokenEncoding& encoding, const TokenBatch& batch,
   if (is_binary(encoding.format)) {
     const auto ids =
         batch.ids_of({.ids_begin = fragments.front().ids_begin, .ids_end = fragments.back().ids_end});
-    return encoding.dtype == TokenDtype::u16 ? append_narrowed(ids, out.bytes)
-                                             : out.bytes.append(as_bytes(ids));
+    return append_binary_ids(ids, encoding.dtype, out.bytes);
   }
   for (const Fragment& fragment : fragments) {
     if (encoding.format == TokenFormat::jsonl) {

@@ -15,6 +15,7 @@ struct TokenEncoding {
   TokenFormat format;
   TokenDtype dtype;
   bool offsets;
+  std::optional<std::uint64_t> row_length;  // if all documents are this long, `npy` has two axes
 };
 
 struct alignas(128) RenderedTokens {
@@ -25,6 +26,9 @@ struct alignas(128) RenderedTokens {
   Buffer<char> waiting_offsets;
   std::optional<std::size_t> waiting_offsets_due;
 };
+
+// The ids must be followed by padding, as those of a Buffer are.
+void append_binary_ids(std::span<const TokenId> ids, TokenDtype dtype, Buffer<char>& out);
 
 // `fragments` are numbered, and cover a contiguous range of the batch's ids.
 void render_tokens(const TokenEncoding& encoding, const TokenBatch& batch,

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/json_nesting.h"
 #include "streams/text_stream.h"
@@ -36,7 +38,24 @@ bool starts_with_record(ByteStream& stream) {
   }
 }
 
+// Read as 16 bits, every second half of a 32-bit id is zero, or nearly so in a large vocabulary.
+bool looks_32_bits_wide(ByteStream& stream) {
+  constexpr std::uint32_t kMaxLikelyId = 1 << 18;
+  const std::string_view head = stream.peek(8).substr(0, 4096);
+  std::vector<std::uint32_t> ids(head.size() / 4);
+  head.copy(reinterpret_cast<char*>(ids.data()), 4 * ids.size());
+  return ids.size() >= 2 && head.size() % 4 == 0 && std::ranges::max(ids) < kMaxLikelyId &&
+         std::ranges::any_of(ids, [](std::uint32_t id) { return id % 65536 >= kMaxLikelyId / 65536; });
+}
+
 }  // namespace
+
+TokenSource::Stop TokenSource::skip(std::uint64_t& tokens) {
+  Buffer<TokenId> ids;
+  const Stop stop = read(ids, std::min<std::uint64_t>(tokens, 4096));
+  tokens -= ids.size();
+  return stop;
+}
 
 std::optional<std::string> megatron_prefix(const std::string& path, std::optional<TokenFormat> format) {
   if (path == "-" || format.value_or(TokenFormat::megatron) != TokenFormat::megatron) return std::nullopt;
@@ -50,7 +69,7 @@ std::optional<std::string> megatron_prefix(const std::string& path, std::optiona
 }
 
 std::unique_ptr<TokenSource> open_token_file(const std::string& path, const TokenInputOptions& options,
-                                             const IdFilter& filter, const ReadWatchers& watchers) {
+                                             const IdFilter& filter, const ReadWatchers& watchers, Log& log) {
   const std::optional<std::string> prefix = megatron_prefix(path, options.format);
   const auto file = std::make_shared<InputFile>(prefix ? *prefix + ".bin" : path);
   Stream stream = std::make_unique<FileStream>(file, watchers);
@@ -70,9 +89,14 @@ std::unique_ptr<TokenSource> open_token_file(const std::string& path, const Toke
     return starts_with_record(*stream) ? TokenFormat::jsonl : TokenFormat::ids;
   };
   switch (options.format ? *options.format : recognise()) {
-    case TokenFormat::bin:
-      return read_bin(std::move(stream), options.dtype.value_or(narrowest_dtype(filter.vocabulary_size())),
-                      filter);
+    case TokenFormat::bin: {
+      const TokenDtype dtype = options.dtype.value_or(narrowest_dtype(filter.vocabulary_size()));
+      if (!options.dtype && dtype == TokenDtype::u16 && looks_32_bits_wide(*stream)) {
+        log.warn("{}: it is read as 16-bit ids, but looks like 32-bit ones; give {}", stream->name(),
+                 setting("dtype", "u32"));
+      }
+      return read_bin(std::move(stream), dtype, filter);
+    }
     case TokenFormat::npy:
       return read_npy(std::move(stream), filter);
     case TokenFormat::llmc:
@@ -80,7 +104,7 @@ std::unique_ptr<TokenSource> open_token_file(const std::string& path, const Toke
     case TokenFormat::jsonl:
       return read_id_records(std::move(stream), filter);
     default:
-      return read_id_lines(std::move(stream), filter);
+      return read_id_lines(std::move(stream), filter, setting(options.format_setting, "bin"));
   }
 }
 

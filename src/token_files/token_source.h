@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <utility>
 
 #include "streams/byte_stream.h"
@@ -18,12 +19,12 @@ class IdFilter {
  public:
   IdFilter(const Vocabulary& vocabulary, const TokenInputOptions& options)
       : vocabulary_(vocabulary), allow_ignored_(options.allow_ignored), pad_id_(options.pad_id) {
-    if (options.allow_unknown) first_gap_ = INT32_MAX;
+    if (options.allow_unknown) std::tie(least_, first_gap_) = std::pair(INT32_MIN, INT32_MAX);
     while (vocabulary.contains(first_gap_)) ++first_gap_;
   }
 
   bool allows(std::int64_t id) const {
-    return (id >= 0 && id < first_gap_) || vocabulary_.contains(id) || (allow_ignored_ && id == -100) ||
+    return (id >= least_ && id < first_gap_) || vocabulary_.contains(id) || (allow_ignored_ && id == -100) ||
            id == pad_id_;
   }
 
@@ -35,6 +36,7 @@ class IdFilter {
   const Vocabulary& vocabulary_;
   bool allow_ignored_;
   std::optional<std::int64_t> pad_id_;
+  std::int64_t least_ = 0;
   TokenId first_gap_ = 0;
 };
 
@@ -42,6 +44,7 @@ class IdFilter {
 struct UnknownId {
   std::string place;
   std::string id;
+  bool is_bare = false;  // nothing in the file says how wide its ids are
 };
 
 class TokenSource {
@@ -55,6 +58,11 @@ class TokenSource {
   // does not wait for more input.
   virtual Stop read(Buffer<TokenId>& ids, std::size_t most) = 0;
 
+  // Passes over at most `tokens` ids of the current document, and lowers `tokens` by as many.
+  virtual Stop skip(std::uint64_t& tokens);
+
+  virtual bool has_borders() const { return true; }
+
   virtual bool stalls(Deadline deadline) { return stream_->buffered().empty() && stream_->stalls(deadline); }
 
  protected:
@@ -65,11 +73,12 @@ class TokenSource {
 std::optional<std::string> megatron_prefix(const std::string& path, std::optional<TokenFormat> format);
 
 std::unique_ptr<TokenSource> open_token_file(const std::string& path, const TokenInputOptions& options,
-                                             const IdFilter& filter, const ReadWatchers& watchers);
+                                             const IdFilter& filter, const ReadWatchers& watchers, Log& log);
 
 // A source for each format. Headers have not been read yet.
 using Stream = std::unique_ptr<ByteStream>;
-std::unique_ptr<TokenSource> read_id_lines(Stream stream, const IdFilter& filter);
+std::unique_ptr<TokenSource> read_id_lines(Stream stream, const IdFilter& filter,
+                                           const std::string& bin_setting);
 std::unique_ptr<TokenSource> read_id_records(Stream stream, const IdFilter& filter);
 std::unique_ptr<TokenSource> read_bin(Stream stream, TokenDtype dtype, const IdFilter& filter);
 std::unique_ptr<TokenSource> read_npy(Stream stream, const IdFilter& filter);

@@ -19,7 +19,8 @@ TokenEncoding choose_encoding(const TokenOutputOptions& options, std::size_t voc
   const TokenFormat format = options.format.value_or(format_of_path(options.path));
   const bool is_megatron = format == TokenFormat::megatron;
   if (has_compressed_name(options.path)) {
-    fail_usage("{}: output is not compressed; drop the extension, or pipe into gzip or zstd", options.path);
+    fail_usage("{}: output is not compressed; drop the extension, and run gzip or zstd on the result",
+               options.path);
   }
   if (options.offsets && format != TokenFormat::jsonl)
     fail_usage("only jsonl holds {}; add {}", setting("offsets"), setting("format", "jsonl"));
@@ -37,7 +38,7 @@ TokenEncoding choose_encoding(const TokenOutputOptions& options, std::size_t voc
   }
   const TokenDtype usual =
       is_megatron && vocabulary_size >= kMegatronWideVocabulary ? TokenDtype::u32 : narrowest;
-  return {format, options.dtype.value_or(usual), options.offsets};
+  return {format, options.dtype.value_or(usual), options.offsets, options.row_length};
 }
 
 // A numbered file's path is stem + "_" + number + extension.

@@ -26,6 +26,7 @@ struct TokenOutputOptions {
   bool offsets = false;
   std::optional<std::uint64_t> file_tokens;
   bool force = false;
+  std::optional<std::uint64_t> row_length;  // promises that every document has this many tokens
 };
 
 struct WrittenTokens {

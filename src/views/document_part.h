@@ -23,17 +23,20 @@ struct Guess {
   float logprob;
 };
 
+// In place of an id, a position that counts in `index` and gets no row.
+constexpr std::int64_t kNoToken = INT64_MIN;
+
 // Consecutive tokens of one document. A part with the same `doc` as the one before continues it, and may
 // begin anywhere, even inside a character.
 struct DocumentPart {
   std::uint64_t doc = 0;
-  // A negative id is a position without a token, such as -100: it counts in `index` and gets no row. Any
-  // other id outside the vocabulary is an error.
+  // An id that the vocabulary lacks shows as <50300> or <-100>.
   std::span<const std::int64_t> ids;
   std::span<const TextSpan> spans;     // one an id; if empty, offsets are those of the decoded text
   std::span<const TokenScore> scores;  // one an id
   std::span<const Guess> top;          // equally many for each id, best first; ignored where not scored
   std::uint64_t spans_origin = 0;      // the byte of the document from which `spans` count
+  std::uint64_t first_index = 0;       // for a document that is shown from its middle on
 };
 
 // A line of the summary, formatted for people: {"perplexity", "29.94"}.

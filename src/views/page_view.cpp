@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "views/cells.h"
 #include "views/display.h"
@@ -55,7 +56,7 @@ class PageView final : public View {
     documents_ += tokens_ == 0 || row.doc != last_doc_;
     last_doc_ = row.doc;
     ++tokens_;
-    bytes_ += vocabulary_.kind(row.id) == TokenKind::special ? 0 : vocabulary_.bytes(row.id).size();
+    bytes_ += row.kind == TokenKind::special ? 0 : row.bytes.size();
     split_characters_ += row.begun ? 1 : 0;
   }
 
@@ -69,7 +70,7 @@ class PageView final : public View {
   bool begins_section(const Row& row) const {
     if (section_.size() < kShortSection) return false;
     const Row& last = section_.back();
-    return row.doc != last.doc || vocabulary_.bytes(last.id).ends_with('\n') ||
+    return row.doc != last.doc || last.bytes.ends_with('\n') ||
            section_.size() >= (row.continued ? 2 * kLongSection : kLongSection);
   }
 
@@ -79,12 +80,13 @@ class PageView final : public View {
     for (std::size_t i = 0; i < section_.size(); ++i) {
       const Row& row = section_[i];
       append_item(ids, use(row.id));
+      if (row.kind == TokenKind::unused) unknown_ids_.insert(row.id);
       if (has_scores_) append_item(losses, row.score.scored() ? thousandths(row.score.nll) : "null");
       if (i == 0 || row.doc != section_[i - 1].doc || row.index != section_[i - 1].index + 1) {
         append_item(runs, fmt::format("[{},{},{}]", i, row.doc, row.index));
       }
       if (row.has_partial_character()) {
-        append_item(fragments, fmt::format("[{},{},{},{:d}]", i, json_string(row.running_text(vocabulary_)),
+        append_item(fragments, fmt::format("[{},{},{},{:d}]", i, json_string(row.running_text()),
                                            json_string(visible(row.part_of())), row.continued.size != 0));
       }
       append_item(details, details_of(row));
@@ -108,7 +110,7 @@ class PageView final : public View {
     return json += ']';
   }
 
-  std::string use(TokenId id) {
+  std::string use(std::int64_t id) {
     if (vocabulary_.contains(id)) is_used_[id] = true;
     return std::to_string(id);
   }
@@ -121,6 +123,8 @@ class PageView final : public View {
       append_item(json, fmt::format(R"("{}":[{},{},"{}","{}"])", id, json_string(bytes),
                                     json_string(visible(bytes)), hex(bytes), name_of(vocabulary_.kind(id))));
     }
+    for (const std::int32_t id : unknown_ids_)
+      append_item(json, fmt::format(R"("{0}":["<{0}>","<{0}>","","unknown"])", id));
     out_.write(json_element("vocabulary", json + '}'));
   }
 
@@ -128,6 +132,7 @@ class PageView final : public View {
   const Vocabulary& vocabulary_;
   bool has_scores_;
   std::vector<bool> is_used_;
+  std::set<std::int32_t> unknown_ids_;
   std::vector<Row> section_;
 
   std::uint64_t tokens_ = 0;

@@ -46,8 +46,8 @@ struct Tsv {
                        has_scores ? "\tnll\trank\tentropy\ttop" : "");
   }
   static std::string text(std::string_view bytes) { return text_cell(bytes); }
-  static std::string text_and_bytes(std::string_view bytes) {
-    return fmt::format("\t{}\t{}\t", text(bytes), hex(bytes));
+  static std::string text_and_bytes(std::string_view shown, std::string_view bytes) {
+    return fmt::format("\t{}\t{}\t", text(shown), hex(bytes));
   }
   static std::string scores(const TokenScore& score, std::string_view top) {
     return fmt::format("\t{}\t{}\t{}\t{}", number(score.nll), score.rank, number(score.entropy),
@@ -63,8 +63,8 @@ struct Jsonl {
 
   static std::string header(bool /*has_scores*/) { return ""; }
   static std::string text(std::string_view bytes) { return json_string(bytes); }
-  static std::string text_and_bytes(std::string_view bytes) {
-    return fmt::format(R"(,"text":{},"bytes":"{}","part_of":)", text(bytes), hex(bytes));
+  static std::string text_and_bytes(std::string_view shown, std::string_view bytes) {
+    return fmt::format(R"(,"text":{},"bytes":"{}","part_of":)", text(shown), hex(bytes));
   }
   static std::string scores(const TokenScore& score, std::string_view top) {
     return fmt::format(R"(,"nll":{},"rank":{},"entropy":{},"top":{})", json_number(score.nll), score.rank,
@@ -85,15 +85,16 @@ class RecordView final : public View {
 
   void add(std::span<const Row> rows) override {
     // The tables outgrow the cache. In loops of their own, the rows' misses overlap.
-    for (const Row& row : rows) __builtin_prefetch(&places_[row.id]);
+    for (const Row& row : rows) __builtin_prefetch(&places_[row.kind == TokenKind::unused ? 0 : row.id]);
     for (const Row& row : rows) {
+      if (row.kind == TokenKind::unused) continue;
       Place& place = places_[row.id];
       if (place.id_size == 0) place = render(row.id);
       __builtin_prefetch(rendered_.data() + place.start);
       __builtin_prefetch(rendered_.data() + place.start + place.id_size + place.text_size);
     }
     for (const Row& row : rows) {
-      put_token(row);
+      row.kind == TokenKind::unused ? put_unknown(row) : put_token(row);
       if (has_scores_) put_scores(row);
       out_.buffer().set_end(put(out_.buffer().room(Dialect::kClose.size()), Dialect::kClose));
     }
@@ -123,6 +124,13 @@ class RecordView final : public View {
     out_.buffer().set_end(out);
   }
 
+  [[gnu::noinline]] void put_unknown(const Row& row) {
+    out_.buffer().append(fmt::format("{}{}{}{}{}{}{}{}{}{}{}{}", Dialect::kDoc, row.doc, Dialect::kIndex,
+                                     row.index, Dialect::kId, row.id, Dialect::kStart, row.start,
+                                     Dialect::kEnd, row.end, Dialect::text_and_bytes(row.text(), ""),
+                                     Dialect::kNull));
+  }
+
   void put_scores(const Row& row) {
     if (row.score.scored()) {
       out_.buffer().append(Dialect::scores(row.score, top_as_json(row.top, vocabulary_)));
@@ -133,7 +141,7 @@ class RecordView final : public View {
 
   [[gnu::noinline]] Place render(TokenId id) {
     const std::string id_cell = fmt::format("{}{}", Dialect::kId, id);
-    const std::string text_cells = Dialect::text_and_bytes(vocabulary_.bytes(id));
+    const std::string text_cells = Dialect::text_and_bytes(vocabulary_.bytes(id), vocabulary_.bytes(id));
     const Place place{rendered_.size(), static_cast<std::uint32_t>(id_cell.size()),
                       static_cast<std::uint32_t>(text_cells.size())};
     rendered_.append(id_cell + text_cells);

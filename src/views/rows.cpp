@@ -1,9 +1,10 @@
 #include "views/rows.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <bit>
 
-#include "base/error.h"
 #include "base/utf8.h"
 
 namespace tessera::views {
@@ -35,42 +36,46 @@ std::string Row::part_of() const {
   return characters;
 }
 
-std::string Row::running_text(const Vocabulary& vocabulary) const {
-  const std::string_view bytes = vocabulary.bytes(id);
+std::string Row::text() const {
+  return kind == TokenKind::unused ? fmt::format("<{}>", id) : std::string(bytes);
+}
+
+std::string Row::running_text() const {
+  if (kind == TokenKind::unused) return text();
   std::string text(bytes.substr(continued.size, bytes.size() - continued.size - begun.size));
   if (begun) utf8::append(text, begun.character);
   return text;
 }
 
-void fail_unknown_id(std::int64_t id, std::string_view place, const Vocabulary& vocabulary) {
-  fail("{}: id {} is not in the vocabulary of {} tokens; name the tokenizer that made it with {}", place, id,
-       vocabulary.size(), setting("tokenizer"));
-}
-
 void RowBuilder::add(const DocumentPart& part, std::size_t first, std::size_t last) {
   if (part.doc != doc_) end_document();
   doc_ = part.doc;
+  index_ = std::max(index_, part.first_index);
   const std::size_t top_k = part.top.empty() ? 0 : part.top.size() / part.ids.size();
   for (const std::int64_t id : part.ids.subspan(first, last - first)) {
     if (vocabulary_.contains(id)) __builtin_prefetch(vocabulary_.bytes(id).data());
   }
   for (std::size_t i = first; i < last; ++i, ++index_) {
     const std::int64_t id = part.ids[i];
-    if (id < 0) {
+    if (id == kNoToken) {
       unfinished_.clear();
       continue;
-    }
-    if (!vocabulary_.contains(id)) {
-      fail_unknown_id(id, fmt::format("document {}, token {}", doc_, index_), vocabulary_);
     }
     Row& row = rows_.emplace_back();
     row.doc = doc_;
     row.index = index_;
-    row.id = static_cast<TokenId>(id);
+    row.id = static_cast<std::int32_t>(id);
+    if (!vocabulary_.contains(id)) {
+      row.start = row.end = decoded_size_;
+      unfinished_.clear();
+      continue;
+    }
+    row.kind = vocabulary_.kind(row.id);
+    row.bytes = vocabulary_.bytes(row.id);
     if (part.spans.empty()) {
       const std::size_t size = decoder_.next(row.id).size();
       row.end = decoded_size_ += size;
-      row.start = row.end - std::min(size, vocabulary_.bytes(row.id).size());  // after a label's space
+      row.start = row.end - std::min(size, row.bytes.size());  // after a label's space
     } else {
       row.start = part.spans_origin + part.spans[i].start;
       row.end = part.spans_origin + part.spans[i].end;
@@ -80,7 +85,7 @@ void RowBuilder::add(const DocumentPart& part, std::size_t first, std::size_t la
       const std::span<const Guess> top = part.top.subspan(i * top_k, top_k);
       row.top.assign(top.begin(), top.end());
     }
-    follow_characters(vocabulary_.bytes(row.id));
+    follow_characters(row.bytes);
   }
 }
 
@@ -119,7 +124,7 @@ std::size_t RowBuilder::continue_character(std::string_view bytes) {
   if (const utf8::Char whole = utf8::decode(unfinished_, 0); whole.valid()) {
     rows_[unfinished_row_].begun = partial(whole.code, unfinished_head_);
     for (std::size_t i = unfinished_row_ + 1; i + 1 < rows_.size(); ++i) {
-      rows_[i].continued = partial(whole.code, vocabulary_.bytes(rows_[i].id).size());
+      rows_[i].continued = partial(whole.code, rows_[i].bytes.size());
     }
     rows_.back().continued = partial(whole.code, taken.size());
   }

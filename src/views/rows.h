@@ -25,7 +25,9 @@ struct Row {
   std::uint64_t index;
   std::uint64_t start;
   std::uint64_t end;
-  TokenId id;
+  std::int32_t id;
+  TokenKind kind;  // `unused` for an id that the vocabulary lacks, which has no bytes
+  std::string_view bytes;
   PartialCharacter continued;  // the token's first bytes, if their character began in an earlier token
   PartialCharacter begun;      // its last bytes, if they begin a character that ends in a later one
   TokenScore score;
@@ -33,15 +35,15 @@ struct Row {
 
   bool has_partial_character() const { return continued || begun; }
 
+  // The bytes, or "<id>" if the vocabulary lacks the token.
+  std::string text() const;
+
   // The one or two characters of which the token holds a part.
   std::string part_of() const;
 
   // The token's share of the running text, in which a split character goes whole to its first token.
-  std::string running_text(const Vocabulary& vocabulary) const;
+  std::string running_text() const;
 };
-
-// `place` says where the id stands.
-[[noreturn]] void fail_unknown_id(std::int64_t id, std::string_view place, const Vocabulary& vocabulary);
 
 class RowBuilder {
  public:

@@ -30,8 +30,8 @@ class TableView final : public View {
   void add(std::span<const Row> rows) override {
     for (const Row& row : rows) {
       if (!block_.empty() && begins_block(row)) write_block();
-      if (vocabulary_.kind(row.id) == TokenKind::label && !block_.empty()) line_.add(" ");
-      line_.add(escaped(row.running_text(vocabulary_)), style_of(row));
+      if (row.kind == TokenKind::label && !block_.empty()) line_.add(" ");
+      line_.add(escaped(row.running_text()), style_of(row));
       block_.push_back(row);
     }
   }
@@ -47,9 +47,9 @@ class TableView final : public View {
   bool begins_block(const Row& row) const {
     if (row.doc != block_.back().doc || block_.size() >= 2 * kMaxRows) return true;
     if (row.continued) return false;
-    const std::string_view bytes = vocabulary_.bytes(row.id);
-    const bool new_line = vocabulary_.bytes(block_.back().id).ends_with('\n') && !bytes.starts_with('\n');
-    const bool new_word = bytes.starts_with(' ') || vocabulary_.kind(row.id) != TokenKind::text;
+    const std::string_view bytes = row.bytes;
+    const bool new_line = block_.back().bytes.ends_with('\n') && !bytes.starts_with('\n');
+    const bool new_word = bytes.starts_with(' ') || row.kind != TokenKind::text;
     return (new_line && line_.width() >= kShortLine) || (new_word && line_.width() >= kFullLine) ||
            block_.size() >= kMaxRows;
   }
@@ -57,12 +57,10 @@ class TableView final : public View {
   // A token has the same colour in the line and in the table. Those that only finish a character take the
   // colour of the token that began it.
   std::string_view style_of(const Row& row) {
-    const bool has_own_text = row.continued.size != vocabulary_.bytes(row.id).size();
-    const TokenKind kind = vocabulary_.kind(row.id);
-    if (has_own_text) turn_ = !turn_;
-    return styles_.emplace_back(kind == TokenKind::special ? style::kSpecial
-                                : kind == TokenKind::label ? style::kLabel
-                                                           : style::kAlternating[turn_]);
+    if (row.continued.size != row.bytes.size()) turn_ = !turn_;
+    return styles_.emplace_back(row.kind == TokenKind::text    ? style::kAlternating[turn_]
+                                : row.kind == TokenKind::label ? style::kLabel
+                                                               : style::kSpecial);
   }
 
   StyledText cell(std::string_view text, std::string_view style = style::kPlain) const {
@@ -103,10 +101,10 @@ class TableView final : public View {
     grid.add(cell(std::to_string(row.start), style::kFaint));
     grid.add(cell(std::to_string(row.end), style::kFaint));
     if (has_scores_) add_scores(grid, row.score);
-    const std::string_view bytes = vocabulary_.bytes(row.id);
+    const std::string_view bytes = row.bytes;
     grid.add(
         cell(hex(bytes.substr(0, kMaxHexBytes)) + (bytes.size() > kMaxHexBytes ? "…" : ""), style::kFaint));
-    grid.add(cell(visible(bytes), text_style));
+    grid.add(cell(visible(row.text()), text_style));
     grid.add(note(row));
     if (has_scores_) grid.add(guesses(row));
   }
@@ -122,8 +120,9 @@ class TableView final : public View {
   }
 
   StyledText note(const Row& row) const {
-    if (vocabulary_.kind(row.id) == TokenKind::special) return cell("(special)", style::kFaint);
-    if (vocabulary_.kind(row.id) == TokenKind::label) return cell("(label)", style::kFaint);
+    if (row.kind == TokenKind::special) return cell("(special)", style::kFaint);
+    if (row.kind == TokenKind::label) return cell("(label)", style::kFaint);
+    if (row.kind == TokenKind::unused) return cell(row.id < 0 ? "(ignored)" : "(unknown)", style::kFaint);
     return cell(visible(row.part_of()));
   }
 
@@ -131,7 +130,8 @@ class TableView final : public View {
     StyledText text(color_);
     for (const Guess& guess : row.top) {
       if (text.width() != 0) text.add("  ");
-      text.add(visible(bytes_or_number(guess.id, vocabulary_)), guess.id == row.id ? style::kGood : "");
+      text.add(visible(bytes_or_number(guess.id, vocabulary_)),
+               guess.id == static_cast<TokenId>(row.id) ? style::kGood : "");
       text.end_direction().add(fmt::format(" {:.0f}%", 100 * std::exp(guess.logprob)), style::kFaint);
     }
     return text;

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -30,6 +31,13 @@ def tessera(*args, **options):
     result = run(*args, **options)
     assert result.returncode == 0, result.stderr.decode(errors="replace")
     return result.stdout
+
+
+def warnings(*args, **options):
+    """The warnings of a run that must succeed, as one text."""
+    result = run(*args, **options)
+    assert result.returncode == 0, result.stderr.decode(errors="replace")
+    return "\n".join(re.findall(r"tessera: warning: (.*)", result.stderr.decode()))
 
 
 def refused(*args, code=1, **options):

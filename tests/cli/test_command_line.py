@@ -107,4 +107,4 @@ def test_odd_file_names(tmp_path):
 
 
 def test_a_quoted_nul_does_not_end_the_message():
-    assert "-f bin" in refused("decode", stdin=b"@\0P\xc4")
+    assert "--format bin" in refused("decode", stdin=b"@\0P\xc4")

@@ -160,17 +160,13 @@ def test_offsets_with_stage_one(tmp_path):
 
 def test_failures_leave_no_file(tmp_path):
     out = tmp_path / "out.tsv"
-    assert "99999" in refused("dump", "--ids", "-o", out, stdin=b"1 2 99999")
+    assert "three" in refused("dump", "--ids", "-o", out, stdin=b"1 2 three")
     assert "missing.txt" in refused("dump", tmp_path / "missing.txt", "-o", out)
     assert not out.exists()
     assert "space" in refused("dump", "--text", "a", "-o", "/dev/full")
     out.write_text("kept")
     assert "also an input" in refused("dump", out, "-o", out, code=2)
     assert out.read_text() == "kept"
-
-
-def test_an_ignored_label_in_a_token_file_is_an_unknown_id():
-    assert "id -100 (document 0, position 1)" in refused("dump", "--ids", stdin=b"13 -100")
 
 
 def test_scores_in_each_view(tmp_path):

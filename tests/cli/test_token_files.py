@@ -1,7 +1,6 @@
 """Every format, written by `encode` and read by `decode`, against files that NumPy and struct make."""
 
 import gzip
-import io
 import itertools
 import json
 import os
@@ -15,53 +14,13 @@ import numpy as np
 import pytest
 from plain_gpt2 import EOS, ids_of, tokens_of
 from support import TESSERA, refused, run, tessera
+from token_formats import FORMATS, contents, expected_files, megatron, npy
 
 TEXTS = ["", "Hello world", "", '日本語 🙂 café, "quoted" \\ and\ta tab. ' * 40, "The end", ""]
 INPUT = "\n".join(TEXTS).encode() + b"\n"
 DOCUMENTS = [ids_of(text) for text in TEXTS]
 FLAT = [i for ids in DOCUMENTS for i in ids]
 SPLITS = [("-j", 1), ("--chunk-bytes", 1, "-j", 3), ("--chunk-bytes", 50, "-j", 2)]
-
-
-def npy(array):
-    out = io.BytesIO()
-    np.save(out, array)
-    return out.getvalue()
-
-
-def megatron(documents, dtype="<u2"):
-    """The pair of files for documents that are lists of sequences."""
-    sequences = [sequence for document in documents for sequence in document]
-    lengths = np.array([len(sequence) for sequence in sequences], "<i4")
-    starts = (np.cumsum(lengths) - lengths).astype("<i8") * np.dtype(dtype).itemsize
-    counts = np.cumsum([0] + [len(document) for document in documents]).astype("<i8")
-    head = b"MMIDIDX\0\0" + struct.pack("<QBQQ", 1, {"<u2": 8, "<i4": 4}[dtype], len(lengths), len(counts))
-    data = np.array([i for sequence in sequences for i in sequence], dtype).tobytes()
-    return {".bin": data, ".idx": head + lengths.tobytes() + starts.tobytes() + counts.tobytes()}
-
-
-def expected_files(name, documents, wide=False):
-    """Contents by what follows the path given to -o."""
-    flat = np.array([i for ids in documents for i in ids], "<u4" if wide else "<u2")
-    if name == "megatron":
-        return megatron([[ids] if ids else [] for ids in documents], "<i4" if wide else "<u2")
-    llmc = struct.pack("<3i1012x", *((20240801, 7) if wide else (20240520, 1)), len(flat))
-    records = (json.dumps({"ids": ids}, separators=(",", ":")) for ids in documents)
-    contents = {
-        "ids": "".join(" ".join(map(str, ids)) + "\n" for ids in documents).encode(),
-        "jsonl": "".join(record + "\n" for record in records).encode(),
-        "bin": flat.tobytes(),
-        "npy": npy(flat),
-        "llmc": llmc + flat.tobytes(),
-    }
-    return {"": contents[name]}
-
-
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
-
-
-FORMATS = ["ids", "jsonl", "bin", "npy", "llmc", "megatron"]
 
 
 @pytest.mark.parametrize("wide", [False, True])
@@ -211,6 +170,11 @@ def test_megatron_pairs(tmp_path):
         b"15496 995\r\r\n13\r\r\n",
         b"[15496, 995]\n[13]\n",
         b"[[15496, 995], [13]]",
+        b"[15496, 995], [13]",
+        b"[15496 995][13]\n",
+        b"(15496, 995), (13,)",
+        b"[(15496, 995), (13,)]",
+        b"tensor([15496, 995]) tensor([13])",
         b"tensor([15496,\n   995], device='cuda:0',\n  dtype=torch.int32)\narray([13], dtype=uint16)\n",
         b"tensor([[15496,   995],\n        [   13]])\n",
         b"[np.int64(15496), np.int64(995)]\n(13,)",
@@ -225,7 +189,8 @@ def test_ids_as_people_paste_them(ids):
 @pytest.mark.parametrize("dtype", ["<u2", "<i2", ">u2", "<i4", "<u4", "<i8", ">i8", "<u8"])
 def test_npy_rows_are_documents(dtype):
     rows = np.array([[15496] + [995] * 70, [13] * 71], dtype)
-    assert tessera("decode", stdin=npy(rows)) == b"Hello" + b" world" * 70 + b"\n" + b"." * 71
+    for array in rows, np.asfortranarray(rows):
+        assert tessera("decode", stdin=npy(array)) == b"Hello" + b" world" * 70 + b"\n" + b"." * 71
 
 
 def test_special_tokens_and_padding():
@@ -253,7 +218,11 @@ def test_special_tokens_and_padding():
         (npy(np.arange(9)) + b"\0", "longer"),
         (npy(np.zeros(3)), "integers"),
         (npy(np.zeros((2, 2, 2), int)), "3 axes"),
-        (npy(np.zeros((2, 3), int).T), "Fortran"),
+        (npy(np.zeros((2, 3), int).T)[:-1], "cut short"),
+        (npy(np.zeros((2, 3), int).T) + b"\0", "longer"),
+        (b"0\t[1, 2]", "beside lists"),
+        (b"[1, 2] 3", "beside lists"),
+        (b"Hello world", "encode the text"),
         (npy(np.zeros((2**40, 0), int)), "empty rows"),
         (struct.pack("<3i1012x", 20240520, 1, 2**31 - 1), "cut short"),
     ],

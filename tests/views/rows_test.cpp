@@ -86,7 +86,7 @@ TEST_CASE("rows know their characters, wherever tokens and parts are cut") {
     for (const Row& row : rows) {
       REQUIRE(text.substr(row.start, row.end - row.start) == vocabulary.bytes(row.id));
       REQUIRE(row.part_of() == characters_cut_by(text, row.start, row.end));
-      running_text += row.running_text(vocabulary);
+      running_text += row.running_text();
     }
     REQUIRE(running_text == text);
   }

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <map>
 
+#include "base/error.h"
 #include "base/utf8.h"
 #include "records/csv.h"
 #include "records/json/json_record.h"
 #include "token_files/id_list.h"
 #include "views/cells.h"
-#include "views/rows.h"
 
 namespace tessera {
 namespace {
@@ -36,12 +36,19 @@ class CellRewriter {
     }
     ids_.clear();
     for (const std::int64_t id : numbers_) {
-      if (id == kIgnoredLabel || id == options_.pad_id) continue;
-      if (!vocabulary_.contains(id)) views::fail_unknown_id(id, place(), vocabulary_);
+      if ((id == kIgnoredLabel && options_.unknown_ids != UnknownIds::show) || id == options_.pad_id)
+        continue;
+      if (!vocabulary_.contains(id) &&
+          (options_.unknown_ids == UnknownIds::error || !std::in_range<std::int32_t>(id))) {
+        fail(
+            "{}: id {} is not in the vocabulary of {}; name the tokenizer that made it with {}, or use {} or "
+            "skip",
+            place(), id, vocabulary_.size(), setting("tokenizer"), setting("unknown_ids", "show"));
+      }
       ids_.push_back(static_cast<TokenId>(id));
     }
     text_.clear();
-    vocabulary_.decode(ids_, text_, true, options_.skip_special);
+    decode_any_ids(vocabulary_, ids_, options_.unknown_ids, text_, true, options_.skip_special);
     return PaddedText(text_);
   }
 

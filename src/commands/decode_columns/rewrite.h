@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "tokenize/vocabulary.h"
+#include "commands/unknown_ids.h"
 
 namespace tessera {
 
@@ -14,6 +14,7 @@ struct ColumnOptions {
   std::vector<std::string> columns;  // names, or numbers from 1
   std::optional<std::int64_t> pad_id;
   bool skip_special = false;
+  UnknownIds unknown_ids = UnknownIds::error;
 };
 
 // `file` is a whole TSV, CSV or JSONL file; the content tells which.

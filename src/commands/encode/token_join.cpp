@@ -9,8 +9,7 @@
 namespace tessera {
 namespace {
 
-// In the order of their enums.
-constexpr std::array<std::string_view, 6> kFormatNames = {"ids", "jsonl", "bin", "npy", "llmc", "megatron"};
+// In the order of the enum.
 constexpr std::array<std::string_view, 2> kDtypeNames = {"u16", "u32"};
 
 template <class Enum>
@@ -23,7 +22,7 @@ Enum named(std::span<const std::string_view> names, const std::string& name, con
 }
 
 TokenEncoding encoding_of(const shards::Manifest& part) {
-  return {named<TokenFormat>(kFormatNames, part.format, part),
+  return {named<TokenFormat>(kTokenFormatNames, part.format, part),
           named<TokenDtype>(kDtypeNames, part.dtype, part), part.offsets};
 }
 
@@ -65,7 +64,7 @@ class OffsetReader {
 
 void copy_part(const shards::Manifest& part, FragmentCounter& counter, TokenWriter& writer,
                Progress& progress) {
-  const auto [format, dtype, has_offsets] = encoding_of(part);
+  const auto [format, dtype, has_offsets, row_length] = encoding_of(part);
   const Vocabulary none;
   std::uint64_t tokens = 0;
   TokenBatch batch;
@@ -97,7 +96,7 @@ void copy_part(const shards::Manifest& part, FragmentCounter& counter, TokenWrit
 shards::Manifest manifest_of(const WrittenTokens& written, const Totals& totals,
                              const shards::PartLabel& label) {
   shards::Manifest manifest{.label = label,
-                            .format = std::string(kFormatNames[static_cast<int>(written.encoding.format)]),
+                            .format = std::string(name_of(written.encoding.format)),
                             .dtype = std::string(kDtypeNames[static_cast<int>(written.encoding.dtype)]),
                             .offsets = written.encoding.offsets,
                             .file_tokens = written.file_tokens,

@@ -159,12 +159,12 @@ void ScoreReport::add_debug_rows(const ScoreBlock& block, const TargetScores& sc
   // What does not count may hold anything, and is shown only if it is a token.
   std::vector<std::int64_t> ids(count);
   std::transform(&block.ids[stretch.begin], &block.ids[stretch.begin] + count, ids.begin(),
-                 [&](std::int64_t id) { return vocabulary.contains(id) ? id : -1; });
+                 [&](std::int64_t id) { return vocabulary.contains(id) ? id : views::kNoToken; });
   std::vector<views::TokenScore> rows(count);
   std::vector<views::Guess> guesses(count * scores.top_k);
   for (std::size_t i = stretch.first_score; i < stretch.end_score; ++i) {
     const std::size_t place = block.scored[i] - stretch.begin;
-    if (ids[place] < 0) {
+    if (ids[place] == views::kNoToken) {
       fail("{}: {}: the tokenizer has no token {} for the debug file; give the model's own with -t",
            block.source, describe_row(head_.layout[batch_], block.first + block.scored[i]),
            block.ids[block.scored[i]]);

@@ -1,0 +1,44 @@
+#include "option_groups.h"
+
+namespace tessera::app {
+namespace {
+
+std::vector<std::pair<std::string, TokenFormat>> token_format_words() {
+  std::vector<std::pair<std::string, TokenFormat>> words;
+  for (const std::string_view name : kTokenFormatNames)
+    words.emplace_back(name, static_cast<TokenFormat>(words.size()));
+  return words;
+}
+
+}  // namespace
+
+void add_token_format_option(Command& command, std::optional<TokenFormat>& format, std::string_view help) {
+  command.choice("-f,--format", format, token_format_words(), help);
+}
+
+void add_ids_format_option(Command& command, std::optional<TokenFormat>& format) {
+  command.choice("--ids-format", format, token_format_words(),
+                 "The token files' format (default: by content, and bin by .bin)");
+}
+
+void add_dtype_option(Command& command, std::optional<TokenDtype>& dtype) {
+  command.choice<TokenDtype>("--dtype", dtype, {{"u16", TokenDtype::u16}, {"u32", TokenDtype::u32}},
+                             "Width of binary ids (default: the narrowest that holds the vocabulary)");
+}
+
+void add_token_output_options(Command& command, TokenOutputOptions& options) {
+  command.group("Output");
+  command.option("-o,--output", "PATH", options.path,
+                 "Write here (default: standard output); for megatron, the prefix of PATH.bin and PATH.idx");
+  add_token_format_option(
+      command, options.format,
+      "The token file's format (default: by the extension .bin, .npy or .jsonl, else ids)");
+  add_dtype_option(command, options.dtype);
+  command
+      .option("--file-tokens", "N", options.file_tokens,
+              "Start a new file, STEM_000000.EXT and upward, every N tokens")
+      .between(1, 1e18);
+  command.flag("--force", options.force, "Remove the numbered files of an earlier run");
+}
+
+}  // namespace tessera::app

@@ -1,0 +1,21 @@
+// Warnings for outputs whose extension promises another format than the one that is written.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/log.h"
+#include "commands/report_options.h"
+#include "token_files/token_format.h"
+#include "views/format.h"
+
+namespace tessera {
+
+// `format` is a name such as "jsonl" or "text", and `cure` is the warning's next step.
+void warn_if_misnamed(const std::string& path, std::string_view format, std::string_view cure, Log& log);
+
+void warn_if_misnamed(const std::string& path, TokenFormat format, Log& log);
+void warn_if_misnamed(const std::string& path, views::Format format, Log& log);
+void warn_if_misnamed(const ReportOptions& report, Log& log);
+
+}  // namespace tessera

@@ -1,0 +1,30 @@
+// A file without a name, which goes away however the process ends. It is made by the first write.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace tessera {
+
+class TemporaryFile {
+ public:
+  // Without a folder it lies in $TMPDIR.
+  explicit TemporaryFile(std::string folder = "") : folder_(std::move(folder)) {}
+  TemporaryFile(const TemporaryFile&) = delete;
+  TemporaryFile& operator=(const TemporaryFile&) = delete;
+  ~TemporaryFile();
+
+  void write_at(std::uint64_t offset, std::string_view bytes);
+  void read_at(std::uint64_t offset, std::span<char> into) const;
+
+ private:
+  std::string folder() const;
+  [[noreturn]] void fail_to(std::string_view action) const;
+
+  std::string folder_;
+  int descriptor_ = -1;
+};
+
+}  // namespace tessera

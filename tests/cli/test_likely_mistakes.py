@@ -1,0 +1,93 @@
+"""A likely mistake gets one warning that names the cure, and ordinary use gets none."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from support import ROOT, refused, tessera, warnings
+
+SCORE = "score --logits logits.npy --targets targets.npy"
+COMPARE = "compare --predictions targets.npy --targets targets.npy"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    np.save(tmp_path / "logits.npy", np.zeros((2, 50257), np.float32))
+    np.save(tmp_path / "targets.npy", [1, 2])
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("command", "right", "wrong"),
+    [
+        ("encode --text a -o", "x.ids x.txt x.bin x x.2024", "x.safetensors x.PT x.json x.csv"),
+        ("encode --text a -f llmc -o", "x.bin", "x.npy x.txt"),
+        ("encode --text a -f megatron -o", "x x.jsonl", "x.bin"),
+        ("pack targets.npy -o", "x.npy", "x.npz"),
+        ("pack targets.npy --eos-id 2 --per-document", "x.jsonl", "x.csv"),
+        ("decode targets.npy -o", "x.txt x.csv", "x.jsonl"),
+        ("decode targets.npy --jsonl -o", "x.jsonl", "x.parquet"),
+        ("count --text a -o", "x.txt", "x.json"),
+        ("count --text a --json -o", "x.json x.jsonl", "x.csv"),
+        ("dump --text a -o", "x.txt x.tsv x.html", "x.csv x.HTML x.json"),
+        (f"{COMPARE} -f tsv -o", "x.tsv", "x.html"),
+        (f"{SCORE} --per-document", "x.jsonl", "x.csv"),
+        (f"{SCORE} --per-token", "x.npy", "x.tsv"),
+        (f"{SCORE} --debug-file", "x.html x.log", "x.xlsx"),
+    ],
+)
+def test_an_output_under_another_formats_name(folder, command, right, wrong):
+    for name in right.split():
+        assert warnings(*command.split(), name, cwd=folder) == ""
+    for name in wrong.split():
+        (warning,) = warnings(*command.split(), f"wrong-{name}", cwd=folder).splitlines()
+        assert warning.startswith(f"wrong-{name}: ")
+
+
+def test_merged_outputs_are_held_to_their_names_too(folder):
+    for command, name in ("count", "x.json"), ("encode", "x.safetensors"):
+        (folder / "in.txt").write_text("a")
+        assert warnings(command, "in.txt", "--shard", "0/1", "-o", command, cwd=folder) == ""
+        assert warnings("merge", command, "-o", name, cwd=folder).startswith(name)
+
+
+def test_json_escapes_direction_overrides_in_names(tmp_path):
+    (path := tmp_path / "a\u202eb\x9b.txt").write_text("a")
+    output = tessera("count", path, "--json")
+    assert output.isascii() and json.loads(output)["files"][0]["path"] == str(path)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "HF_HOME=~/hf",
+        "HF_HOME=$HOME/hf",
+        "HF_HUB_CACHE=${HOME}/$TWO/hub",
+        "HF_HUB_CACHE=~/$NOT_SET/../hf/hub",
+    ],
+)
+def test_the_hub_cache_is_found_as_huggingface_hub_finds_it(tmp_path, setting, monkeypatch):
+    model = tmp_path / "hf/hub/models--a--b"
+    shutil.copytree(ROOT / "tests/release/0.1.0/files/pair", model / "snapshots/12ab")
+    (model / "refs").mkdir()
+    (model / "refs/main").write_text("12ab")
+    (tmp_path / "$NOT_SET").mkdir()
+    for name in "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE":
+        monkeypatch.delenv(name, raising=False)
+    env = dict([setting.split("=")], HOME=str(tmp_path), TWO="hf")
+    assert tessera("encode", "-t", "a/b", "--text", "a", env=env)
+    assert "hf download" in refused("encode", "-t", "a/b", "--text", "a", env=env | {"HOME": "/nonexistent"})
+
+
+def test_the_slurm_example_passes_options_to_both_jobs(tmp_path):
+    (sbatch := tmp_path / "sbatch").write_text(f'#!/bin/sh\necho "$@" >>{tmp_path}/calls\necho "7;cluster"\n')
+    sbatch.chmod(0o755)
+    options = ["--account", "lab", "--array", "0-3%2", "--array=1", "-p", "short"]
+    env = {**os.environ, "PATH": f"{tmp_path}:/usr/bin:/bin"}
+    subprocess.run([ROOT / "examples/slurm/submit", "4", "corpus", tmp_path, *options], env=env, check=True)
+    array, merge = (tmp_path / "calls").read_text().splitlines()
+    assert " ".join(options) in array
+    assert "--account lab -p short --dependency=afterok:7 --kill-on-invalid-dep=yes" in merge
