@@ -96,9 +96,9 @@ TEST_CASE("scoring refuses bad arguments") {
   const Targets two = {0, 1};
   CHECK_THROWS_AS(score_logits({six, 0}, two), tessera::Error);
   CHECK_THROWS_WITH(score_logits({six, 4}, two), Mentions("whole rows"));
-  CHECK_THROWS_WITH(score_logits({six, 2}, two), Mentions("2 for 3 rows"));
-  CHECK_THROWS_WITH(score_logits({six, 3}, Targets{0, 3}), Mentions("row 1: 3 is outside"));
-  CHECK_THROWS_WITH(score_logits({six, 3}, Targets{-1, 0}), Mentions("row 0: -1 is outside"));
+  CHECK_THROWS_WITH(score_logits({six, 2}, two), Mentions("[2] does not match the rows"));
+  CHECK_THROWS_WITH(score_logits({six, 3}, Targets{0, 3}), Mentions("row 1: the target 3 is outside"));
+  CHECK_THROWS_WITH(score_logits({six, 3}, Targets{-1, 0}), Mentions("row 0: the target -1 is outside"));
   CHECK_THROWS_WITH(score_logits({Floats{0, 0, 0, NAN}, 2}, two), Mentions("row 1: the logits hold NaN"));
   CHECK_THROWS_WITH(score_logits({six, 3}, two, {.vocab_size = 4}), Mentions("vocab_size"));
   CHECK_THROWS_WITH(score_logits({six, 3}, two, {.logit_scale = NAN}), Mentions("logit_scale"));

@@ -5,7 +5,7 @@
 
 #include "base/utf8.h"
 #include "support/catch.h"
-#include "views/metrics.h"
+#include "views/comparison.h"
 
 namespace tessera::views {
 namespace {
