@@ -1,5 +1,7 @@
 #include "linalg/widen.h"
 
+#include <algorithm>
+
 #include "base/simd.h"
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "linalg/widen.cpp"
@@ -81,7 +83,30 @@ void widen_as(const MatrixView& from, float* out, std::size_t out_stride) {
   widen_plainly(from, out, out_stride);
 }
 
+// Blocks lie along the stored rows. A transposed view goes through a buffer that stays in L1.
+void widen_quantized(const MatrixView& from, float* out, std::size_t out_stride) {
+  if (from.column_stride == 1) {
+    for (std::size_t row = 0; row < from.rows; ++row)
+      dequantize(from.type, from.data, from.origin + from.index(row, 0),
+                 {out + row * out_stride, from.columns});
+    return;
+  }
+  constexpr std::size_t kRows = 256;
+  constexpr std::size_t kColumns = 16;
+  float stored[kColumns * kRows];
+  for (std::size_t column = 0; column < from.columns; column += kColumns) {
+    for (std::size_t row = 0; row < from.rows; row += kRows) {
+      const MatrixView part = from.block(row, column, std::min(kRows, from.rows - row),
+                                         std::min(kColumns, from.columns - column));
+      widen_quantized(part.transposed(), stored, kRows);
+      widen_as<ElementType::f32>(MatrixView::of(stored, part.columns, part.rows, kRows).transposed(),
+                                 out + row * out_stride + column, out_stride);
+    }
+  }
+}
+
 void widen_matrix(const MatrixView& from, float* out, std::size_t out_stride) {
+  if (is_quantized(from.type)) return widen_quantized(from, out, out_stride);
   if (from.big_endian) return widen_plainly(from, out, out_stride);
   switch (from.type) {
     case ElementType::f32:

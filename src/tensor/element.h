@@ -8,15 +8,22 @@
 
 namespace tessera {
 
-enum class ElementType : std::uint8_t { f32, f16, bf16, f64, i8, i16, i32, i64, u8, u16, u32, u64, boolean };
+// clang-format off
+enum class ElementType : std::uint8_t {
+  f32, f16, bf16, f64, i8, i16, i32, i64, u8, u16, u32, u64, boolean,
+  q8_0, q4_0, q4_1, q5_0, q5_1, q2_k, q3_k, q4_k, q5_k, q6_k, iq4_nl, iq4_xs  // see quantized.h
+};
+// clang-format on
 
 std::string_view name_of(ElementType type);
 
 constexpr bool is_real(ElementType type) { return type <= ElementType::f64; }
+constexpr bool is_quantized(ElementType type) { return type >= ElementType::q8_0; }
 
+// 0 for a quantized type, whose values have no bytes of their own.
 constexpr std::size_t size_of(ElementType type) {
   constexpr std::uint8_t kSizes[] = {4, 2, 2, 8, 1, 2, 4, 8, 1, 2, 4, 8, 1};
-  return kSizes[static_cast<int>(type)];
+  return is_quantized(type) ? 0 : kSizes[static_cast<int>(type)];
 }
 
 inline float from_bf16(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16); }

@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "tensor/element.h"
+#include "tensor/quantized.h"
 
 namespace tessera {
 
@@ -15,23 +16,33 @@ struct MatrixView {
   std::size_t row_stride = 0;  // in elements
   std::size_t column_stride = 1;
   bool big_endian = false;
+  std::size_t origin = 0;  // a quantized view keeps `data` at its tensor's start, and begins at this value
 
   static MatrixView of(const float* values, std::size_t rows, std::size_t columns, std::size_t row_stride) {
     return {reinterpret_cast<const char*>(values), ElementType::f32, rows, columns, row_stride};
   }
 
+  std::size_t index(std::size_t row, std::size_t column) const {
+    return row * row_stride + column * column_stride;
+  }
   const char* address(std::size_t row, std::size_t column) const {
-    return data + (row * row_stride + column * column_stride) * size_of(type);
+    return data + index(row, column) * size_of(type);
   }
   double at(std::size_t row, std::size_t column) const {
-    return read_real(address(row, column), type, big_endian);
+    if (!is_quantized(type)) return read_real(address(row, column), type, big_endian);
+    float value = 0;
+    dequantize(type, data, origin + index(row, column), {&value, 1});
+    return value;
   }
 
   MatrixView block(std::size_t row, std::size_t column, std::size_t height, std::size_t width) const {
-    return {address(row, column), type, height, width, row_stride, column_stride, big_endian};
+    const std::size_t start = is_quantized(type) ? origin + index(row, column) : 0;
+    return {address(row, column), type, height, width, row_stride, column_stride, big_endian, start};
   }
   MatrixView row_range(std::size_t first, std::size_t count) const { return block(first, 0, count, columns); }
-  MatrixView transposed() const { return {data, type, columns, rows, column_stride, row_stride, big_endian}; }
+  MatrixView transposed() const {
+    return {data, type, columns, rows, column_stride, row_stride, big_endian, origin};
+  }
 };
 
 }  // namespace tessera

@@ -55,6 +55,7 @@ std::uint64_t Tensor::matrix_row(std::uint64_t index) const {
 }
 
 double Tensor::real(std::uint64_t index) const {
+  if (is_quantized(type)) return matrix().at(index / shape.back(), index % shape.back());
   return read_real(address_of(*this, index), type, big_endian);
 }
 

@@ -9,6 +9,7 @@ function(tessera_fuzzer name module)
   add_dependencies(fuzz fuzz_${name})
 endfunction()
 
+tessera_fuzzer(gguf tensor)
 tessera_fuzzer(npy tensor)
 tessera_fuzzer(safetensors tensor)
 tessera_fuzzer(token_files token_files)

@@ -12,6 +12,7 @@ namespace {
 TEST_CASE("what the fuzzers found stays fixed") {
   const std::map<std::string, Target*> targets = {{"columns", columns},
                                                   {"fast_and_plain", fast_and_plain},
+                                                  {"gguf", gguf},
                                                   {"npy", npy},
                                                   {"parts", parts},
                                                   {"rank_files", rank_files},
