@@ -92,7 +92,7 @@ class Runner {
 
   void take(const TargetScores& scores, std::size_t token, ScoredUnit& into) {
     if (std::isnan(scores.tokens[token].nll)) {
-      fail("{}: gives NaN in document {}; check that its weights are finite", model_.info().folder,
+      fail("{}: gives NaN in document {}; check that its weights are finite", model_.info().path,
            into.unit.document);
     }
     into.scores.tokens.push_back(scores.tokens[token]);
@@ -129,7 +129,7 @@ Evaluator::Evaluator(std::unique_ptr<Model> model, TokenizerOptions tokenizer, P
       context_(context) {
   const ModelInfo& info = model_->info();
   std::string& name = tokenizer_options_.name;
-  if (name.empty() && !tokenizer_files_in(info.folder).empty()) name = info.folder;
+  if (name.empty() && !tokenizer_files_in(info.path).empty()) name = info.path;
   if (name.empty()) {
     nameless_ = nameless_vocabulary(info.vocabulary);
     return;
@@ -142,14 +142,14 @@ Evaluator::Evaluator(std::unique_ptr<Model> model, TokenizerOptions tokenizer, P
 }
 
 std::vector<std::string> Evaluator::files() const {
-  return join_paths({tokenizer_options_.files(), model().files, tokenizer_files_in(model().folder)});
+  return join_paths({tokenizer_options_.files(), model().files, tokenizer_files_in(model().path)});
 }
 
 Metrics Evaluator::evaluate(const Plan& plan, Shard shard, const ScoredUnitSink& sink) {
   const std::optional<std::uint64_t> top_k = plan.task().top_k;
   Runner runner(
       *model_,
-      {.precision = model_precision(precision_), .details = top_k.has_value(), .top_k = top_k.value_or(0)},
+      {.precision = model_precision(precision_), .softcap = model().logit_softcap, .details = top_k.has_value(), .top_k = top_k.value_or(0)},
       context_, sink);
   if (plan.can_read_twice()) {
     // A first reading costs next to nothing beside the model, and finds a bad record before hours are spent.

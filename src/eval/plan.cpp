@@ -33,7 +33,7 @@ Plan::Plan(Task task, const ModelInfo& model, const Vocabulary& vocabulary, cons
                model.vocabulary);
   }
   if (tokenizer == nullptr && !task_.ids) {
-    fail("{}: has no tokenizer; name one with {}, such as {}", model.folder, setting("tokenizer"),
+    fail("{}: has no tokenizer; name one with {}, such as {}", model.path, setting("tokenizer"),
          setting("tokenizer", "gpt2"));
   }
   inputs_ = task_.ids ? token_input(task_).files() : Corpus(task_.input).paths();
@@ -45,7 +45,7 @@ TokenId Plan::bos_token() const {
   for (const std::optional<TokenId> token : {vocabulary().bos, model_.bos_token, vocabulary().eos}) {
     if (token) return *token;
   }
-  fail_usage("{}: neither the tokenizer nor config.json has a BOS token; give {}", model_.folder,
+  fail_usage("{}: neither the tokenizer nor config.json has a BOS token; give {}", model_.path,
              setting("bos_id", "N"));
 }
 

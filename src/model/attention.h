@@ -1,29 +1,31 @@
-// Causal attention for one head of one sequence, a tile of queries at a time.
+// Causal attention, tiled with a running softmax, so that its memory does not grow with the sequence.
 #pragma once
 
 #include <cstdint>
 #include <span>
 
-#include "linalg/matmul.h"
-#include "model/kernels.h"
+#include "base/cpu.h"
 #include "model/rows.h"
 
 namespace tessera {
 
-// One thread's scratch space.
-class Attention {
- public:
-  // The sequence is at `rows`. Each of its last tokens gets its mixture of the values, in a row of `out`.
-  void attend(Rows queries, Rows keys, Rows values, std::span<const std::uint32_t> rows, float scale,
-              Rows out);
+// A task is quickest if its tokens are a multiple of this.
+constexpr std::size_t kAttentionGrain = 48;
 
- private:
-  LayerKernels kernels_ = layer_kernels();
-  Matmul matmul_;
-  PackedMatrix keys_;
-  PackedMatrix values_;
-  RowBuffer gathered_;
-  RowBuffer scores_;
+// The heads that share one head of keys and values, for some tokens of one sequence.
+struct AttentionTask {
+  Rows queries;  // the heads lie side by side
+  Rows keys;
+  Rows values;
+  std::span<const std::uint32_t> rows;  // where the sequence so far lies in those three
+  Rows out;                             // as wide as `queries`, with a row for each of the last tokens
+
+  float scale = 1;
+  float softcap = 0;       // 0 for none
+  std::size_t window = 0;  // how many tokens each one sees, itself included; 0 for all
 };
+
+// A token's bits do not depend on which others are in its task.
+void attend(const AttentionTask& task, Buffer<float>& scratch, CpuLevel level = cpu_level());
 
 }  // namespace tessera

@@ -34,7 +34,7 @@ class Batch {
   std::span<const Sequence> sequences() const { return sequences_; }
   std::size_t rows() const { return ids_.size(); }
   std::uint32_t id(std::size_t row) const { return ids_[row]; }
-  std::uint32_t position(std::size_t row) const { return positions_[row]; }
+  std::span<const std::uint32_t> positions() const { return positions_; }
 
   // The rows asked for, in the order of asking. A shared row may come more than once.
   std::span<const std::uint32_t> outputs() const { return outputs_; }

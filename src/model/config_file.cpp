@@ -1,24 +1,44 @@
 #include "model/config_file.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "base/error.h"
+#include "base/input_file.h"
 #include "base/json_nesting.h"
 #include "base/utf8.h"
 
 namespace tessera {
 
-ConfigFile::ConfigFile(std::string_view text) {
+ConfigFile ConfigFile::read(const std::string& path) {
+  const MappedFile file(path, kMaxSettingsBytes);
+  return with_place(path, [&] { return parse(file.bytes()); });
+}
+
+ConfigFile ConfigFile::parse(std::string_view text) {
+  nlohmann::json json;
   refuse_deep_json(text);
   try {
-    json_ = nlohmann::json::parse(utf8::without_byte_order_mark(text));
+    json = nlohmann::json::parse(utf8::without_byte_order_mark(text));
   } catch (const nlohmann::json::parse_error& error) {
     fail("byte {}: broken JSON; correct it, or download the checkpoint again", error.byte - 1);
   } catch (const nlohmann::json::out_of_range&) {
     fail("a number is too large; correct it");
   }
-  if (!json_.is_object()) fail("not a JSON object; download or save the checkpoint again");
+  if (!json.is_object()) fail("not a JSON object; download or save the checkpoint again");
+  return ConfigFile(std::move(json));
+}
+
+ConfigFile ConfigFile::with_defaults(nlohmann::json defaults) const {
+  defaults.update(json_);
+  return ConfigFile(std::move(defaults));
+}
+
+ConfigFile ConfigFile::section(std::string_view name) const {
+  const auto* value = find(name);
+  if (value != nullptr && !value->is_object()) fail("{} is not an object; correct it", name);
+  return ConfigFile(value == nullptr ? nlohmann::json::object() : *value);
 }
 
 const nlohmann::json* ConfigFile::find(std::string_view name) const {
@@ -26,24 +46,35 @@ const nlohmann::json* ConfigFile::find(std::string_view name) const {
   return found == json_.end() || found->is_null() ? nullptr : &*found;
 }
 
-std::size_t ConfigFile::size(std::string_view name, std::size_t fallback) const {
+std::size_t ConfigFile::size(std::string_view name, std::optional<std::size_t> fallback,
+                             std::size_t least) const {
   // This is far above any real model, and low enough that the product of two sizes cannot overflow.
   constexpr std::size_t kMaxSize = 1 << 24;
-  const auto* value = find(name);
-  if (value == nullptr) return fallback;
-  const double number = value->is_number() ? value->get<double>() : 0;
-  if (number < 1 || number > kMaxSize || number != std::floor(number)) {
-    fail("{} is not a whole number from 1 to {}; correct it", name, kMaxSize);
+  if (!has(name) && fallback) return *fallback;
+  const double number = number_or_nan(name);
+  if (number < static_cast<double>(least) || number > kMaxSize || number != std::floor(number)) {
+    fail("{} is not a whole number from {} to {}; correct it", name, least, kMaxSize);
   }
   return static_cast<std::size_t>(number);
 }
 
-float ConfigFile::fraction(std::string_view name, float fallback) const {
-  const auto* value = find(name);
-  if (value != nullptr && (!value->is_number() || *value < 0 || *value > 1)) {
-    fail("{} is not a number from 0 to 1; correct it", name);
-  }
-  return value == nullptr ? fallback : value->get<float>();
+double ConfigFile::positive(std::string_view name, std::optional<double> fallback) const {
+  if (!has(name) && fallback) return *fallback;
+  const double number = number_or_nan(name);
+  if (!(number > 1e-30 && number < 1e30)) fail("{} is not a positive number; correct it", name);
+  return number;
+}
+
+double ConfigFile::fraction(std::string_view name, std::optional<double> fallback) const {
+  if (!has(name) && fallback) return *fallback;
+  const double number = number_or_nan(name);
+  if (!(number >= 0 && number <= 1)) fail("{} is not a number from 0 to 1; correct it", name);
+  return number;
+}
+
+double ConfigFile::number_or_nan(std::string_view name) const {
+  if (!has(name)) fail("{} is missing; add it", name);
+  return find(name)->is_number() ? find(name)->get<double>() : NAN;
 }
 
 bool ConfigFile::flag(std::string_view name, bool fallback) const {
@@ -64,7 +95,7 @@ Activation ConfigFile::activation(std::string_view name, std::string_view fallba
       {"gelu_fast", Activation::gelu_tanh}, {"gelu_accurate", Activation::gelu_tanh},
       {"gelu", Activation::gelu_erf},       {"gelu_python", Activation::gelu_erf},
       {"relu", Activation::relu},           {"silu", Activation::silu},
-      {"swish", Activation::silu}};
+      {"swish", Activation::silu},          {"gelu_python_tanh", Activation::gelu_tanh}};
   const std::string wanted = text(name, fallback);
   for (const auto& [known, kind] : kNames) {
     if (known == wanted) return kind;
@@ -72,9 +103,17 @@ Activation ConfigFile::activation(std::string_view name, std::string_view fallba
   fail_unsupported(fmt::format("{} \"{}\"", name, wanted));
 }
 
-void ConfigFile::refuse(std::string_view name) const {
-  const auto* value = find(name);
-  if (value != nullptr && !value->empty() && *value != false) fail_unsupported(name);
+void ConfigFile::refuse(std::initializer_list<std::string_view> names) const {
+  for (const std::string_view name : names) {
+    const auto* value = find(name);
+    if (value != nullptr && !value->empty() && *value != false && *value != 0) fail_unsupported(name);
+  }
+}
+
+void ConfigFile::refuse_all_but(std::initializer_list<std::string_view> known) const {
+  for (const auto& field : json_.items()) {
+    if (std::ranges::find(known, field.key()) == known.end()) refuse({field.key()});
+  }
 }
 
 void fail_unsupported(std::string_view what) {

@@ -1,10 +1,14 @@
-// A model's config.json. Each getter checks its field, and gives the fallback for one that is absent or null.
+// A model's settings, as in config.json. Each getter checks its field. For one that is absent or null it
+// gives the fallback, and fails if there is none.
 #pragma once
 
 #include <cstddef>
+#include <initializer_list>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "model/kernels.h"
 
@@ -12,20 +16,37 @@ namespace tessera {
 
 class ConfigFile {
  public:
-  explicit ConfigFile(std::string_view text);
+  explicit ConfigFile(nlohmann::json object) : json_(std::move(object)) {}
 
+  // Only these errors name a place.
+  static ConfigFile read(const std::string& path);
+
+  // Fills in the fields that are absent. A null stays, since it often turns a feature off.
+  ConfigFile with_defaults(nlohmann::json defaults) const;
+
+  // An object inside this one, which is empty if it is absent.
+  ConfigFile section(std::string_view name) const;
+
+  const nlohmann::json& json() const { return json_; }
   const nlohmann::json* find(std::string_view name) const;
+  bool has(std::string_view name) const { return find(name) != nullptr; }
 
-  std::size_t size(std::string_view name, std::size_t fallback) const;
-  float fraction(std::string_view name, float fallback) const;
+  std::size_t size(std::string_view name, std::optional<std::size_t> fallback = {},
+                   std::size_t least = 1) const;
+  double positive(std::string_view name, std::optional<double> fallback = {}) const;
+  double fraction(std::string_view name, std::optional<double> fallback = {}) const;
   bool flag(std::string_view name, bool fallback) const;
   std::string text(std::string_view name, std::string_view fallback) const;
   Activation activation(std::string_view name, std::string_view fallback) const;
 
-  // Fails if the field asks for anything.
-  void refuse(std::string_view name) const;
+  // These fail if such a field asks for anything: if it is not null, false, 0 or empty.
+  void refuse(std::initializer_list<std::string_view> names) const;
+  void refuse_all_but(std::initializer_list<std::string_view> known) const;
 
  private:
+  static ConfigFile parse(std::string_view text);
+  double number_or_nan(std::string_view name) const;
+
   nlohmann::json json_;
 };
 

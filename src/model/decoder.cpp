@@ -32,80 +32,121 @@ struct Decoder::Workers {
   std::vector<LayerScratch> scratch{pool.size()};
 };
 
-Decoder::Decoder(ModelInfo info, DecoderConfig config, const WeightSource& weights, Precision precision)
+Decoder::Decoder(ModelInfo info, DecoderConfig config, Weights& weights, Precision precision)
     : info_(std::move(info)),
       config_(std::move(config)),
-      precision_(precision),
-      trunk_(weights.contains(config_.names.trunk + config_.names.final_norm + ".weight")
-                 ? config_.names.trunk
-                 : ""),
-      final_norm_(weights, trunk_ + config_.names.final_norm, config_.width, config_.norm_epsilon) {
+      backend_(choose_backend(precision)),
+      rotary_(config_.rope),
+      sliding_rotary_(config_.sliding_rope.value_or(Rope())),
+      final_norm_(config_, weights, config_.names.final_norm, config_.width) {
   // Of two tied weights, a file may keep either. Where it has both, transformers uses both.
   const ModuleNames& names = config_.names;
   const Shape table = {config_.vocabulary, config_.width};
-  const std::string embeddings = trunk_ + names.token_embeddings + ".weight";
+  const std::string embeddings = names.token_embeddings + ".weight";
   const std::string head = names.head + ".weight";
   const bool only_head = config_.tied_head && weights.contains(head) && !weights.contains(embeddings);
-  token_embeddings_ = weights.get(only_head ? head : embeddings, table);
-  head_ = config_.tied_head && !weights.contains(head) ? token_embeddings_ : weights.get(head, table);
-  position_embeddings_ =
-      weights.get(trunk_ + names.position_embeddings + ".weight", {config_.positions, config_.width});
+  token_embeddings_ = weights.take(only_head ? head : embeddings, table);
+  head_ = config_.tied_head && !weights.contains(head) ? token_embeddings_ : weights.take(head, table);
+  if (!names.position_embeddings.empty()) {
+    position_embeddings_ =
+        weights.take(names.position_embeddings + ".weight", {config_.positions, config_.width});
+  }
 
-  const auto prefix = [&](std::size_t i) { return fmt::format("{}{}.{}.", trunk_, names.layers, i); };
-  for (std::size_t i = 0; i < config_.layers; ++i) layers_.emplace_back(config_, i, weights, prefix(i));
-  for (Layer& layer : layers_) std::ranges::copy(layer.linears(), std::back_inserter(unpacked_));
-  if (weights.contains(prefix(config_.layers) + names.attention_norm + ".weight")) {
-    fail("{}: has more layers than n_layer ({}) in config.json; correct it", info_.folder, config_.layers);
+  for (std::size_t i = 0; i < config_.layers; ++i) {
+    layers_.emplace_back(config_, i, weights,
+                         config_.slides(i) && config_.sliding_rope ? sliding_rotary_ : rotary_);
   }
   if (weights.contains(names.head + ".bias")) {
-    fail("{}: lm_head.bias is not part of GPT-2; use tessera score with {}", info_.folder, setting("bias"));
+    fail("{}: {}.bias is not part of this architecture; use tessera score with {}", info_.path, names.head,
+         setting("bias"));
   }
+  weights.refuse_unused();
+}
+
+// Packed copies save a little work in each batch. But a large model is better left in its file, whose pages
+// processes share, and which the system can drop and read again.
+void Decoder::prepare(ThreadPool& pool) {
+  constexpr std::size_t kMaxCopiedBytes = std::size_t{4} << 30;
+  std::vector<Linear*> linears;
+  for (Layer& layer : layers_) std::ranges::copy(layer.linears(), std::back_inserter(linears));
+  std::size_t bytes = 0;
+  for (const Linear* linear : linears) bytes += linear->stored_bytes();
+  pool.for_each(linears.size(),
+                [&](std::size_t i, std::size_t) { linears[i]->prepare(backend_, bytes <= kMaxCopiedBytes); });
+  prepared_ = true;
 }
 
 void Decoder::embed(const Batch& batch, std::size_t first, Rows out, LayerScratch& scratch) const {
   const MatrixView tokens = token_embeddings_.matrix();
-  const MatrixView positions = position_embeddings_.matrix();
   const Rows position = scratch.normed.reset(1, out.width);
   for (std::size_t i = 0; i < out.count; ++i) {
-    widen(tokens.row_range(batch.id(first + i), 1), out[i], out.stride);
-    widen(positions.row_range(batch.position(first + i), 1), position.data, position.stride);
-    std::transform(out[i], out[i] + out.width, position.data, out[i], std::plus());
+    const std::span row(out[i], out.width);
+    widen(tokens.row_range(batch.id(first + i), 1), row.data(), out.stride);
+    for (float& value : row) value *= config_.embedding_scale;
+    if (!position_embeddings_) continue;
+    widen(position_embeddings_->matrix().row_range(batch.positions()[first + i], 1), position.data,
+          position.stride);
+    add_to(row, position.data, cpu_level());
   }
 }
 
-// Of the last layer's results, only those of the batch's outputs are needed.
-void Decoder::attend(const Layer& layer, const Batch& batch, Rows qkv, Rows attended,
+// A task is one group of heads for a run of tokens, so that even one sequence keeps many threads busy. Later
+// runs cost more, and go first. Of the last layer's results, only those of the batch's outputs are needed.
+void Decoder::attend(const Layer& layer, const Batch& batch, const Projections& projections, Rows attended,
                      Workers& workers) const {
-  workers.pool.for_each(batch.sequences().size() * config_.heads, [&](std::size_t task, std::size_t worker) {
-    const Batch::Sequence& sequence = batch.sequences()[task / config_.heads];
+  struct Task {
+    std::span<const std::uint32_t> rows;
+    std::size_t group;
+    Rows out;
+  };
+  constexpr std::size_t kRun = 2 * kAttentionGrain;
+  std::vector<Task> tasks;
+  for (const Batch::Sequence& sequence : batch.sequences()) {
     const Batch::Range asking = &layer == &layers_.back() ? sequence.outputs : sequence.own_rows;
-    layer.attend(qkv, sequence.rows, task % config_.heads, attended.range(asking.first, asking.count),
-                 workers.scratch[worker]);
+    for (std::size_t group = 0; group < config_.key_value_heads; ++group) {
+      for (std::size_t later = 0; later < asking.count; later += kRun) {
+        const std::size_t count = std::min(kRun, asking.count - later);
+        tasks.push_back({std::span(sequence.rows).first(sequence.rows.size() - later), group,
+                         attended.range(asking.first + asking.count - later - count, count)});
+      }
+    }
+  }
+  workers.pool.for_each(tasks.size(), [&](std::size_t i, std::size_t worker) {
+    layer.attend(projections, tasks[i].rows, tasks[i].group, tasks[i].out, workers.scratch[worker]);
   });
 }
 
 MatrixView Decoder::forward(const Batch& batch, ThreadPool& pool) {
-  pool.for_each(unpacked_.size(), [&](std::size_t i, std::size_t) { unpacked_[i]->pack(precision_); });
-  unpacked_.clear();
+  if (!prepared_) prepare(pool);
+  for (const Batch::Sequence& sequence : batch.sequences()) {
+    rotary_.extend(sequence.rows.size());
+    sliding_rotary_.extend(sequence.rows.size());
+  }
 
-  Workers workers{pool, layers_[0].linears()[0]->backend().traits().row_block};
-  RowBuffer buffers[3];
+  Workers workers{pool, backend_.traits().row_block};
+  RowBuffer buffers[4];
   const Rows outputs = outputs_.reset(batch.outputs().size(), config_.width);
   const Rows x = buffers[0].reset(batch.rows(), config_.width);
-  const Rows qkv = buffers[1].reset(x.count, 3 * config_.width);
-  const Rows attended = buffers[2].reset(std::max(x.count, outputs.count), config_.width);
+  const Rows attended = buffers[1].reset(std::max(x.count, outputs.count), config_.query_width());
+  const Rows heads = buffers[2].reset(2 * config_.key_value_heads * x.count, config_.head_width);
+  Projections projections{.queries = buffers[3].reset(x.count, config_.query_width())};
+  for (std::size_t head = 0; head < config_.key_value_heads; ++head) {
+    projections.keys.push_back(heads.range(2 * head * x.count, x.count));
+    projections.values.push_back(heads.range((2 * head + 1) * x.count, x.count));
+  }
 
   for (std::size_t i = 0; i < layers_.size(); ++i) {
     workers.for_each_block(x.count, [&](std::size_t first, std::size_t count, LayerScratch& scratch) {
-      if (i == 0) embed(batch, first, x.range(first, count), scratch);
-      if (i != 0) layers_[i - 1].finish(attended.range(first, count), x.range(first, count), scratch);
-      layers_[i].project(x.range(first, count), qkv.range(first, count), scratch);
+      const Rows block = x.range(first, count);
+      if (i == 0) embed(batch, first, block, scratch);
+      if (i != 0) layers_[i - 1].finish(attended.range(first, count), block, scratch);
+      layers_[i].project(block, batch.positions().subspan(first, count), projections, first, scratch);
     });
-    attend(layers_[i], batch, qkv, attended, workers);
+    attend(layers_[i], batch, projections, attended, workers);
   }
   workers.for_each_block(outputs.count, [&](std::size_t first, std::size_t count, LayerScratch& scratch) {
     const Rows block = outputs.range(first, count);
-    gather(x, batch.outputs().subspan(first, count), block);
+    for (std::size_t i = 0; i < count; ++i) std::copy_n(x[batch.outputs()[first + i]], x.width, block[i]);
     layers_.back().finish(attended.range(first, count), block, scratch);
     final_norm_.apply(block, block);
   });

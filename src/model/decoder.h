@@ -8,7 +8,7 @@ namespace tessera {
 
 class Decoder final : public Model {
  public:
-  Decoder(ModelInfo info, DecoderConfig config, const WeightSource& weights, Precision precision);
+  Decoder(ModelInfo info, DecoderConfig config, Weights& weights, Precision precision);
 
   const ModelInfo& info() const override { return info_; }
   MatrixView head() const override { return head_.matrix(); }
@@ -17,19 +17,22 @@ class Decoder final : public Model {
  private:
   struct Workers;
 
+  void prepare(ThreadPool& pool);
   void embed(const Batch& batch, std::size_t first, Rows out, LayerScratch& scratch) const;
-  void attend(const Layer& layer, const Batch& batch, Rows qkv, Rows attended, Workers& workers) const;
+  void attend(const Layer& layer, const Batch& batch, const Projections& projections, Rows attended,
+              Workers& workers) const;
 
   ModelInfo info_;
   DecoderConfig config_;
-  Precision precision_;
-  std::string trunk_;
-  LayerNorm final_norm_;
+  const MatmulBackend& backend_;
+  RotaryTable rotary_;
+  RotaryTable sliding_rotary_;
+  Norm final_norm_;
   Tensor token_embeddings_;
-  Tensor position_embeddings_;
+  std::optional<Tensor> position_embeddings_;
   Tensor head_;
   std::vector<Layer> layers_;
-  std::vector<Linear*> unpacked_;
+  bool prepared_ = false;
   RowBuffer outputs_;
 };
 

@@ -1,8 +1,7 @@
 #include "model/kernels.h"
 
-#include <algorithm>
 #include <cmath>
-#include <limits>
+#include <type_traits>
 
 #include "base/simd.h"
 #undef HWY_TARGET_INCLUDE
@@ -36,16 +35,6 @@ HWY_INLINE float sum(std::size_t width, const Compute& compute) {
   for (; i + kLanes <= width; i += kLanes) total = hn::Add(total, compute(i));
   if (i < width) total = hn::Add(total, hn::IfThenElseZero(hn::FirstN(kFloats, width - i), compute(i)));
   return hn::GetLane(hn::SumOfLanes(kFloats, total));
-}
-
-HWY_INLINE float maximum(const float* row, std::size_t width) {
-  Floats most = splat(-std::numeric_limits<float>::infinity());
-  std::size_t i = 0;
-  for (; i + 2 * kLanes <= width; i += 2 * kLanes)
-    most = hn::Max(most, hn::Max(load(row + i), load(row + i + kLanes)));
-  for (; i < width; i += kLanes)
-    most = hn::IfThenElse(hn::FirstN(kFloats, width - i), hn::Max(most, load(row + i)), most);
-  return hn::GetLane(hn::MaxOfLanes(kFloats, most));
 }
 
 // exp(x) for x up to 0, or NaN. Below e^-50 nothing changes at f32's precision, and stopping there keeps
@@ -86,36 +75,47 @@ HWY_INLINE Floats activate(Floats x) {
   }
 }
 
-template <Activation kind>
-void add_bias_then(Rows rows, const float* bias) {
-  for (std::size_t r = 0; r < rows.count; ++r) {
-    float* row = rows[r];
-    fill(row, rows.width,
-         [&](std::size_t i) HWY_ATTR { return activate<kind>(hn::Add(load(row + i), load(bias + i))); });
+// rows[r][i] = compute(activation, r, i). The activation is chosen once, outside the loops.
+template <class Compute>
+HWY_INLINE void fill_activated(Rows rows, Activation activation, const Compute& compute) {
+  const auto run = [&](auto kind) HWY_ATTR {
+    const auto function = [](Floats x) HWY_ATTR { return activate<decltype(kind)::value>(x); };
+    for (std::size_t r = 0; r < rows.count; ++r)
+      fill(rows[r], rows.width, [&](std::size_t i) HWY_ATTR { return compute(function, r, i); });
+  };
+  switch (activation) {
+    case Activation::none:
+      return run(std::integral_constant<Activation, Activation::none>());
+    case Activation::gelu_tanh:
+      return run(std::integral_constant<Activation, Activation::gelu_tanh>());
+    case Activation::gelu_erf:
+      return run(std::integral_constant<Activation, Activation::gelu_erf>());
+    case Activation::relu:
+      return run(std::integral_constant<Activation, Activation::relu>());
+    case Activation::silu:
+      return run(std::integral_constant<Activation, Activation::silu>());
   }
 }
 
-void add_bias(Rows rows, const float* bias, Activation activation) {
-  switch (activation) {
-    case Activation::none:
-      return add_bias_then<Activation::none>(rows, bias);
-    case Activation::gelu_tanh:
-      return add_bias_then<Activation::gelu_tanh>(rows, bias);
-    case Activation::gelu_erf:
-      return add_bias_then<Activation::gelu_erf>(rows, bias);
-    case Activation::relu:
-      return add_bias_then<Activation::relu>(rows, bias);
-    case Activation::silu:
-      return add_bias_then<Activation::silu>(rows, bias);
-  }
+[[gnu::flatten]] void add_bias(Rows rows, const float* bias, Activation activation) {
+  fill_activated(rows, activation, [=](auto function, std::size_t r, std::size_t i) HWY_ATTR {
+    return function(hn::Add(load(rows[r] + i), load(bias + i)));
+  });
+}
+
+[[gnu::flatten]] void gate(Rows gates, Rows values, Activation activation) {
+  fill_activated(gates, activation, [=](auto function, std::size_t r, std::size_t i) HWY_ATTR {
+    return hn::Mul(function(load(gates[r] + i)), load(values[r] + i));
+  });
 }
 
 // The variance takes a pass of its own: E[x^2] - E[x]^2 cancels badly where the mean is large.
-void layer_norm(Rows in, const float* gain, const float* bias, float epsilon, Rows out) {
+void normalize(NormKind kind, Rows in, const float* gain, const float* bias, float epsilon, Rows out) {
   const auto width = static_cast<float>(in.width);
   for (std::size_t r = 0; r < in.count; ++r) {
     const float* row = in[r];
-    const Floats mean = splat(sum(in.width, [&](std::size_t i) HWY_ATTR { return load(row + i); }) / width);
+    const auto value = [&](std::size_t i) HWY_ATTR { return load(row + i); };
+    const Floats mean = splat(kind == NormKind::rms ? 0 : sum(in.width, value) / width);
     const auto centred = [&](std::size_t i) HWY_ATTR { return hn::Sub(load(row + i), mean); };
     const float squares =
         sum(in.width, [&](std::size_t i) HWY_ATTR { return hn::Mul(centred(i), centred(i)); });
@@ -126,19 +126,7 @@ void layer_norm(Rows in, const float* gain, const float* bias, float epsilon, Ro
   }
 }
 
-void causal_exponentials(Rows scores, std::size_t first_length, float scale, float* sums) {
-  for (std::size_t r = 0; r < scores.count; ++r) {
-    float* row = scores[r];
-    const std::size_t length = first_length + r;
-    const Floats most = splat(maximum(row, length));
-    fill(row, length,
-         [&](std::size_t i) HWY_ATTR { return decay(hn::Mul(hn::Sub(load(row + i), most), splat(scale))); });
-    sums[r] = sum(length, [&](std::size_t i) HWY_ATTR { return load(row + i); });
-    std::fill(row + length, row + scores.width, 0.0F);
-  }
-}
-
-constexpr LayerKernels kLayerKernels = {layer_norm, add_bias, causal_exponentials};
+constexpr LayerKernels kLayerKernels = {normalize, add_bias, gate};
 
 }  // namespace
 }  // namespace tessera::HWY_NAMESPACE

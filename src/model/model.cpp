@@ -1,31 +1,69 @@
 #include "model/model.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "base/error.h"
 #include "base/input_file.h"
 #include "hub/hub_cache.h"
-#include "model/checkpoint.h"
 #include "model/decoder.h"
 #include "model/families/families.h"
+#include "model/sources/sources.h"
 
 namespace tessera {
+namespace {
 
-std::unique_ptr<Model> open_model(const std::string& name, Precision precision) {
-  const std::filesystem::path folder = resolve_model_path(name);
-  const std::string config_path = folder / "config.json";
+struct Checkpoint {
+  DecoderConfig config;
+  Weights weights;
+};
+
+Checkpoint open_gguf(const std::string& path) {
+  const GgufFile file(path);
+  Weights weights = read_gguf_weights(file);
+  DecoderConfig config = gguf_config(file, weights);
+  return {std::move(config), std::move(weights)};
+}
+
+Checkpoint open_folder(const std::string& folder) {
+  const std::string config_path = std::filesystem::path(folder) / "config.json";
   if (!std::filesystem::exists(config_path)) {
     refuse_pickle(folder);
-    fail("{}: not a folder with a config.json; give {} one that transformers' save_pretrained() wrote", name,
-         setting("model"));
+    fail(
+        "{}: not a folder with a config.json; give {} one that transformers' save_pretrained() wrote, or a "
+        "GGUF file",
+        folder, setting("model"));
   }
-  const MappedFile file(config_path, kMaxSettingsBytes);
-  const DecoderConfig config =
-      with_place(config_path, [&] { return read_decoder_config(ConfigFile(file.bytes())); });
-  const Checkpoint checkpoint(folder);
-  ModelInfo info{folder, checkpoint.paths(), config.vocabulary, config.positions, config.bos_token};
-  info.files.push_back(config_path);
-  return std::make_unique<Decoder>(std::move(info), config, checkpoint, model_precision(precision));
+  const ConfigFile file = ConfigFile::read(config_path);
+  DecoderConfig config = with_place(config_path, [&] { return read_decoder_config(file); });
+  Weights weights = read_checkpoint(folder, config);
+  weights.add_file(config_path);
+  return {std::move(config), std::move(weights)};
+}
+
+bool is_gguf(const std::string& path) {
+  return std::filesystem::is_regular_file(path) &&
+         (path.ends_with(".gguf") || looks_like_gguf(MappedFile(path).bytes()));
+}
+
+}  // namespace
+
+std::unique_ptr<Model> open_model(const std::string& name, Precision precision) {
+  const std::string path = resolve_model_path(name);
+  const bool adapted = has_adapter(path);
+  const std::string base = adapted ? base_of_adapter(path) : path;
+  auto [config, weights] = !adapted && is_gguf(path) ? open_gguf(path) : open_folder(base);
+  if (config.fit_to_weights != nullptr) config.fit_to_weights(config, weights);
+  if (adapted) apply_adapter(path, config, weights);
+  ModelInfo info{.path = path,
+                 .base_path = base,
+                 .files = weights.files(),
+                 .vocabulary = config.vocabulary,
+                 .positions = config.positions,
+                 .default_window = std::min(config.positions, config.max_default_window),
+                 .bos_token = config.bos_token,
+                 .logit_softcap = config.logit_softcap};
+  return std::make_unique<Decoder>(std::move(info), std::move(config), weights, precision);
 }
 
 }  // namespace tessera

@@ -23,11 +23,14 @@ constexpr Precision model_precision(Precision asked) {
 }
 
 struct ModelInfo {
-  std::string folder;
+  std::string path;                // a folder or a GGUF file
+  std::string base_path;           // of an adapter's base model; otherwise the same
   std::vector<std::string> files;  // those that are read
   std::size_t vocabulary = 0;
   std::size_t positions = 0;  // the longest sequence
+  std::size_t default_window = 0;
   std::optional<std::uint32_t> bos_token;
+  float logit_softcap = 0;  // the scorer applies it; 0 for none
 };
 
 class Model {
@@ -44,8 +47,8 @@ class Model {
   virtual MatrixView forward(const Batch& batch, ThreadPool& pool) = 0;
 };
 
-// `name` is a folder or a hub name. This checks the whole checkpoint, but is quick: the weights are not read
-// before the first forward().
+// `name` is a checkpoint's or an adapter's folder, a hub name, or a GGUF file. This checks the whole
+// checkpoint, but is quick: the weights are not read before the first forward().
 std::unique_ptr<Model> open_model(const std::string& name, Precision precision);
 
 }  // namespace tessera

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 
 #include "base/arithmetic.h"
 #include "base/buffer.h"
@@ -22,12 +21,6 @@ struct Rows {
   Rows columns(std::size_t first, std::size_t size) const { return {data + first, count, size, stride}; }
   MatrixView view() const { return MatrixView::of(data, count, width, stride); }
 };
-
-// Copies the chosen rows of `from` to `out`, and returns that.
-inline Rows gather(Rows from, std::span<const std::uint32_t> rows, Rows out) {
-  for (std::size_t i = 0; i < rows.size(); ++i) std::copy_n(from[rows[i]], from.width, out[i]);
-  return out;
-}
 
 class RowBuffer {
  public:

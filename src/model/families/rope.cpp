@@ -1,0 +1,120 @@
+// RoPE's frequencies, and the ways of scaling them to a longer context than the model first had.
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "base/error.h"
+#include "model/families/families.h"
+
+namespace tessera {
+namespace {
+
+constexpr double kFullTurn = 2 * std::numbers::pi;
+
+// Each scaling slows a frequency by `factor`, or keeps it, or does a share of both.
+void slow_down(float& frequency, double factor, double share) {
+  frequency = static_cast<float>(frequency * (share / factor + 1 - share));
+}
+
+// The share goes by how many turns a pair makes within the original context.
+void scale_as_llama3(const ConfigFile& parameters, double context, Rope& rope) {
+  const double low = parameters.positive("low_freq_factor");
+  const double high = parameters.positive("high_freq_factor");
+  if (high < low) fail("high_freq_factor is below low_freq_factor; correct one");
+  for (float& frequency : rope.frequencies) {
+    const double turns = context * frequency / kFullTurn;
+    const double share = turns >= high ? 0 : std::min(1.0, (high - turns) / (high - low));
+    slow_down(frequency, parameters.positive("factor"), share);
+  }
+}
+
+// YaRN's share grows with the pair's number, from the pair that makes beta_fast turns to that with beta_slow.
+void scale_as_yarn(const ConfigFile& parameters, double context, double factor, Rope& rope) {
+  const auto pairs = static_cast<double>(rope.frequencies.size());
+  const auto pair_with = [&](double turns) {
+    return pairs * std::log(context / (turns * kFullTurn)) / std::log(parameters.positive("rope_theta"));
+  };
+  const bool truncate = parameters.flag("truncate", true);
+  const double fast = pair_with(parameters.positive("beta_fast", 32));
+  const double slow = pair_with(parameters.positive("beta_slow", 1));
+  const double first = std::max(truncate ? std::floor(fast) : fast, 0.0);
+  const double last = std::min(truncate ? std::ceil(slow) : slow, 2 * pairs - 1);
+  const double length = first == last ? 0.001 : last - first;
+  for (std::size_t i = 0; i < rope.frequencies.size(); ++i)
+    slow_down(rope.frequencies[i], factor, std::clamp((static_cast<double>(i) - first) / length, 0.0, 1.0));
+
+  const auto gain = [&](double weight) { return 1 + 0.1 * weight * std::log(std::max(factor, 1.0)); };
+  const double above = parameters.positive("mscale", 0);
+  const double below = parameters.positive("mscale_all_dim", 0);
+  const double usual = above != 0 && below != 0 ? gain(above) / gain(below) : gain(1);
+  rope.magnitude = static_cast<float>(parameters.positive("attention_factor", usual));
+}
+
+// Within the original context, where short_factor applies.
+void scale_as_longrope(const ConfigFile& parameters, double context, double factor, Rope& rope) {
+  const auto* factors = parameters.find("short_factor");
+  const auto is_positive = [](const nlohmann::json& value) { return value.is_number() && value > 0; };
+  if (factors == nullptr || !factors->is_array() || factors->size() != rope.frequencies.size() ||
+      !std::ranges::all_of(*factors, is_positive)) {
+    fail("short_factor is not a list of {} positive numbers; correct it", rope.frequencies.size());
+  }
+  for (std::size_t i = 0; i < factors->size(); ++i) slow_down(rope.frequencies[i], (*factors)[i], 1);
+  const double usual = factor <= 1 ? 1 : std::sqrt(1 + std::log(factor) / std::log(context));
+  rope.magnitude = static_cast<float>(parameters.positive("attention_factor", usual));
+}
+
+}  // namespace
+
+ConfigFile rope_parameters(const ConfigFile& file) {
+  nlohmann::json parameters = file.section("rope_scaling").json();
+  if (parameters.empty()) {
+    parameters = file.section("rope_parameters").json();
+  } else if (file.has("rope_parameters") && parameters != *file.find("rope_parameters")) {
+    fail("rope_scaling and rope_parameters differ; put all of RoPE's settings in one");
+  }
+  if (const auto* context = file.find("original_max_position_embeddings"))
+    parameters["original_max_position_embeddings"] = *context;
+  return ConfigFile(parameters)
+      .with_defaults({{"rope_theta", file.positive("rope_theta", 10000)},
+                      {"partial_rotary_factor", file.fraction("partial_rotary_factor", 1)}});
+}
+
+Rope read_rope(const ConfigFile& parameters, DecoderConfig& config, PartialRope partial) {
+  const std::string type = parameters.text("rope_type", parameters.text("type", "default"));
+  const double share = parameters.fraction("partial_rotary_factor", 1);
+  if (share != 1 && partial == PartialRope::refused)
+    fail_unsupported("partial_rotary_factor in this architecture");
+  const auto dimensions = static_cast<std::size_t>(static_cast<double>(config.head_width) * share);
+  if (dimensions % 2 != 0) fail_unsupported(fmt::format("RoPE on {} dimensions, an odd number,", dimensions));
+
+  // Each step is rounded to f32, as in transformers.
+  Rope rope;
+  const auto theta = static_cast<float>(parameters.positive("rope_theta"));
+  for (std::size_t i = 0; i < dimensions; i += 2)
+    rope.frequencies.push_back(1 / std::pow(theta, static_cast<float>(i) / static_cast<float>(dimensions)));
+
+  const std::size_t original = parameters.size("original_max_position_embeddings", config.positions);
+  const auto context = static_cast<double>(original);
+  const double factor = parameters.positive("factor", static_cast<double>(config.positions) / context);
+  if (type == "linear") {
+    for (float& frequency : rope.frequencies) slow_down(frequency, parameters.positive("factor"), 1);
+  } else if (type == "llama3") {
+    scale_as_llama3(parameters, context, rope);
+  } else if (type == "yarn") {
+    scale_as_yarn(parameters, context, factor, rope);
+  } else if (type == "longrope") {
+    // Past the original context, a token's angles would depend on how many tokens follow it.
+    scale_as_longrope(parameters, context, factor, rope);
+    config.positions = std::min(config.positions, original);
+  } else if (type != "default" &&
+             type != "dynamic") {  // "dynamic" changes nothing within the model's positions
+    fail_unsupported(fmt::format("rope_type \"{}\"", type));
+  }
+  parameters.refuse_all_but({"attention_factor", "beta_fast", "beta_slow", "factor", "finetuned",
+                             "high_freq_factor", "long_factor", "low_freq_factor", "mscale", "mscale_all_dim",
+                             "original_max_position_embeddings", "partial_rotary_factor", "rope_theta",
+                             "rope_type", "short_factor", "truncate", "type"});
+  return rope;
+}
+
+}  // namespace tessera

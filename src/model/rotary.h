@@ -1,0 +1,35 @@
+// Rotary position embeddings (RoPE): pairs of a head's dimensions turn by angles that grow with the position.
+#pragma once
+
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+namespace tessera {
+
+struct Rope {
+  std::vector<float> frequencies;  // radians a position, for each pair. Later dimensions stay as they are.
+  float magnitude = 1;
+  bool adjacent_pairs = false;  // dimension 2i goes with 2i + 1, and not i with i + pairs
+};
+
+class RotaryTable {
+ public:
+  explicit RotaryTable(Rope rope) : rope_(std::move(rope)) {}
+
+  // Makes the table cover at least this many positions.
+  void extend(std::size_t positions);
+
+  void rotate(float* head, std::size_t position) const;
+
+ private:
+  struct Turn {
+    float cos;
+    float sin;
+  };
+
+  Rope rope_;
+  std::vector<Turn> turns_;  // [position, pair]
+};
+
+}  // namespace tessera

@@ -1,0 +1,182 @@
+// LoRA adapters as peft saves them. The base's matrices stay as they are, and each update is computed beside
+// its matrix. Whole tensors in the adapter (modules_to_save, trained biases) replace the base's.
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+
+#include "base/error.h"
+#include "hub/hub_cache.h"
+#include "model/config_file.h"
+#include "model/sources/sources.h"
+#include "tensor/array_file.h"
+
+namespace tessera {
+namespace {
+
+constexpr std::string_view kDownEnding = ".lora_A.weight";
+constexpr std::string_view kUpEnding = ".lora_B.weight";
+
+std::string adapter_config_path(const std::string& folder) {
+  return std::filesystem::path(folder) / "adapter_config.json";
+}
+
+std::string adapter_weights_path(const std::string& folder) {
+  return std::filesystem::path(folder) / "adapter_model.safetensors";
+}
+
+// peft gains variants with every release, so any field that is not known to be harmless is refused.
+void refuse_variants(const ConfigFile& file) {
+  const auto require = [&](std::string_view name, std::initializer_list<nlohmann::json> allowed) {
+    if (!file.has(name) || std::ranges::find(allowed, *file.find(name)) != allowed.end()) return;
+    fail_unsupported(fmt::format("{} {}", name, file.find(name)->dump()));
+  };
+  require("peft_type", {"LORA"});
+  require("task_type", {"CAUSAL_LM"});
+  // The others, such as PiSSA, change the base's weights as they start.
+  require("init_lora_weights", {true, false, "gaussian", "eva", "orthogonal"});
+  file.refuse_all_but({"alpha_pattern",
+                       "auto_mapping",
+                       "base_model_name_or_path",
+                       "bias",
+                       "eva_config",
+                       "exclude_modules",
+                       "fan_in_fan_out",
+                       "inference_mode",
+                       "init_lora_weights",
+                       "layers_pattern",
+                       "layers_to_transform",
+                       "lora_alpha",
+                       "lora_dropout",
+                       "megatron_core",
+                       "modules_to_save",
+                       "peft_type",
+                       "peft_version",
+                       "qalora_group_size",
+                       "r",
+                       "rank_pattern",
+                       "revision",
+                       "runtime_config",
+                       "target_modules",
+                       "task_type",
+                       "use_rslora"});
+}
+
+bool ends_in_modules(std::string_view module, std::string_view ending) {
+  return module == ending || module.ends_with(fmt::format(".{}", ending));
+}
+
+// The key of rank_pattern or alpha_pattern that names the module. They are regular expressions, but nearly
+// always plain names.
+std::optional<std::string> pattern_for(const ConfigFile& patterns, std::string_view module) {
+  std::optional<std::string> found;
+  for (const auto& pattern : patterns.json().items()) {
+    const std::string& key = pattern.key();
+    const bool whole = key.starts_with('^');
+    const std::string name = key.substr(whole ? 1 : 0);
+    if (name.find_first_of("\\^$*+?()[]{}|") != name.npos)
+      fail_unsupported(fmt::format("the pattern {}", key));
+    if (whole ? module != name : !ends_in_modules(module, name)) continue;
+    if (found && patterns.json()[*found] != pattern.value()) {
+      fail("the patterns {} and {} both match {}; keep one", *found, key, module);
+    }
+    found = key;
+  }
+  return found;
+}
+
+float scale_of(const ConfigFile& file, std::string_view module, const Tensor& down) {
+  const auto setting_for = [&](const char* patterns, const char* name) {
+    const ConfigFile section = file.section(patterns);
+    const std::optional<std::string> key = pattern_for(section, module);
+    return key ? section.positive(*key) : file.positive(name, 8);
+  };
+  const auto is_module = [&](const nlohmann::json& target) {
+    return target.is_string() && ends_in_modules(module, target.get<std::string>());
+  };
+  const auto* targets = file.find("target_modules");
+  if (targets != nullptr && targets->is_array() && std::ranges::none_of(*targets, is_module)) {
+    fail("target_modules lacks {}, which the weights adapt; save the adapter again", module);
+  }
+  const double rank = setting_for("rank_pattern", "r");
+  if (down.shape.size() != 2 || static_cast<double>(down.shape[0]) != rank) {
+    fail("r is {}, but {} has shape {}; save the adapter again", rank, down.place, format_shape(down.shape));
+  }
+  return static_cast<float>(setting_for("alpha_pattern", "lora_alpha") /
+                            (file.flag("use_rslora", false) ? std::sqrt(rank) : rank));
+}
+
+// The name that a tensor or module has in the base model.
+std::string unwrapped(std::string name) {
+  for (const std::string_view wrapper : {"base_model.model.", "base_layer.", "_orig_mod."}) {
+    if (const std::size_t at = name.find(wrapper); at != name.npos) name.erase(at, wrapper.size());
+  }
+  return name;
+}
+
+}  // namespace
+
+bool has_adapter(const std::string& folder) {
+  return std::filesystem::exists(adapter_config_path(folder)) ||
+         std::filesystem::exists(adapter_weights_path(folder));
+}
+
+std::string base_of_adapter(const std::string& folder) {
+  if (has_checkpoint(folder)) return folder;
+  const std::string path = adapter_config_path(folder);
+  const ConfigFile file = ConfigFile::read(path);
+  return with_place(path, [&] {
+    const std::string name = file.text("base_model_name_or_path", "");
+    if (name.empty()) fail("base_model_name_or_path is empty; fill it in");
+    std::string base = with_place("its base model", [&] { return resolve_model_path(name); });
+    const std::string revision = file.text("revision", "main");
+    if (base != name && revision != "main" && !base.ends_with(revision)) {
+      fail("the base has the revision {}; download it, and put its folder in base_model_name_or_path",
+           revision);
+    }
+    if (has_adapter(base)) fail("the base {} has an adapter of its own; merge that into it first", base);
+    return base;
+  });
+}
+
+void apply_adapter(const std::string& folder, DecoderConfig& config, Weights& weights) {
+  const std::string config_path = adapter_config_path(folder);
+  const ConfigFile settings = ConfigFile::read(config_path);
+  with_place(config_path, [&] { refuse_variants(settings); });
+  const std::string path = adapter_weights_path(folder);
+  if (const std::string pickle = std::filesystem::path(path).replace_extension(".bin");
+      !std::filesystem::exists(path) && std::filesystem::exists(pickle)) {
+    refuse_pickle(pickle);
+  }
+  const ArrayFile file(path);
+  if (file.names().empty()) fail("{}: holds no weights; save the adapter again", path);
+  weights.add_file(config_path);
+  weights.add_file(path);
+
+  // peft unties a head from embeddings that it replaces, so each of the two needs a name of its own.
+  const std::string embeddings = config.names.token_embeddings + ".weight";
+  const std::string head = config.names.head + ".weight";
+  for (const auto& [from, to] : {std::pair(embeddings, head), std::pair(head, embeddings)}) {
+    if (config.tied_head && !weights.contains(to))
+      weights.add(to, {[tensor = weights.peek(from)] { return tensor; }});
+  }
+
+  for (const std::string& stored : file.names()) {
+    const Tensor tensor = file.get(stored);
+    if (stored.ends_with(kDownEnding) || stored.ends_with(kUpEnding)) {
+      const std::string stem = stored.substr(0, stored.size() - kDownEnding.size());
+      LowRank update{file.get(stem + std::string(kDownEnding)), file.get(stem + std::string(kUpEnding))};
+      update.scale =
+          with_place(config_path, [&] { return scale_of(settings, unwrapped(stem), update.down); });
+      weights.adapt(weight_name(unwrapped(stem), config.names), std::move(update));
+    } else if (stored.find(".lora_") != std::string::npos) {
+      fail("{}: this kind of LoRA is not supported; merge it with peft's merge_and_unload()", tensor.place);
+    } else {
+      const std::string name = weight_name(unwrapped(stored), config.names);
+      // Fine-tuning often adds tokens, and then saves the larger embeddings with the adapter.
+      if (name == embeddings && tensor.shape.size() == 2) config.vocabulary = tensor.shape[0];
+      weights.replace(name, {[tensor] { return tensor; }});
+    }
+  }
+}
+
+}  // namespace tessera

@@ -1,0 +1,61 @@
+#include "model/weights.h"
+
+#include "base/error.h"
+
+namespace tessera {
+
+void Weights::add(const std::string& name, Entry entry) {
+  if (!entries_.emplace(name, std::move(entry)).second) {
+    fail("{}: has the weight {} twice; download or save the checkpoint again", place_, name);
+  }
+}
+
+Tensor Weights::peek(std::string_view name) const {
+  const auto found = entries_.find(name);
+  if (found == entries_.end()) {
+    fail("{}: has no weight {}; check that {} and the weights belong together", place_, name, config_name_);
+  }
+  return found->second.get();
+}
+
+Tensor Weights::take(std::string_view name, const Shape& shape) {
+  Tensor weight = peek(name);
+  check(weight, shape);
+  entries_.find(name)->second.must_be_used = false;
+  return weight;
+}
+
+std::optional<LowRank> Weights::take_update(const std::string& module, std::size_t inputs,
+                                            std::size_t outputs) {
+  const auto taken = updates_.extract(module);
+  if (taken.empty()) return std::nullopt;
+  const LowRank& update = taken.mapped();
+  check(update.down, {update.down.shape[0], inputs});
+  check(update.up, {outputs, update.down.shape[0]});
+  return update;
+}
+
+void Weights::check(const Tensor& weight, const Shape& shape) const {
+  if (!is_real(weight.type) && !is_quantized(weight.type)) {
+    fail("{}: holds {}; save the model in f32, f16 or bf16", weight.place, name_of(weight.type));
+  }
+  if (weight.shape != shape) {
+    fail("{0}: has shape {1} where {2} implies {3}; check that {2} and the weights belong together",
+         weight.place, format_shape(weight.shape), config_name_, format_shape(shape));
+  }
+}
+
+void Weights::refuse_unused() const {
+  for (const auto& [name, entry] : entries_) {
+    if (!entry.must_be_used) continue;
+    fail("{}: is no part of the model that {} describes; check that they belong together", entry.get().place,
+         config_name_);
+  }
+  if (updates_.empty()) return;
+  fail(
+      "{}: adapts no matrix of this model's layers; check its base, or merge it with peft's "
+      "merge_and_unload()",
+      updates_.begin()->second.down.place);
+}
+
+}  // namespace tessera

@@ -1,0 +1,64 @@
+// A model's tensors by name, whichever files they come from. Those in sources/ fill it in, and the decoder
+// takes what it needs. It then refuses what is left over, so that no weight is ignored in silence.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "tensor/tensor.h"
+
+namespace tessera {
+
+// A LoRA update: a module's matrix gains scale * up * down.
+struct LowRank {
+  Tensor down;  // [rank, inputs]
+  Tensor up;    // [outputs, rank]
+  float scale;
+};
+
+class Weights {
+ public:
+  struct Entry {
+    std::function<Tensor()> get;  // fails for a type that cannot be read
+    bool must_be_used = true;
+  };
+
+  // For messages: where the weights are, and what gives their sizes.
+  Weights(std::string place, std::string config_name)
+      : place_(std::move(place)), config_name_(std::move(config_name)) {}
+
+  void add_file(std::string path) { files_.push_back(std::move(path)); }
+  const std::vector<std::string>& files() const { return files_; }
+
+  // add() fails if the name is there already, and replace() does not.
+  void add(const std::string& name, Entry entry);
+  void replace(const std::string& name, Entry entry) { entries_[name] = std::move(entry); }
+  void adapt(const std::string& module, LowRank update) { updates_.emplace(module, std::move(update)); }
+
+  bool contains(std::string_view name) const { return entries_.contains(name); }
+
+  // Fails unless the weight is there. It keeps its file mapped.
+  Tensor peek(std::string_view name) const;
+
+  // Also fails unless the weight holds real numbers and has that shape.
+  Tensor take(std::string_view name, const Shape& shape);
+  std::optional<LowRank> take_update(const std::string& module, std::size_t inputs, std::size_t outputs);
+
+  void refuse_unused() const;
+
+ private:
+  void check(const Tensor& weight, const Shape& shape) const;
+
+  std::string place_;
+  std::string config_name_;
+  std::vector<std::string> files_;
+  std::map<std::string, Entry, std::less<>> entries_;
+  std::map<std::string, LowRank> updates_;
+};
+
+}  // namespace tessera
