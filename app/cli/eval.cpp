@@ -10,13 +10,15 @@ Command eval_command() {
   auto& options = command.keep<EvalOptions>();
 
   command.group("Model");
-  command.option("--model", "DIR|HUB-NAME", options.model, "A GPT-2 checkpoint: config.json and safetensors")
+  command
+      .option("--model", "PATH|HUB-NAME", options.model,
+              "A checkpoint's folder, a LoRA adapter's folder, or a GGUF file")
       .required();
 
   command.group("Protocol");
   command
       .option("--window", "N", options.task.window,
-              "The most tokens that the model sees (default: its own limit)")
+              "The most tokens that the model sees (default: its limit, up to 4096)")
       .between(1, UINT32_MAX);
   command
       .option("--stride", "S", options.task.stride,
@@ -24,6 +26,10 @@ Command eval_command() {
       .between(1, UINT32_MAX)
       .answers("protocol");
   command.flag("--last-word", options.task.last_word, "Score only each document's last word, as for LAMBADA")
+      .answers("protocol");
+  command
+      .flag("--llama-cpp", options.task.llama_cpp,
+            "Score as llama-perplexity does: the second half of each window of 512")
       .answers("protocol");
   command
       .option("--choice-delimiter", "STRING", options.task.choice_delimiter,
@@ -44,6 +50,7 @@ Command eval_command() {
 
   command.examples = {"tessera eval --model openai-community/gpt2 --stride 1024 wikitext2-test.txt",
                       "tessera eval --model openai-community/gpt2 --last-word lambada-test.jsonl",
+                      "tessera eval --model model-Q4_K_M.gguf --llama-cpp wikitext2-test.txt",
                       "tessera eval --model ./checkpoint --debug-file losses.html notes.txt"};
   command.run = [&](const CommandContext& context) { run_eval(options, sharding, context); };
   return command;

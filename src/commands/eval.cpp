@@ -20,12 +20,13 @@ void check_options(const eval::Task& task) {
 
 shards::Fingerprint fingerprint_of(const eval::Plan& plan, const eval::Evaluator& evaluator,
                                    Precision precision, ThreadPool& pool) {
-  const auto& [input, ids, format, dtype, bos_id, window, stride, last_word, choice_delimiter, top_k] =
-      plan.task();
+  const auto& [input, ids, format, dtype, bos_id, window, stride, last_word, llama_cpp, choice_delimiter,
+               top_k] = plan.task();
   shards::Fingerprint print;
   print.add_options(bos_id, ids, format, dtype, plan.window(), stride, last_word, choice_delimiter);
   print.add_options(precision);
   if (top_k) print.add_options(*top_k);
+  if (llama_cpp || plan.vocabulary().adds_bos) print.add_options(llama_cpp, plan.vocabulary().adds_bos);
   add_tokenizer(print, evaluator.tokenizer_options());
   print.add_inputs(evaluator.model().files);
   if (ids) {
@@ -46,9 +47,12 @@ void run_eval(EvalOptions options, const ShardOptions& sharding, const CommandCo
   eval::Evaluator evaluator(open_model(options.model, options.precision), options.tokenizer,
                             options.precision, context);
   const eval::Plan plan = evaluator.plan(options.task);
-  const EvalHead head{options.model, options.task.last_word, evaluator.tokenizer_options(),
+  const EvalHead head{options.model,
+                      options.task.last_word,
+                      evaluator.tokenizer_options(),
                       static_cast<std::uint32_t>(evaluator.model().vocabulary),
-                      options.task.top_k.has_value()};
+                      options.task.top_k.has_value(),
+                      plan.window()};
   const auto work = [&](const shards::ByteSink& add_record) {
     evaluator.evaluate(plan, placement.cell.rows,
                        [&](const eval::ScoredUnit& scored) { add_record(record_of(scored)); });

@@ -1,5 +1,6 @@
 #include "commands/scoring_outputs.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace tessera {
@@ -30,10 +31,14 @@ void ScoringOutputs::flush() {
   if (wants_documents()) per_document_->write(std::exchange(unwritten_lines_, {}));
 }
 
-void ScoringOutputs::finish(const views::SummaryFields& summary) {
+void ScoringOutputs::finish(const views::SummaryFields& summary, std::span<const std::string_view> leading) {
   flush();
-  const std::vector<views::Figure> figures = views::figures_of(summary);
+  std::vector<views::Figure> figures = views::figures_of(summary);
   if (debug_file_) debug_file_->finish(figures);
+  if (summary_.is_terminal()) {
+    std::ranges::stable_sort(
+        figures, {}, [&](const views::Figure& figure) { return std::ranges::find(leading, figure.name); });
+  }
   summary_.write(json_ ? views::summary_json(summary) : views::summary_lines(figures, false));
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 
 #include "base/color.h"
@@ -30,7 +31,8 @@ class ScoringOutputs {
   void add_document(std::uint64_t document, views::SummaryFields fields);
   void flush();
 
-  void finish(const views::SummaryFields& summary);
+  // On a terminal the `leading` fields come first. Files and pipes keep the order that scripts know.
+  void finish(const views::SummaryFields& summary, std::span<const std::string_view> leading = {});
 
  private:
   bool json_;

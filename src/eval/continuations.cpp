@@ -57,6 +57,12 @@ Joined encode_joined(std::string_view text, std::size_t join, Encoder& encoder) 
   return apart;
 }
 
+// A context from a chat template may have its BOS already.
+bool needs_bos(const Joined& joined, const ContinuationRules& rules) {
+  return joined.context_tokens == 0 || (rules.always_bos && joined.ids[0] != rules.bos_token());
+}
+
+// BOS is the oldest token of a context, and so the first to go.
 Passage fit_to_window(const Joined& joined, const ContinuationRules& rules) {
   Passage passage{.scored = joined.ids.size() - joined.context_tokens};
   if (passage.scored == 0) throw BadRecord("the continuation has no tokens to score; fill it in");
@@ -65,7 +71,7 @@ Passage fit_to_window(const Joined& joined, const ContinuationRules& rules) {
         "the continuation has {} tokens, and the window only {}; shorten it, or score it as a document",
         passage.scored, rules.window));
   }
-  if (joined.context_tokens == 0) passage.ids.push_back(rules.bos_token());
+  if (needs_bos(joined, rules) && joined.ids.size() <= rules.window) passage.ids.push_back(rules.bos_token());
   passage.ids.insert(passage.ids.end(), joined.ids.end() - std::min(joined.ids.size(), rules.window + 1),
                      joined.ids.end());
   return passage;
@@ -85,7 +91,7 @@ Unit continue_context(std::string_view context, std::span<const std::string> con
     const std::string text = std::string(context) + continuation;
     const Joined joined = encode_joined(text, join, encoder);
     unit.split_join |= joined.split;
-    unit.truncated |= joined.ids.size() > rules.window + 1;
+    unit.truncated |= joined.ids.size() + (needs_bos(joined, rules) ? 1 : 0) > rules.window + 1;
     if (rules.for_debug_file) {
       const std::size_t shown = unit.passages.empty() ? 0 : joined.context_tokens;
       unit.unscored.insert(unit.unscored.end(), joined.ids.begin() + shown,

@@ -13,7 +13,8 @@ namespace tessera::eval {
 
 struct ContinuationRules {
   std::size_t window;
-  std::function<TokenId()> bos_token;  // asked only where a context is empty
+  std::function<TokenId()> bos_token;  // asked only where it is needed
+  bool always_bos;                     // otherwise only an empty context gets it
   bool for_debug_file;
 };
 

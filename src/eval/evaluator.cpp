@@ -129,13 +129,17 @@ Evaluator::Evaluator(std::unique_ptr<Model> model, TokenizerOptions tokenizer, P
       context_(context) {
   const ModelInfo& info = model_->info();
   std::string& name = tokenizer_options_.name;
-  if (name.empty() && !tokenizer_files_in(info.path).empty()) name = info.path;
+  for (const std::string& path : {info.path, info.base_path}) {
+    if (name.empty() && !tokenizer_files_in(path).empty()) name = path;
+  }
   if (name.empty()) {
     nameless_ = nameless_vocabulary(info.vocabulary);
     return;
   }
   tokenizer_ = load_tokenizer(tokenizer_options_, context.log);
-  if (vocabulary().size() > info.vocabulary) {
+  // A few more are tokens that were added later, and the plan refuses them where they occur.
+  constexpr std::size_t kMaxAddedTokens = 4096;
+  if (vocabulary().size() > info.vocabulary + kMaxAddedTokens) {
     fail("{}: the tokenizer has {} tokens, and the model only {}; give {} the one that it was trained with",
          name, vocabulary().size(), info.vocabulary, setting("tokenizer"));
   }
@@ -147,10 +151,12 @@ std::vector<std::string> Evaluator::files() const {
 
 Metrics Evaluator::evaluate(const Plan& plan, Shard shard, const ScoredUnitSink& sink) {
   const std::optional<std::uint64_t> top_k = plan.task().top_k;
-  Runner runner(
-      *model_,
-      {.precision = model_precision(precision_), .softcap = model().logit_softcap, .details = top_k.has_value(), .top_k = top_k.value_or(0)},
-      context_, sink);
+  Runner runner(*model_,
+                {.precision = model_precision(precision_),
+                 .softcap = model().logit_softcap,
+                 .details = top_k.has_value(),
+                 .top_k = top_k.value_or(0)},
+                context_, sink);
   if (plan.can_read_twice()) {
     // A first reading costs next to nothing beside the model, and finds a bad record before hours are spent.
     std::uint64_t total = 0;
@@ -168,6 +174,10 @@ Metrics Evaluator::evaluate(const Plan& plan, Shard shard, const ScoredUnitSink&
   }
   runner.flush();
   context_.progress.finish();
+  if (plan.task().llama_cpp && shard.count == 1 && runner.metrics().totals.tokens == 0) {
+    context_.log.warn("no document fills a window of {} tokens; join them, or lower {}", plan.window(),
+                      setting("window"));
+  }
   return runner.metrics();
 }
 

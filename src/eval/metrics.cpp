@@ -39,13 +39,30 @@ void Metrics::add(const ScoredUnit& scored) {
 
   const std::span<const TargetScore> scores = scores_of(scored, unit.label);
   for (const TargetScore& score : scores) totals.add(score);
-  greedy += std::ranges::all_of(scores, &TargetScore::correct);
+  const auto tokens = static_cast<double>(scores.size());
+  const auto correct = static_cast<double>(std::ranges::count_if(scores, &TargetScore::correct));
+  greedy += correct == tokens;
+  tokens_squared_ += tokens * tokens;
+  tokens_by_correct_ += tokens * correct;
+  correct_squared_ += correct * correct;
   if (unit.protocol != Protocol::choices) return;
 
   std::vector<double> losses = passage_losses(scored);
   right += index_of_least(losses) == unit.label;
   for (std::size_t i = 0; i < losses.size(); ++i) losses[i] /= static_cast<double>(unit.choice_characters[i]);
   right_by_character += index_of_least(losses) == unit.label;
+}
+
+double Metrics::share_stderr(double share) const {
+  return documents < 2 ? NAN : std::sqrt(share * (1 - share) / static_cast<double>(documents - 1));
+}
+
+double Metrics::accuracy_stderr() const {
+  if (documents < 2) return NAN;
+  const double share = totals.accuracy();
+  const double squares = correct_squared_ - 2 * share * tokens_by_correct_ + share * share * tokens_squared_;
+  const auto units = static_cast<double>(documents);
+  return std::sqrt(std::max(squares, 0.0) * units / (units - 1)) / static_cast<double>(totals.tokens);
 }
 
 double Metrics::nll_per(std::uint64_t count) const {

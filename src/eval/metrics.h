@@ -9,7 +9,8 @@ namespace tessera::eval {
 // The summed loss of each passage.
 std::vector<double> passage_losses(const ScoredUnit& scored);
 
-struct Metrics {
+class Metrics {
+ public:
   ScoreTotals totals;  // of multiple choice, the right choice's tokens
   TextSize size;
   std::uint64_t documents = 0;
@@ -29,11 +30,22 @@ struct Metrics {
   double choice_accuracy() const { return share(right); }
   double choice_accuracy_norm() const { return share(right_by_character); }
 
+  // The standard errors of those shares, as lm-evaluation-harness gives them.
+  double share_stderr(double share) const;
+
+  // That of totals.accuracy(), with records as the units, since a record's tokens are not independent.
+  double accuracy_stderr() const;
+
  private:
   double share(std::uint64_t count) const {
     return static_cast<double>(count) / static_cast<double>(documents);
   }
   double nll_per(std::uint64_t count) const;
+
+  // Sums over units of the products of their counts of tokens and of right guesses.
+  double tokens_squared_ = 0;
+  double tokens_by_correct_ = 0;
+  double correct_squared_ = 0;
 };
 
 }  // namespace tessera::eval

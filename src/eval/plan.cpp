@@ -28,6 +28,10 @@ Plan::Plan(Task task, const ModelInfo& model, const Vocabulary& vocabulary, cons
     fail_usage("{} {} is above the window of {} and would skip text; lower it", setting("stride"),
                *task_.stride, window());
   }
+  if (task_.llama_cpp && window() < 3) {
+    fail_usage("{} scores nothing in a window of {}; raise {}", setting("llama_cpp"), window(),
+               setting("window"));
+  }
   if (task_.bos_id >= model.vocabulary) {
     fail_usage("{} {} is not among the model's {} tokens; correct it", setting("bos_id"), *task_.bos_id,
                model.vocabulary);
@@ -37,6 +41,16 @@ Plan::Plan(Task task, const ModelInfo& model, const Vocabulary& vocabulary, cons
          setting("tokenizer", "gpt2"));
   }
   inputs_ = task_.ids ? token_input(task_).files() : Corpus(task_.input).paths();
+}
+
+std::size_t Plan::window() const {
+  constexpr std::size_t kLlamaCppWindow = 512;
+  return task_.window.value_or(task_.llama_cpp ? std::min(kLlamaCppWindow, model_.positions)
+                                               : model_.default_window);
+}
+
+std::optional<TokenId> Plan::added_bos() const {
+  return vocabulary().adds_bos ? std::optional(bos_token()) : std::nullopt;
 }
 
 // The order is that of lm-evaluation-harness, with the model's own word between its two.
@@ -56,8 +70,24 @@ bool Plan::can_read_twice() const {
 }
 
 void Plan::for_each_unit(Log& log, const UnitSink& sink) const {
-  if (task_.ids) return read_token_units(*this, token_input(task_), log, sink);
-  read_text_units(*this, *tokenizer_, log, sink);
+  const UnitSink checked = [&](Unit&& unit) {
+    check_ids(unit);
+    sink(std::move(unit));
+  };
+  if (task_.ids) return read_token_units(*this, token_input(task_), log, checked);
+  read_text_units(*this, *tokenizer_, log, checked);
+}
+
+// A tokenizer may have gained tokens, such as [PAD], that the model has no row for.
+void Plan::check_ids(const Unit& unit) const {
+  for (const Passage& passage : unit.passages) {
+    const TokenId id = std::ranges::max(passage.ids);
+    if (id < model_.vocabulary) continue;
+    fail(
+        "{}: has only {} tokens, and document {} needs the id {}; remove that token, or resize the model's "
+        "embeddings",
+        model_.path, model_.vocabulary, unit.document, id);
+  }
 }
 
 }  // namespace tessera::eval

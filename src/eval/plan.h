@@ -22,12 +22,17 @@ class Plan {
   const Task& task() const { return task_; }
   const std::vector<std::string>& inputs() const { return inputs_; }
   const Vocabulary& vocabulary() const { return vocabulary_; }
-  std::size_t window() const { return task_.window.value_or(model_.positions); }
+  std::size_t window() const;
 
   // Fails if there is none.
   TokenId bos_token() const;
 
+  // BOS, if the tokenizer puts it before every text.
+  std::optional<TokenId> added_bos() const;
+
  private:
+  void check_ids(const Unit& unit) const;
+
   Task task_;
   const ModelInfo& model_;
   const Vocabulary& vocabulary_;

@@ -20,6 +20,7 @@ struct Task {
   std::optional<std::uint64_t> window;
   std::optional<std::uint64_t> stride;
   bool last_word = false;
+  bool llama_cpp = false;
   std::string choice_delimiter = " ";
 
   std::optional<std::uint64_t> top_k;  // asks for all that a debug file shows

@@ -15,6 +15,7 @@ namespace tessera::eval {
 namespace {
 
 WindowCutter make_cutter(const Plan& plan, const UnitSink& sink) {
+  if (plan.task().llama_cpp) return WindowCutter::halves(plan.window(), plan.added_bos(), sink);
   const std::optional<std::uint64_t> stride = plan.task().stride;
   return stride ? WindowCutter::strided(plan.window(), *stride, sink)
                 : WindowCutter::rolling(plan.window(), plan.bos_token(), sink);
@@ -28,6 +29,19 @@ std::uint64_t whole_number(const Document& record, std::string_view field) {
   return static_cast<std::uint64_t>(value);
 }
 
+// A number from 0, or a letter from A.
+std::size_t label_of(const Document& record, std::size_t choices) {
+  const std::string text =
+      record.value("label").type == JsonValue::Type::string ? record.string("label") : "";
+  const bool is_letter = text.size() == 1 && text[0] >= 'A' && text[0] <= 'Z';
+  const std::uint64_t label = is_letter ? text[0] - 'A' : whole_number(record, "label");
+  if (label >= choices) {
+    throw BadRecord(fmt::format("\"label\" is {}, but there are {} choices; count them from {}",
+                                is_letter ? text : std::to_string(label), choices, is_letter ? 'A' : '0'));
+  }
+  return label;
+}
+
 std::size_t count_characters(std::string_view text) {
   return text.size() - static_cast<std::size_t>(std::ranges::count_if(text, utf8::is_continuation));
 }
@@ -39,7 +53,8 @@ class TextReader {
         options_(plan.task()),
         tokenizer_(tokenizer),
         sink_(sink),
-        rules_{plan.window(), [&plan] { return plan.bos_token(); }, options_.top_k.has_value()} {}
+        rules_{plan.window(), [&plan] { return plan.bos_token(); }, plan.vocabulary().adds_bos,
+               options_.top_k.has_value()} {}
 
   // The model runs inside the sink and needs the real pool. Beside it, reading takes no time.
   void read(Log& log) {
@@ -60,8 +75,10 @@ class TextReader {
   void add_record(const Document& record) {
     const Protocol protocol = protocol_of(record);
     if (protocol == Protocol::documents) return add_document(record);
-    if (options_.stride)
-      fail_usage("{} is for documents, and these records have a context; drop it", setting("stride"));
+    if (options_.stride || options_.llama_cpp) {
+      fail_usage("{} is for documents, and these records have a context; drop it",
+                 setting(options_.stride ? "stride" : "llama_cpp"));
+    }
     Unit unit = protocol == Protocol::choices ? choices_of(record) : continuation_of(record);
     keep_to(protocol);
     unit.protocol = protocol;
@@ -135,11 +152,7 @@ class TextReader {
     std::vector<std::string> choices = record.strings("choices", kMaxChoices);
     if (choices.size() > kMaxChoices)
       throw BadRecord(fmt::format("more than {} choices; give fewer", kMaxChoices));
-    const std::uint64_t label = whole_number(record, "label");
-    if (label >= choices.size()) {
-      throw BadRecord(
-          fmt::format("\"label\" is {}, but there are {} choices; count them from 0", label, choices.size()));
-    }
+    const std::size_t label = label_of(record, choices.size());
     std::vector<std::size_t> characters;
     for (std::string& choice : choices) {
       characters.push_back(count_characters(choice));

@@ -6,22 +6,27 @@
 namespace tessera::eval {
 
 // A rolling window of W inputs is a passage of W + 1 ids, whose first is the last of the one before.
-WindowCutter WindowCutter::rolling(std::size_t window, TokenId begin, UnitSink sink) {
-  return {window + 1, window, begin, std::move(sink)};
+WindowCutter WindowCutter::rolling(std::size_t window, TokenId bos, UnitSink sink) {
+  return {Kind::rolling, window + 1, window, bos, std::move(sink)};
 }
 
 WindowCutter WindowCutter::strided(std::size_t window, std::size_t stride, UnitSink sink) {
-  return {window, stride, std::nullopt, std::move(sink)};
+  return {Kind::strided, window, stride, std::nullopt, std::move(sink)};
 }
 
-WindowCutter::WindowCutter(std::size_t length, std::size_t step, std::optional<TokenId> begin, UnitSink sink)
-    : length_(length), step_(step), begin_(begin), sink_(std::move(sink)) {
+WindowCutter WindowCutter::halves(std::size_t window, std::optional<TokenId> bos, UnitSink sink) {
+  return {Kind::halves, window, window, bos, std::move(sink)};
+}
+
+WindowCutter::WindowCutter(Kind kind, std::size_t length, std::size_t step, std::optional<TokenId> bos,
+                           UnitSink sink)
+    : kind_(kind), length_(length), step_(step), bos_(bos), sink_(std::move(sink)) {
   start_document();
 }
 
 void WindowCutter::start_document() {
   ids_.clear();
-  if (begin_) ids_.push_back(*begin_);
+  if (bos_) ids_.push_back(*bos_);
   start_ = 0;
   reached_ = ids_.size();
 }
@@ -48,8 +53,9 @@ void WindowCutter::add(std::span<const TokenId> ids, std::span<const TextSpan> s
 
 void WindowCutter::end_document(TextSize size) {
   const std::size_t end = ids_.size();
-  Unit unit = cut(begin_ ? end - std::min(end, length_) : start_, end);
-  unit.size = size;
+  Unit unit = cut(kind_ == Kind::rolling ? end - std::min(end, length_) : start_, end);
+  // A loss for each byte or word would mean nothing where half the text has no loss.
+  if (kind_ != Kind::halves) unit.size = size;
   sink_(std::move(unit));
   ++document_;
   start_document();
@@ -57,9 +63,11 @@ void WindowCutter::end_document(TextSize size) {
 
 Unit WindowCutter::cut(std::size_t start, std::size_t end) {
   const TokenId* ids = ids_.data();
-  const std::size_t first_scored = std::min(std::max(reached_, start + 1), end);
+  std::size_t first_scored = std::min(std::max(reached_, start + 1), end);
+  if (kind_ == Kind::halves) first_scored = end - start == length_ ? start + length_ / 2 + 1 : end;
   Unit unit{.document = document_, .unscored = {ids + reached_, ids + first_scored}};
   if (first_scored < end) unit.passages.push_back({{ids + start, ids + end}, end - first_scored});
+  if (first_scored < end && kind_ == Kind::halves && bos_) unit.passages[0].ids[0] = *bos_;
   unit.spans = std::exchange(spans_, {});
   unit.spans_origin = spans_origin_;
   return unit;

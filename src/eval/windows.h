@@ -13,11 +13,15 @@ namespace tessera::eval {
 
 class WindowCutter {
  public:
-  // lm-evaluation-harness's windows: `begin` predicts the first token, and every token is scored once.
-  static WindowCutter rolling(std::size_t window, TokenId begin, UnitSink sink);
+  // lm-evaluation-harness's windows: `bos` predicts the first token, and every token is scored once.
+  static WindowCutter rolling(std::size_t window, TokenId bos, UnitSink sink);
 
   // The Hugging Face guide's windows, which start `stride` apart.
   static WindowCutter strided(std::size_t window, std::size_t stride, UnitSink sink);
+
+  // llama-perplexity's windows: whole ones only, each scored past its middle. `bos` begins the document, and
+  // takes the place of each later window's first token.
+  static WindowCutter halves(std::size_t window, std::optional<TokenId> bos, UnitSink sink);
 
   // More of the current document. Spans are one an id, or always none, and count from its byte `origin`.
   void add(std::span<const TokenId> ids, std::span<const TextSpan> spans, std::uint64_t origin);
@@ -26,13 +30,16 @@ class WindowCutter {
   void end_document(TextSize size);
 
  private:
-  WindowCutter(std::size_t length, std::size_t step, std::optional<TokenId> begin, UnitSink sink);
+  enum class Kind : std::uint8_t { rolling, strided, halves };
+
+  WindowCutter(Kind kind, std::size_t length, std::size_t step, std::optional<TokenId> bos, UnitSink sink);
   void start_document();
   Unit cut(std::size_t start, std::size_t end);
 
+  Kind kind_;
   std::size_t length_;  // of a full passage
   std::size_t step_;
-  std::optional<TokenId> begin_;
+  std::optional<TokenId> bos_;
   UnitSink sink_;
 
   std::uint64_t document_ = 0;

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/input_file.h"
 #include "base/json_nesting.h"
+#include "base/python_json.h"
 #include "base/utf8.h"
 
 namespace tessera {
@@ -20,7 +21,7 @@ ConfigFile ConfigFile::parse(std::string_view text) {
   nlohmann::json json;
   refuse_deep_json(text);
   try {
-    json = nlohmann::json::parse(utf8::without_byte_order_mark(text));
+    json = nlohmann::json::parse(with_nonfinite_quoted(utf8::without_byte_order_mark(text)));
   } catch (const nlohmann::json::parse_error& error) {
     fail("byte {}: broken JSON; correct it, or download the checkpoint again", error.byte - 1);
   } catch (const nlohmann::json::out_of_range&) {

@@ -43,9 +43,9 @@ Linear::Linear(const DecoderConfig& config, Weights& weights, const std::string&
 
 void Linear::prepare(const MatmulBackend& backend, bool may_copy) {
   const MatmulBackend::Traits& traits = backend.traits();
-  const std::size_t stored_block = bytes_of(stored_.type, traits.depth_block * traits.panel_width);
-  if (may_copy && backend.panel_bytes(traits.depth_block) <= stored_block + stored_block / 4)
-    return pack(backend);
+  const std::size_t depth = std::min(traits.depth_block, matrix_.rows);
+  const std::size_t stored_panel = stored_bytes() / outputs() * traits.panel_width * depth / matrix_.rows;
+  if (may_copy && backend.panel_bytes(depth) <= stored_panel + stored_panel / 4) return pack(backend);
   packed_.pack_on_use(matrix_, backend);
 }
 

@@ -44,6 +44,7 @@ class Vocabulary {
   }
 
   std::optional<TokenId> bos;
+  bool adds_bos = false;
   std::optional<TokenId> eos;
   bool adds_leading_space = false;
 

@@ -6,6 +6,7 @@
 #include <random>
 #include <vector>
 
+#include "model/attention.h"
 #include "model/batch.h"
 #include "model/kernels.h"
 #include "model/model.h"
@@ -64,17 +65,27 @@ double plain_activation(Activation kind, double x) {
   }
 }
 
-double plain_normal(const std::vector<double>& row, std::size_t i, double epsilon) {
-  const double mean = std::accumulate(row.begin(), row.end(), 0.0) / row.size();
+double plain_normal(NormKind kind, const std::vector<double>& row, std::size_t i, double epsilon) {
+  const double mean = kind == NormKind::rms ? 0 : std::accumulate(row.begin(), row.end(), 0.0) / row.size();
   double variance = 0;
   for (const double x : row) variance += (x - mean) * (x - mean) / row.size();
   return (row[i] - mean) / std::sqrt(variance + epsilon);
 }
 
-double plain_softmax(std::span<const double> row, std::size_t i, double scale) {
-  double sum = 0;
-  for (const double x : row) sum += std::exp(scale * (x - row[i]));
-  return 1 / sum;
+// One element of the output of the token at `position`.
+double plain_attention(const AttentionTask& task, std::size_t position, std::size_t column) {
+  const std::size_t width = task.keys.width;
+  const float* query = task.queries[task.rows[position]] + column / width * width;
+  double total = 0;
+  double mixed = 0;
+  for (std::size_t other = 0; other <= position; ++other) {
+    if (task.window != 0 && position - other >= task.window) continue;
+    double score = task.scale * std::inner_product(query, query + width, task.keys[task.rows[other]], 0.0);
+    if (task.softcap != 0) score = task.softcap * std::tanh(score / task.softcap);
+    total += std::exp(score);
+    mixed += std::exp(score) * task.values[task.rows[other]][column % width];
+  }
+  return mixed / total;
 }
 
 }  // namespace
@@ -94,21 +105,54 @@ TEST_CASE("layer kernels equal their formulas at every level and width") {
     CHECK(x.worst_error([&](auto r, auto i) {
       return plain_activation(kind, x.before[r][i] + bias.before[0][i]);
     }) < 1e-6);
+
+    const Sample gates(20, width, 0, spread);
+    const Sample values(20, width, 1, 0.1F);
+    kernels.gate(gates.rows, values.rows, kind);
+    CHECK(gates.worst_error([&](auto r, auto i) {
+      return plain_activation(kind, gates.before[r][i]) * values.before[r][i];
+    }) < 1e-6);
   }
 
   const Sample gain(1, width, 1, 0.1F);
-  const Sample x(3, width, 30 * spread, spread);
-  kernels.layer_norm(x.rows, gain.rows.data, bias.rows.data, 0.01F, x.rows);
-  CHECK(x.worst_error([&](auto r, auto i) {
-    return plain_normal(x.before[r], i, 0.01) * gain.before[0][i] + bias.before[0][i];
-  }) < 1e-4);
+  for (const NormKind kind : {NormKind::layer, NormKind::rms}) {
+    const Sample x(3, width, 30 * spread, spread);
+    kernels.normalize(kind, x.rows, gain.rows.data, bias.rows.data, 0.01F, x.rows);
+    CHECK(x.worst_error([&](auto r, auto i) {
+      return plain_normal(kind, x.before[r], i, 0.01) * gain.before[0][i] + bias.before[0][i];
+    }) < 1e-4);
+  }
+}
 
-  const Sample scores(width, width, -1000, spread);
-  std::vector<float> sums(width);
-  kernels.causal_exponentials(scores.rows, 1, 0.5F, sums.data());
-  CHECK(scores.worst_error([&](auto r, auto i) {
-    return i > r ? 0 : plain_softmax(std::span(scores.before[r]).first(r + 1), i, 0.5) * sums[r];
-  }) < 1e-6);
+TEST_CASE("tiled attention equals its formula, and a token's bits do not depend on its task") {
+  constexpr std::size_t kTokens = 150;
+  const CpuLevel level = GENERATE(from_range(runnable_cpu_levels()));
+  const auto [width, group] = GENERATE(table<std::size_t, std::size_t>({{3, 1}, {16, 3}, {10, 2}}));
+  const auto [window, softcap, scale] = GENERATE(
+      table<std::size_t, float, float>({{0, 0, 0.3F}, {0, 0, 9}, {1, 0, 1}, {64, 2, 1}, {71, 0, 1}}));
+  CAPTURE(name_of(level), width, group, window, softcap, scale);
+  std::vector<std::uint32_t> rows(kTokens);
+  std::iota(rows.rbegin(), rows.rend(), 0);
+  const Sample queries(kTokens, group * width, 0.1F, 1);
+  const Sample keys_values(2 * kTokens, width, 0, 1);
+  const Sample out(kTokens, group * width, 0, 1);
+  AttentionTask task{queries.rows,
+                     keys_values.rows,
+                     keys_values.rows.range(kTokens, kTokens),
+                     rows,
+                     out.rows,
+                     scale,
+                     softcap,
+                     window};
+  Buffer<float> scratch;
+  attend(task, scratch, level);
+  CHECK(out.worst_error([&](auto r, auto i) { return plain_attention(task, r, i); }) < 3e-5);
+
+  const Sample few(7, group * width, 0, 1);
+  task.rows = task.rows.first(131);
+  task.out = few.rows;
+  attend(task, scratch, level);
+  CHECK(few.worst_error([&](auto r, auto i) { return out.rows[124 + r][i]; }) == 0);
 }
 
 TEST_CASE("a sequence shares its start with the one before") {
@@ -123,8 +167,8 @@ TEST_CASE("a sequence shares its start with the one before") {
   CHECK(batch.rows() == 7);
   CHECK(batch.sequences()[1].rows == Ids{0, 1, 3, 4});
   CHECK(batch.sequences()[2].own_rows.count == 0);
-  CHECK(batch.position(3) == 2);
-  CHECK(batch.position(5) == 0);
+  CHECK(batch.positions()[3] == 2);
+  CHECK(batch.positions()[5] == 0);
   CHECK(Ids(batch.outputs().begin(), batch.outputs().end()) == Ids{1, 2, 1, 3, 4, 1, 6});
 }
 

@@ -17,9 +17,12 @@ struct Expected {
 };
 
 constexpr Expected kExpected[] = {
-    {ElementType::q8_0, 0x1faf8d6ea2aa080}, {ElementType::q4_0, 0x1ed114af2a1b400}, {ElementType::q4_1, 0x20f9d9317616ddb}, {ElementType::q5_0, 0x1f1a272ee706e00},
-    {ElementType::q5_1, 0x2003846f6a78fe4}, {ElementType::q2_k, 0x79ee905c1e0bd756}, {ElementType::q3_k, 0x7415cef8b15f9140}, {ElementType::q4_k, 0x7cfd3f636ef7ed40},
-    {ElementType::q5_k, 0x7f8db2bd7ab34656}, {ElementType::q6_k, 0x7ea8d2f930b48b8e}, {ElementType::iq4_nl, 0x204bca2ddb7bb40}, {ElementType::iq4_xs, 0x8187b3137ca2f5c6}};
+    {ElementType::q8_0, 0x1faf8d6ea2aa080},   {ElementType::q4_0, 0x1ed114af2a1b400},
+    {ElementType::q4_1, 0x20f9d9317616ddb},   {ElementType::q5_0, 0x1f1a272ee706e00},
+    {ElementType::q5_1, 0x2003846f6a78fe4},   {ElementType::q2_k, 0x79ee905c1e0bd756},
+    {ElementType::q3_k, 0x7415cef8b15f9140},  {ElementType::q4_k, 0x7cfd3f636ef7ed40},
+    {ElementType::q5_k, 0x7f8db2bd7ab34656},  {ElementType::q6_k, 0x7ea8d2f930b48b8e},
+    {ElementType::iq4_nl, 0x204bca2ddb7bb40}, {ElementType::iq4_xs, 0x8187b3137ca2f5c6}};
 
 // Random bytes make a few scales NaN, whose bits differ between CPUs.
 std::uint64_t bits_of(float value) { return std::isnan(value) ? 0 : std::bit_cast<std::uint32_t>(value); }

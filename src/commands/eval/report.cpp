@@ -69,6 +69,32 @@ views::SummaryFields fields_of(const eval::Metrics& metrics, Protocol protocol) 
   return fields;
 }
 
+// The fields of a document, and those that only a whole run has.
+views::SummaryFields summary_of(const eval::Metrics& metrics, Protocol protocol, std::uint64_t window) {
+  views::SummaryFields fields = fields_of(metrics, protocol);
+  if (protocol == Protocol::continuations) {
+    fields.push_back({"greedy_accuracy_stderr", metrics.share_stderr(metrics.greedy_accuracy())});
+  } else if (protocol == Protocol::choices) {
+    fields.push_back({"choice_accuracy_stderr", metrics.share_stderr(metrics.choice_accuracy())});
+    fields.push_back({"choice_accuracy_norm_stderr", metrics.share_stderr(metrics.choice_accuracy_norm())});
+  }
+  if (protocol != Protocol::documents) {
+    fields.push_back({"accuracy_stderr", metrics.accuracy_stderr()});
+    fields.push_back({"records", metrics.documents});
+  }
+  if (window != 0) fields.push_back({"window", window});
+  return fields;
+}
+
+// What a person should read first. The accuracy of tokens is easily mistaken for a benchmark's.
+std::vector<std::string_view> results_of(Protocol protocol) {
+  if (protocol == Protocol::documents) return {"perplexity"};
+  if (protocol == Protocol::continuations)
+    return {"greedy_accuracy", "greedy_accuracy_stderr", "example_perplexity", "records"};
+  return {"choice_accuracy", "choice_accuracy_stderr", "choice_accuracy_norm", "choice_accuracy_norm_stderr",
+          "records"};
+}
+
 void write_rows(const eval::ScoredUnit& scored, views::DebugFile& file) {
   const eval::Unit& unit = scored.unit;
   std::vector<std::int64_t> ids(unit.unscored.begin(), unit.unscored.end());
@@ -88,7 +114,8 @@ class EvalReport final : public Reducer {
              ColorChoice color)
       : vocabulary_(std::move(vocabulary)),
         outputs_(report, outputs, &vocabulary_, {head.model, color}),
-        protocol_(head.last_word ? Protocol::continuations : Protocol::documents) {}
+        protocol_(head.last_word ? Protocol::continuations : Protocol::documents),
+        window_(head.window) {}
 
   void add(std::span<const std::string_view> records) override {
     const eval::ScoredUnit scored = unit_from(records.front());
@@ -100,7 +127,7 @@ class EvalReport final : public Reducer {
     if (scored.unit.ends_document) write_document(scored);
   }
 
-  void finish() override { outputs_.finish(fields_of(all_, protocol_)); }
+  void finish() override { outputs_.finish(summary_of(all_, protocol_, window_), results_of(protocol_)); }
 
  private:
   void write_document(const eval::ScoredUnit& last) {
@@ -117,6 +144,7 @@ class EvalReport final : public Reducer {
   Vocabulary vocabulary_;
   ScoringOutputs outputs_;
   Protocol protocol_;
+  std::uint64_t window_;
   eval::Metrics all_;
   eval::Metrics document_;
 };

@@ -13,12 +13,14 @@ struct EvalHead {
   TokenizerOptions tokenizer;
   std::uint32_t vocabulary = 0;  // the model's
   bool has_details = false;
+  std::uint64_t window = 0;  // 0 in a part of version 1
 };
 
 template <>
 struct shards::Members<EvalHead> {
   static void list(auto& each, auto& head) {
     each(head.model, head.last_word, head.tokenizer, head.vocabulary, head.has_details);
+    each.appended(head.window);
   }
 };
 
