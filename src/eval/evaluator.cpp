@@ -129,7 +129,7 @@ Evaluator::Evaluator(std::unique_ptr<Model> model, TokenizerOptions tokenizer, P
       context_(context) {
   const ModelInfo& info = model_->info();
   std::string& name = tokenizer_options_.name;
-  for (const std::string& path : {info.path, info.base_path}) {
+  for (const std::string& path : info.tokenizer_homes) {
     if (name.empty() && !tokenizer_files_in(path).empty()) name = path;
   }
   if (name.empty()) {
@@ -146,7 +146,10 @@ Evaluator::Evaluator(std::unique_ptr<Model> model, TokenizerOptions tokenizer, P
 }
 
 std::vector<std::string> Evaluator::files() const {
-  return join_paths({tokenizer_options_.files(), model().files, tokenizer_files_in(model().path)});
+  std::vector<std::string> files = join_paths({tokenizer_options_.files(), model().files});
+  for (const std::string& home : model().tokenizer_homes)
+    files = join_paths({files, tokenizer_files_in(home)});
+  return files;
 }
 
 Metrics Evaluator::evaluate(const Plan& plan, Shard shard, const ScoredUnitSink& sink) {

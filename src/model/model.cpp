@@ -16,13 +16,15 @@ namespace {
 struct Checkpoint {
   DecoderConfig config;
   Weights weights;
+  std::vector<std::string> tokenizer_homes;
 };
 
 Checkpoint open_gguf(const std::string& path) {
   const GgufFile file(path);
   Weights weights = read_gguf_weights(file);
   DecoderConfig config = gguf_config(file, weights);
-  return {std::move(config), std::move(weights)};
+  return {std::move(config), std::move(weights),
+          std::vector(file.contains("tokenizer.ggml.tokens") ? 1 : 0, path)};
 }
 
 Checkpoint open_folder(const std::string& folder) {
@@ -38,7 +40,15 @@ Checkpoint open_folder(const std::string& folder) {
   DecoderConfig config = with_place(config_path, [&] { return read_decoder_config(file); });
   Weights weights = read_checkpoint(folder, config);
   weights.add_file(config_path);
-  return {std::move(config), std::move(weights)};
+  if (config.fit_to_weights != nullptr) config.fit_to_weights(config, weights);
+  return {std::move(config), std::move(weights), {folder}};
+}
+
+Checkpoint open_adapter(const std::string& folder) {
+  Checkpoint checkpoint = open_folder(base_of_adapter(folder));
+  apply_adapter(folder, checkpoint.config, checkpoint.weights);
+  checkpoint.tokenizer_homes.insert(checkpoint.tokenizer_homes.begin(), folder);
+  return checkpoint;
 }
 
 bool is_gguf(const std::string& path) {
@@ -50,13 +60,10 @@ bool is_gguf(const std::string& path) {
 
 std::unique_ptr<Model> open_model(const std::string& name, Precision precision) {
   const std::string path = resolve_model_path(name);
-  const bool adapted = has_adapter(path);
-  const std::string base = adapted ? base_of_adapter(path) : path;
-  auto [config, weights] = !adapted && is_gguf(path) ? open_gguf(path) : open_folder(base);
-  if (config.fit_to_weights != nullptr) config.fit_to_weights(config, weights);
-  if (adapted) apply_adapter(path, config, weights);
+  const auto open = is_gguf(path) ? open_gguf : has_adapter(path) ? open_adapter : open_folder;
+  auto [config, weights, tokenizer_homes] = open(path);
   ModelInfo info{.path = path,
-                 .base_path = base,
+                 .tokenizer_homes = std::move(tokenizer_homes),
                  .files = weights.files(),
                  .vocabulary = config.vocabulary,
                  .positions = config.positions,

@@ -23,9 +23,9 @@ constexpr Precision model_precision(Precision asked) {
 }
 
 struct ModelInfo {
-  std::string path;                // a folder or a GGUF file
-  std::string base_path;           // of an adapter's base model; otherwise the same
-  std::vector<std::string> files;  // those that are read
+  std::string path;                          // a folder or a GGUF file
+  std::vector<std::string> tokenizer_homes;  // where its tokenizer may be, the first choice first
+  std::vector<std::string> files;            // those that are read
   std::size_t vocabulary = 0;
   std::size_t positions = 0;  // the longest sequence
   std::size_t default_window = 0;

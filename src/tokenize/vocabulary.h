@@ -44,8 +44,8 @@ class Vocabulary {
   }
 
   std::optional<TokenId> bos;
-  bool adds_bos = false;
   std::optional<TokenId> eos;
+  bool adds_bos = false;  // its owner's library puts BOS before each text
   bool adds_leading_space = false;
 
  private:

@@ -156,7 +156,10 @@ def layer_modules(config):
     mlp = {"gate_up": 2 * inner} if family == "phi3" else {"gate": inner, "up": inner}
     return [
         *((name, (size,), False) for name, size in norms.items()),
-        *((f"self_attn.{n}_proj", (size, width), biased or family == "qwen2") for n, size in attention.items()),
+        *(
+            (f"self_attn.{n}_proj", (size, width), biased or family == "qwen2")
+            for n, size in attention.items()
+        ),
         ("self_attn.o_proj", (width, queries), biased),
         *((f"mlp.{n}_proj", (size, width), config.get("mlp_bias")) for n, size in mlp.items()),
         ("mlp.down_proj", (width, inner), config.get("mlp_bias")),

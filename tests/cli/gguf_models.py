@@ -50,7 +50,9 @@ def metadata_of(config):
 
 
 def llama3_divisors(scaling, head, theta):
-    turns = scaling["original_max_position_embeddings"] / theta ** (np.arange(0, head, 2) / head) / (2 * np.pi)
+    turns = (
+        scaling["original_max_position_embeddings"] / theta ** (np.arange(0, head, 2) / head) / (2 * np.pi)
+    )
     low, high = scaling["low_freq_factor"], scaling["high_freq_factor"]
     kept = np.clip((turns - low) / (high - low), 0, 1)
     return (1 / ((1 - kept) / scaling["factor"] + kept)).astype("f4")
@@ -70,7 +72,9 @@ def tensors_of(config, weights):
         layer = re.search(r"\.\d+\.", name)
         tensors[f"{'blk' + layer[0] if layer else ''}{modules[module]}.{kind}"] = tensor
     if (config.get("rope_scaling") or {}).get("rope_type") == "llama3":
-        tensors["rope_freqs.weight"] = llama3_divisors(config["rope_scaling"], head, config.get("rope_theta", 1e4))
+        tensors["rope_freqs.weight"] = llama3_divisors(
+            config["rope_scaling"], head, config.get("rope_theta", 1e4)
+        )
     return tensors
 
 

@@ -92,7 +92,7 @@ def refusal(folder, *options, code=1):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"model_type": "llama"}, ["llama", "tessera score"]),
+        ({"model_type": "mamba"}, ["mamba", "tessera score"]),
         ({"activation_function": "mish"}, ["activation_function", "mish"]),
         ({"add_cross_attention": True}, ["add_cross_attention"]),
         ({"pruned_heads": {"0": [1]}}, ["pruned_heads"]),

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from families import write_checkpoint
 from sharded import agrees, contents, shards, write_corpus, write_head
 from support import TESSERA, tessera
 from tiny_model import TinyModel, id_lines
@@ -106,6 +107,7 @@ def test_count_eval_and_commands_without_shards(tmp_path):
     for words in (
         ["count", ids, "--lines"],
         ["eval", "--model", model.folder, "--ids", ids],
+        ["eval", "--model", write_checkpoint(tmp_path / "gemma", "gemma2"), "--ids", ids],
         ["decode", ids],
     ):
         assert on_ranks(3, *words) == tessera(*words)

@@ -168,3 +168,11 @@ def evaluate(model, *options, **settings):
 
 def id_lines(documents):
     return "".join(" ".join(map(str, ids)) + "\n" for ids in documents).encode()
+
+
+def losses_of(model_path, documents, *options, **settings):
+    """The loss of each scored token of these lists of ids."""
+    rows = model_path.with_name(model_path.name + ".rows.jsonl")
+    options = ["--model", model_path, "--ids", "--debug-file", rows, *options]
+    tessera("eval", *options, stdin=id_lines(documents), **settings)
+    return Evaluation({}, [], [*map(json.loads, rows.read_bytes().splitlines())]).losses

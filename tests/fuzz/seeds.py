@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "cli"))
+from gguf_models import gguf_bytes
 from sentencepiece_file import BPE, sentencepiece_model
 from support import tessera
 from tiny_model import TinyModel
@@ -64,6 +65,19 @@ def safetensors():
         text, data = json.dumps(header).encode(), bytes(range(6 * size + 4))
         yield fields([0], text, data)
         yield fields([1], struct.pack("<Q", len(text)) + text + data)
+
+
+def gguf():
+    metadata = {
+        "general.alignment": 32,
+        "name": "a",
+        "on": True,
+        "rate": 0.5,
+        "tokens": ["a", "bc"],
+        "ids": [1, 2],
+    }
+    for kind in ("F32", "F16", "Q8_0"):
+        yield gguf_bytes(metadata, {"matrix": np.ones((1, 256), "f4"), "bias": np.ones(3, "f4")}, kind)
 
 
 def token_files():

@@ -31,7 +31,7 @@ std::uint64_t bits_of(float value) { return std::isnan(value) ? 0 : std::bit_cas
 
 TEST_CASE("quantized blocks give the bits that gguf gives, from any offset") {
   constexpr std::size_t kBlocks = 256;
-  const Expected expected = GENERATE(from_range(kExpected));
+  const Expected expected = GENERATE(from_range(std::begin(kExpected), std::end(kExpected)));
   CAPTURE(name_of(expected.type));
   std::mt19937 random(1);
   std::vector<char> bytes(kBlocks * block_of(expected.type).bytes);

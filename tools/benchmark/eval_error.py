@@ -9,16 +9,18 @@ from pathlib import Path
 
 import torch
 from harness import TESSERA, require
-from transformers import AutoModelForCausalLM, AutoTokenizer, logging
+from huggingface_hub import hf_hub_download
+from tokenizers import Tokenizer
+from transformers import AutoModelForCausalLM, logging
 
-MODELS = ("openai-community/gpt2", "distilbert/distilgpt2")
+MODELS = ("openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M", "EleutherAI/pythia-160m")
 BOUNDS = {"auto": 2e-3, "f32": 5e-4, "bf16": float("inf")}
 
 
-def reference_losses(name: str, ids: list[int]) -> torch.Tensor:
+def reference_losses(name: str, ids: list[int], dtype: torch.dtype) -> torch.Tensor:
     """Rolling windows: the BOS token first, and a last window that reaches back to full length."""
-    model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float64, local_files_only=True)
-    window = model.config.n_positions
+    model = AutoModelForCausalLM.from_pretrained(name, dtype=dtype, local_files_only=True)
+    window = min(model.config.max_position_embeddings, 4096)
     sequence = torch.tensor([model.config.bos_token_id, *ids])
     losses = []
     for done in range(0, len(ids), window):
@@ -40,6 +42,13 @@ def our_losses(name: str, text: str, ids: list[int], precision: str) -> torch.Te
     return torch.tensor([row["nll"] for row in rows], dtype=torch.float64)
 
 
+def report(name: str, arithmetic: str, errors: torch.Tensor) -> float:
+    """Prints a row of the table, and returns the worst token's error."""
+    figures = (errors.abs().max(), errors.abs().mean(), errors.mean().abs())
+    print(f"| {name} | {arithmetic} |", *(f"{figure:.1e} |" for figure in figures), flush=True)
+    return float(figures[0])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="tools/check/eval-error", description=__doc__)
     parser.add_argument("file", type=Path, help="UTF-8 text")
@@ -56,18 +65,17 @@ def main() -> None:
     print("| Model | `--precision` | Worst token | Mean over tokens | Error of `mean_nll` |")
     print("|---|---|--:|--:|--:|")
     for name in args.model:
-        tokenizer = AutoTokenizer.from_pretrained(name, local_files_only=True)
+        # AutoTokenizer would drop a step of SmolLM2's tokenizer.json.
+        tokenizer = Tokenizer.from_file(hf_hub_download(name, "tokenizer.json", local_files_only=True))
         start = args.file.read_text("utf-8")[: 20 * args.tokens]
-        text = tokenizer.decode(
-            tokenizer.encode(start, verbose=False)[: args.tokens], clean_up_tokenization_spaces=False
-        )
-        ids = tokenizer.encode(text, verbose=False)
-        expected = reference_losses(name, ids)
+        text = tokenizer.decode(tokenizer.encode(start).ids[: args.tokens])
+        ids = tokenizer.encode(text).ids
+        expected = reference_losses(name, ids, torch.float64)
+        theirs = report(name, "transformers in f32", reference_losses(name, ids, torch.float32) - expected)
         for precision in args.precision:
-            errors = our_losses(name, text, ids, precision) - expected
-            figures = (errors.abs().max(), errors.abs().mean(), errors.mean().abs())
-            print(f"| {name} | `{precision}` |", *(f"{figure:.1e} |" for figure in figures), flush=True)
-            within_bounds &= bool(figures[0] <= BOUNDS[precision])
+            ours = report(name, f"`{precision}`", our_losses(name, text, ids, precision) - expected)
+            # Some models, such as Pythia, lose more than the bound in any f32 arithmetic.
+            within_bounds &= ours <= max(BOUNDS[precision], 2 * theirs)
     sys.exit(0 if within_bounds else "a token's error is past the bound")
 
 

@@ -19,8 +19,7 @@ import transformers
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "tests" / "cli"))
 import families  # noqa: E402
-from support import tessera  # noqa: E402
-from tiny_model import id_lines  # noqa: E402
+from tiny_model import losses_of  # noqa: E402
 
 TOLERANCE = 5e-4
 
@@ -37,14 +36,9 @@ def load(folder: Path) -> Any:
 def reference_losses(model: Any) -> list[float]:
     with torch.no_grad():
         logits = model.double().eval()(torch.tensor([[0, *families.IDS[:-1]]])).logits[0]
-    return list(torch.nn.functional.cross_entropy(logits, torch.tensor(families.IDS), reduction="none").tolist())
-
-
-def our_losses(folder: Path) -> list[float]:
-    rows = folder / "rows.jsonl"
-    options = ["--ids", "--precision", "f32", "--debug-file", rows]
-    tessera("eval", "--model", folder, *options, stdin=id_lines([families.IDS]))
-    return [json.loads(line)["nll"] for line in rows.read_text().splitlines()]
+    return list(
+        torch.nn.functional.cross_entropy(logits, torch.tensor(families.IDS), reduction="none").tolist()
+    )
 
 
 def saved_again(scratch: Path) -> Iterator[tuple[str, Path, list[float]]]:
@@ -68,12 +62,16 @@ def check_losses(write: bool) -> int:
     with tempfile.TemporaryDirectory() as scratch:
         for name, folder, expected in saved_again(Path(scratch)):
             kept = stored.setdefault(name, [round(loss, 5) for loss in expected[families.KEPT]])
-            error = np.abs(np.subtract(our_losses(folder), expected)).max()
+            error = np.abs(
+                np.subtract(losses_of(folder, [families.IDS], "--precision", "f32"), expected)
+            ).max()
             stale = not np.allclose(kept, expected[families.KEPT], rtol=0, atol=1e-4)
             failures += stale or not error <= TOLERANCE
             print(f"{name:26} worst token {error:.1e}{'; the stored losses differ' if stale else ''}")
     if write:
-        lines = (f"{json.dumps(name)}:{json.dumps(kept, separators=(',', ':'))}" for name, kept in stored.items())
+        lines = (
+            f"{json.dumps(name)}:{json.dumps(kept, separators=(',', ':'))}" for name, kept in stored.items()
+        )
         families.LOSSES.write_text("{\n" + ",\n".join(lines) + "\n}\n")
     return failures
 
