@@ -8,15 +8,11 @@
 #include <string>
 #include <vector>
 
+#include "views/diff.h"
 #include "views/format.h"
 #include "views/view.h"
 
 namespace tessera::views {
-
-using Sequence = std::span<const TokenId>;
-
-// The first position at which the two differ, or at which one has ended.
-std::optional<std::size_t> first_difference(Sequence prediction, Sequence target);
 
 // An id that the vocabulary lacks, such as -100 inside a sequence, shows as <-100>.
 struct Pair {

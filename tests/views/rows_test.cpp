@@ -5,7 +5,7 @@
 
 #include "base/utf8.h"
 #include "support/catch.h"
-#include "views/comparison.h"
+#include "views/diff.h"
 
 namespace tessera::views {
 namespace {
