@@ -13,6 +13,9 @@ Command count_command() {
   command.group("Output");
   command.option("-o,--output", "PATH", options.report.output, "Write here (default: standard output)");
   command.flag("--json", options.report.json, "Print one JSON object");
+  command.option("--per-document", "FILE", options.report.per_document,
+                 "Write each document's counts, as JSONL");
+  add_keep_option(command, options.input);
 
   add_bos_eos_options(command, options.bos_eos);
   add_tokenizer_options(command, options.tokenizer);

@@ -40,7 +40,7 @@ Command decode_command() {
       "tessera decode --columns predictions,targets debug.tsv",
   };
   command.run = [&options, &columns](const CommandContext& context) {
-    columns ? decode_columns(*columns, options) : decode(options, context);
+    columns ? decode_columns(*columns, options, context.log) : decode(options, context);
   };
   return command;
 }

@@ -12,6 +12,9 @@ Command encode_command() {
 
   add_token_output_options(command, options.output);
   command.flag("--offsets", options.output.offsets, "Add each token's byte range to jsonl");
+  command.option("--per-document", "FILE", options.per_document,
+                 "Write where each document came from and where it went, as JSONL");
+  add_keep_option(command, options.input);
 
   add_bos_eos_options(command, options.bos_eos);
   add_tokenizer_options(command, options.tokenizer);

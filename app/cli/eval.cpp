@@ -46,6 +46,7 @@ Command eval_command() {
   command.group("Tokenizer");
   command.option("--bos-id", "N", options.task.bos_id, "Use this id as the BOS token");
   add_scoring_options(command, options.precision, options.report);
+  add_keep_option(command, options.task.input);
   const ShardOptions& sharding = add_shard_options(command);
 
   command.examples = {"tessera eval --model openai-community/gpt2 --stride 1024 wikitext2-test.txt",

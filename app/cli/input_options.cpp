@@ -6,16 +6,23 @@ void add_input_options(Command& command, InputOptions& options) {
   command.group("Input");
   command
       .option("FILE", "", options.paths,
-              "Files or folders, plain, gzip or zstd (default: standard input). Each file is one document")
+              "Files or folders: text, JSON, CSV, Parquet or Arrow (default: standard input). A text file is "
+              "one document")
       .answers("source");
   command.option("--text", "STRING", options.text, "Read this string instead of files").answers("source");
+  command.option("--glob", "PATTERN", options.globs,
+                 "In folders, read only files that match; a leading ! excludes");
   command.flag("--lines", options.lines, "Each line is a document").answers("documents");
   command.option("--separator", "STRING", options.separator, "Documents lie between these separators")
       .answers("documents");
   command.flag("--jsonl", options.jsonl, "Each JSON record is a document (implied by .jsonl, .ndjson, .json)")
       .answers("documents");
+  command
+      .flag("--csv", options.csv,
+            "Each row of a CSV or TSV file is a document (implied by --field on .csv, .tsv)")
+      .answers("documents");
   command.option("--field", "NAME", options.field,
-                 "The field that holds a record's text (default: text); a.b reaches inside");
+                 "The field or column that holds a record's text (default: text); a.b reaches inside");
   command.flag("--strip", options.strip, "Trim whitespace from both ends of each document");
   command.flag("--binary", options.binary, "Take the bytes as they are: unpack, convert and check nothing");
   command.choice<InvalidUtf8>(
@@ -28,6 +35,18 @@ void add_input_options(Command& command, InputOptions& options) {
   command.option("--chunk-bytes", "N", options.chunk_bytes, "Bytes that a thread takes at a time")
       .between(1, 64 << 20)
       .hidden();
+}
+
+void add_keep_option(Command& command, InputOptions& options) {
+  const auto add_names = [&options](const std::string& list) {
+    for (std::size_t start = 0; start <= list.size(); start += options.keep.back().size() + 1) {
+      if (options.keep.emplace_back(list, start, list.find(',', start) - start).empty())
+        fail("a name is empty; write them as in id,url");
+    }
+  };
+  command
+      .parsed("--keep", "A,B", add_names, "Copy these fields of each record into its row of --per-document")
+      .is_repeatable = true;
 }
 
 }  // namespace tessera::app

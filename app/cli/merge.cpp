@@ -15,11 +15,11 @@ Command merge_command() {
   command.option("-o,--output", "PATH", options.report.output, "Write here (default: standard output)");
   command.flag("--json", options.report.json, "Print the summary as one JSON object");
   command.flag("--force", options.force, "Remove the numbered token files of an earlier merge");
+  command.option("--per-document", "FILE", options.report.per_document,
+                 "Write a row for each document, as JSONL; shards of encode and count need this option too");
 
   command.group("Parts of score and eval");
   command.option("--per-token", "FILE", options.report.per_token, "Write each token's loss, as score does");
-  command.option("--per-document", "FILE", options.report.per_document,
-                 "Write each document's summary, as JSONL");
   command.option("--debug-file", "PATH", options.report.debug_file,
                  "Write a row for each token; the shards need this option too");
   command.option("-t,--tokenizer", "X", options.tokenizer,

@@ -12,6 +12,7 @@
 namespace tessera::app {
 
 void add_input_options(Command& command, InputOptions& options);
+void add_keep_option(Command& command, InputOptions& options);
 
 void add_token_format_option(Command& command, std::optional<TokenFormat>& format, std::string_view help);
 void add_ids_format_option(Command& command, std::optional<TokenFormat>& format);

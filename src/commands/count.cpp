@@ -5,22 +5,26 @@
 #include "base/error.h"
 #include "base/escape.h"
 #include "commands/fingerprints.h"
+#include "commands/per_document.h"
 #include "corpus/tokenize_corpus.h"
 #include "records/text/clean_text.h"
 #include "views/cells.h"
 
 namespace tessera {
 
+// A record of `count`: the totals of a file, or else some rows of --per-document.
 struct FileCount {
   std::string path;  // "-" for standard input, empty for --text
   Totals totals;
   bool continues = false;  // an earlier shard has the file's start
+  std::string rows;
 };
 
 template <>
 struct shards::Members<FileCount> {
   static void list(auto& each, auto& file) {
     each(file.path, file.totals.tokens, file.totals.documents, file.totals.bytes, file.continues);
+    each.appended(file.rows);
   }
 };
 
@@ -75,11 +79,17 @@ std::string counts_as_table(const Counts& counts, bool with_heading) {
 
 class CountReducer final : public Reducer {
  public:
-  CountReducer(OutputFile& output, bool json, bool with_heading)
-      : output_(output), json_(json), with_heading_(with_heading) {}
+  CountReducer(const ReportOptions& report, Outputs& outputs, bool may_have_heading)
+      : output_(outputs.open(report.output)),
+        json_(report.json),
+        with_heading_(may_have_heading && output_.is_terminal()) {
+    if (!report.per_document.empty()) per_document_.emplace(outputs.open(report.per_document), false);
+  }
 
   void add(std::span<const std::string_view> records) override {
     const auto file = shards::unpack<FileCount>(records.front());
+    if (per_document_) per_document_->add(file.rows);
+    if (!file.rows.empty()) return;
     if (!file.continues) counts_.files.push_back({file.path});
     shards::require_sound(!counts_.files.empty());
     counts_.files.back().totals.add(file.totals);
@@ -94,17 +104,27 @@ class CountReducer final : public Reducer {
   OutputFile& output_;
   bool json_;
   bool with_heading_;
+  std::optional<PerDocumentFile> per_document_;
   Counts counts_;
 };
+
+// A shard that keeps fields makes rows for `merge` to write.
+bool has_rows(const CountOptions& options) {
+  return !options.report.per_document.empty() || !options.input.keep.empty();
+}
 
 void count_files(const Corpus& corpus, const CountOptions& options, const CommandContext& context,
                  const shards::ByteSink& add_record) {
   const std::unique_ptr<Tokenizer> tokenizer = load_tokenizer(options.tokenizer, context.log);
-  const TokenizeSettings settings{.bos_eos = choose_bos_eos(options.bos_eos, tokenizer->vocabulary())};
+  const TokenizeSettings settings{.bos_eos = choose_bos_eos(options.bos_eos, tokenizer->vocabulary()),
+                                  .lines = has_rows(options)};
+  DocumentRows rows(corpus);
   std::vector<FileCount> files;
   for (const CorpusFile& file : corpus.files()) files.push_back({file.path, {}, file.begin != 0});
   const auto deliver = [&](const TokenBatch& batch, std::size_t) {
     for (const Fragment& fragment : batch.fragments) files[fragment.file].totals.add(fragment);
+    if (const FileCount record{.rows = settings.lines ? rows.of(batch) : ""}; !record.rows.empty())
+      add_record(shards::pack(record));
     return true;
   };
   tokenize_corpus(corpus, *tokenizer, settings, context, {.deliver = deliver});
@@ -115,17 +135,21 @@ void count_files(const Corpus& corpus, const CountOptions& options, const Comman
 
 std::unique_ptr<Reducer> make_count_reducer(const ReportOptions& report, Outputs& outputs,
                                             const CommandContext& context) {
-  OutputFile& output = outputs.open(report.output);
   // mpirun hands its ranks a terminal, wherever the output goes.
-  return std::make_unique<CountReducer>(output, report.json,
-                                        output.is_terminal() && context.communicator == nullptr);
+  return std::make_unique<CountReducer>(report, outputs, context.communicator == nullptr);
 }
 
 void run_count(const CountOptions& options, const ShardOptions& sharding, const CommandContext& context) {
   const Placement placement(sharding, context);
   const shards::PartLabel label = placement.label("count", [&] {
-    return fingerprint_of_tokenizing(options.input, options.tokenizer, options.bos_eos, context.pool);
+    shards::Fingerprint print =
+        fingerprint_of_tokenizing(options.input, options.tokenizer, options.bos_eos, context.pool);
+    if (has_rows(options)) print.add_options(true);
+    return print;
   });
+  check_kept_names(options.input,
+                   !options.report.per_document.empty() || placement.role == Placement::Role::shard,
+                   {"tokens", "bytes"});
   InputOptions input = options.input;
   input.shard = placement.cell.rows;
   const Corpus corpus(input, &context.pool);
@@ -133,6 +157,7 @@ void run_count(const CountOptions& options, const ShardOptions& sharding, const 
       {.label = label,
        .inputs = join_paths({corpus.paths(), options.tokenizer.files()}),
        .report = options.report,
+       .head = has_rows(options) ? std::string(kCountHasRows) : "",
        .work = [&](const shards::ByteSink& add_record) { count_files(corpus, options, context, add_record); },
        .make_reducer =
            [&](Outputs& outputs) { return make_count_reducer(options.report, outputs, context); }},

@@ -16,6 +16,9 @@ struct CountOptions {
 
 void run_count(const CountOptions& options, const ShardOptions& sharding, const CommandContext& context);
 
+// The head of a part that has the rows of --per-document. Any other has an empty one.
+constexpr std::string_view kCountHasRows = "rows";
+
 std::unique_ptr<Reducer> make_count_reducer(const ReportOptions& report, Outputs& outputs,
                                             const CommandContext& context);
 

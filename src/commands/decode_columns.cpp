@@ -39,7 +39,7 @@ std::string_view text_of(const MappedFile& file, std::string& storage) {
 
 }  // namespace
 
-void decode_columns(std::string_view columns, const DecodeOptions& options) {
+void decode_columns(std::string_view columns, const DecodeOptions& options, Log& log) {
   if (options.lines || options.jsonl || options.input.format || options.input.dtype) {
     fail_usage("--columns: the file keeps its own format; drop --lines, --jsonl, --format and --dtype");
   }
@@ -55,7 +55,9 @@ void decode_columns(std::string_view columns, const DecodeOptions& options) {
   std::string storage;
   const std::string_view text = text_of(file, storage);
   with_place(file.name(), [&] {
-    rewrite_columns(text, chosen, tokenizer->vocabulary(), [&](std::string_view part) { out.write(part); });
+    rewrite_columns(
+        text, chosen, tokenizer->vocabulary(), [&](std::string_view part) { out.write(part); },
+        [&](std::string_view warning) { log.warn("{}: {}", file.name(), warning); });
   });
   out.finish();
   outputs.commit();

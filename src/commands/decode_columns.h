@@ -8,6 +8,6 @@
 namespace tessera {
 
 // `columns` holds names or numbers, with commas between.
-void decode_columns(std::string_view columns, const DecodeOptions& options);
+void decode_columns(std::string_view columns, const DecodeOptions& options, Log& log);
 
 }  // namespace tessera

@@ -1,23 +1,29 @@
 #include "commands/encode.h"
 
+#include <filesystem>
+
 #include "commands/encode/token_join.h"
 #include "commands/fingerprints.h"
 #include "commands/output_names.h"
+#include "commands/per_document.h"
 #include "corpus/tokenize_corpus.h"
 
 namespace tessera {
 namespace {
 
 shards::Fingerprint fingerprint_of(const EncodeOptions& options, ThreadPool& pool) {
-  const auto& [input, tokenizer, bos_eos, output] = options;
+  const auto& [input, tokenizer, bos_eos, output, per_document] = options;
   const auto& [path, format, dtype, offsets, file_tokens, force, row_length] = output;
   shards::Fingerprint print = fingerprint_of_tokenizing(input, tokenizer, bos_eos, pool);
   print.add_options(format, dtype, offsets, file_tokens);
+  if (!per_document.empty()) print.add_options(true);
   return print;
 }
 
 Totals write_tokens(const Corpus& corpus, const Tokenizer& tokenizer, const TokenizeSettings& settings,
-                    TokenWriter& writer, const CommandContext& context) {
+                    TokenWriter& writer, std::span<PerDocumentFile> row_files,
+                    const CommandContext& context) {
+  DocumentRows rows(corpus);
   std::vector<Totals> totals(pipeline_slots(context.pool));
   const auto render = [&](const TokenBatch& batch, std::size_t slot) {
     writer.render(batch, slot);
@@ -27,6 +33,8 @@ Totals write_tokens(const Corpus& corpus, const Tokenizer& tokenizer, const Toke
   };
   const auto deliver = [&](const TokenBatch& batch, std::size_t slot) {
     writer.write(batch, slot);
+    const std::string lines = settings.lines ? rows.of(batch) : "";
+    for (PerDocumentFile& file : row_files) file.add(lines);
     return true;
   };
   tokenize_corpus(corpus, tokenizer, settings, context, {render, deliver});
@@ -35,9 +43,23 @@ Totals write_tokens(const Corpus& corpus, const Tokenizer& tokenizer, const Toke
   return all;
 }
 
+// Shards would overwrite each other's rows under one name.
+std::string rows_path_of_shard(const std::string& pattern, const shards::Cell& cell, Log& log) {
+  if (pattern.empty() || cell.rows.count == 1 || cell.path_from(pattern) != pattern)
+    return cell.path_from(pattern);
+  log.warn("{}: a shard writes only its part; give merge --per-document too", pattern);
+  return "";
+}
+
 }  // namespace
 
-void encode_part(EncodeOptions options, const std::optional<shards::PartLabel>& label,
+bool is_done(const EncodeOptions& options, const shards::PartLabel& label, Log& log) {
+  std::error_code absent;
+  return (options.per_document.empty() || std::filesystem::exists(options.per_document, absent)) &&
+         shards::has_finished_manifest(options.output.path, label, log);
+}
+
+void encode_part(EncodeOptions options, const std::optional<shards::PartLabel>& label, bool with_rows,
                  const CommandContext& context) {
   if (label) options.input.shard = label->cell.rows;
   const Corpus corpus(options.input, &context.pool);
@@ -49,14 +71,23 @@ void encode_part(EncodeOptions options, const std::optional<shards::PartLabel>& 
   const std::string& path = options.output.path;
   OutputFile* manifest_file =
       label && names_a_file(path) ? &outputs.open(shards::manifest_path(path)) : nullptr;
+  OutputFile* part_rows = manifest_file != nullptr && with_rows
+                              ? &outputs.open(path + std::string(shards::kRowsEnding))
+                              : nullptr;
+  std::vector<PerDocumentFile> row_files;
+  if (part_rows != nullptr) row_files.emplace_back(*part_rows, true);
+  if (!options.per_document.empty()) row_files.emplace_back(outputs.open(options.per_document), true);
   TokenWriter writer(outputs, options.output, tokenizer->vocabulary().size(), pipeline_slots(context.pool));
   warn_if_misnamed(path, writer.format(), context.log);
   const TokenizeSettings settings{.bos_eos = bos_eos,
                                   .spans = options.output.offsets,
-                                  .bos_eos_on_empty = writer.format() != TokenFormat::megatron};
-  const Totals totals = write_tokens(corpus, *tokenizer, settings, writer, context);
+                                  .bos_eos_on_empty = writer.format() != TokenFormat::megatron,
+                                  .lines = !row_files.empty()};
+  const Totals totals = write_tokens(corpus, *tokenizer, settings, writer, row_files, context);
+  if (part_rows != nullptr) part_rows->close();
   const WrittenTokens written = writer.finish(context.log);
-  if (manifest_file != nullptr) manifest_file->write(format_manifest(manifest_of(written, totals, *label)));
+  if (manifest_file != nullptr)
+    manifest_file->write(format_manifest(manifest_of(written, totals, *label, part_rows)));
   outputs.commit();
 
   if (totals.documents > 1 && is_binary(writer.format()) && !bos_eos.bos && !bos_eos.eos) {
@@ -75,15 +106,20 @@ void run_encode(EncodeOptions options, const ShardOptions& sharding, const Comma
   output.format = output.format.value_or(format_of_path(output.path));
   output.force |= placement.resume;  // numbered files may be left from the run that was cut off
 
+  const bool with_rows = !options.per_document.empty();
+  check_kept_names(options.input, with_rows, {"start", "tokens", "bytes"});
+  warn_if_misnamed(options.per_document, "jsonl", "name it .jsonl", context.log);
+
   std::optional<shards::PartLabel> label;
   if (placement.role != Placement::Role::alone || placement.resume) {
     label = placement.label("encode", [&] { return fingerprint_of(options, context.pool); });
     if (placement.role == Placement::Role::rank)
       return encode_on_ranks(options, *label, placement.resume, context);
     output.path = placement.cell.path_from(output.path);
-    if (placement.resume && shards::has_finished_manifest(output.path, *label, context.log)) return;
+    options.per_document = rows_path_of_shard(options.per_document, placement.cell, context.log);
+    if (placement.resume && is_done(options, *label, context.log)) return;
   }
-  encode_part(options, label, context);
+  encode_part(options, label, with_rows, context);
 }
 
 }  // namespace tessera

@@ -1,6 +1,7 @@
 #include "commands/eval.h"
 
 #include "commands/eval/report.h"
+#include "commands/per_document.h"
 #include "eval/evaluator.h"
 
 namespace tessera {
@@ -14,6 +15,8 @@ void check_options(const eval::Task& task) {
         "--ids reads token files, and --last-word, --text, --separator, --field and --strip need text; drop "
         "one");
   }
+  if (task.ids && (input.csv || !input.keep.empty() || !input.globs.empty()))
+    fail_usage("--ids reads token files, and --csv, --keep and --glob need text; drop one");
   if (!task.ids && (task.format || task.dtype))
     fail_usage("--format and --dtype describe token files; add --ids");
 }
@@ -42,6 +45,9 @@ shards::Fingerprint fingerprint_of(const eval::Plan& plan, const eval::Evaluator
 void run_eval(EvalOptions options, const ShardOptions& sharding, const CommandContext& context) {
   const Placement placement(sharding, context);
   check_options(options.task);
+  check_kept_names(options.task.input,
+                   !options.report.per_document.empty() || placement.role == Placement::Role::shard,
+                   names_in_rows_of_eval());
   if (!options.report.debug_file.empty()) options.task.top_k = options.report.top_k;
 
   eval::Evaluator evaluator(open_model(options.model, options.precision), options.tokenizer,

@@ -5,13 +5,14 @@
 namespace tessera {
 
 void add_text(shards::Fingerprint& print, const InputOptions& options, ThreadPool& pool) {
-  const auto& [paths, text, lines, separator, jsonl, field, strip, binary, invalid_utf8, bad_records,
-               chunk_bytes, shard] = options;
+  const auto& [paths, text, globs, lines, separator, jsonl, csv, field, keep, strip, binary, invalid_utf8,
+               bad_records, chunk_bytes, shard] = options;
   print.add_options(text, lines, separator, jsonl, field, strip, binary, invalid_utf8, bad_records);
+  if (!keep.empty()) print.add_options(keep);
 
   const Corpus corpus(options, &pool);
   print.add_inputs(corpus.paths());
-  // A file's name counts only through the layout that it implies.
+  // A file's name and `csv` count only through the layout that they imply, and `globs` through the files.
   for (const CorpusFile& file : corpus.files()) print.add_input_traits(file.layout);
 }
 

@@ -42,10 +42,14 @@ std::vector<std::string> find_parts(const std::vector<std::string>& given) {
 
 std::string unfit_option(const MergeOptions& options, std::string_view command) {
   const bool has_scores = command == "score" || command == "eval";
-  if (!has_scores && !options.report.per_document.empty()) return "--per-document";
   if (!has_scores && !options.report.debug_file.empty()) return "--debug-file";
   if (command != "score" && !options.report.per_token.empty()) return "--per-token";
   return "";
+}
+
+void require_rows(bool has_rows, const MergeOptions& options) {
+  if (!has_rows && !options.report.per_document.empty())
+    fail_usage("the part holds no rows for --per-document; give the shards that option too");
 }
 
 void merge_tokens(const MergeOptions& options, const std::vector<shards::Manifest>& parts, Outputs& outputs,
@@ -55,8 +59,11 @@ void merge_tokens(const MergeOptions& options, const std::vector<shards::Manifes
     fail_usage("--json and the tokens cannot share standard output; name a file with -o");
   }
   check_extension(output, parts.front());
+  for (const shards::Manifest& part : parts)
+    with_place(part.files.front().path, [&] { require_rows(part.rows.has_value(), options); });
   warn_if_misnamed(output, join_tokens(parts, output, options.force, outputs, context).encoding.format,
                    context.log);
+  if (!options.report.per_document.empty()) join_rows(parts, outputs.open(options.report.per_document));
   if (!options.report.json) return;
   const Totals totals = totals_of(parts);
   outputs.open("-").write(views::summary_json(
@@ -106,6 +113,7 @@ std::unique_ptr<Reducer> reducer_for(const shards::PartReader& part, std::uint64
     return make_eval_reducer(head, std::move(vocabulary), options.report, outputs, context);
   }
   shards::require_sound(part.label().command == "count");
+  require_rows(part.head() == kCountHasRows, options);
   return make_count_reducer(options.report, outputs, context);
 }
 

@@ -22,9 +22,11 @@ ScoringOutputs::ScoringOutputs(const ReportOptions& options, Outputs& outputs, c
   if (!options.debug_file.empty()) debug_file_.emplace(outputs, options.debug_file, *vocabulary, view);
 }
 
-void ScoringOutputs::add_document(std::uint64_t document, views::SummaryFields fields) {
+void ScoringOutputs::add_document(std::uint64_t document, views::SummaryFields fields,
+                                  std::string_view origin) {
   fields.insert(fields.begin(), views::SummaryField{"doc", document});
   unwritten_lines_ += views::summary_json(fields);
+  if (!origin.empty()) unwritten_lines_.insert(unwritten_lines_.size() - 2, fmt::format(",{}", origin));
 }
 
 void ScoringOutputs::flush() {

@@ -28,7 +28,7 @@ class ScoringOutputs {
 
   // Lines of --per-document wait for flush().
   bool wants_documents() const { return per_document_ != nullptr; }
-  void add_document(std::uint64_t document, views::SummaryFields fields);
+  void add_document(std::uint64_t document, views::SummaryFields fields, std::string_view origin = {});
   void flush();
 
   // On a terminal the `leading` fields come first. Files and pipes keep the order that scripts know.

@@ -36,6 +36,11 @@ struct TokenBatch {
   // tokens are empty.
   Buffer<TextSpan> spans;
 
+  // From text, one for each fragment: its line, if asked for, and its kept fields, as in DocumentBatch. Lines
+  // are known only once the batch is delivered.
+  Buffer<std::uint64_t> lines;
+  Buffer<std::string_view> kept;
+
   std::span<const TokenId> ids_of(const Fragment& fragment) const {
     return {ids.data() + fragment.ids_begin, ids.data() + fragment.ids_end};
   }

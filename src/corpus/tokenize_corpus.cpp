@@ -20,6 +20,8 @@ class alignas(128) BatchEncoder {
   void encode(const DocumentBatch& documents, Encoder& encoder, const Corpus& corpus, bool with_spans) {
     batch.ids.clear();
     batch.spans.clear();
+    batch.kept.clear();
+    batch.kept.append(documents.kept);
     batch.fragments.resize(documents.texts.size());
     own_ends_.resize(documents.texts.size());
     for (std::size_t first = 0, end = 0; first < documents.texts.size(); first = end) {
@@ -118,7 +120,13 @@ void tokenize_corpus(const Corpus& corpus, const Tokenizer& tokenizer, const Tok
     if (consumer.render) consumer.render(slots[slot].batch, slot);
     return Next::go_on;
   });
-  source.run([&](std::size_t slot) { return consumer.deliver(slots[slot].batch, slot); });
+  source.run([&](std::size_t slot) {
+    TokenBatch& batch = slots[slot].batch;
+    batch.lines.resize(settings.lines ? batch.fragments.size() : 0);
+    for (std::size_t i = 0; i < batch.lines.size(); ++i)
+      batch.lines[i] = source.line_of(source.batch(slot).places[i]);
+    return consumer.deliver(batch, slot);
+  });
 }
 
 }  // namespace tessera

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "score/partials.h"
@@ -29,6 +30,13 @@ struct TextSize {
   std::uint64_t words = 0;
 };
 
+// Where a document came from. That of a token file has no line.
+struct Origin {
+  std::string path;
+  std::uint64_t line = 0;
+  std::string kept;  // as in DocumentBatch
+};
+
 struct Unit {
   Protocol protocol = Protocol::documents;
   std::uint64_t document = 0;
@@ -42,6 +50,7 @@ struct Unit {
   std::uint64_t spans_origin = 0;  // the byte of the document from which they count
 
   TextSize size;  // of the whole document, on its last window
+  Origin origin;  // also there
 
   bool split_join = false;
   bool truncated = false;

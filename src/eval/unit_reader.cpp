@@ -46,32 +46,53 @@ std::size_t count_characters(std::string_view text) {
   return text.size() - static_cast<std::size_t>(std::ranges::count_if(text, utf8::is_continuation));
 }
 
+// What datasets of questions call their fields.
+constexpr const char* kTaskFields[] = {"context", "continuation", "choices", "question",
+                                       "options", "endings",      "answer",  "gold"};
+
 class TextReader {
  public:
   TextReader(const Plan& plan, const Tokenizer& tokenizer, const UnitSink& sink)
       : plan_(plan),
         options_(plan.task()),
         tokenizer_(tokenizer),
-        sink_(sink),
+        sink_([this, &sink](Unit&& unit) {
+          if (unit.ends_document) unit.origin = origin_;
+          sink(std::move(unit));
+        }),
         rules_{plan.window(), [&plan] { return plan.bos_token(); }, plan.vocabulary().adds_bos,
                options_.top_k.has_value()} {}
 
   // The model runs inside the sink and needs the real pool. Beside it, reading takes no time.
   void read(Log& log) {
     const Corpus corpus(options_.input);
-    DocumentRequest request{
-        .fields = {"context", "continuation", "choices", "label", "original_bytes", "original_words"},
-        .needs_text = false};
+    DocumentRequest request{.fields = {"label", "original_bytes", "original_words"}, .needs_text = false};
+    request.fields.insert(request.fields.end(), std::begin(kTaskFields), std::end(kTaskFields));
     if (!options_.last_word) request.last_cut = std::bind_front(&Tokenizer::last_cut, &tokenizer_);
     ThreadPool this_thread(1);
     Progress silent;
-    DocumentSource(corpus, request, {this_thread, silent, log}).for_each([&](const Document& document) {
+    DocumentSource(corpus, request, {this_thread, silent, log}).for_each([&](Document document) {
+      if (document.batch.starts_document(document.index))
+        origin_ = {document.file.path, document.line, std::string(document.kept())};
+      if (!options_.input.field && !options_.last_word) advise(document, log);
       if (document.is_record() || options_.last_word) return add_record(document);
       with_place(document.file.name, [&] { add_document(document); });
     });
   }
 
  private:
+  // Naming a question's field would score the prompts as documents, so such records get other advice.
+  void advise(Document& record, Log& log) {
+    if (std::ranges::none_of(kTaskFields, [&](std::string_view field) { return record.has(field); })) return;
+    record.advice =
+        R"(give multiple choice the fields "context", "choices" and "label", or a continuation "context" and "continuation")";
+    if (record.has("text") && record.has("choices") && !record.has("context") &&
+        !std::exchange(has_warned_, true)) {
+      log.warn(R"({}: line {}: "text" is scored as a document; for multiple choice, rename it to "context")",
+               record.file.name, record.line);
+    }
+  }
+
   void add_record(const Document& record) {
     const Protocol protocol = protocol_of(record);
     if (protocol == Protocol::documents) return add_document(record);
@@ -170,7 +191,8 @@ class TextReader {
   const Plan& plan_;
   const Task& options_;
   const Tokenizer& tokenizer_;
-  const UnitSink& sink_;
+  UnitSink sink_;
+  Origin origin_;
   ContinuationRules rules_;
   std::unique_ptr<Encoder> encoder_ = tokenizer_.make_encoder();
   Buffer<TokenId> ids_;
@@ -180,6 +202,7 @@ class TextReader {
   std::optional<WindowCutter> cutter_;
   TextMeter meter_;
   std::uint64_t records_ = 0;
+  bool has_warned_ = false;
 };
 
 }  // namespace

@@ -18,11 +18,14 @@ enum class BadRecords : std::uint8_t { error, skip };
 struct InputOptions {
   std::vector<std::string> paths;  // files and folders; none, or "-", is standard input
   std::optional<std::string> text;
+  std::vector<std::string> globs;  // which files of folders
 
   bool lines = false;
   std::optional<std::string> separator;
   bool jsonl = false;
+  bool csv = false;
   std::optional<std::string> field;
+  std::vector<std::string> keep;  // fields that go with each document
 
   bool strip = false;
   bool binary = false;
@@ -35,9 +38,7 @@ struct InputOptions {
 };
 
 // How a file holds its documents.
-enum class Layout : std::uint8_t { whole, lines, separated, json };
-
-constexpr bool has_records(Layout layout) { return layout >= Layout::json; }
+enum class Layout : std::uint8_t { whole, lines, separated, json, csv, table };
 
 struct CorpusFile {
   std::string path;

@@ -20,18 +20,26 @@ std::size_t quoted_size(std::string_view text) {
 }
 
 // Quotes hold a cell together only if they enclose all of it: "Hi," he said is plain text.
-std::size_t cell_size(std::string_view text, const Dialect& dialect) {
-  const auto ends_cell = [&](char c) { return c == dialect.delimiter || c == '\n' || c == '\r'; };
+std::size_t cell_size(std::string_view text, const Dialect& dialect, bool& is_closed) {
+  const auto ends_cell = [&](std::size_t at) {
+    if (at == text.size() || text[at] == dialect.delimiter || text[at] == '\n') return true;
+    return text[at] == '\r' && (dialect.cr_ends_rows || at + 1 == text.size() || text[at + 1] == '\n');
+  };
   const auto after_spaces = [&](std::size_t at) {
     return std::min(text.find_first_not_of(' ', at), text.size());
   };
-  const std::size_t start = after_spaces(0);
-  if (start == text.size() || ends_cell(text[start])) return start;
-  std::size_t size = quoted_size(text.substr(start));
-  if (size == 0 && dialect.enclosed_size != nullptr) size = dialect.enclosed_size(text.substr(start));
-  const std::size_t end = after_spaces(start + size);
-  if (size != 0 && (end == text.size() || ends_cell(text[end]))) return end;
-  return std::ranges::find_if(text, ends_cell) - text.begin();
+  std::size_t at = after_spaces(0);
+  if (ends_cell(at)) return at;
+  std::size_t size = 0;
+  if (text[at] == '"' && dialect.has_quotes) {
+    size = quoted_size(text.substr(at));
+    is_closed &= size != 0;
+  } else if (dialect.enclosed_size != nullptr) {
+    size = dialect.enclosed_size(text.substr(at));
+  }
+  if (const std::size_t end = after_spaces(at + size); size != 0 && ends_cell(end)) return end;
+  while (!ends_cell(at)) ++at;
+  return at;
 }
 
 std::string lowered(std::string_view text) {
@@ -40,13 +48,15 @@ std::string lowered(std::string_view text) {
   return lower;
 }
 
-Header header_at(std::string_view text, std::span<const std::string> columns, Dialect dialect) {
+bool are_numbers(std::span<const std::string> columns, Wanted wanted) {
+  const auto is_number = [](const std::string& column) { return column_position(column).has_value(); };
+  return wanted == Wanted::all && std::ranges::all_of(columns, is_number);
+}
+
+Header header_with(std::string_view text, std::span<const std::string> columns, const Dialect& dialect,
+                   Wanted wanted) {
   Header header{dialect, text, text};
-  for (const char delimiter : {'\t', ';', ',', '\t'}) {  // the least likely to occur in a cell first
-    header.dialect.delimiter = delimiter;
-    header.dialect.take_row(header.rest = text, header.names);
-    if (header.names.size() > 1) break;
-  }
+  dialect.take_row(header.rest, header.names);
   std::map<std::string, std::size_t> exact;
   std::map<std::string, std::size_t> loose;
   for (std::size_t i = 0; i < header.names.size(); ++i) {
@@ -55,11 +65,40 @@ Header header_at(std::string_view text, std::span<const std::string> columns, Di
   }
   for (const std::string& column : columns) {
     std::size_t position = loose.emplace(lowered(column), npos).first->second;
-    position = column_position(column).value_or(exact.emplace(column, position).first->second);
-    if (position >= header.names.size()) break;
-    header.positions.push_back(position);
+    position = exact.emplace(column, position).first->second;
+    if (wanted == Wanted::all) position = column_position(column).value_or(position);
+    header.positions.push_back(position < header.names.size() ? std::optional(position) : std::nullopt);
   }
   return header;
+}
+
+bool has_columns(const Header& header, Wanted wanted) {
+  const auto count = std::count(header.positions.begin(), header.positions.end(), std::nullopt);
+  return wanted == Wanted::all ? count == 0 : count < std::ssize(header.positions);
+}
+
+// A tab is a delimiter wherever it stands. A name may hold a semicolon or a comma, so between those two the
+// wanted names decide, and then the width of the next row.
+Header header_at(std::string_view text, std::span<const std::string> columns, Dialect dialect,
+                 Wanted wanted) {
+  std::optional<Header> best;
+  int best_score = -1;
+  for (const char delimiter : {'\t', ';', ','}) {
+    dialect.delimiter = delimiter;
+    Header header = header_with(text, columns, dialect, wanted);
+    if (header.names.size() == 1) continue;
+    if (delimiter == '\t') return header;
+    Row next;
+    std::string_view rest = header.rest;
+    dialect.take_row(rest, next);
+    const bool has_names = !are_numbers(columns, wanted) && has_columns(header, wanted);
+    const int score = (has_names ? 2 : 0) + (next.size() == header.names.size() ? 1 : 0);
+    if (score <= best_score) continue;
+    best = std::move(header);
+    best_score = score;
+  }
+  dialect.delimiter = '\t';
+  return best ? *best : header_with(text, columns, dialect, wanted);
 }
 
 // The file from each line that may be the header: the first rows that are no comment, since a title may
@@ -80,25 +119,37 @@ std::vector<std::string_view> header_candidates(std::string_view text) {
 
 }  // namespace
 
-void Dialect::take_row(std::string_view& text, Row& row) const {
-  for (row.clear(); row.empty() || text.starts_with(delimiter); text.remove_prefix(row.back().size())) {
+bool Dialect::take_row(std::string_view& text, Row& row) const {
+  bool is_closed = true;
+  for (row.clear(); row.empty() || (delimiter != '\n' && text.starts_with(delimiter));
+       text.remove_prefix(row.back().size())) {
     text.remove_prefix(row.empty() ? 0 : 1);
-    row.push_back(text.substr(0, cell_size(text, *this)));
+    row.push_back(text.substr(0, cell_size(text, *this, is_closed)));
   }
   take_line(text);
+  return is_closed;
 }
 
-Header find_header(std::string_view text, std::span<const std::string> columns, Dialect dialect) {
+bool Dialect::has_full_lines(std::string_view text, std::size_t width) const {
+  Dialect plain = *this;
+  plain.has_quotes = false;
+  for (Row row; !text.empty();) {
+    plain.take_row(text, row);
+    if (row.size() != width) return false;
+  }
+  return true;
+}
+
+Header find_header(std::string_view text, std::span<const std::string> columns, Dialect dialect,
+                   Wanted wanted) {
   std::vector<std::string_view> candidates = header_candidates(text);
   if (candidates.empty()) candidates.push_back(text);
-  const auto is_number = [](const std::string& column) { return column_position(column).has_value(); };
-  if (std::ranges::all_of(columns, is_number))
-    candidates.resize(1);  // they cannot tell a title from a short row
+  if (are_numbers(columns, wanted)) candidates.resize(1);  // they cannot tell a title from a short row
   for (const std::string_view candidate : candidates) {
-    Header header = header_at(candidate, columns, dialect);
-    if (header.positions.size() == columns.size()) return header;
+    Header header = header_at(candidate, columns, dialect, wanted);
+    if (has_columns(header, wanted)) return header;
   }
-  return header_at(candidates[0], columns, dialect);
+  return header_at(candidates[0], columns, dialect, wanted);
 }
 
 std::optional<std::size_t> column_position(std::string_view column) {
@@ -110,6 +161,17 @@ std::string_view value_of(std::string_view cell) {
   cell = trimmed(cell);
   return cell.size() >= 2 && cell.front() == '"' && cell.back() == '"' ? cell.substr(1, cell.size() - 2)
                                                                        : cell;
+}
+
+char* unquote(std::string_view cell, char* out) {
+  std::string_view rest = trimmed(cell, " ");
+  if (rest.empty() || quoted_size(rest) != rest.size()) return std::ranges::copy(cell, out).out;
+  for (rest = rest.substr(1, rest.size() - 2); !rest.empty();) {
+    const std::size_t size = std::min(rest.find('"'), rest.size() - 1) + 1;
+    out += rest.copy(out, size);
+    rest.remove_prefix(std::min(size + 1, rest.size()));
+  }
+  return out;
 }
 
 bool is_blank(std::span<const std::string_view> cells) {

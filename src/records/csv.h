@@ -13,13 +13,20 @@ namespace tessera::csv {
 using Row = std::vector<std::string_view>;  // the cells as they stand in the file, quotes included
 
 struct Dialect {
-  char delimiter = '\t';
+  char delimiter = '\t';  // a newline if there is none
 
   // If given, the size of what holds a cell together like quotes at the start of `text`, or else 0.
   std::size_t (*enclosed_size)(std::string_view text) = nullptr;
 
-  // Moves the first row of `text` into `row`.
-  void take_row(std::string_view& text, Row& row) const;
+  bool has_quotes = true;
+  bool cr_ends_rows = true;  // also where no LF follows
+
+  // Moves the first row of `text` into `row`. Returns false if a cell begins with a quote that no other
+  // follows.
+  bool take_row(std::string_view& text, Row& row) const;
+
+  // Whether each line of `text` would have this many cells if quotes were plain text.
+  bool has_full_lines(std::string_view text, std::size_t width) const;
 };
 
 struct Header {
@@ -27,17 +34,25 @@ struct Header {
   std::string_view from;  // the file from this row on
   std::string_view rest;  // and after it
   Row names;
-  std::vector<std::size_t> positions;  // of the wanted columns, up to the first that is missing
+  std::vector<std::optional<std::size_t>> positions;  // of the wanted columns
 };
 
-// The first row that has all of `columns`, which are names or numbers from 1; or else the likeliest header.
-Header find_header(std::string_view text, std::span<const std::string> columns, Dialect dialect);
+// With `all`, columns may also be given as numbers from 1.
+enum class Wanted : bool { all, any };
+
+// The first row that has the wanted columns, or else the likeliest header.
+Header find_header(std::string_view text, std::span<const std::string> columns, Dialect dialect,
+                   Wanted wanted);
 
 // The position from 0 of a column that is given by number.
 std::optional<std::size_t> column_position(std::string_view column);
 
 // Without the spaces and quotes around it.
 std::string_view value_of(std::string_view cell);
+
+// Writes the text of a cell, which is no longer than the cell, and returns its end.
+char* unquote(std::string_view cell, char* out);
+
 bool is_blank(std::span<const std::string_view> cells);
 
 // Removes the first line from `text`, and returns it without its LF, CRLF or CR.

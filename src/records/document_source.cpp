@@ -1,5 +1,8 @@
 #include "records/document_source.h"
 
+#include "streams/unpack.h"
+#include "tables/table.h"
+
 namespace tessera {
 
 using Next = Pipeline::Next;
@@ -11,6 +14,7 @@ DocumentSource::DocumentSource(const Corpus& corpus, DocumentRequest request, co
       names_(request_.fields),
       pipeline_(context.pool, pipeline_slots(context.pool)) {
   names_.insert(names_.begin(), corpus.options().field.value_or("text"));
+  names_.insert(names_.end(), corpus.options().keep.begin(), corpus.options().keep.end());
   while (slots_.size() < pipeline_slots(context.pool)) slots_.push_back({{corpus, request_, names_}});
 
   pipeline_.add_parallel([this](std::size_t slot, std::size_t) {
@@ -32,55 +36,104 @@ DocumentSource::DocumentSource(const Corpus& corpus, DocumentRequest request, co
   });
 }
 
-Document DocumentSource::document(std::size_t slot, std::size_t index) const {
-  return {batch(slot), index, corpus_.files()[batch(slot).places[index].file], names_};
+const InputFormat& DocumentSource::open_next_file() {
+  const CorpusFile& file = corpus_.files()[next_file_];
+  if (file.size || corpus_.options().binary) return format_of(file);
+  pipe_ = unpacked(std::make_unique<FileStream>(std::make_shared<InputFile>(file.path),
+                                                ReadWatchers{&context_.progress, &pipeline_.cancelled()}));
+  return starts_table(*pipe_) ? kTableFormat : kTextFormat;
 }
 
 Pipeline::Taken DocumentSource::take(std::size_t slot) {
-  const std::vector<CorpusFile>& files = corpus_.files();
-  if (next_file_ == files.size()) return Pipeline::Taken::nothing;
-  const InputFormat& format = format_of(files[next_file_]);
-  std::unique_ptr<FormatReader>& reader = readers_[&format];
-  if (!reader) {
-    reader = format.make_reader({corpus_,
-                                 request_,
-                                 {&context_.progress, &pipeline_.cancelled()},
-                                 slots_.size(),
-                                 context_.pool.size()});
+  if (next_file_ == corpus_.files().size()) return Pipeline::Taken::nothing;
+  if (reader_ == nullptr) {
+    const InputFormat& format = open_next_file();
+    std::unique_ptr<FormatReader>& reader = readers_[&format];
+    if (!reader) {
+      reader = format.make_reader({corpus_,
+                                   request_,
+                                   names_,
+                                   pipe_,
+                                   {&context_.progress, &pipeline_.cancelled()},
+                                   slots_.size(),
+                                   context_.pool.size()});
+    }
+    reader_ = reader.get();
   }
-  slots_[slot].reader = reader.get();
-  const Pipeline::Taken taken = reader->take(slot, next_file_);
-  return next_file_ == files.size() ? Pipeline::Taken::last_item : taken;
+  slots_[slot].reader = reader_;
+  const std::uint32_t file = next_file_;
+  const Pipeline::Taken taken = reader_->take(slot, next_file_);
+  if (next_file_ != file) reader_ = nullptr;
+  return next_file_ == corpus_.files().size() ? Pipeline::Taken::last_item : taken;
 }
 
 void DocumentSource::run(const std::function<bool(std::size_t slot)>& deliver) {
+  bool is_stopped = false;
   pipeline_.add_ordered([&](std::size_t slot, std::size_t) {
     const BatchBuilder& builder = slots_[slot].builder;
+    const std::uint64_t skipped_before = skipped_;
     reported_ = 0;
-    if (!deliver(slot)) return Next::stop;
+    is_stopped = !deliver(slot);
+    if (!has_good_record_) {
+      // The receiver may have rejected some too, beside those that are among the problems.
+      const std::span<const BatchBuilder::Problem> told = std::span(builder.problems).first(reported_);
+      const std::uint64_t rejected =
+          skipped_ - skipped_before - std::ranges::count(told, "", &BatchBuilder::Problem::warning_kind);
+      has_good_record_ = std::cmp_greater(
+          std::ranges::count(builder.batch.places, true, &DocumentBatch::Place::is_record), rejected);
+    }
+    if (is_stopped) return Next::stop;
     report_problems(builder, SIZE_MAX);
     if (builder.failure) std::rethrow_exception(builder.failure);
-    const auto [file, line] = builder.place;
-    delivered_ = {file, file == delivered_.file ? delivered_.line + line : line};
+    const DocumentBatch::Place end = builder.place;
+    delivered_ = {end.file, end.file == delivered_.file ? delivered_.line + end.line : end.line};
     return Next::go_on;
   });
   for (const std::string& warning : corpus_.warnings()) context_.log.warn("{}", warning);
   context_.progress.start(corpus_.stored_bytes(), "B");
   pipeline_.run([this](std::size_t slot) { return take(slot); });
   context_.progress.finish();
-  if (skipped_ == 0) return;
-  context_.log.warn("skipped {} bad record{}; the first is {}", skipped_, skipped_ == 1 ? "" : "s",
-                    first_skipped_);
+  if (skipped_ != 0 && !has_good_record_ && !is_stopped && !another_shard_has_good_record())
+    fail("every record is bad; the first is {}", first_bad_);
+  finish();
+}
+
+// A small shard may have only bad records where the run as a whole does not.
+bool DocumentSource::another_shard_has_good_record() const {
+  InputOptions options = corpus_.options();
+  if (std::exchange(options.shard, {}).count == 1) return false;
+  const Corpus whole(options);
+  Progress silent;
+  DocumentSource source(whole, request_, {context_.pool, silent, Log::silent()});
+  source.run([&](std::size_t) { return !source.has_good_record_; });
+  return source.has_good_record_;
+}
+
+void DocumentSource::finish() {
+  if (skipped_ != 0) {
+    context_.log.warn("skipped {} bad record{}; the first is {}", skipped_, skipped_ == 1 ? "" : "s",
+                      first_bad_.substr(0, first_bad_.rfind("; ")));
+  }
+  const std::vector<std::string>& keep = corpus_.options().keep;
+  for (std::size_t i = 0; i < keep.size() && !corpus_.files().empty(); ++i) {
+    const auto has_seen = [&](const Slot& slot) {
+      return i < slot.builder.has_seen_kept.size() && slot.builder.has_seen_kept[i];
+    };
+    if (std::ranges::none_of(slots_, has_seen))
+      context_.log.warn("no record has the field \"{}\", so it is null throughout; check {}", keep[i],
+                        setting("keep"));
+  }
 }
 
 void DocumentSource::for_each(const std::function<void(const Document&)>& visit) {
   run([&](std::size_t slot) {
     for (std::size_t i = 0; i < batch(slot).texts.size(); ++i) {
+      const DocumentBatch::Place place = batch(slot).places[i];
       report_problems(slots_[slot].builder, i);
       try {
-        visit(document(slot, i));
+        visit({batch(slot), i, corpus_.files()[place.file], line_of(place), names_});
       } catch (const BadRecord& error) {
-        report_bad_record(batch(slot).places[i], error.what());
+        report_bad_record(place, error.what());
       }
     }
     return true;
@@ -98,9 +151,9 @@ std::uint64_t DocumentSource::line_of(DocumentBatch::Place place) {
 void DocumentSource::report_problems(const BatchBuilder& builder, std::size_t up_to) {
   for (; reported_ < builder.problems.size() && builder.problems[reported_].before <= up_to; ++reported_) {
     const BatchBuilder::Problem& problem = builder.problems[reported_];
-    if (problem.is_bad_record) {
+    if (problem.warning_kind.empty()) {
       report_bad_record(problem.place, problem.message);
-    } else if (std::exchange(warned_file_, problem.place.file) != problem.place.file) {
+    } else if (warned_of_.insert(problem.warning_kind).second) {
       context_.log.warn("{}", problem.message);
     }
   }
@@ -108,9 +161,11 @@ void DocumentSource::report_problems(const BatchBuilder& builder, std::size_t up
 
 void DocumentSource::report_bad_record(DocumentBatch::Place place, std::string_view message) {
   if (skipped_++ != 0) return;
-  const std::string where = fmt::format("{}: line {}", corpus_.files()[place.file].name, line_of(place));
-  if (corpus_.options().bad_records == BadRecords::error) fail("{}: {}", where, message);
-  first_skipped_ = fmt::format("{}: {}", where, message.substr(0, message.rfind("; ")));
+  const CorpusFile& file = corpus_.files()[place.file];
+  first_bad_ = fmt::format("{}: {} {}: {}", file.name, file.layout == Layout::table ? "row" : "line",
+                           line_of(place), message);
+  if (corpus_.options().bad_records == BadRecords::error)
+    fail("{}, or use {}", first_bad_, setting("bad_records", "skip"));
 }
 
 }  // namespace tessera

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "base/context.h"
 #include "records/format_reader.h"
@@ -16,7 +17,6 @@ class DocumentSource {
   // Stages that are added here get each batch between its reading and its delivery.
   Pipeline& pipeline() { return pipeline_; }
   const DocumentBatch& batch(std::size_t slot) const { return slots_[slot].builder.batch; }
-  Document document(std::size_t slot, std::size_t index) const;
 
   // Calls `deliver` for each batch in order, without waiting for a slow pipe to give more. Once it returns
   // false the run ends, and what follows in the input is no error. Starts and finishes the progress.
@@ -35,9 +35,12 @@ class DocumentSource {
     FormatReader* reader = nullptr;
   };
 
+  const InputFormat& open_next_file();
   Pipeline::Taken take(std::size_t slot);
   void report_problems(const BatchBuilder& builder, std::size_t up_to);
   void report_bad_record(DocumentBatch::Place place, std::string_view message);
+  bool another_shard_has_good_record() const;
+  void finish();
 
   const Corpus& corpus_;
   DocumentRequest request_;
@@ -47,13 +50,16 @@ class DocumentSource {
   std::vector<Slot> slots_;
   std::map<const InputFormat*, std::unique_ptr<FormatReader>> readers_;
   std::uint32_t next_file_ = 0;
+  FormatReader* reader_ = nullptr;  // of that file, once it has been begun
+  std::unique_ptr<ByteStream> pipe_;
 
   DocumentBatch::Place delivered_{};  // where the last batch ended
   std::optional<std::uint64_t> lines_before_shard_;
   std::size_t reported_ = 0;  // problems of the batch that is being delivered
-  std::optional<std::uint32_t> warned_file_;
+  std::set<std::string> warned_of_;
+  bool has_good_record_ = false;
   std::uint64_t skipped_ = 0;
-  std::string first_skipped_;
+  std::string first_bad_;
 };
 
 }  // namespace tessera

@@ -7,8 +7,8 @@
 namespace tessera {
 namespace {
 
-std::string string_of(const JsonValue& value, std::string_view field) {
-  value.require(JsonValue::Type::string, field);
+std::string string_of(const JsonValue& value, std::string_view field, std::string_view advice = {}) {
+  value.require(JsonValue::Type::string, field, advice);
   Buffer<char> text(value.token.size());
   return {text.data(), value.unescape(text.data())};
 }
@@ -20,14 +20,15 @@ const JsonValue& Document::value(std::string_view field) const {
 }
 
 PaddedText Document::text() const {
-  if (is_record() && !batch.values.empty()) value(names[0]).require(JsonValue::Type::string, names[0]);
+  if (is_record() && !batch.values.empty())
+    value(names[0]).require(JsonValue::Type::string, names[0], advice);
   return batch.texts[index];
 }
 
-std::string Document::string(std::string_view field) const { return string_of(value(field), field); }
+std::string Document::string(std::string_view field) const { return string_of(value(field), field, advice); }
 
 std::vector<std::string> Document::strings(std::string_view field, std::size_t max) const {
-  value(field).require(JsonValue::Type::list, field);
+  value(field).require(JsonValue::Type::list, field, advice);
   std::vector<std::string> texts;
   for (const std::string_view element : split_json(value(field).token, max + 1))
     texts.push_back(string_of(JsonValue::of(element), field));
@@ -40,7 +41,7 @@ double Document::number(std::string_view field) const {
     const std::string_view digits = token.starts_with('"') ? token.substr(1, token.size() - 2) : token;
     if (const std::optional<double> number = parse_number<double>(digits)) return *number;
   }
-  value(field).require(JsonValue::Type::number, field);
+  value(field).require(JsonValue::Type::number, field, advice);
   reject_record(fmt::format("\"{}\" is out of range", field));
 }
 

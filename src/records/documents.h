@@ -28,7 +28,8 @@ struct DocumentRequest {
 struct DocumentBatch {
   struct Place {
     std::uint32_t file;
-    std::uint64_t line;  // from 0, and from the start of the file or of the batch, whichever is later
+    std::uint64_t line;  // for DocumentSource::line_of()
+    bool is_record = false;
   };
 
   Buffer<PaddedText> texts;  // stripped and repaired as the options say
@@ -39,6 +40,9 @@ struct DocumentBatch {
   // For each text, if more than that was asked for: its own field, then those of the request.
   Buffer<JsonValue> values;
 
+  // For each text, if the options keep fields: the members of a JSON object, as in "id":7,"url":null.
+  Buffer<std::string_view> kept;
+
   bool starts_document(std::size_t i) const { return i != 0 || !continues; }
   bool ends_document(std::size_t i) const { return i + 1 != texts.size() || !is_open; }
 };
@@ -48,9 +52,12 @@ struct Document {
   const DocumentBatch& batch;
   std::size_t index;
   const CorpusFile& file;
+  std::uint64_t line;                  // from 1
   std::span<const std::string> names;  // of its values
+  std::string_view advice;             // if given, the next step where a field is missing
 
-  bool is_record() const { return has_records(file.layout); }
+  bool is_record() const { return batch.places[index].is_record; }
+  std::string_view kept() const { return batch.kept.empty() ? "" : batch.kept[index]; }
   const JsonValue& value(std::string_view field) const;
   bool has(std::string_view field) const { return value(field).type > JsonValue::Type::null; }
 

@@ -19,31 +19,34 @@ class BatchBuilder {
     std::size_t before;  // the index of the text that follows it
     DocumentBatch::Place place;
     std::string message;
-    bool is_bad_record;  // otherwise a warning, of which each file gets one
+    std::string warning_kind;  // empty for a bad record
   };
 
-  // `names` are those of the text's field and of the request's fields.
+  // `names` are those of the text's field, of the request's fields, and of those that are kept.
   BatchBuilder(const Corpus& corpus, const DocumentRequest& request, std::span<const std::string> names)
       : corpus_(corpus), names_(names), needs_text_(request.needs_text) {}
 
+  const InputOptions& options() const { return corpus_.options(); }
+  const CorpusFile& file() const { return corpus_.files()[place.file]; }
   std::span<const std::string> names() const { return names_; }
   bool needs_text() const { return needs_text_; }
 
   // `values` has one for each name, or none for plain text. `text` must last as long as the batch.
   void add(PaddedText text, std::span<const JsonValue> values = {}, bool starts = true, bool ends = true) {
+    if (names_.size() > 1 || !needs_text_) add_fields(values);
     if (strips_ && starts) text = PaddedText::assume(strip_left(text));
     if (strips_ && ends) text = PaddedText::assume(strip_right(text));
     batch.texts.push_back(text);
-    batch.places.push_back({place.file, place.line});
+    batch.places.push_back({place.file, place.line, !values.empty()});
     batch.continues |= !starts;
     batch.is_open = !ends;
-    if (names_.size() == 1 && needs_text_) return;
-    for (std::size_t i = 0; i < names_.size(); ++i)
-      batch.values.push_back(values.empty() ? JsonValue() : values[i]);
   }
 
   // What to use in place of `text`, which is not UTF-8. `where` is its place in the file, as "byte 7".
   PaddedText repair(std::string_view text, std::string_view where);
+
+  // Of warnings of one kind, the run gives the first, with its file's name in front.
+  void warn(std::string_view kind, std::string_view message);
 
   // Notes a bad record, and throws it again unless such records are to be skipped.
   void reject(const BadRecord& error);
@@ -58,15 +61,19 @@ class BatchBuilder {
   DocumentBatch batch;
   DocumentBatch::Place place{};  // of the next document; in the end, of the next batch
   std::vector<Problem> problems;
-  std::exception_ptr failure;  // what ended the batch early
+  std::exception_ptr failure;       // what ended the batch early
+  std::vector<bool> has_seen_kept;  // in any batch so far
 
  private:
+  void add_fields(std::span<const JsonValue> values);
+
   const Corpus& corpus_;
   std::span<const std::string> names_;
   bool needs_text_;
   bool strips_ = corpus_.options().strip;
   std::vector<Buffer<char>> storage_ = std::vector<Buffer<char>>(1);
   std::size_t used_ = 0;  // of the last
+  Buffer<char> kept_;
 };
 
 // Reads its files in chunks. Each chunk goes through these four steps, and `slot` is its own meanwhile.
@@ -90,9 +97,14 @@ class FormatReader {
 struct ReaderSetup {
   const Corpus& corpus;
   const DocumentRequest& request;
+  std::span<const std::string> names;  // as in BatchBuilder
+  std::unique_ptr<ByteStream>& pipe;   // the next file, if it had to be opened to tell its format
   ReadWatchers watchers;
   std::size_t slots;
   std::size_t workers;
+
+  // For formats that declare their columns. Fails if the run cannot do without names[i].
+  void check_missing_column(std::size_t i, std::string_view file, std::string_view listed_columns) const;
 };
 
 struct InputFormat {
@@ -107,7 +119,10 @@ struct InputFormat {
 };
 
 extern const InputFormat kTextFormat;
+extern const InputFormat kTableFormat;
 
-inline const InputFormat& format_of(const CorpusFile& /*file*/) { return kTextFormat; }
+inline const InputFormat& format_of(const CorpusFile& file) {
+  return file.layout == Layout::table ? kTableFormat : kTextFormat;
+}
 
 }  // namespace tessera

@@ -37,6 +37,13 @@ Manifest::File file_from(const Json& json, const fs::path& folder) {
           json.at("ends_within_document").get<bool>()};
 }
 
+Json json_of(const Manifest::File& file) {
+  return {{"name", fs::path(file.path).filename().native()},
+          {"bytes", file.bytes},
+          {"hash", to_hex(file.hash)},
+          {"ends_within_document", file.ends_within_document}};
+}
+
 // Of the fields as compact JSON with sorted keys, so that a manifest may be indented anew or get CRLF.
 std::uint64_t checksum_of(nlohmann::json fields) {
   fields.erase("checksum");
@@ -65,6 +72,7 @@ Manifest manifest_from(const Json& json, const fs::path& folder) {
       .bytes = count_from(json.at("bytes"))};
   if (const Json& limit = json.at("file_tokens"); !limit.is_null()) manifest.file_tokens = count_from(limit);
   for (const Json& file : json.at("files")) manifest.files.push_back(file_from(file, folder));
+  if (json.contains("per_document")) manifest.rows = file_from(json.at("per_document"), folder);
   require_sound(manifest.label.cell.is_valid() && !manifest.files.empty() && manifest.file_tokens != 0U);
   return manifest;
 }
@@ -84,12 +92,7 @@ std::uint64_t hash_of_file(const std::string& path, std::uint64_t version) {
 std::string format_manifest(const Manifest& manifest) {
   const Fingerprint& print = manifest.label.fingerprint;
   Json files = Json::array();
-  for (const Manifest::File& file : manifest.files) {
-    files.push_back({{"name", fs::path(file.path).filename().native()},
-                     {"bytes", file.bytes},
-                     {"hash", to_hex(file.hash)},
-                     {"ends_within_document", file.ends_within_document}});
-  }
+  for (const Manifest::File& file : manifest.files) files.push_back(json_of(file));
   Json json = {{"version", Manifest::kVersion},
                {"fingerprint",
                 {{"options", to_hex(print.options)},
@@ -105,6 +108,7 @@ std::string format_manifest(const Manifest& manifest) {
                {"documents", manifest.documents},
                {"bytes", manifest.bytes},
                {"files", files}};
+  if (manifest.rows) json["per_document"] = json_of(*manifest.rows);
   try {
     json["checksum"] = to_hex(checksum_of(json));
     return json.dump(2) + '\n';
@@ -128,7 +132,9 @@ Manifest read_manifest(const std::string& path) { return parse_manifest(path, Ma
 
 void check_files(const Manifest& manifest) {
   const std::string advice = fmt::format("copy it again, or run {} again", manifest.label.cell.flags());
-  for (const Manifest::File& listed : manifest.files) {
+  std::vector<Manifest::File> files = manifest.files;
+  if (manifest.rows) files.push_back(*manifest.rows);
+  for (const Manifest::File& listed : files) {
     if (std::error_code absent; !fs::is_regular_file(listed.path, absent)) {
       fail("{}: missing, though its manifest lists it; {}", listed.path, advice);
     }
@@ -146,7 +152,7 @@ std::optional<std::string> find_manifest(const std::string& path) {
   const std::string extension = fs::path(path).extension();
   const std::string stem = path.substr(0, path.size() - extension.size());
   std::vector<std::string> outputs = {path, without_file_number(stem) + extension};
-  if (extension == ".bin" || extension == ".idx")
+  if (extension == ".bin" || extension == ".idx" || extension == kRowsEnding)
     outputs.insert(outputs.end(), {stem, without_file_number(stem)});
   for (std::string& output : outputs) {
     if (std::error_code absent; fs::exists(output.append(kManifestEnding), absent)) return output;

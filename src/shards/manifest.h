@@ -14,6 +14,8 @@ namespace tessera::shards {
 
 constexpr std::string_view kManifestEnding = ".manifest.json";
 
+constexpr std::string_view kRowsEnding = ".documents";
+
 inline std::string manifest_path(std::string output) { return output.append(kManifestEnding); }
 
 struct Manifest {
@@ -36,6 +38,7 @@ struct Manifest {
   std::uint64_t documents = 0;
   std::uint64_t bytes = 0;
   std::vector<File> files;
+  std::optional<File> rows;  // those of --per-document
 };
 
 std::string format_manifest(const Manifest& manifest);

@@ -23,22 +23,16 @@ struct Container {
   std::string_view conversion;  // {0} is the file
 };
 
-constexpr std::string_view kFromArrow =
-    "python -c \"import datasets; datasets.Dataset.from_file('{0}').to_json('out.jsonl')\"";
-constexpr std::string_view kFromFeather =
-    "python -c \"import pandas; pandas.read_feather('{0}').to_json('out.jsonl', orient='records', "
-    "lines=True)\"";
-constexpr std::string_view kFromParquet =
-    "python -c \"import pandas; pandas.read_parquet('{0}').to_json('out.jsonl', orient='records', "
-    "lines=True)\"";
+// A table gets here only where its name hid it: in a folder, or inside an archive.
+constexpr std::string_view kRenameToArrow = "mv '{0}' '{0}.arrow'";
 constexpr std::string_view kFromUtf32 = "iconv -f UTF-32 -t UTF-8 '{0}'";
 
 constexpr Container kTar = {"a tar archive", "ustar", ".tar", "tar -xf '{0}'"};
 constexpr std::size_t kTarMagicOffset = 257;
 
 constexpr Container kContainers[] = {
-    {"Parquet", "PAR1", ".parquet", kFromParquet},
-    {"Arrow", "ARROW1", ".arrow", kFromFeather},
+    {"Parquet", "PAR1\x15", ".parquet", "mv '{0}' '{0}.parquet'"},
+    {"Arrow", "ARROW1", ".arrow", kRenameToArrow},
     {"a zip archive", "PK\x03\x04", ".zip", "unzip '{0}'"},
     {"a zip archive", "PK\x05\x06", ".zip", "unzip '{0}'"},
     {"xz data", "\xFD\x37zXZ", ".xz", "xz -dk '{0}'"},
@@ -72,7 +66,7 @@ void refuse_containers(ByteStream& stream) {
   }
   // An Arrow stream begins with a marker and the length of its schema.
   if (stream.starts_with("\xFF\xFF\xFF\xFF") && stream.peek(8).size() >= 8 && stream.buffered()[7] == '\0') {
-    refuse(stream, {"Arrow", "", "", kFromArrow});
+    refuse(stream, {"Arrow", "", "", kRenameToArrow});
   }
   // A tar header pads its first field with zeros, so text on a slow pipe is not kept waiting here.
   if (stream.buffered().substr(0, kTarMagicOffset).find('\0') != std::string_view::npos) {

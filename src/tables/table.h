@@ -31,8 +31,10 @@ class Rows {
   virtual std::optional<std::string_view> text(std::size_t field, std::size_t row) const = 0;
   virtual bool append_integers(std::size_t field, std::size_t row, std::vector<std::int64_t>& out) const = 0;
 
-  // A value of any type. Dates and decimals are strings, bytes are hexadecimal, and NaN is null.
-  virtual std::string json(std::size_t field, std::size_t row) const = 0;
+  // A value of any type. Dates and decimals are strings, bytes are hexadecimal, and NaN is null. Nothing if
+  // it holds over kMaxValues, since a few bytes of Parquet can stand for billions.
+  static constexpr std::int64_t kMaxValues = 1'000'000;
+  virtual std::optional<std::string> json(std::size_t field, std::size_t row) const = 0;
 };
 
 // One thread at a time may read it, while others read other streams of the same table.

@@ -59,7 +59,7 @@ def cpu_levels():
 
 @functools.cache
 def pyarrow():
-    """The pyarrow module with its `parquet`, from where tools/setup puts it; the test is skipped without it."""
+    """The pyarrow module that tools/setup has fetched; the test is skipped without it."""
     if not Path(TESSERA).with_name("tessera-arrow.so").exists():
         pytest.skip("needs a build with Apache Arrow: run tools/setup build")
     sys.path.append(str(Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "tessera", "arrow")))

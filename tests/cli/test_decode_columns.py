@@ -3,7 +3,8 @@
 import gzip
 
 import pytest
-from support import refused, tessera
+from documents import warning_of
+from support import refused, run, tessera
 
 # 15496 995 is "Hello world"; 1 is a quote, 11 a comma, 26 a semicolon, 28 "=", 197 a tab and 198 a newline.
 CASES = {
@@ -35,6 +36,20 @@ CASES = {
     "numbers with a header": ("2", "n\tp\n1\t995\n", "n\tp\n1\t world\n"),
     "numbers without": ("2,2", "a\t15496\nb\t995\n", "a\tHello\nb\t world\n"),
     "one column of lists": ("p", "p\n[15496, 995]\n15496,995\n", "p\nHello world\nHello world\n"),
+    "quotes that span rows": (
+        "p",
+        's\tp\n"It was late\t15496 995\nand dark\t464 3290\nshe said."\t40 588\n',
+        's\tp\n"It was late\tHello world\nand dark\tThe dog\nshe said."\tI like\n',
+    ),
+    "the same in CSV": ("p", 's,p\n"It,15496 995\nwas",40\n', 's,p\n"It,Hello world\nwas",I\n'),
+    "a number in quoted lines": ("p", 's,p\n"in 1999,2000\nwe",40\n', 's,p\n"in 1999,2000\nwe",I\n'),
+    "a first row like a comment": (
+        "2",
+        "# run\n#tag day\t15496\nb\t995\n",
+        "# run\n#tag day\tHello\nb\t world\n",
+    ),
+    "a semicolon in a name": ("p", "id,note (a;b),p\n1,x,995\n", "id,note (a;b),p\n1,x, world\n"),
+    "the same by number": ("3", "id,note (a;b),p\n1,x,995\n", "id,note (a;b),p\n1,x, world\n"),
     "empty": ("p", "", ""),
     "jsonl": (
         "t,p,a.b",
@@ -51,6 +66,21 @@ CASES = {
 def test_only_the_cells_change(name):
     columns, given, expected = CASES[name]
     assert tessera("decode", "--columns", columns, stdin=given.encode()).decode() == expected
+
+
+def test_a_header_that_looks_like_ids_gets_a_warning():
+    for cell in b"15496.0 995.0", b"tensor([1, ..., 2])":
+        assert "row 1, column 2" in warning_of("decode", "--columns", 2, stdin=b"0\t" + cell + b"\n1\t995\n")
+    assert run("decode", "--columns", 2, stdin=b"n\ttop5\n1\t995\n").stderr == b""
+
+
+def test_many_columns():
+    names = [f"c{i}" for i in range(15_000)]
+    header = ",".join(names)
+    decoded = tessera(
+        "decode", "--columns", header, stdin=f"{header}\n{','.join(['40'] * len(names))}".encode()
+    )
+    assert decoded.decode() == f"{header}\n{','.join('I' * len(names))}"
 
 
 def test_packed_and_converted_files():

@@ -71,7 +71,7 @@ def test_records_for_eval(tmp_path):
             "eval", "--model", model.folder, "-t", "gpt2", "--jsonl", stdin=json.dumps(record).encode()
         )
 
-    assert "over 16 MiB" in error_of(text="a" * (16 * MIB + 1))
+    assert "over 16 MiB" in error_of(context="a" * 16 * MIB, continuation="b")
     assert "over 16 MiB" in error_of(context="a" * MIB, choices=["b"] * 17, label=0)
     assert "more than 100000 choices" in error_of(context="a", choices=["b"] * 100_001, label=0)
 
@@ -186,8 +186,8 @@ def test_a_header_that_claims_terabytes_allocates_nothing(tmp_path, name):
 
 def test_a_config_that_claims_terabytes_allocates_nothing(tmp_path):
     config = tmp_path / "model" / "config.json"
-    sizes = dict.fromkeys(["vocab_size", "n_positions", "n_embd", "n_layer"], 2**24)
-    config.write_text(json.dumps({"model_type": "gpt2", "n_head": 1, **sizes}))
+    last_scores = dict.fromkeys(["vocab_size", "n_positions", "n_embd", "n_layer"], 2**24)
+    config.write_text(json.dumps({"model_type": "gpt2", "n_head": 1, **last_scores}))
     assert "config.json implies" in refused(*EVAL, **within(100))
 
 
@@ -269,3 +269,17 @@ def test_gpt2_fits_its_memory_at_any_thread_count(tmp_path):
     process = start("eval", "--model", model, "--ids", "ids", "-j", 1024)
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0 and usage.ru_maxrss * 1024 < 1.2e9
+
+
+def test_a_long_record_is_evaluated_as_the_same_text_in_a_file(tmp_path):
+    """The shard is small, so that all of the text is tokenized and little of it scored."""
+    model = TinyModel(tmp_path, vocab_size=50304, n_embd=8, n_positions=64)
+    text = ("-" * 63 + " a\n") * (17 * MIB // 66)
+    (tmp_path / "a.txt").write_text(text)
+    (tmp_path / "a.jsonl").write_text(json.dumps({"text": text}))
+    last_scores = []
+    for name in "a.txt", "a.jsonl":
+        command = ("eval", "--model", model.folder, "-t", "gpt2", tmp_path / name)
+        tessera(*command, "--shard", "4000/5000", "-o", tmp_path / "part")
+        last_scores.append((tmp_path / "part").read_bytes()[-200:-24])
+    assert last_scores[0] == last_scores[1]

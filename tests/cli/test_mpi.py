@@ -100,6 +100,14 @@ def test_token_files_are_those_of_one_run(tmp_path, out, ranks, more):
     assert contents(out) == contents(tmp_path / "one")
 
 
+def test_rows_of_documents_are_those_of_one_run(tmp_path, out):
+    options = ["encode", write_corpus(tmp_path / "corpus"), "--eos", "--per-document"]
+    (tmp_path / "one").mkdir()
+    tessera(*options, tmp_path / "one/rows.jsonl", "-o", tmp_path / "one/ids.bin")
+    on_ranks(3, *options, out / "rows.jsonl", "-o", out / "ids.bin")
+    assert contents(out) == contents(tmp_path / "one")
+
+
 def test_count_eval_and_commands_without_shards(tmp_path):
     ids = tmp_path / "ids.txt"
     ids.write_bytes(id_lines([range(90), [], [5, 6]]))

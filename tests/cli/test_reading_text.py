@@ -238,9 +238,6 @@ def test_containers_are_refused_with_a_remedy(save):
         (zipped.getvalue(), "unzip"),
         (lzma.compress(b"words"), "xz -d"),
         (bz2.compress(b"words"), "bzip2 -d"),
-        (b"PAR1\x15\x04\x15\x10\x15\x14L\x15\x02\x15\x00PAR1", "read_parquet"),
-        (b"ARROW1\0\0\xff\xff\xff\xff", "read_feather"),
-        (b"\xff\xff\xff\xff\xe8\0\0\0\x10\0\0\0", "from_file"),
         ("words".encode("utf-32"), "iconv"),
     ]:
         assert remedy in refused("encode", save("input", content))

@@ -159,11 +159,13 @@ class Evaluation:
 
 
 def evaluate(model, *options, **settings):
-    """Runs `eval`, and reads all three of its outputs."""
+    """Runs `eval`, and reads all three of its outputs, less where each document came from."""
     documents, rows = model.folder / "documents.jsonl", model.folder / "rows.jsonl"
     outputs = ["--json", "--per-document", documents, "--debug-file", rows]
     summary = json.loads(tessera("eval", "--model", model.folder, *outputs, *options, **settings))
-    return Evaluation(summary, *([*map(json.loads, p.read_bytes().splitlines())] for p in (documents, rows)))
+    documents, rows = ([*map(json.loads, path.read_bytes().splitlines())] for path in (documents, rows))
+    scores = [{key: row[key] for key in row if key not in ("path", "line")} for row in documents]
+    return Evaluation(summary, scores, rows)
 
 
 def id_lines(documents):

@@ -42,7 +42,8 @@ def run_gigatoken(job: str, tokenizer: Path, source: str, output: str, threads: 
     encoder = gigatoken.Tokenizer.from_tiktoken(tokenizer) if is_ranks else gigatoken.Tokenizer(tokenizer)
     if job == "hello":
         return print(*encoder.encode(source))
-    files = (gigatoken.JsonlFileSource if source.endswith(".jsonl") else gigatoken.TextFileSource)([source])
+    kinds = {".jsonl": gigatoken.JsonlFileSource, ".parquet": gigatoken.ParquetFileSource}
+    files = kinds.get(Path(source).suffix, gigatoken.TextFileSource)([source])
     save([timed(encoder.encode_files, files).layout.content.data], tokenizer, output)
 
 

@@ -107,42 +107,120 @@ std::size_t bracketed_size(std::string_view text) {
        rewriter.place_of(header.from), column, names);
 }
 
-// Where the columns are given by number, the first row may be data rather than a header.
-bool is_data(const csv::Header& header, const std::vector<std::string>& columns) {
-  std::vector<std::int64_t> ids;
-  const auto holds_ids = [&](std::size_t at) { return parse_id_list(csv::value_of(header.names[at]), ids); };
-  const auto is_number = [](const std::string& column) { return csv::column_position(column).has_value(); };
-  return std::ranges::all_of(columns, is_number) && std::ranges::any_of(header.positions, holds_ids);
+// As 15496.0 995.0 and tensor([1, ..., 2]) do, and names such as top5 do not.
+bool looks_like_numbers(std::string_view cell) {
+  const std::size_t digit = cell.find_first_of("0123456789");
+  if (digit == cell.npos) return false;
+  return cell.find_first_not_of("0123456789+-.,e ") == cell.npos ||
+         cell.substr(0, digit).find('[') != cell.npos;
 }
 
-void rewrite_table(std::string_view text, const std::vector<std::string>& columns, CellRewriter& rewriter) {
-  const csv::Header header = csv::find_header(text, columns, {.enclosed_size = bracketed_size});
-  if (header.positions.size() != columns.size())
-    fail_no_column(header, columns[header.positions.size()], rewriter);
-  std::map<std::size_t, std::string_view> chosen;  // in the file's order, and once each
-  for (std::size_t i = 0; i < columns.size(); ++i) chosen[header.positions[i]] = columns[i];
-
-  const std::size_t width = header.names.size();
-  csv::Row row;
-  for (text = is_data(header, columns) ? header.from : header.rest; !text.empty();) {
-    header.dialect.take_row(text, row);
-    if (csv::is_blank(row)) continue;
-    // Bare commas between ids would shift the columns, and we would decode the wrong cell in silence.
-    if (header.dialect.delimiter == ',' && row.size() > width &&
-        !csv::is_blank(std::span(row).subspan(width))) {
-      fail("{}: it has {} cells, and the first row {}; put quotes around cells that hold commas",
-           rewriter.place_of(row[0]), row.size(), width);
-    }
-    for (const auto& [position, name] : chosen) {
-      if (position >= row.size()) {
-        fail("{}, column {}: the row has only {} cells; check its delimiters and quotes",
-             rewriter.place_of(row[0]), name, row.size());
-      }
-      const std::string_view decoded = rewriter.decode(csv::value_of(row[position]), name);
-      rewriter.replace(row[position], views::text_cell(decoded, header.dialect.delimiter));
+class TableRewriter {
+ public:
+  TableRewriter(std::string_view text, const std::vector<std::string>& columns, CellRewriter& rewriter)
+      : text_(text),
+        rewriter_(rewriter),
+        header_(csv::find_header(text, columns, {.enclosed_size = bracketed_size}, csv::Wanted::all)) {
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      const std::optional<std::size_t> position = header_.positions[i];
+      if (!position) fail_no_column(header_, columns[i], rewriter);
+      chosen_[*position] = columns[i];
+      by_number_ &= csv::column_position(columns[i]).has_value();
     }
   }
-}
+
+  void rewrite(const std::function<void(std::string_view)>& warn) {
+    std::string_view rest = by_number_ ? first_data(warn) : header_.rest;
+    for (csv::Row row; !rest.empty();) {
+      const std::string_view from = rest;
+      header_.dialect.take_row(rest, row);
+      const std::string_view lines = from.substr(0, from.size() - rest.size());
+      if (!hides_rows(lines)) {
+        rewrite_row(row);
+        continue;
+      }
+      for (std::string_view line = lines; !line.empty(); rewrite_row(row))
+        without_quotes().take_row(line, row);
+    }
+  }
+
+ private:
+  csv::Dialect without_quotes() const { return {header_.dialect.delimiter, bracketed_size, false}; }
+
+  // The most ids that a chosen cell has. Nothing unless the row is full and each of them is a list.
+  std::optional<std::size_t> ids_in(const csv::Row& row) const {
+    if (row.size() != header_.names.size()) return std::nullopt;
+    std::size_t most = 0;
+    for (const auto& [position, name] : chosen_) {
+      std::vector<std::int64_t> ids;
+      if (!parse_id_list(csv::value_of(row[position]), ids)) return std::nullopt;
+      most = std::max(most, ids.size());
+    }
+    return most;
+  }
+
+  // Whether a quote that is plain text joins lines that are each a row with its ids. Beside commas, a single
+  // number is too likely to be a part of the quoted text.
+  bool hides_rows(std::string_view lines) const {
+    if (trimmed(lines, "\r\n").find_first_of("\r\n") == lines.npos) return false;
+    const std::size_t least = header_.dialect.delimiter == '\t' ? 1 : 2;
+    csv::Row row;
+    for (bool is_first = true; !lines.empty(); is_first = false) {
+      without_quotes().take_row(lines, row);
+      if (!csv::is_blank(row) && ids_in(row) < (is_first ? least : 0)) return false;
+    }
+    return true;
+  }
+
+  // Where columns are given by number, what looked like a header or a comment may be data.
+  std::string_view first_data(const std::function<void(std::string_view)>& warn) const {
+    csv::Row row;
+    for (std::string_view rest = text_; rest.data() < header_.from.data();) {
+      const std::string_view from = rest;
+      without_quotes().take_row(rest, row);
+      if (ids_in(row) > 0U) return from;
+    }
+    std::vector<std::int64_t> ids;
+    for (const auto& [position, name] : chosen_) {
+      if (parse_id_list(csv::value_of(header_.names[position]), ids)) return header_.from;
+    }
+    for (const auto& [position, name] : chosen_) {
+      const std::string_view cell = csv::value_of(header_.names[position]);
+      if (!looks_like_numbers(cell)) continue;
+      warn(
+          fmt::format("{}, column {}: \"{}\" is not a list of ids, so the row is taken for a header; write "
+                      "ids as whole numbers",
+                      rewriter_.place_of(cell), name, cell.substr(0, 40)));
+      break;
+    }
+    return header_.rest;
+  }
+
+  void rewrite_row(const csv::Row& row) {
+    if (csv::is_blank(row)) return;
+    const std::size_t width = header_.names.size();
+    // Bare commas between ids would shift the columns, and we would decode the wrong cell in silence.
+    if (header_.dialect.delimiter == ',' && row.size() > width &&
+        !csv::is_blank(std::span(row).subspan(width))) {
+      fail("{}: it has {} cells, and the first row {}; put quotes around cells that hold commas",
+           rewriter_.place_of(row[0]), row.size(), width);
+    }
+    for (const auto& [position, name] : chosen_) {
+      if (position >= row.size()) {
+        fail("{}, column {}: the row has only {} cells; check its delimiters and quotes",
+             rewriter_.place_of(row[0]), name, row.size());
+      }
+      const std::string_view decoded = rewriter_.decode(csv::value_of(row[position]), name);
+      rewriter_.replace(row[position], views::text_cell(decoded, header_.dialect.delimiter));
+    }
+  }
+
+  std::string_view text_;
+  CellRewriter& rewriter_;
+  csv::Header header_;
+  std::map<std::size_t, std::string_view> chosen_;  // by position, with what the user called them
+  bool by_number_ = true;
+};
 
 // Values are passed over, not parsed, so that what Python writes beyond JSON is copied like everything else.
 struct LooseObject {
@@ -168,7 +246,7 @@ void rewrite_record(std::string_view line, const std::vector<std::string>& colum
   if (record.parts.size() % 2 != 0 || (record.parts.empty() && trimmed(line, "{ }") != ""))
     fail("{}: this is not a JSON object; put one record on each line", rewriter.place_of(line));
 
-  std::map<const char*, std::pair<std::string_view, std::string_view>> chosen;  // as in rewrite_table()
+  std::map<const char*, std::pair<std::string_view, std::string_view>> chosen;  // in the file's order
   for (const std::string& column : columns) {
     const std::size_t position = csv::column_position(column).value_or(SIZE_MAX);
     const auto value =
@@ -195,7 +273,8 @@ std::string_view take_content_line(std::string_view& text) {
 }  // namespace
 
 void rewrite_columns(std::string_view file, const ColumnOptions& options, const Vocabulary& vocabulary,
-                     const std::function<void(std::string_view)>& write) {
+                     const std::function<void(std::string_view)>& write,
+                     const std::function<void(std::string_view)>& warn) {
   CellRewriter rewriter(file, options, vocabulary, write);
   const std::string_view text = utf8::without_byte_order_mark(file);
   std::string_view rest = text;
@@ -205,7 +284,7 @@ void rewrite_columns(std::string_view file, const ColumnOptions& options, const 
   if (line.starts_with('{')) {
     for (; !line.empty(); line = take_content_line(rest)) rewrite_record(line, options.columns, rewriter);
   } else if (!trimmed(text, " \t\r\n").empty()) {
-    rewrite_table(text, options.columns, rewriter);
+    TableRewriter(text, options.columns, rewriter).rewrite(warn);
   }
   rewriter.replace(file.substr(file.size()), "");
 }

@@ -15,7 +15,9 @@ namespace {
 class TemporaryPart {
  public:
   explicit TemporaryPart(const std::string& part) : paths_{shards::manifest_path(part)} {
-    for (const auto& file : shards::read_manifest(paths_.front()).files) paths_.push_back(file.path);
+    const shards::Manifest manifest = shards::read_manifest(paths_.front());
+    for (const auto& file : manifest.files) paths_.push_back(file.path);
+    if (manifest.rows) paths_.push_back(manifest.rows->path);
     for (const std::string& path : paths_) discard_on_signal(path);
   }
   TemporaryPart(const TemporaryPart&) = delete;
@@ -34,8 +36,9 @@ std::string hidden_part(const std::string& output, const shards::Fingerprint& pr
   return path.parent_path() / fmt::format(".{}.{:05}.part", path.filename().native(), rank);
 }
 
-void join_hidden_parts(const TokenOutputOptions& output, const shards::PartLabel& whole, bool resume,
-                       const Paths& inputs, const CommandContext& context) {
+void join_hidden_parts(const TokenOutputOptions& output, const std::string& per_document,
+                       const shards::PartLabel& whole, bool resume, const Paths& inputs,
+                       const CommandContext& context) {
   std::vector<shards::Manifest> parts;
   for (std::uint64_t rank = 0; rank < context.communicator->size(); ++rank) {
     const std::string path = shards::manifest_path(hidden_part(output.path, whole.fingerprint, rank));
@@ -48,14 +51,16 @@ void join_hidden_parts(const TokenOutputOptions& output, const shards::PartLabel
   if (resume) outputs.make_part();
   OutputFile* manifest_file = resume ? &outputs.open(shards::manifest_path(output.path)) : nullptr;
   const WrittenTokens written = join_tokens(parts, output.path, output.force, outputs, context);
+  if (!per_document.empty()) join_rows(parts, outputs.open(per_document));
   if (manifest_file != nullptr)
     manifest_file->write(format_manifest(manifest_of(written, totals_of(parts), whole)));
   outputs.commit();
 }
 
 // An output that cannot be written is refused before the work. A pipe's reader would take this for the end.
-void try_output(const TokenOutputOptions& output, const Paths& inputs) {
+void try_output(const TokenOutputOptions& output, const std::string& per_document, const Paths& inputs) {
   Outputs discarded(inputs);
+  if (names_a_file(per_document)) discarded.open(per_document);
   if (names_a_file(output.path)) const TokenWriter trial(discarded, output, 0, 1);
 }
 
@@ -70,22 +75,23 @@ void encode_on_ranks(EncodeOptions options, const shards::PartLabel& label, bool
   const Paths inputs =
       ranks.leads() ? join_paths({Corpus(options.input).paths(), options.tokenizer.files()}) : Paths();
 
-  const bool done = ranks.leads() && resume && shards::has_finished_manifest(output.path, whole, context.log);
-  if (ranks.leads() && !done) try_output(output, inputs);
+  const bool done = ranks.leads() && resume && is_done(options, whole, context.log);
+  const std::string per_document = std::exchange(options.per_document, {});
+  if (ranks.leads() && !done) try_output(output, per_document, inputs);
   if (shards::unpack<bool>(ranks.broadcast(shards::pack(done)))) return;
 
   const std::string part = hidden_part(output.path, label.fingerprint, ranks.rank());
   options.output.path = part;
   options.output.force = true;
   if (!resume || !shards::has_finished_manifest(part, label, context.log))
-    encode_part(options, label, context);
+    encode_part(options, label, !per_document.empty(), context);
 
   // With --resume, a finished part outlives a job that fails.
   std::optional<TemporaryPart> temporary;
   if (!resume) temporary.emplace(part);
   ranks.reduce("", [&](const shards::Communicator::Fetch& fetch) {
     for (std::uint64_t rank = 0; rank < ranks.size(); ++rank) fetch(rank);
-    join_hidden_parts(output, whole, resume, inputs, context);
+    join_hidden_parts(output, per_document, whole, resume, inputs, context);
   });
   if (resume) temporary.emplace(part);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "commands/per_document.h"
 #include "streams/byte_stream.h"
 #include "token_files/token_reader.h"
 
@@ -94,7 +95,7 @@ void copy_part(const shards::Manifest& part, FragmentCounter& counter, TokenWrit
 }  // namespace
 
 shards::Manifest manifest_of(const WrittenTokens& written, const Totals& totals,
-                             const shards::PartLabel& label) {
+                             const shards::PartLabel& label, const OutputFile* rows) {
   shards::Manifest manifest{.label = label,
                             .format = std::string(name_of(written.encoding.format)),
                             .dtype = std::string(kDtypeNames[static_cast<int>(written.encoding.dtype)]),
@@ -107,6 +108,7 @@ shards::Manifest manifest_of(const WrittenTokens& written, const Totals& totals,
     const OutputFile& output = *file.output;
     manifest.files.push_back({output.name(), output.size(), output.hash(), file.ends_within_document});
   }
+  if (rows != nullptr) manifest.rows = {rows->name(), rows->size(), rows->hash()};
   return manifest;
 }
 
@@ -131,6 +133,7 @@ WrittenTokens join_tokens(std::span<const shards::Manifest> parts, const std::st
   for (const shards::Manifest& part : parts) {
     shards::check_files(part);
     for (const shards::Manifest::File& file : part.files) outputs.protect({file.path});
+    if (part.rows) outputs.protect({part.rows->path});
   }
   const TokenEncoding encoding = encoding_of(parts.front());
   constexpr std::size_t kAnyVocabulary = 0;  // the parts' width holds their ids
@@ -143,6 +146,19 @@ WrittenTokens join_tokens(std::span<const shards::Manifest> parts, const std::st
   for (const shards::Manifest& part : parts) copy_part(part, counter, writer, context.progress);
   context.progress.finish();
   return writer.finish(context.log);
+}
+
+void join_rows(std::span<const shards::Manifest> parts, OutputFile& output) {
+  PerDocumentFile joined(output, true);
+  for (const shards::Manifest& part : parts) {
+    if (!part.rows) continue;
+    FileStream stream(std::make_shared<InputFile>(part.rows->path), {});
+    while (stream.fill(std::max<std::size_t>(stream.buffered().size(), 1 << 20))) {
+      const std::size_t size = stream.buffered().rfind('\n') + 1;
+      with_place(stream.name(), [&] { joined.add(stream.buffered().substr(0, size)); });
+      stream.skip(size);
+    }
+  }
 }
 
 }  // namespace tessera

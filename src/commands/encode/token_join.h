@@ -13,7 +13,7 @@
 namespace tessera {
 
 shards::Manifest manifest_of(const WrittenTokens& written, const Totals& totals,
-                             const shards::PartLabel& label);
+                             const shards::PartLabel& label, const OutputFile* rows = nullptr);
 
 Totals totals_of(std::span<const shards::Manifest> parts);
 
@@ -23,5 +23,8 @@ void check_extension(const std::string& output, const shards::Manifest& part);
 // `parts` are all those of a run, in order.
 WrittenTokens join_tokens(std::span<const shards::Manifest> parts, const std::string& output, bool force,
                           Outputs& outputs, const Context& context);
+
+// Writes the rows of --per-document, once join_tokens() has checked the parts.
+void join_rows(std::span<const shards::Manifest> parts, OutputFile& output);
 
 }  // namespace tessera

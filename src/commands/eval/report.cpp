@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "commands/per_document.h"
 #include "commands/score_records.h"
 #include "commands/scoring_outputs.h"
 #include "eval/metrics.h"
@@ -25,6 +26,7 @@ struct shards::Members<eval::ScoredUnit> {
     each(unit.protocol, unit.document, unit.ends_document, unit.unscored, unit.passages, unit.spans,
          unit.spans_origin, unit.size.bytes, unit.size.words, unit.split_join, unit.truncated, unit.label,
          unit.choice_characters, scored.scores);
+    each.appended(unit.origin.path, unit.origin.line, unit.origin.kept);
   }
 };
 
@@ -137,7 +139,9 @@ class EvalReport final : public Reducer {
       fields.push_back({"split_join", last.unit.split_join});
       fields.push_back({"truncated", last.unit.truncated});
     }
-    outputs_.add_document(last.unit.document, std::move(fields));
+    const auto& [path, line, kept] = last.unit.origin;
+    outputs_.add_document(last.unit.document, std::move(fields),
+                          line == 0 ? "" : origin_of(path, line, kept));
     outputs_.flush();
   }
 
@@ -150,6 +154,15 @@ class EvalReport final : public Reducer {
 };
 
 }  // namespace
+
+std::vector<std::string> names_in_rows_of_eval() {
+  std::vector<std::string> names = {"choice_nll", "split_join", "truncated"};
+  for (const Protocol protocol : {Protocol::documents, Protocol::continuations, Protocol::choices}) {
+    for (const views::SummaryField& field : fields_of(eval::Metrics(), protocol))
+      names.emplace_back(field.name);
+  }
+  return names;
+}
 
 // The model's context stays behind: the report wants only the targets.
 std::string record_of(eval::ScoredUnit scored) {

@@ -24,6 +24,9 @@ struct shards::Members<EvalHead> {
   }
 };
 
+// The fields that a row of --per-document can have, beside those of its origin.
+std::vector<std::string> names_in_rows_of_eval();
+
 std::string record_of(eval::ScoredUnit scored);
 
 // Only a debug file reads `vocabulary`.

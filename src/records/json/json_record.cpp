@@ -6,6 +6,7 @@
 
 #include "base/json_nesting.h"
 #include "records/json/json_string.h"
+#include "records/text/clean_text.h"
 
 namespace tessera {
 namespace {
@@ -71,7 +72,7 @@ std::string_view name_of(Type type) {
 }  // namespace
 
 void reject_record(std::string_view cause, std::string_view remedy) {
-  throw BadRecord(fmt::format("{}; {}, or use {}", cause, remedy, setting("bad_records", "skip")));
+  throw BadRecord(fmt::format("{}; {}", cause, remedy));
 }
 
 JsonValue JsonValue::of(std::string_view token) {
@@ -84,19 +85,42 @@ JsonValue JsonValue::of(std::string_view token) {
   return {Type::number, token};
 }
 
-void JsonValue::require(Type wanted, std::string_view field) const {
+void JsonValue::require(Type wanted, std::string_view field, std::string_view remedy) const {
   if (type == wanted) [[likely]]
     return;
   if (type != Type::absent)
     reject_record(fmt::format("\"{}\" holds {}, not {}", field, name_of(type), name_of(wanted)));
   reject_record(fmt::format("no field \"{}\" (the record has {})", field, token),
-                "name the text's field with " + setting("field"));
+                remedy.empty() ? "name the text's field with " + setting("field") : std::string(remedy));
 }
 
 char* JsonValue::unescape(char* out) const {
   char* end = unescape_content(token.substr(1, token.size() - 2), out);
   if (end == nullptr) reject_record("broken JSON: a string has a malformed escape");
   return end;
+}
+
+void JsonValue::append_string(Buffer<char>& out, std::string_view text) {
+  Buffer<char> valid;
+  append_json_string(out, is_utf8(text) ? text : append_valid_utf8(valid, text));
+}
+
+void JsonValue::append_to(Buffer<char>& out) const {
+  if (type == Type::list || type == Type::object) {
+    out.push_back(token.front());
+    const std::vector<std::string_view> parts = split_json(token);
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+      if (i != 0) out.push_back(type == Type::object && i % 2 == 1 ? ':' : ',');
+      of(parts[i]).append_to(out);
+    }
+    out.push_back(token.back());
+  } else if (type == Type::string && (token.find('\\') != token.npos || !is_utf8(token))) {
+    Buffer<char> text(token.size());
+    append_string(out, {text.data(), unescape(text.data())});
+  } else {
+    const bool is_null = type == Type::absent || token.ends_with("NaN") || token.ends_with("Infinity");
+    out.append(is_null ? "null" : token);
+  }
 }
 
 std::vector<std::string_view> split_json(std::string_view json, std::size_t max) {

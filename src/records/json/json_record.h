@@ -31,12 +31,16 @@ struct JsonValue {
 
   static JsonValue of(std::string_view token);
 
-  // Throws BadRecord unless it is of this type.
-  void require(Type wanted, std::string_view field) const;
+  // Throws BadRecord unless it is of this type. `remedy` is for a field that is absent.
+  void require(Type wanted, std::string_view field, std::string_view remedy = {}) const;
 
   // Writes a string's text, which is shorter than its token, and returns the end. It may overwrite kPadding
   // bytes more.
   char* unescape(char* out) const;
+
+  // Appends it on one line as JSON that any reader takes: in UTF-8, and with null for what is absent or NaN.
+  void append_to(Buffer<char>& out) const;
+  static void append_string(Buffer<char>& out, std::string_view text);
 };
 
 // The first `max` elements of a list, or names and values of an object in turn, as they stand in `json`.

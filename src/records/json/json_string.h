@@ -18,4 +18,10 @@ char* unescape_json_plain(PaddedText content, char* out);
 // Appends `text`, which must be UTF-8, as a string's content.
 void append_json_escaped(Buffer<char>& out, std::string_view text);
 
+inline void append_json_string(Buffer<char>& out, std::string_view text) {
+  out.push_back('"');
+  append_json_escaped(out, text);
+  out.push_back('"');
+}
+
 }  // namespace tessera

@@ -3,6 +3,7 @@
 
 #include "base/json_nesting.h"
 #include "records/format_reader.h"
+#include "records/text/csv_records.h"
 
 namespace tessera {
 
@@ -17,8 +18,10 @@ struct alignas(128) Chunk {
     bool ends_file = true;
 
     // Set by ChunkJoiner.
+    bool starts_text = true;  // nothing of the file was parsed before it
     bool starts_document = true;
     std::string_view delimiter;
+    std::shared_ptr<const CsvRecords> csv;
   };
 
   Buffer<char> bytes;
@@ -40,7 +43,7 @@ struct alignas(128) Chunk {
 // next. This is the one step of reading that must go in order, and it looks only at a chunk's last bytes.
 class ChunkJoiner {
  public:
-  ChunkJoiner(const Corpus& corpus, const DocumentRequest& request) : corpus_(corpus), request_(request) {}
+  explicit ChunkJoiner(const ReaderSetup& setup) : setup_(setup) {}
 
   // Returns false if all of the chunk has been passed on.
   bool join(Chunk& chunk);
@@ -48,16 +51,19 @@ class ChunkJoiner {
  private:
   bool join_section(Chunk& chunk, Chunk::Section& section);
   void put_carry_in_front(Chunk& chunk, Chunk::Section& section);
+  std::size_t cut_rows(std::string_view text, Chunk::Section& section);
+  std::size_t cut_documents(std::span<char> text, Chunk::Section& section);
   std::string_view prepare_records(std::span<char> text, const Chunk::Section& section);
   std::size_t cut_inside(std::string_view document, std::size_t searched, std::size_t unsure) const;
 
-  const Corpus& corpus_;
-  const DocumentRequest& request_;
+  ReaderSetup setup_;
   Buffer<char> carry_;
   std::size_t searched_ = 0;  // bytes of carry_ that are known to hold no delimiter
+  bool in_text_ = false;
   bool in_document_ = false;
   std::optional<bool> is_array_;
   JsonScanner array_;
+  std::shared_ptr<const CsvRecords> csv_;
 };
 
 // Whether a file that begins with `text` is a JSON array of records; nothing if more is needed to tell.

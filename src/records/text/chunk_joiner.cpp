@@ -51,36 +51,28 @@ bool ChunkJoiner::join(Chunk& chunk) {
 }
 
 bool ChunkJoiner::join_section(Chunk& chunk, Chunk::Section& section) {
-  const CorpusFile& file = corpus_.files()[section.file];
+  const CorpusFile& file = setup_.corpus.files()[section.file];
   if (section.starts_file) {
+    in_text_ = file.begin != 0;
     in_document_ = false;
+    searched_ = 0;
+    csv_ = nullptr;
     is_array_ = file.begin == 0 ? std::nullopt : std::optional(false);
     array_ = {};
   }
   if (carry_.size() + (section.end - section.begin) > kMaxWholeBytes) {
     fail("{}: byte {}: a {} is over the limit of {} MiB; split it into smaller documents", file.name,
          section.offset - carry_.size(),
-         file.layout == Layout::json ? "record" : "stretch of text that cannot be cut", kMaxWholeBytes >> 20);
+         file.layout >= Layout::json ? "record" : "stretch of text that cannot be cut", kMaxWholeBytes >> 20);
   }
   put_carry_in_front(chunk, section);
   const std::string_view text = chunk.text_of(section);
-  section.starts_document = !in_document_;
-  section.delimiter = file.layout == Layout::json
-                          ? prepare_records({chunk.bytes.data() + section.begin, text.size()}, section)
-                          : corpus_.delimiter(file.layout);
-  const std::size_t searched = std::exchange(searched_, 0);
+  section.starts_text = !in_text_;
+  const std::size_t cut = file.layout == Layout::csv
+                              ? cut_rows(text, section)
+                              : cut_documents({chunk.bytes.data() + section.begin, text.size()}, section);
+  in_text_ |= cut != 0;
   if (section.ends_file) return true;
-
-  std::size_t cut = end_of_last_delimiter(text, section.delimiter, searched);
-  if (cut != 0) in_document_ = false;
-  if (request_.last_cut && file.layout != Layout::json &&
-      (cut == 0 || text.size() - cut >= kMinWorthCutting)) {
-    const std::size_t inside =
-        cut_inside(text.substr(cut), cut == 0 ? searched : 0, section.delimiter.size());
-    in_document_ |= inside != 0;
-    cut += inside;
-  }
-  if (file.layout != Layout::json || is_array_) searched_ = text.size() - cut;
 
   // Text that goes on without a cut changes hands instead of being copied, which keeps the time linear.
   if (cut == 0 && section.begin == 0) {
@@ -90,6 +82,43 @@ bool ChunkJoiner::join_section(Chunk& chunk, Chunk::Section& section) {
   }
   section.end = section.begin + cut;
   return cut != 0;
+}
+
+// A row can be told only from its start. One that goes on is looked at again when it has doubled, which keeps
+// the time linear.
+std::size_t ChunkJoiner::cut_rows(std::string_view text, Chunk::Section& section) {
+  if (!section.ends_file && text.size() < 2 * searched_) return 0;
+  if (!csv_)
+    csv_ = CsvRecords::from_start(text, section.ends_file, setup_.corpus.files()[section.file].name, setup_);
+  section.csv = csv_;
+  searched_ = text.size();
+  if (!csv_ || section.ends_file) return 0;
+  const std::size_t start = in_text_ ? 0 : csv_->header_size();
+  const std::size_t cut = start + csv_->end_of_rows(text.substr(start));
+  searched_ -= cut;
+  return cut;
+}
+
+std::size_t ChunkJoiner::cut_documents(std::span<char> bytes, Chunk::Section& section) {
+  const std::string_view text(bytes.data(), bytes.size());
+  const Layout layout = setup_.corpus.files()[section.file].layout;
+  section.starts_document = !in_document_;
+  section.delimiter =
+      layout == Layout::json ? prepare_records(bytes, section) : setup_.corpus.delimiter(layout);
+  const std::size_t searched = std::exchange(searched_, 0);
+  if (section.ends_file) return 0;
+
+  std::size_t cut = end_of_last_delimiter(text, section.delimiter, searched);
+  if (cut != 0) in_document_ = false;
+  if (setup_.request.last_cut && layout != Layout::json &&
+      (cut == 0 || text.size() - cut >= kMinWorthCutting)) {
+    const std::size_t inside =
+        cut_inside(text.substr(cut), cut == 0 ? searched : 0, section.delimiter.size());
+    in_document_ |= inside != 0;
+    cut += inside;
+  }
+  if (layout != Layout::json || is_array_) searched_ = text.size() - cut;
+  return cut;
 }
 
 void ChunkJoiner::put_carry_in_front(Chunk& chunk, Chunk::Section& section) {
@@ -118,7 +147,7 @@ std::string_view ChunkJoiner::prepare_records(std::span<char> text, const Chunk:
   }
   if (section.ends_file && array_.is_inside()) {
     fail("{}: the JSON array is not closed; fetch or make the file again",
-         corpus_.files()[section.file].name);
+         setup_.corpus.files()[section.file].name);
   }
   return kRecordEnd;
 }
@@ -127,7 +156,7 @@ std::string_view ChunkJoiner::prepare_records(std::span<char> text, const Chunk:
 // belong to the document: no start of a delimiter, no CR before an LF, nothing that stripping may remove.
 std::size_t ChunkJoiner::cut_inside(std::string_view document, std::size_t searched,
                                     std::size_t unsure) const {
-  const InputOptions& options = corpus_.options();
+  const InputOptions& options = setup_.corpus.options();
   if (document.size() <= unsure) return 0;
   std::size_t start = searched - std::min(searched, kCutContext + unsure);
   while (start != 0 && start < searched && utf8::is_continuation(document[start])) ++start;
@@ -137,14 +166,14 @@ std::size_t ChunkJoiner::cut_inside(std::string_view document, std::size_t searc
       without_last_wide_character(document.substr(start, document.size() - unsure - start));
   if (options.strip) window = strip_right(in_document_ ? window : strip_left(window));
   if (window.empty()) return 0;
-  std::size_t cut = request_.last_cut(window);
+  std::size_t cut = setup_.request.last_cut(window);
   if (options.invalid_utf8 == InvalidUtf8::replace) {
     // The tokenizer will see other bytes than these wherever they are invalid.
     const auto is_clean = [&](std::size_t at) {
       return at < window.size() && utf8::decode_before(window, at).valid() &&
              utf8::decode(window, at).valid();
     };
-    while (cut != 0 && !is_clean(cut)) cut = request_.last_cut(window.substr(0, cut - 1));
+    while (cut != 0 && !is_clean(cut)) cut = setup_.request.last_cut(window.substr(0, cut - 1));
   }
   return cut == 0 ? 0 : window.data() - document.data() + cut;
 }

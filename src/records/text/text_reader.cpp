@@ -26,9 +26,10 @@ class TextReader final : public FormatReader {
   explicit TextReader(const ReaderSetup& setup)
       : corpus_(setup.corpus),
         watchers_(setup.watchers),
+        pipe_(setup.pipe),
         chunks_(setup.slots),
         parsers_(setup.workers),
-        joiner_(setup.corpus, setup.request) {}
+        joiner_(setup) {}
 
   // This reads only what cannot be read by position: pipes and archives.
   Pipeline::Taken take(std::size_t slot, std::uint32_t& file) override {
@@ -117,10 +118,11 @@ class TextReader final : public FormatReader {
       stream_ = std::make_unique<MemoryStream>(file.name, *text);
       return;
     }
-    const auto opened = std::make_shared<InputFile>(file.path);
-    TextStream text = open(file, opened);
+    const auto opened = pipe_ ? nullptr : std::make_shared<InputFile>(file.path);
+    TextStream text = pipe_ ? text_of(std::move(pipe_), corpus_.options()) : open(file, opened);
     offset_ = file.begin + text.mark_bytes;
-    if (const std::optional<std::uint64_t> size = opened->size(); size && text.is_verbatim) {
+    if (const std::optional<std::uint64_t> size = opened ? opened->size() : std::nullopt;
+        size && text.is_verbatim) {
       by_position_ = opened;
       end_ = file.end.value_or(*size);
       read_ahead_ = text.bytes->buffered().size();
@@ -167,6 +169,7 @@ class TextReader final : public FormatReader {
 
   const Corpus& corpus_;
   ReadWatchers watchers_;
+  std::unique_ptr<ByteStream>& pipe_;
   std::vector<Chunk> chunks_;
   std::vector<JsonRecordParser> parsers_;
   ChunkJoiner joiner_;
@@ -179,11 +182,11 @@ class TextReader final : public FormatReader {
   std::size_t read_ahead_ = 0;  // bytes that the progress bar has been told of already
 };
 
-// Files that are compressed, UTF-16, a JSON array or a single document go whole to one shard.
+// Files that are compressed, UTF-16, CSV, a JSON array or a single document go whole to one shard.
 std::uint64_t document_start(const Corpus& corpus, const CorpusFile& file, std::uint64_t wanted) {
   const std::uint64_t size = file.size.value_or(0);
   const std::uint64_t nearest_edge = wanted <= size / 2 ? 0 : size;
-  if (file.layout == Layout::whole) return nearest_edge;
+  if (file.layout == Layout::whole || file.layout == Layout::csv) return nearest_edge;
 
   const MappedFile mapped(file.path);
   const TextStream text =

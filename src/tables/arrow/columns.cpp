@@ -84,10 +84,9 @@ bool visit_integers(const arrow::Array& array, Visit visit) {
                            arrow::UInt64Type, arrow::Int16Type, arrow::Int8Type, arrow::UInt8Type>();
 }
 
-// `room` is how many values may still be made. A few bytes of Parquet can stand for billions.
+// `room` is how many values may still be made.
 Json json_of(Cell cell, std::int64_t& room) {
-  if (--room < 0) fail("a field holds over the limit of a million values; shorten it");
-  if (cell.is_null()) return nullptr;
+  if (--room < 0 || cell.is_null()) return nullptr;
   const arrow::Array& array = *cell.array;
   const Type::type id = array.type_id();
   Json json;
@@ -105,7 +104,8 @@ Json json_of(Cell cell, std::int64_t& room) {
   }
   if (const std::shared_ptr<arrow::Array> elements = cell.elements()) {
     json = Json::array();
-    for (std::int64_t i = 0; i < elements->length(); ++i) json.push_back(json_of({*elements, i}, room));
+    for (std::int64_t i = 0; i < elements->length() && room >= 0; ++i)
+      json.push_back(json_of({*elements, i}, room));
     return json;
   }
   if (id != Type::STRUCT) return checked(array.GetScalar(cell.row))->ToString();
@@ -133,9 +133,11 @@ class ArrowRows final : public Rows {
     return list->length() == 0 || (list->null_count() == 0 && visit_integers(*list, append));
   }
 
-  std::string json(std::size_t field, std::size_t row) const override {
-    std::int64_t room = 1'000'000;
-    return json_of(at(field, row), room).dump(-1, ' ', false, Json::error_handler_t::replace);
+  std::optional<std::string> json(std::size_t field, std::size_t row) const override {
+    std::int64_t room = kMaxValues;
+    const Json json = json_of(at(field, row), room);
+    if (room < 0) return std::nullopt;
+    return json.dump(-1, ' ', false, Json::error_handler_t::replace);
   }
 
  private:

@@ -1,0 +1,99 @@
+"""Input that is probably not what its owner meant gets one warning or error that names the cure."""
+
+import json
+
+import pytest
+from documents import warning_of
+from support import refused, run, tessera
+from tiny_model import TinyModel
+
+RECORDS = b'{"text": "a"}\n{"text": "b"}\n'
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "options", "cure"),
+    [
+        ("a.csv", b"id,text\n1,a\n", (), "--csv"),
+        ("a.TSV", b"id\ttext\n1\ta\n", (), "--csv"),
+        ("a.jsonl-00000-of-00002", RECORDS, (), "--jsonl"),
+        ("a.txt", b"\xef\xbb\xbf" + RECORDS.replace(b"\n", b"\r\n"), (), "--jsonl"),
+        ("a.txt", b'[{"text": "a"}]', (), "--jsonl"),
+        ("a.txt", json.dumps({"text": "long " * 10**5}).encode() + b"\n", (), "--jsonl"),
+        ("a.txt", "Hello world\n".encode("utf-16-le"), (), "iconv -f UTF-16LE"),
+        ("a.txt", "Hello world\n".encode("utf-16-be"), ("--lines",), "iconv -f UTF-16BE"),
+        ("a.txt", b"one\rtwo\rthree\r", ("--lines",), "--separator"),
+        ("a.txt", b"a line\r" * 10**5, ("--lines",), "--separator"),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "",
+)
+def test_one_warning_names_the_cure(tmp_path, name, content, options, cure):
+    (tmp_path / name).write_bytes(content)
+    assert cure in warning_of("count", tmp_path / name, tmp_path / name, *options)
+    assert cure in warning_of("count", tmp_path / name, *options)
+    assert run("count", tmp_path / name, "--binary").stderr == b""
+
+
+@pytest.mark.parametrize(
+    "content", [b"", b"{ a: 1 }\n", b'{"quoted" he said}\n', b"a\r\nb\rc\r\n", b"a\0b c d e"]
+)
+def test_ordinary_text_gets_none(content):
+    assert run("count", stdin=content).stderr == run("count", "--lines", stdin=content).stderr == b""
+    assert run("count", "--lines", stdin=RECORDS).stderr == run("count", "--text", RECORDS).stderr == b""
+
+
+def test_a_run_with_only_bad_records_fails(tmp_path):
+    path, output = tmp_path / "a.jsonl", tmp_path / "old.bin"
+    path.write_bytes(b'{"content": "a"}\n' * 10)
+    output.write_bytes(b"old!")
+    command = ("encode", path, "--bad-records", "skip", "-o", output)
+    for shard in (), ("--shard", "1/2"):
+        error = refused(*command, *shard)
+        assert "every record is bad" in error and "--field" in error and "--bad-records" not in error
+        assert output.read_bytes() == b"old!"
+    path.write_bytes(RECORDS + path.read_bytes())
+    assert "skipped" in warning_of(*command, "--shard", "1/2")
+
+
+def test_globs_choose_among_the_files_of_a_folder(tmp_path):
+    for name in "README.md", "a.jsonl", "en/b.jsonl", "en/test/c.jsonl", "fr/d.jsonl":
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text('{"text": "a"}' if name.endswith("l") else "A card")
+
+    def chosen(*globs):
+        files = json.loads(tessera("count", tmp_path, "--json", *(f"--glob={glob}" for glob in globs)))[
+            "files"
+        ]
+        return "".join(file["path"].rpartition("/")[2][0] for file in files)
+
+    assert chosen("*.jsonl") == chosen("!README.md") == "abcd"
+    assert chosen("en") == chosen("en/**") == chosen("/en/") == "bc"
+    assert chosen("*/*.jsonl") == chosen("**/[bd].*") == chosen("en", "fr", "!test") == "bd"
+    assert "no file matches --glob" in refused("count", tmp_path, "--glob", "*.txt")
+    assert "--glob '!README.md'" in warning_of("count", tmp_path)
+
+
+@pytest.fixture(scope="module")
+def evaluate(tmp_path_factory):
+    model = TinyModel(tmp_path_factory.mktemp("model"), vocab_size=50304, n_embd=8, n_positions=8)
+    return ("eval", "--model", model.folder, "-t", "gpt2", "--jsonl")
+
+
+@pytest.mark.parametrize(
+    ("record", "missing"),
+    [
+        ({"context": "a", "choices": ["b"]}, "label"),
+        ({"question": "a", "choices": ["b"], "answer": 0}, "label"),
+        ({"ctx": "a", "endings": ["b"], "label": 0}, "text"),
+    ],
+)
+def test_multiple_choice_in_another_layout(evaluate, record, missing):
+    error = refused(*evaluate, stdin=json.dumps(record).encode())
+    assert f'no field "{missing}"' in error and '"context", "choices" and "label"' in error
+    assert "--field" not in error
+
+
+def test_other_records_for_eval(evaluate):
+    assert "--field" in refused(*evaluate, stdin=b'{"content": "a"}')
+    assert '"context"' in warning_of(*evaluate, stdin=b'{"text": "a", "choices": ["b"], "label": 0}')
+    only_bad = b'{"context": "a", "continuation": ""}\n{'
+    assert "every record is bad" in refused(*evaluate, "--bad-records", "skip", stdin=only_bad)
