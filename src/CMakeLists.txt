@@ -17,6 +17,7 @@ foreach(source gpt2/merges.txt unicode/properties.txt)
     COMMAND make_tables ${name} ${PROJECT_SOURCE_DIR}/data/${source} ${name}.table)
   tessera_embed(tessera_tokenize ${name}_table ${CMAKE_CURRENT_BINARY_DIR}/${name}.table)
 endforeach()
+tessera_embed(tessera_tokenize scripts_text ../data/unicode/scripts.txt)
 
 tessera_module(streams USES base LIBRARIES PkgConfig::isal PkgConfig::zstd)
 

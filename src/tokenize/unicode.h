@@ -47,4 +47,23 @@ inline Properties properties(char32_t code) {
 
 inline Class class_of(char32_t code) { return properties(code).kind; }
 
+// The categories that start with C (controls, formats, private use and unassigned), less their whitespace.
+inline bool is_control(char32_t code) {
+  constexpr std::size_t kFirst = kCategories.find("Cc") / 2;
+  const Properties found = properties(code);
+  return found.category_index >= kFirst && found.kind == Class::other && code != utf8::kInvalid;
+}
+
+// The script Han.
+inline bool is_han(char32_t code) {
+  static constexpr char32_t kRanges[][2] = {{0x2E80, 0x2FD5},   {0x3005, 0x3005},  {0x3007, 0x3007},
+                                            {0x3021, 0x3029},   {0x3038, 0x303B},  {0x3400, 0x4DBF},
+                                            {0x4E00, 0x9FFF},   {0xF900, 0xFAD9},  {0x16FE2, 0x16FE3},
+                                            {0x16FF0, 0x16FF1}, {0x20000, 0x323AF}};
+  for (const auto& [first, last] : kRanges) {
+    if (code <= last) return code >= first && !is_control(code);
+  }
+  return false;
+}
+
 }  // namespace tessera::unicode

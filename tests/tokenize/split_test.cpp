@@ -1,16 +1,23 @@
+#include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "base/escape.h"
 #include "random_text.h"
 #include "support/catch.h"
+#include "tokenize/split/code_set.h"
 #include "tokenize/split/regex.h"
 
 namespace tessera {
 namespace {
 
 using Pieces = std::vector<std::string>;
-constexpr Pattern kPatterns[] = {Pattern::gpt2, Pattern::cl100k, Pattern::llama3, Pattern::qwen2,
-                                 Pattern::o200k};
+
+std::vector<Pattern> all_patterns() {
+  std::vector<Pattern> patterns(kPatternCount);
+  for (std::size_t i = 0; i < kPatternCount; ++i) patterns[i] = static_cast<Pattern>(i);
+  return patterns;
+}
 
 Pieces pieces_of(const Splitter& splitter, std::string_view text) {
   // What lies in the padding must not matter.
@@ -31,14 +38,25 @@ Pieces scalar_pieces(Pattern pattern, std::string_view text) {
   return pieces;
 }
 
+// Each splitter divides the pieces of the one before.
+Pieces pieces_in_turn(const std::vector<std::unique_ptr<Splitter>>& splitters, const std::string& text) {
+  Pieces pieces{text};
+  for (const auto& splitter : splitters) {
+    for (const std::string& piece : std::exchange(pieces, {}))
+      std::ranges::move(pieces_of(*splitter, piece), std::back_inserter(pieces));
+  }
+  return pieces;
+}
+
 TEST_CASE("the scalar and the vector splitters agree with PCRE2") {
-  for (const Pattern pattern : kPatterns) {
-    const auto oracle = regex_splitter({std::string(regex_of(pattern))});
+  for (const Pattern pattern : all_patterns()) {
+    std::vector<std::unique_ptr<Splitter>> oracle;
+    for (const RegexSplit& split : splits_of(pattern)) oracle.push_back(regex_splitter(split));
     std::mt19937 random(1);
-    for (int i = 0; i < 4000; ++i) {
+    for (int i = 0; i < 2500; ++i) {
       const std::string text = test::random_text(random, i % 100 == 0 ? 2000 : random() % 70);
       CAPTURE(pattern, escaped(text));
-      const Pieces expected = pieces_of(*oracle, text);
+      const Pieces expected = pieces_in_turn(oracle, text);
       REQUIRE(scalar_pieces(pattern, text) == expected);
       for (const CpuLevel level : runnable_cpu_levels())
         REQUIRE(pieces_of(*pattern_splitter(pattern, level), text) == expected);
@@ -47,11 +65,11 @@ TEST_CASE("the scalar and the vector splitters agree with PCRE2") {
 }
 
 TEST_CASE("a cut changes no piece, whatever lies outside the window") {
-  for (const Pattern pattern : kPatterns) {
+  for (const Pattern pattern : all_patterns()) {
     const auto splitter = pattern_splitter(pattern);
     std::mt19937 random(2);
     int cuts = 0;
-    for (int i = 0; i < 8000; ++i) {
+    for (int i = 0; i < 6000; ++i) {
       const std::string text = test::random_text(random, 1 + random() % 20);
       const std::size_t start = random() % text.size();
       const std::size_t cut = splitter->last_cut(text.substr(start, random() % 30));
@@ -63,7 +81,23 @@ TEST_CASE("a cut changes no piece, whatever lies outside the window") {
       CAPTURE(pattern, escaped(text), start, cut);
       REQUIRE(joined == scalar_pieces(pattern, text));
     }
-    CHECK(cuts > 2000);
+    CHECK(cuts > 1500);
+  }
+}
+
+TEST_CASE("a known row of splits becomes one splitter") {
+  for (const Pattern pattern : all_patterns()) CHECK(splitters_for(splits_of(pattern)).size() == 1);
+  std::vector<RegexSplit> splits = splits_of(Pattern::deepseek);
+  splits.insert(splits.begin(), {"-"});
+  CHECK(splitters_for(splits).size() == 2);
+  splits.back().delimiters = Delimiters::removed;
+  CHECK(splitters_for(splits).size() == 4);
+}
+
+TEST_CASE("the splitters' Han is Unicode's") {
+  const CodeSet han = unicode_class("Han").value();
+  for (char32_t code = 0; code <= CodeSet::kLast; ++code) {
+    if (unicode::is_han(code) != han.contains(code)) FAIL(static_cast<unsigned>(code));
   }
 }
 

@@ -3,6 +3,7 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
+#include <algorithm>
 #include <array>
 #include <new>
 
@@ -63,14 +64,11 @@ class PieceMaker {
 class RegexSplitter final : public Splitter {
  public:
   explicit RegexSplitter(const RegexSplit& split) : delimiters_(split.delimiters), inverted_(split.inverted) {
-    const std::string expanded = expand_classes(split.regex, split.dialect);
-    const std::uint32_t options =
-        PCRE2_UTF | PCRE2_UCP | PCRE2_NEVER_BACKSLASH_C |
-        (split.dialect == Dialect::oniguruma ? PCRE2_MULTILINE : PCRE2_DOLLAR_ENDONLY);
+    const std::string translated = to_pcre2(split.regex, split.dialect);
     int error = 0;
     PCRE2_SIZE place = 0;
-    code_.reset(pcre2_compile(reinterpret_cast<PCRE2_SPTR>(expanded.data()), expanded.size(), options, &error,
-                              &place, nullptr));
+    code_.reset(pcre2_compile(reinterpret_cast<PCRE2_SPTR>(translated.data()), translated.size(), PCRE2_UTF,
+                              &error, &place, nullptr));
     if (!code_) fail("the pattern does not compile: {}; check its syntax", describe(error));
     // Where this fails, matching falls back on the interpreter.
     pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE);
@@ -125,20 +123,49 @@ class RegexSplitter final : public Splitter {
   bool inverted_;
 };
 
+std::optional<Pattern> pattern_of(std::span<const RegexSplit> splits) {
+  std::vector<std::string_view> regexes;
+  for (const RegexSplit& split : splits) {
+    // A pattern of one regex matches all of any text, so there is nothing between its matches to drop.
+    const bool drops_nothing =
+        splits.size() == 1 && split.delimiters == Delimiters::removed && split.inverted;
+    if (split.delimiters != Delimiters::isolated && !drops_nothing) return std::nullopt;
+    regexes.push_back(split.regex);
+  }
+  const std::optional<Pattern> known = recognize_pattern(regexes);
+  // Oniguruma reads the {1,3}+ in cl100k's spelling as a repeat of a repeat.
+  return known == Pattern::cl100k && splits.front().dialect != Dialect::tiktoken ? std::nullopt : known;
+}
+
+std::unique_ptr<Splitter> lone_splitter(const RegexSplit& split) {
+  const bool is_digits = split.regex == R"(\p{N})" || split.regex == R"(\p{N}+)";
+  if (is_digits && split.delimiters == Delimiters::isolated)
+    return digit_splitter(!split.regex.ends_with('+'));
+  return regex_splitter(split);
+}
+
 }  // namespace
 
 std::unique_ptr<Splitter> regex_splitter(const RegexSplit& split) {
   return std::make_unique<RegexSplitter>(split);
 }
 
-std::unique_ptr<Splitter> splitter_for(const RegexSplit& split) {
-  // The known patterns match all of any text, so there is nothing between their matches.
-  const bool keeps_matches =
-      split.delimiters == Delimiters::isolated || (split.delimiters == Delimiters::removed && split.inverted);
-  const std::optional<Pattern> known = recognize_pattern(split.regex);
-  // Oniguruma reads the {1,3}+ in cl100k's spelling as a repeat of a repeat.
-  const bool reads_alike = known != Pattern::cl100k || split.dialect == Dialect::tiktoken;
-  return known && keeps_matches && reads_alike ? pattern_splitter(*known) : regex_splitter(split);
+std::vector<RegexSplit> splits_of(Pattern pattern) {
+  std::vector<RegexSplit> splits;
+  for (const std::string_view regex : regexes_of(pattern)) splits.push_back({std::string(regex)});
+  return splits;
+}
+
+std::vector<std::unique_ptr<Splitter>> splitters_for(std::span<const RegexSplit> splits) {
+  std::vector<std::unique_ptr<Splitter>> splitters;
+  while (!splits.empty()) {
+    std::size_t count = std::min(splits.size(), kMaxRegexesOfPattern);
+    std::optional<Pattern> known;
+    while (!(known = pattern_of(splits.first(count))) && count > 1) --count;
+    splitters.push_back(known ? pattern_splitter(*known) : lone_splitter(splits.front()));
+    splits = splits.subspan(count);
+  }
+  return splitters;
 }
 
 }  // namespace tessera

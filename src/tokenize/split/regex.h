@@ -3,8 +3,10 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "tokenize/split/splitter.h"
 
@@ -29,14 +31,21 @@ struct RegexSplit {
   bool inverted = false;  // the text between matches is the delimiter
 };
 
-// Uses the vector splitter where the regex is one that it knows.
-std::unique_ptr<Splitter> splitter_for(const RegexSplit& split);
+// The splits that a pattern stands for, in order.
+std::vector<RegexSplit> splits_of(Pattern pattern);
+
+// Splitters for these splits, each of which divides the pieces of the one before. Where the vector splitter
+// knows a regex, or several in a row, it does their work in one pass.
+std::vector<std::unique_ptr<Splitter>> splitters_for(std::span<const RegexSplit> splits);
+
+inline std::unique_ptr<Splitter> splitter_for(const RegexSplit& split) {
+  return std::move(splitters_for({&split, 1}).front());
+}
 
 // Always uses PCRE2.
 std::unique_ptr<Splitter> regex_splitter(const RegexSplit& split);
 
-// The regex with \p{..}, \s, \d and \w written out as ranges from our own tables. PCRE2's are of another
-// Unicode version, and its \s takes U+180E.
-std::string expand_classes(std::string_view regex, Dialect dialect);
+// A regex that means to PCRE2 what this one means in its dialect. What has no such translation is refused.
+std::string to_pcre2(std::string_view regex, Dialect dialect);
 
 }  // namespace tessera

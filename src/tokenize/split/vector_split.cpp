@@ -1,6 +1,8 @@
 // The vector splitter: classifies 64 bytes at a time, and turns the starts of block_rules.h into batches.
 // Its scalar reference is piece_end().
+#include <array>
 #include <bit>
+#include <utility>
 
 #include "base/simd.h"
 #include "tokenize/split/block_rules.h"
@@ -17,6 +19,9 @@ namespace tessera::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
+
+using Script = PatternRules::Script;
+using Words = PatternRules::Words;
 
 constexpr std::size_t kBlock = 64;
 
@@ -47,12 +52,13 @@ struct Block {
 
 // The characters beyond ASCII in a block.
 struct WideMasks {
-  std::uint64_t upper, lower, caseless, mark, number, whitespace, wide, tail;
+  std::uint64_t upper, lower, caseless, mark, number, whitespace, script, unmatched, wide, tail;
 };
 
 // Cyrillic and most CJK ideographs are told by their bytes alone. The others are looked up in a loop for each
 // length, which so has no branch to mispredict, and leave their class at their first byte.
-HWY_NOINLINE WideMasks classify_wide(std::string_view text, std::uint64_t high) {
+template <Script script, bool has_unmatched>
+HWY_NOINLINE HWY_FLATTEN WideMasks classify_wide(std::string_view text, std::uint64_t high) {
   const Block block{text.data()};
   const std::uint64_t continued = (block.between(0x80, 0xBF) & high) >> 1;
   const std::uint64_t before_low = block.between(0x80, 0x9F) >> 1;
@@ -65,13 +71,22 @@ HWY_NOINLINE WideMasks classify_wide(std::string_view text, std::uint64_t high) 
   const std::uint64_t d0 = block.equal(0xD0) & pairs;
   const std::uint64_t capitals = d0 & block.between(0x80, 0xAF) >> 1;
   const std::uint64_t smalls = (d0 & ~capitals) | (block.equal(0xD1) & pairs & before_low);
-  const std::uint64_t ideographs = block.between(0xE5, 0xE9) & triples;
+  // U+4E00 to U+9F7F, which every pattern's script takes in.
+  const std::uint64_t ideographs =
+      triples & (block.between(0xE5, 0xE8) | (block.equal(0xE4) & block.between(0xB8, 0xBF) >> 1) |
+                 (block.equal(0xE9) & block.between(0x80, 0xBD) >> 1));
 
+  constexpr PatternRules kRules{.words = has_unmatched ? Words::after_ascii : Words::after_any,
+                                .script = script};
+  constexpr int kInScript = 8, kUnmatched = 16;
   char classes[kBlock] = {};
   const auto look_up = [&](std::uint64_t leads, auto decode) HWY_ATTR {
     for (; leads != 0; leads &= leads - 1) {
       const unsigned at = std::countr_zero(leads);
-      classes[at] = static_cast<char>(unicode::class_of(decode(at)));
+      const char32_t code = decode(at);
+      classes[at] =
+          static_cast<char>(static_cast<int>(unicode::class_of(code)) | kRules.in_script(code) * kInScript |
+                            kRules.is_unmatched(code) * kUnmatched);
     }
   };
   const auto bits = [&](unsigned at, char32_t mask) { return static_cast<unsigned char>(text[at]) & mask; };
@@ -90,10 +105,14 @@ HWY_NOINLINE WideMasks classify_wide(std::string_view text, std::uint64_t high) 
 
   const std::uint64_t leads = pairs | triples | rare;
   const std::uint64_t looked_up = leads & ~(capitals | smalls | ideographs);
-  const auto of = [&](unicode::Class kind, std::uint64_t known = 0) HWY_ATTR {
-    const std::uint64_t found = known | (Block{classes}.equal(static_cast<int>(kind)) & looked_up);
+  const auto with_tails = [&](std::uint64_t found) {
     return found | block_rules::rest_of_run(tail, found << 1 & tail);
   };
+  const auto of = [&](unicode::Class kind, std::uint64_t known = 0) HWY_ATTR {
+    const int value = static_cast<int>(kind) | kInScript;
+    return with_tails(known | (Block{classes}.between(value, value, kInScript) & looked_up));
+  };
+  const auto flagged = [&](int flag) HWY_ATTR { return Block{classes}.between(0xFF, 0xFF, ~flag); };
   using enum unicode::Class;
   return {of(upper, capitals),
           of(lower, smalls),
@@ -101,34 +120,42 @@ HWY_NOINLINE WideMasks classify_wide(std::string_view text, std::uint64_t high) 
           of(mark),
           of(number),
           of(whitespace),
+          script != Script::none ? with_tails(ideographs | flagged(kInScript)) : 0,
+          has_unmatched ? flagged(kUnmatched) : 0,
           leads | tail,
           tail};
 }
 
 // Masks that a pattern does not use are never computed: this is inlined into its rules.
-template <Pattern pattern>
+template <PatternRules rules>
 HWY_INLINE ClassMasks classify(std::string_view text) {
   const Block block{text.data()};
   const std::uint64_t end = text.size() < kBlock ? std::uint64_t{1} << text.size() : 0;
   const std::uint64_t space = block.equal(' ');
-  constexpr bool kByCase = pattern == Pattern::o200k;
+  const std::uint64_t whitespace = space | block.between('\t', '\r');
+  constexpr bool kByCase = rules.words == Words::by_case;
+  constexpr bool kHasUnmatched = rules.words == Words::after_ascii;
+  const std::uint64_t controls =
+      kHasUnmatched ? (block.between(0, 0x1F) | block.equal(0x7F)) & ~whitespace & (end - 1) : 0;
   const auto joined_with = [&](const WideMasks& wide) HWY_ATTR {
     return ClassMasks{.upper = wide.upper | (kByCase ? block.between('A', 'Z') : 0),
                       .lower = wide.lower | block.between('a', 'z', kByCase ? 0 : 0x20),
                       .caseless = wide.caseless,
                       .mark = wide.mark,
                       .number = wide.number | block.between('0', '9'),
-                      .whitespace = wide.whitespace | space | block.between('\t', '\r'),
+                      .whitespace = wide.whitespace | whitespace,
                       .space = space,
                       .newline = block.equal('\n') | block.equal('\r'),
                       .apostrophe = block.equal('\''),
                       .slash = block.equal('/'),
+                      .script = wide.script,
+                      .unmatched = wide.unmatched | controls,
                       .wide = wide.wide,
                       .tail = wide.tail,
                       .end = end};
   };
   const std::uint64_t high = block.between(0x80, 0xFF) & (end - 1);
-  return high == 0 ? joined_with({}) : joined_with(classify_wide(text, high));
+  return high == 0 ? joined_with({}) : joined_with(classify_wide<rules.script, kHasUnmatched>(text, high));
 }
 
 // Writes the positions of the set bits. It writes more than there are, to keep the branches predictable.
@@ -156,21 +183,23 @@ HWY_INLINE std::uint64_t starts_between_wide(const char* text, const ClassMasks&
 }
 
 template <Pattern pattern>
-void split_blocks(PaddedText text, const BytePairs* seams, PieceSink& sink) {
+HWY_FLATTEN void split_blocks(PaddedText text, const BytePairs* seams, PieceSink& sink) {
+  constexpr PatternRules kRules = rules_of(pattern);
+  constexpr bool kLikeGpt2 = kRules.words == Words::after_space;
   std::uint32_t bounds[kBatchPieces + kBlock];
   std::uint32_t* next = bounds;
   *next++ = 0;
   for (std::size_t at = 0; at < text.size();) {
-    const ClassMasks masks = classify<pattern>({text.data() + at, text.size() - at});
-    BlockStarts found = starts_in<pattern>(masks);
-    if (pattern == Pattern::gpt2 && masks.wide != 0 && seams != nullptr) {
+    const ClassMasks masks = classify<kRules>({text.data() + at, text.size() - at});
+    BlockStarts found = starts_in<kRules>(masks);
+    if (kLikeGpt2 && masks.wide != 0 && seams != nullptr) {
       found.starts |= starts_between_wide(text.data() + at, masks, *seams);
     }
 
     // The last bit would need the byte after the block; the rest is settled up to the first doubt.
     const std::uint64_t stops = found.doubtful | masks.end << 1 | std::uint64_t{1} << 63;
     std::uint64_t ends = (found.starts | masks.end) & (stops - 1) & ~stops & ~std::uint64_t{1};
-    if (pattern != Pattern::gpt2 && ends != 0) {
+    if (!kLikeGpt2 && ends != 0) {
       // An indent is settled only by what follows it.
       const std::uint64_t last = std::uint64_t{1} << (63 - std::countl_zero(ends));
       ends &= ~(last & masks.newline << 1 & masks.whitespace);
@@ -190,21 +219,15 @@ void split_blocks(PaddedText text, const BytePairs* seams, PieceSink& sink) {
   }
 }
 
+template <std::size_t... patterns>
+constexpr auto kernels_for(std::index_sequence<patterns...>) {
+  return std::array{&split_blocks<static_cast<Pattern>(patterns)>...};
+}
+
 }  // namespace
 
-HWY_FLATTEN void split_by_pattern(Pattern pattern, PaddedText text, const BytePairs* seams, PieceSink& sink) {
-  switch (pattern) {
-    case Pattern::gpt2:
-      return split_blocks<Pattern::gpt2>(text, seams, sink);
-    case Pattern::cl100k:
-      return split_blocks<Pattern::cl100k>(text, seams, sink);
-    case Pattern::llama3:
-      return split_blocks<Pattern::llama3>(text, seams, sink);
-    case Pattern::qwen2:
-      return split_blocks<Pattern::qwen2>(text, seams, sink);
-    case Pattern::o200k:
-      return split_blocks<Pattern::o200k>(text, seams, sink);
-  }
+auto splitting_kernel(Pattern pattern) {
+  return kernels_for(std::make_index_sequence<kPatternCount>())[static_cast<std::size_t>(pattern)];
 }
 
 }  // namespace tessera::HWY_NAMESPACE
@@ -217,9 +240,9 @@ namespace {
 class PatternSplitter final : public Splitter {
  public:
   PatternSplitter(Pattern pattern, CpuLevel level)
-      : pattern_(pattern), kernel_(TESSERA_KERNEL(level, split_by_pattern)) {}
+      : pattern_(pattern), kernel_(TESSERA_KERNEL(level, splitting_kernel)(pattern)) {}
 
-  void split(PaddedText text, PieceSink& sink) const override { kernel_(pattern_, text, seams_, sink); }
+  void split(PaddedText text, PieceSink& sink) const override { kernel_(text, seams_, sink); }
   void may_divide_except_at(const BytePairs& seams) override { seams_ = &seams; }
 
   std::size_t last_cut(std::string_view window) const override {
@@ -229,7 +252,7 @@ class PatternSplitter final : public Splitter {
 
  private:
   Pattern pattern_;
-  void (*kernel_)(Pattern, PaddedText, const BytePairs*, PieceSink&);
+  void (*kernel_)(PaddedText, const BytePairs*, PieceSink&);
   const BytePairs* seams_ = nullptr;
 };
 

@@ -22,7 +22,7 @@ Ids plain_ids(Pattern pattern, std::string_view text) {
 
 void fast_and_plain(Input input) {
   static const std::vector<CpuLevel> levels = runnable_cpu_levels();
-  const auto pattern = Pattern(input.choose(static_cast<std::size_t>(Pattern::o200k) + 1));
+  const auto pattern = Pattern(input.choose(kPatternCount));
   const CpuLevel level = levels[input.choose(levels.size())];
   const std::size_t window_start = input.choose(256);
   const std::string_view text = input.rest();
