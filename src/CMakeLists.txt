@@ -6,7 +6,7 @@ tessera_module(hub USES base)
 tessera_module(tensor USES base LIBRARIES nlohmann_json::nlohmann_json PkgConfig::isal)
 
 tessera_module(tokenize USES base hub
-  LIBRARIES nlohmann_json::nlohmann_json PkgConfig::pcre2 PkgConfig::utf8proc ${SENTENCEPIECE_LIBRARY})
+  LIBRARIES nlohmann_json::nlohmann_json simdjson::simdjson PkgConfig::pcre2 PkgConfig::utf8proc ${SENTENCEPIECE_LIBRARY})
 
 add_executable(make_tables ../tools/cmake/make_tables.cpp
   tokenize/vocabulary.cpp tokenize/bpe/merge_table.cpp tokenize/formats/byte_level.cpp)

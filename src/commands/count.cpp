@@ -117,7 +117,8 @@ void count_files(const Corpus& corpus, const CountOptions& options, const Comman
                  const shards::ByteSink& add_record) {
   const std::unique_ptr<Tokenizer> tokenizer = load_tokenizer(options.tokenizer, context.log);
   const TokenizeSettings settings{.bos_eos = choose_bos_eos(options.bos_eos, tokenizer->vocabulary()),
-                                  .lines = has_rows(options)};
+                                  .lines = has_rows(options),
+                                  .warns_of_unknown = true};
   DocumentRows rows(corpus);
   std::vector<FileCount> files;
   for (const CorpusFile& file : corpus.files()) files.push_back({file.path, {}, file.begin != 0});

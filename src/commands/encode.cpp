@@ -82,7 +82,8 @@ void encode_part(EncodeOptions options, const std::optional<shards::PartLabel>& 
   const TokenizeSettings settings{.bos_eos = bos_eos,
                                   .spans = options.output.offsets,
                                   .bos_eos_on_empty = writer.format() != TokenFormat::megatron,
-                                  .lines = !row_files.empty()};
+                                  .lines = !row_files.empty(),
+                                  .warns_of_unknown = true};
   const Totals totals = write_tokens(corpus, *tokenizer, settings, writer, row_files, context);
   if (part_rows != nullptr) part_rows->close();
   const WrittenTokens written = writer.finish(context.log);

@@ -1,5 +1,7 @@
 #include "corpus/tokenize_corpus.h"
 
+#include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <memory>
 #include <vector>
@@ -39,7 +41,8 @@ class alignas(128) BatchEncoder {
                                                .ends_document = documents.ends_document(end)};
         }
         encoder.encode_each({&documents.texts[first], end - first}, batch.ids,
-                            with_spans ? &batch.spans : nullptr, &own_ends_[first]);
+                            with_spans ? &batch.spans : nullptr, &own_ends_[first],
+                            documents.starts_document(first) ? TextStart::document : TextStart::cut);
       });
     }
   }
@@ -92,6 +95,29 @@ class alignas(128) BatchEncoder {
   bool after_tokens_ = false;
 };
 
+// Text that became the unknown token is lost, so its share is worth a warning. Any thread may count.
+class UnknownTokens {
+ public:
+  explicit UnknownTokens(std::optional<TokenId> id) : id_(id) {}
+
+  void count(std::span<const TokenId> ids) {
+    if (!id_) return;
+    all_ += ids.size();
+    unknown_ += std::ranges::count(ids, *id_);
+  }
+
+  void report(const Vocabulary& vocabulary, Log& log) const {
+    if (!id_ || unknown_ == 0) return;
+    log.warn("{} of {} tokens ({:.3g}%) are {}, which stands for text that the tokenizer does not know",
+             unknown_.load(), all_.load(), 100.0 * static_cast<double>(unknown_) / static_cast<double>(all_),
+             vocabulary.bytes(*id_));
+  }
+
+ private:
+  std::optional<TokenId> id_;
+  std::atomic<std::uint64_t> all_{0}, unknown_{0};
+};
+
 }  // namespace
 
 void tokenize_corpus(const Corpus& corpus, const Tokenizer& tokenizer, const TokenizeSettings& settings,
@@ -101,10 +127,12 @@ void tokenize_corpus(const Corpus& corpus, const Tokenizer& tokenizer, const Tok
   std::vector<BatchEncoder> slots(pipeline_slots(context.pool));
   std::vector<std::unique_ptr<Encoder>> encoders(context.pool.size());
   FragmentCounter counter;
+  UnknownTokens unknown(settings.warns_of_unknown ? tokenizer.vocabulary().unknown : std::nullopt);
 
   source.pipeline().add_parallel([&](std::size_t slot, std::size_t worker) {
     if (!encoders[worker]) encoders[worker] = tokenizer.make_encoder();
     slots[slot].encode(source.batch(slot), *encoders[worker], corpus, settings.spans);
+    unknown.count(slots[slot].batch.ids);
     slots[slot].plan_bos_eos(settings, source.batch(slot).continues);
     return Next::go_on;
   });
@@ -127,6 +155,7 @@ void tokenize_corpus(const Corpus& corpus, const Tokenizer& tokenizer, const Tok
       batch.lines[i] = source.line_of(source.batch(slot).places[i]);
     return consumer.deliver(batch, slot);
   });
+  unknown.report(tokenizer.vocabulary(), context.log);
 }
 
 }  // namespace tessera

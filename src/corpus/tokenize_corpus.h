@@ -13,6 +13,7 @@ struct TokenizeSettings {
   bool spans = false;
   bool bos_eos_on_empty = true;  // whether a document without tokens gets BOS and EOS tokens
   bool lines = false;
+  bool warns_of_unknown = false;
 };
 
 // Starts and finishes the progress. What has come from a slow pipe is delivered without waiting for more.

@@ -151,7 +151,8 @@ class TextReader {
         size = end < text.size() ? tokenizer_.last_cut(text.substr(0, end)) : text.size();
       ids_.clear();
       spans_.clear();
-      encoder_->encode(text.substr(0, size), ids_, rules_.for_debug_file ? &spans_ : nullptr);
+      encoder_->encode(text.substr(0, size), ids_, rules_.for_debug_file ? &spans_ : nullptr,
+                       document_bytes_ == 0 ? TextStart::document : TextStart::cut);
       meter_.add(text.substr(0, size));
       cutter().add(ids_, spans_, std::exchange(document_bytes_, document_bytes_ + size));
       text = text.substr(size);

@@ -1,59 +1,100 @@
 // The one builder. A spec's parts become stages, from the outside in: added tokens, the normalizers,
 // normalized added tokens, each step of the pre-tokenizer, and the cached model.
 #include "base/error.h"
-#include "tokenize/formats/byte_level.h"
 #include "tokenize/models/models.h"
+#include "tokenize/plan.h"
+#include "tokenize/spelling.h"
+#include "tokenize/split/word_splitters.h"
 #include "tokenize/stages/stages.h"
 
 namespace tessera {
 namespace {
 
-// Returns what each id decodes to, and leaves in the model the bytes that each of its tokens matches.
-Vocabulary spell_out(TokenizerSpec& spec) {
-  Vocabulary& tokens = spec.model.tokens;
-  Vocabulary vocabulary;
-  if (spec.model.kind == ModelSpec::Kind::byte_level_bpe) {
-    Vocabulary matched;
-    for (TokenId id = 0; id < tokens.size(); ++id) {
-      if (!tokens.contains(id)) continue;
-      const std::optional<std::string> bytes = byte_level::bytes_of(tokens.bytes(id));
-      vocabulary.set(id, bytes ? *bytes : tokens.bytes(id), TokenKind::text);
-      matched.set(id, bytes.value_or(""), TokenKind::text);
-    }
-    tokens = std::move(matched);
+using ModelKind = ModelSpec::Kind;
+
+std::unique_ptr<PieceModel> make_model(ModelSpec spec, Log& log) {
+  if (spec.is_byte_level()) return make_byte_bpe(std::move(spec), log);
+  if (spec.kind == ModelKind::unigram) return make_unigram(std::move(spec));
+  if (spec.kind == ModelKind::wordpiece) return make_wordpiece(spec);
+  return make_character_bpe(std::move(spec), log);
+}
+
+// Takes the plan's last splitter. If it ends with none, text is divided wherever the model allows.
+std::unique_ptr<Tokenizer> make_core(Vocabulary vocabulary, ModelSpec spec, StepPlan& plan, Log& log,
+                                     CpuLevel level) {
+  if (spec.library) return make_library_tokenizer(std::move(vocabulary), spec);
+  if (spec.kind == ModelKind::float_unigram)
+    return make_float_unigram(std::move(vocabulary), std::move(spec), level);
+  const bool is_byte_level = spec.is_byte_level();
+  std::unique_ptr<PieceModel> model = make_model(std::move(spec), log);
+  std::unique_ptr<Splitter> splitter;
+  if (!plan.pre_tokenizers.empty() && plan.pre_tokenizers.back().splitter) {
+    splitter = std::move(plan.pre_tokenizers.back().splitter);
+    plan.pre_tokenizers.pop_back();
+  } else if (is_byte_level) {
+    splitter = whole_text_splitter();
   } else {
-    vocabulary = tokens.copy();
+    BytePairs seams = model->seams() != nullptr ? *model->seams() : BytePairs::all();
+    if (plan.splits_before_spaces) seams.remove_with_any_first(' ');
+    splitter = seam_splitter(seams);
   }
+  return make_cached_tokenizer(std::move(vocabulary), std::move(splitter), std::move(model), level);
+}
+
+// Turns the model's spellings into the bytes that they match.
+void prepare_tokens(TokenizerSpec& spec, const StepPlan& plan, bool allow_special) {
+  ModelSpec& model = spec.model;
+  if (model.kind == ModelKind::ranked_bpe || model.library) return;
+  if (plan.restores_spaces && model.byte_fallback && !spec.find(kSpaceMark))
+    fail("byte_fallback with no token for {} is not supported; check the file", kSpaceMark);
+  model.tokens = matched_tokens(model, plan.restores_spaces);
+  // A merge of a token that no text gives never happens.
+  const auto is_unmatched = [&](TokenId id) { return model.tokens.bytes(id).empty(); };
+  std::erase_if(model.merges,
+                [&](Merge merge) { return is_unmatched(merge.left) || is_unmatched(merge.right); });
+  // A Unigram model lists </s> with the best score of all, and would find it in the text by itself.
   for (const AddedToken& token : spec.added) {
-    const std::string bytes(vocabulary.contains(token.id) ? vocabulary.bytes(token.id) : token.text);
-    vocabulary.set(token.id, bytes, token.special ? TokenKind::special : TokenKind::text);
+    if (model.kind == ModelKind::unigram && token.special && !allow_special &&
+        model.tokens.contains(token.id))
+      model.tokens.set(token.id, token.text, TokenKind::special);
   }
+}
+
+std::unique_ptr<Tokenizer> build_stages(TokenizerSpec& spec, bool allow_special, Log& log, CpuLevel level) {
+  StepPlan plan = spec.model.library ? StepPlan() : plan_steps(spec);
+  if (spec.model.library) spec.model.user_defined.clear();
+  std::vector<AddedToken> raw, normal;
+  for (AddedToken& token : spec.added) {
+    if (token.single_word && (allow_special || !token.special))
+      fail("the added-token setting single_word is not supported; turn it off for {}", token.text);
+    AddedToken& found_as = (token.normalized ? normal : raw).emplace_back(token);
+    for (std::size_t i = 0; token.normalized && i < plan.normalizers.size(); ++i)
+      found_as.text = normalized(found_as.text, *plan.normalizers[i]);
+    if (!spec.model.is_byte_level()) token.text = found_as.text;
+  }
+  for (const TokenId id : spec.model.user_defined)
+    normal.push_back({spaces_restored(spec.model.tokens.bytes(id)), id, false});
+
+  Vocabulary vocabulary = decoded_tokens(spec);
   vocabulary.bos = spec.bos;
   vocabulary.eos = spec.eos;
-  return vocabulary;
-}
+  vocabulary.adds_bos = spec.adds_bos;
+  vocabulary.unknown = spec.model.is_byte_level() ? std::nullopt : spec.model.unknown;
+  vocabulary.adds_leading_space = plan.adds_leading_space;
+  prepare_tokens(spec, plan, allow_special);
 
-// Null for a step that does not split.
-std::unique_ptr<Splitter> splitter_of(const step::PreTokenizer& step) {
-  if (const auto* split = std::get_if<RegexSplit>(&step)) return splitter_for(*split);
-  if (const auto* digits = std::get_if<step::Digits>(&step)) return digit_splitter(digits->individual);
-  return nullptr;
-}
-
-std::unique_ptr<Tokenizer> pre_tokenized_model(TokenizerSpec& spec, Log& log, CpuLevel level) {
-  Vocabulary vocabulary = spell_out(spec);
-  if (spec.model.library) return make_library_tokenizer(std::move(vocabulary), spec.model);
-  std::vector<std::unique_ptr<Splitter>> splitters;
-  for (const step::PreTokenizer& step : spec.pre_tokenizers) splitters.push_back(splitter_of(step));
-  if (splitters.empty() || splitters.back() == nullptr) splitters.push_back(whole_text_splitter());
-
-  std::unique_ptr<Tokenizer> tokenizer = make_cached_tokenizer(
-      std::move(vocabulary), std::move(splitters.back()), make_byte_bpe(std::move(spec.model), log), level);
-  for (auto splitter = splitters.rbegin() + 1; splitter != splitters.rend(); ++splitter) {
-    tokenizer = *splitter ? with_splitter(std::move(tokenizer), std::move(*splitter))
-                          : with_prefix_space(std::move(tokenizer));
+  std::unique_ptr<Tokenizer> tokenizer =
+      make_core(std::move(vocabulary), std::move(spec.model), plan, log, level);
+  for (auto step = plan.pre_tokenizers.rbegin(); step != plan.pre_tokenizers.rend(); ++step) {
+    tokenizer = step->splitter
+                    ? with_splitter(std::move(tokenizer), std::move(step->splitter))
+                    : with_normalizer(std::move(tokenizer), std::move(step->normalizer), plan.coverage);
   }
-  return tokenizer;
+  const auto special = std::make_shared<SpecialText>(allow_special, log);
+  tokenizer = with_added_tokens(std::move(tokenizer), std::move(normal), special);
+  for (auto step = plan.normalizers.rbegin(); step != plan.normalizers.rend(); ++step)
+    tokenizer = with_normalizer(std::move(tokenizer), std::move(*step), plan.coverage);
+  return with_added_tokens(std::move(tokenizer), std::move(raw), special);
 }
 
 }  // namespace
@@ -68,22 +109,7 @@ std::optional<TokenId> TokenizerSpec::find(std::string_view text) const {
 }
 
 std::unique_ptr<Tokenizer> build_tokenizer(TokenizerSpec spec, bool allow_special, Log& log, CpuLevel level) {
-  return with_place(spec.source, [&] {
-    std::vector<AddedToken> raw, normal;
-    for (AddedToken token : spec.added) {
-      if (token.single_word && (allow_special || !token.special))
-        fail("the added-token setting single_word is not supported; turn it off for {}", token.text);
-      for (const step::Normalizer form : spec.normalizers)
-        token.text = token.normalized ? normalized(token.text, form) : token.text;
-      (token.normalized ? normal : raw).push_back(std::move(token));
-    }
-    const auto special = std::make_shared<SpecialText>(allow_special, log);
-    std::unique_ptr<Tokenizer> tokenizer =
-        with_added_tokens(pre_tokenized_model(spec, log, level), std::move(normal), special);
-    for (auto form = spec.normalizers.rbegin(); form != spec.normalizers.rend(); ++form)
-      tokenizer = with_normalizer(std::move(tokenizer), *form);
-    return with_added_tokens(std::move(tokenizer), std::move(raw), special);
-  });
+  return with_place(spec.source, [&] { return build_stages(spec, allow_special, log, level); });
 }
 
 }  // namespace tessera

@@ -19,15 +19,47 @@ namespace tessera {
 // The steps before the model. Each does what Hugging Face's step of that name does.
 namespace step {
 
-enum class NormalForm : std::uint8_t { nfc, nfkc };
-using Normalizer = NormalForm;
-
-struct Digits {
-  bool individual = false;
+enum class NormalForm : std::uint8_t { nfc, nfkc, nfd, nfkd };
+struct Lowercase {};
+struct StripAccents {};
+struct BertNormalizer {
+  bool clean_text = true, pad_chinese = true, strip_accents = true, lowercase = true;
 };
+struct Prepend {
+  std::string text;
+};
+struct Replace {
+  std::string from, to;
+};
+// Replace, for the regex " {2,}".
+struct ReplaceSpaceRuns {
+  std::string to;
+};
+struct Strip {
+  bool left = false, right = false;
+};
+struct Precompiled {
+  std::string charsmap;
+};
+// All that sentencepiece itself does before its model, down to writing each space as ▁.
+struct SentencePieceNormalizer {
+  std::string charsmap;
+  bool add_dummy_prefix = true, remove_extra_whitespaces = true;
+};
+
+using Normalizer = std::variant<NormalForm, Lowercase, StripAccents, BertNormalizer, Prepend, Replace,
+                                ReplaceSpaceRuns, Strip, Precompiled, SentencePieceNormalizer>;
+
 // ByteLevel's add_prefix_space. Its regex is a RegexSplit.
 struct PrefixSpace {};
-using PreTokenizer = std::variant<RegexSplit, Digits, PrefixSpace>;
+struct Metaspace {
+  enum class Prefix : std::uint8_t { always, first, never } prefix = Prefix::always;
+  bool split = true;
+};
+struct WhitespaceSplit {};
+struct BertPreTokenizer {};
+
+using PreTokenizer = std::variant<RegexSplit, PrefixSpace, Metaspace, WhitespaceSplit, BertPreTokenizer>;
 
 inline RegexSplit split_by(Pattern pattern) { return {std::string(regex_of(pattern))}; }
 
@@ -37,15 +69,34 @@ struct ModelSpec {
   enum class Kind : std::uint8_t {
     ranked_bpe,      // tiktoken's: `tokens` are raw bytes, and their ids are their ranks
     byte_level_bpe,  // `tokens` in GPT-2's spelling ("Ġworld"), and `merges`
-    sentencepiece,   // `tokens`, and a `library` that does all the work
+    character_bpe,   // `tokens` as text ("▁world", "<0x0A>"), and `merges`
+    scored_bpe,      // sentencepiece's: the same tokens, and `scores` in place of merges
+    unigram,         // `tokens` and `scores`, as Hugging Face's tokenizers sums them
+    float_unigram,   // the same as sentencepiece sums them: in single precision, along the whole text
+    wordpiece,       // `tokens` ("##ing")
+    sentencepiece,   // sentencepiece's word and character models, which need the `library`
   };
   Kind kind = Kind::ranked_bpe;
+
+  // Each is TokenKind::text, but for sentencepiece's control, unknown and byte pieces, which are special.
   Vocabulary tokens;
   std::vector<Merge> merges;
+  std::vector<double> scores;
   std::optional<MergeTable> merge_table;  // of a ranked_bpe, if it was made at build time
+  std::vector<TokenId> user_defined;      // sentencepiece's tokens that are found whole in the normal text
+
+  // If set, the sentencepiece library does the work of the model and of all the steps.
   std::shared_ptr<const sentencepiece::SentencePieceProcessor> library;
+
   std::optional<TokenId> unknown;
+  bool fuse_unknown = true;
+  bool byte_fallback = false;
   bool ignore_merges = false;
+
+  std::string continuation_prefix = "##";
+  std::size_t max_word_characters = 100;
+
+  bool is_byte_level() const { return kind == Kind::ranked_bpe || kind == Kind::byte_level_bpe; }
 };
 
 // A token that is found in the text before it is split. Its id may be one of the model's.
@@ -59,13 +110,32 @@ struct AddedToken {
   bool single_word = false;
 };
 
+// How the tokens of a model that is not byte-level become text again.
+struct DecoderSpec {
+  enum class Kind : std::uint8_t {
+    spaced,         // no decoder: a space between any two tokens
+    fused,          // Llama's Sequence: ▁ is a space, and `strips_first_space` is its Strip
+    metaspace,      // the same, but the first token loses every ▁
+    sentencepiece,  // as `fused`, but special tokens do not count as the first
+    wordpiece,
+  };
+  Kind kind = Kind::spaced;
+  bool strips_first_space = false;
+  bool byte_fallback = false;
+
+  std::string continuation_prefix = "##";
+  bool cleanup = true;
+};
+
 struct TokenizerSpec {
   std::string source;  // the file that the builder's errors name
   std::vector<AddedToken> added;
   std::vector<step::Normalizer> normalizers;
   std::vector<step::PreTokenizer> pre_tokenizers;
   ModelSpec model;
+  DecoderSpec decoder;
   std::optional<TokenId> bos, eos;
+  bool adds_bos = false;  // its owner's library puts BOS before each text
 
   // The id of an added token, or else of the model's token that is spelled so.
   std::optional<TokenId> find(std::string_view text) const;

@@ -30,20 +30,28 @@ Vocabulary Vocabulary::copy() const {
   Vocabulary copied;
   copied.bos = bos;
   copied.eos = eos;
+  copied.adds_bos = adds_bos;
+  copied.unknown = unknown;
   copied.adds_leading_space = adds_leading_space;
+  copied.spacing = spacing;
   copied.entries_.append(entries_);
   copied.text_.append(text_);
   return copied;
 }
 
+std::string_view Vocabulary::first_text(TokenId id) const {
+  const auto other =
+      std::ranges::lower_bound(spacing.first_texts, id, {}, &std::pair<TokenId, std::string>::first);
+  if (other != spacing.first_texts.end() && other->first == id) return other->second;
+  return bytes(id).substr(bytes(id).starts_with(' '));
+}
+
 void Vocabulary::decode(std::span<const TokenId> ids, Buffer<char>& out, bool starts_document,
                         bool skip_special) const {
-  // Special tokens may come before the text whose space is dropped.
-  for (bool drop_space = starts_document && adds_leading_space; drop_space && !ids.empty();
+  for (bool has_begun = !starts_document || !spacing.drops_first_space; !has_begun && !ids.empty();
        ids = ids.subspan(1)) {
-    const std::string_view text = bytes(ids[0]);
-    drop_space = kind(ids[0]) == TokenKind::special;
-    if (!drop_space || !skip_special) out.append(text.substr(!drop_space && text.starts_with(' ')));
+    has_begun = begins_text(ids[0], skip_special);
+    if (has_begun || !skip_special) out.append(has_begun ? first_text(ids[0]) : bytes(ids[0]));
   }
 
   // Nearly every token is short text, which one copy of a fixed size takes without a branch on its length.
@@ -58,7 +66,8 @@ void Vocabulary::decode(std::span<const TokenId> ids, Buffer<char>& out, bool st
       next += entry.size;
     } else if (entry.kind != TokenKind::special || !skip_special) {
       out.set_end(next);
-      if (entry.kind == TokenKind::label) out.push_back(' ');
+      if (entry.kind == TokenKind::label || (entry.kind == TokenKind::special && spacing.before_special))
+        out.push_back(' ');
       out.append(bytes(ids[i]));
       next = out.room(kShort * (ids.size() - i));
     }

@@ -5,7 +5,10 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "base/buffer.h"
 
@@ -28,9 +31,13 @@ class Vocabulary {
   // The token's own bytes: " world", "<|endoftext|>", "[IN:GET_WEATHER", or part of a character.
   std::string_view bytes(TokenId id) const { return {text_.data() + entries_[id].start, entries_[id].size}; }
 
+  // Whether a document's text has begun once this token is decoded.
+  bool begins_text(TokenId id, bool skip_special = false) const {
+    return kind(id) != TokenKind::special || (spacing.special_may_be_first && !skip_special);
+  }
+
   // Appends the text of `ids`, which the vocabulary must contain. A document may come in parts, on any
-  // threads: `starts_document` says that no text of it came before, so the space that stage one or
-  // SentencePiece put in front is dropped.
+  // threads: `starts_document` says that its text has not begun, so a space that was put in front is dropped.
   void decode(std::span<const TokenId> ids, Buffer<char>& out, bool starts_document = true,
               bool skip_special = false) const;
 
@@ -45,8 +52,20 @@ class Vocabulary {
 
   std::optional<TokenId> bos;
   std::optional<TokenId> eos;
+  std::optional<TokenId> unknown;
   bool adds_bos = false;  // its owner's library puts BOS before each text
+
+  // Encoding treats the first word of a text as if a space came before it.
   bool adds_leading_space = false;
+
+  // How decoding differs from the tokens' bytes laid end to end.
+  struct Spacing {
+    bool drops_first_space = false;
+    bool special_may_be_first = false;
+    bool before_special = false;  // a space
+    // Tokens that change in some other way when they come first, such as "##ing", in order of id.
+    std::vector<std::pair<TokenId, std::string>> first_texts;
+  } spacing;
 
  private:
   struct Entry {
@@ -54,6 +73,8 @@ class Vocabulary {
     std::uint32_t size : 24;
     TokenKind kind : 8;
   };
+
+  std::string_view first_text(TokenId id) const;
 
   Buffer<Entry> entries_;
   Buffer<char> text_;

@@ -17,7 +17,7 @@ class StepDecoder {
     if (text_has_begun_ && vocabulary_.kind(id) == TokenKind::text) return vocabulary_.bytes(id);
     text_.clear();
     vocabulary_.decode({&id, 1}, text_, !text_has_begun_);
-    text_has_begun_ |= vocabulary_.kind(id) != TokenKind::special;
+    text_has_begun_ |= vocabulary_.begins_text(id);
     return PaddedText(text_);
   }
 

@@ -7,6 +7,14 @@
 namespace tessera {
 
 void merge_with_heap(const MergeTable& table, std::string_view piece, Buffer<TokenId>& ids) {
+  Buffer<TokenId> symbols;
+  for (const char byte : piece) {
+    if (table.token_of(byte) != MergeTable::kNoToken) symbols.push_back(table.token_of(byte));
+  }
+  merge_with_heap(table, symbols, ids);
+}
+
+void merge_with_heap(const MergeTable& table, std::span<const TokenId> symbols, Buffer<TokenId>& ids) {
   // A linked list between two ends that merge with nothing.
   struct Node {
     TokenId id;
@@ -14,15 +22,13 @@ void merge_with_heap(const MergeTable& table, std::string_view piece, Buffer<Tok
     std::uint32_t previous, next;
   };
   Buffer<Node> nodes;
-  nodes.room(piece.size() + 2);
+  nodes.room(symbols.size() + 2);
   const auto append = [&](TokenId id) {
     const auto at = static_cast<std::uint32_t>(nodes.size());
     nodes.push_back({id, MergeTable::kNever, at - 1, at + 1});
   };
   append(MergeTable::kNoToken);
-  for (const char byte : piece) {
-    if (table.token_of(byte) != MergeTable::kNoToken) append(table.token_of(byte));
-  }
+  for (const TokenId id : symbols) append(id);
   append(MergeTable::kNoToken);
   const auto last = static_cast<std::uint32_t>(nodes.size() - 1);
 
@@ -42,7 +48,7 @@ void merge_with_heap(const MergeTable& table, std::string_view piece, Buffer<Tok
     Node& left = nodes[at];
     if (left.with_next != priority) continue;
     Node& right = nodes[left.next];
-    left.id = table.result(priority);
+    left.id = table.result(priority, left.id, right.id);
     left.next = right.next;
     nodes[right.next].previous = at;
     right.with_next = MergeTable::kNever;

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <utility>
+#include <vector>
 
 #include "base/error.h"
 
@@ -37,6 +38,30 @@ MergeTable::MergeTable(const Vocabulary& vocabulary, std::span<const Merge> merg
     add(vocabulary, merge, in_order ? merge.result : results_.size());
     if (!in_order) results_.push_back(merge.result);
   }
+}
+
+MergeTable::MergeTable(const Vocabulary& vocabulary, std::span<const Merge> merges,
+                       std::span<const double> scores)
+    : MergeTable(vocabulary, merges.size()) {
+  const auto score_of = [&](const Merge& merge) { return scores[merge.result]; };
+  std::vector<Merge> sorted(merges.begin(), merges.end());
+  std::ranges::sort(sorted, std::greater(), score_of);
+  for (auto first = sorted.begin(), end = first; first != sorted.end(); first = end) {
+    end = std::find_if(first + 1, sorted.end(),
+                       [&](const Merge& merge) { return score_of(merge) != score_of(*first); });
+    const bool is_tie =
+        std::any_of(first, end, [&](const Merge& merge) { return merge.result != first->result; });
+    for (const Merge& merge : std::span(first, end)) {
+      add(vocabulary, merge, results_.size());
+      if (is_tie) tied_.push_back(key_of(merge.left, merge.right) | merge.result);
+    }
+    results_.push_back(is_tie ? kNoToken : first->result);
+  }
+  std::ranges::sort(tied_);
+}
+
+TokenId MergeTable::tied_result(TokenId left, TokenId right) const {
+  return *std::ranges::lower_bound(tied_, key_of(left, right)) & kNoToken;
 }
 
 void MergeTable::add(const Vocabulary& vocabulary, Merge merge, Priority priority) {

@@ -37,6 +37,9 @@ class MergeTable {
   // A table whose priorities are the order of `merges`.
   MergeTable(const Vocabulary& vocabulary, std::span<const Merge> merges);
 
+  // A table in which the result with the greatest score goes first. Results may tie.
+  MergeTable(const Vocabulary& vocabulary, std::span<const Merge> merges, std::span<const double> scores);
+
   // Adds a merge whose priority is its result's id, as in a rank file.
   void add(const Vocabulary& vocabulary, Merge merge) { add(vocabulary, merge, merge.result); }
 
@@ -69,7 +72,10 @@ class MergeTable {
     return byte_pairs_[BytePairs::index(two_bytes[0], two_bytes[1])];
   }
 
-  TokenId result(Priority priority) const { return results_.empty() ? priority : results_[priority]; }
+  TokenId result(Priority priority, TokenId left, TokenId right) const {
+    if (results_.empty()) return priority;
+    return results_[priority] != kNoToken ? results_[priority] : tied_result(left, right);
+  }
 
   // The bytes that meet in some merge. Between any others, the text on each side merges on its own.
   const BytePairs& seams() const { return bytes_.seams; }
@@ -90,12 +96,14 @@ class MergeTable {
   }
 
   void add(const Vocabulary& vocabulary, Merge merge, Priority priority);
+  TokenId tied_result(TokenId left, TokenId right) const;
   void insert(std::uint64_t entry);
   void clear_slots(std::size_t count);
 
   Buffer<std::uint64_t> slots_;
   Buffer<Priority> byte_pairs_;
-  Buffer<TokenId> results_;  // empty where each priority is its result
+  Buffer<TokenId> results_;     // empty where each priority is its result
+  Buffer<std::uint64_t> tied_;  // in order: the pairs whose priority has several results, each with its own
   struct alignas(8) {
     std::array<TokenId, 256> tokens;
     BytePairs seams;

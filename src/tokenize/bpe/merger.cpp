@@ -36,7 +36,7 @@ struct Lane {
   std::uint8_t next[width];
   std::uint8_t previous[width];
 
-  HWY_INLINE void load(const MergeTable& table, std::string_view piece) {
+  HWY_INLINE void clear() {
     const hn::CappedTag<std::int32_t, 16> d;
 #pragma GCC unroll 8
     for (std::size_t i = 0; i < width; i += hn::Lanes(d))
@@ -48,12 +48,24 @@ struct Lane {
     }();
     std::memcpy(previous, &kCounting[0], width);
     std::memcpy(next, &kCounting[2], width);
+  }
+
+  HWY_INLINE void load(const MergeTable& table, std::string_view piece) {
+    clear();
     for (std::size_t at = 1; at <= piece.size(); ++at) {
       ids[at] = table.token_of(piece[at - 1]);
       candidates[at] = table.priority(piece.data() + at - 1) << kPositionBits | at;
     }
     candidates[piece.size()] = kNoCandidate;
     ids[0] = ids[piece.size() + 1] = MergeTable::kNoToken;
+  }
+
+  HWY_INLINE void load(const MergeTable& table, std::span<const TokenId> symbols) {
+    clear();
+    std::ranges::copy(symbols, ids + 1);
+    ids[0] = ids[symbols.size() + 1] = MergeTable::kNoToken;
+    for (std::size_t at = 1; at < symbols.size(); ++at)
+      candidates[at] = table.priority(ids[at], ids[at + 1]) << kPositionBits | at;
   }
 
   HWY_INLINE std::int32_t best() const {
@@ -75,10 +87,10 @@ struct Lane {
 
   HWY_INLINE void apply(const MergeTable& table, std::uint32_t candidate, Pair* pairs) {
     const std::uint32_t at = candidate % (1U << kPositionBits);
-    const TokenId merged = table.result(candidate >> kPositionBits);
     const std::uint32_t before = previous[at];
     const std::uint32_t absorbed = next[at];
     const std::uint32_t after = next[absorbed];
+    const TokenId merged = table.result(candidate >> kPositionBits, ids[at], ids[absorbed]);
     pairs[0] = {table.prefetch(ids[before], merged), &candidates[before], before};
     pairs[1] = {table.prefetch(merged, ids[after]), &candidates[at], at};
     ids[at] = merged;
@@ -99,7 +111,10 @@ constexpr std::size_t kMaxParts = 128;
 template <std::size_t width>
 class Lanes {
  public:
-  HWY_INLINE void add(const MergeTable& table, std::string_view part) { lanes_[added_++].load(table, part); }
+  template <class Symbols>
+  HWY_INLINE void add(const MergeTable& table, Symbols part) {
+    lanes_[added_++].load(table, part);
+  }
 
   void merge_all(const MergeTable& table) {
     std::array<Lane<width>*, kMaxParts> active;
@@ -142,17 +157,25 @@ class SideBySideMerger final : public Merger {
     merged_.clear();
     for (std::string_view rest : pieces) {
       if (lacks_a_byte(rest)) {
-        add({rest, Route::heap, true});
+        add(rest, Route::heap, true);
         continue;
       }
       while (rest.size() > Wide::kMaxBytes) {
         const std::size_t size = independent_prefix(rest);
         if (size == rest.size()) break;
-        add({rest.substr(0, size), route_for(size), false});
+        add(rest.substr(0, size), route_for(size), false);
         rest.remove_prefix(size);
       }
-      add({rest, route_for(rest.size()), true});
+      add(rest, route_for(rest.size()), true);
     }
+    finish_parts();
+    return merged_;
+  }
+
+  const PieceIds& merge(const PieceIds& symbols) override {
+    merged_.clear();
+    for (std::size_t i = 0; i + 1 < symbols.bounds.size(); ++i)
+      add(symbols[i], route_for(symbols[i].size()), true);
     finish_parts();
     return merged_;
   }
@@ -165,7 +188,6 @@ class SideBySideMerger final : public Merger {
 
   // A piece, or a stretch of it that no merge crosses.
   struct Part {
-    std::string_view text;
     Route route;
     bool ends_piece;
   };
@@ -193,12 +215,14 @@ class SideBySideMerger final : public Merger {
     return size;
   }
 
-  HWY_INLINE void add(Part part) {
-    if (part_count_ == kMaxParts) finish_parts();
-    parts_[part_count_++] = part;
-    if (part.route == Route::narrow) narrow_.add(table_, part.text);
-    if (part.route == Route::wide) wide_.add(table_, part.text);
-    if (part.route == Route::widest) widest_.add(table_, part.text);
+  template <class Symbols>
+  HWY_INLINE void add(Symbols part, Route route, bool ends_piece) {
+    if (part_count_ == kMaxParts || route == Route::heap) finish_parts();
+    parts_[part_count_++] = {route, ends_piece};
+    if (route == Route::narrow) narrow_.add(table_, part);
+    if (route == Route::wide) wide_.add(table_, part);
+    if (route == Route::widest) widest_.add(table_, part);
+    if (route == Route::heap) merge_with_heap(table_, part, merged_.ids);
   }
 
   void finish_parts() {
@@ -209,7 +233,6 @@ class SideBySideMerger final : public Merger {
       if (part.route == Route::narrow) narrow_.take().append_to(merged_.ids);
       if (part.route == Route::wide) wide_.take().append_to(merged_.ids);
       if (part.route == Route::widest) widest_.take().append_to(merged_.ids);
-      if (part.route == Route::heap) merge_with_heap(table_, part.text, merged_.ids);
       if (part.ends_piece) merged_.end_piece();
     }
     part_count_ = 0;

@@ -49,13 +49,8 @@ class CachedEncoder final : public Encoder, private PieceSink {
   CachedEncoder(const Splitter& splitter, std::unique_ptr<PieceEncoder> model)
       : splitter_(splitter), model_(std::move(model)), solver_(*model_, short_cache_) {}
 
-  void encode(PaddedText text, Buffer<TokenId>& ids, Buffer<TextSpan>* spans) override {
-    std::size_t end = 0;
-    encode_each({&text, 1}, ids, spans, &end);
-  }
-
   void encode_each(std::span<const PaddedText> texts, Buffer<TokenId>& ids, Buffer<TextSpan>* spans,
-                   std::size_t* ends) override {
+                   std::size_t* ends, TextStart) override {
     ids_ = &ids;
     spans_ = spans;
     ends_ = ends;

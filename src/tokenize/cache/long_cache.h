@@ -43,7 +43,7 @@ class LongCache {
   }
 
   void insert(std::uint64_t hash, std::string_view piece, std::span<const TokenId> ids) {
-    if (ids.empty()) return;
+    if (ids.empty() || ids.size() > kMaxBytes) return;
     const std::size_t words = words_for(piece) + ids.size();
     if (log_.size() + words > kWordsPerSlot << bits_) start_again(std::min(bits_ + 4, kMaxBits));
     slot_of(hash) = {static_cast<std::uint32_t>(log_.size()), static_cast<std::uint16_t>(hash),

@@ -43,12 +43,11 @@ bool is_sentencepiece_model(std::string_view bytes) {
 }
 
 // By content, as Llama 3's tokenizer.model is a rank file.
-TokenizerSpec read_file(const fs::path& path, const std::string& pattern,
-                        const std::string& source_model = "") {
+TokenizerSpec read_file(const fs::path& path, const std::string& pattern) {
   // Other files in the folder speak of this one only if it has its usual name.
   const Declarations declared =
       path.filename() == kTokenizerJson ? declarations_in(path.parent_path()) : Declarations();
-  return read_spec(path, [&](std::string_view content) {
+  return read_spec(path, [&](PaddedText content) {
     const std::string_view text = utf8::without_byte_order_mark(content);
     if (text.empty()) fail("the file is empty; download it again");
     if (text.starts_with("version https://git-lfs")) fail("only a Git LFS pointer; run git lfs pull");
@@ -57,8 +56,10 @@ TokenizerSpec read_file(const fs::path& path, const std::string& pattern,
         text.substr(std::min(text.find_first_not_of(" \t\r\n"), text.size())).starts_with('{');
     if (!is_sentencepiece && !is_json) return read_rank_file(content, pattern);
     refuse_pattern(pattern);
-    return is_sentencepiece ? read_sentencepiece(content)
-                            : read_tokenizer_json(content, declared, source_model);
+    if (is_sentencepiece) return read_sentencepiece(content);
+    TokenizerSpec spec = read_tokenizer_json(content);
+    declared.apply_to(spec);
+    return spec;
   });
 }
 
@@ -73,20 +74,17 @@ std::optional<fs::path> only_model_file(const fs::path& folder) {
 
 TokenizerSpec read_folder(const fs::path& folder, const std::string& pattern) {
   const std::optional<fs::path> model = only_model_file(folder);
-  if (fs::exists(folder / kTokenizerJson)) {
-    const bool may_be_source = model && model->extension() == kSentencePieceEnding;
-    return read_file(folder / kTokenizerJson, pattern, may_be_source ? model->native() : "");
-  }
+  if (fs::exists(folder / kTokenizerJson)) return read_file(folder / kTokenizerJson, pattern);
   for (const auto& [vocab, merges] : kVocabAndMerges) {
     if (!fs::exists(folder / vocab) && !fs::exists(folder / merges)) continue;
     refuse_pattern(pattern);
     const Declarations declared = declarations_in(folder);
     const MappedFile merges_file(folder / merges, kMaxSettingsBytes);
-    return read_spec(folder / vocab, [&](std::string_view json) {
+    return read_spec(folder / vocab, [&](PaddedText json) {
       TokenizerSpec spec = read_vocab_and_merges(json, merges_file.bytes());
       declared.apply_to(spec);
       if (declared.add_prefix_space)
-        spec.pre_tokenizers.insert(spec.pre_tokenizers.begin(), step::PrefixSpace{});
+        spec.pre_tokenizers = {step::PrefixSpace{}, step::split_by(Pattern::gpt2)};
       return spec;
     });
   }

@@ -5,7 +5,9 @@
 #include <string_view>
 #include <variant>
 
+#include "tokenize/formats/byte_level.h"
 #include "tokenize/spec.h"
+#include "tokenize/token_index.h"
 
 namespace tessera {
 
@@ -23,16 +25,17 @@ struct Declarations {
 TokenizerSpec builtin_gpt2();
 TokenizerSpec read_rank_file(std::string_view content, const std::string& pattern);
 TokenizerSpec read_sentencepiece(std::string_view content);
-TokenizerSpec read_vocab_and_merges(std::string_view vocab_json, std::string_view merges_txt);
+TokenizerSpec read_vocab_and_merges(PaddedText vocab_json, std::string_view merges_txt);
 
-// Unless the file is a byte-level BPE, the SentencePiece model at `source_model`, if any, stands in for it.
-TokenizerSpec read_tokenizer_json(std::string_view content, const Declarations& declared,
-                                  const std::string& source_model);
+TokenizerSpec read_tokenizer_json(PaddedText content);
+TokenizerSpec read_vocab_txt(std::string_view content, step::BertNormalizer normalizer);
+
+// The tokens of a JSON object that maps each spelling to its id.
+Vocabulary read_vocab_json(PaddedText content);
+
+std::vector<Merge> number_merges(const TokenIndex& index, std::span<const byte_level::SpelledMerge> spelled);
 
 // A file of any of these kinds, or a folder that holds one.
 TokenizerSpec read_by_path(const std::string& path, const std::string& pattern);
-
-// A SentencePiece piece with a space for each ▁.
-std::string spaces_restored(std::string_view piece);
 
 }  // namespace tessera

@@ -2,17 +2,20 @@
 #pragma once
 
 #include <nlohmann/json.hpp>
-#include <span>
 #include <string_view>
 
 #include "base/error.h"
 #include "base/json_nesting.h"
-#include "tokenize/formats/byte_level.h"
 #include "tokenize/formats/formats.h"
 
 namespace tessera {
 
 using Json = nlohmann::json;
+
+inline std::string_view cause_of(const Json::exception& error) {
+  const std::string_view message = error.what();
+  return message.substr(message.find("] ") + 2, 200);
+}
 
 // Parses `content` and hands it to `read`. Bad syntax and fields of the wrong type become one-line errors.
 template <class Read>
@@ -21,8 +24,7 @@ auto read_json(std::string_view content, Read read) {
   try {
     return read(Json::parse(content));
   } catch (const Json::exception& error) {
-    const std::string_view message = error.what();
-    fail("{}; check that the file is whole", message.substr(message.find("] ") + 2, 200));
+    fail("{}; check that the file is whole", cause_of(error));
   }
 }
 
@@ -37,14 +39,13 @@ inline bool flag(const Json& object, const char* name, bool otherwise = false) {
   return field(object, name).is_null() ? otherwise : field(object, name).get<bool>();
 }
 
-inline TokenId token_id(const Json& value) {
-  if (!value.is_number_unsigned() || value.get<std::uint64_t>() > UINT32_MAX) {
-    fail("a token's id is not a whole number from 0; check the file");
-  }
-  return value.get<TokenId>();
+[[noreturn]] inline void refuse_token_id() {
+  fail("a token's id is not a whole number from 0; check the file");
 }
 
-// `vocab` maps each token's spelling to its id.
-ModelSpec read_byte_level_model(const Json& vocab, std::span<const byte_level::SpelledMerge> merges);
+inline TokenId token_id(const Json& value) {
+  if (!value.is_number_unsigned() || value.get<std::uint64_t>() > UINT32_MAX) refuse_token_id();
+  return value.get<TokenId>();
+}
 
 }  // namespace tessera

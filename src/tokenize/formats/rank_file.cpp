@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "base/parse_number.h"
 #include "tokenize/formats/archive.h"
+#include "tokenize/formats/base64.h"
 #include "tokenize/formats/formats.h"
 #include "tokenize/formats/lines.h"
 
@@ -34,25 +35,6 @@ constexpr KnownEncoding kKnownEncodings[] = {
        {"<|endofprompt|>", 100276}}}},
     {0x1CBFC6DFEF59CD9F, Pattern::o200k, {{{"<|endoftext|>", 199999}, {"<|endofprompt|>", 200018}}}},
 };
-
-bool decode_base64(std::string_view text, std::string& bytes) {
-  static constexpr auto kValues = [] {
-    constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    std::array<std::int8_t, 256> values{};
-    values.fill(-1);
-    for (int i = 0; i < 64; ++i) values[kDigits[i]] = static_cast<std::int8_t>(i);
-    return values;
-  }();
-  bytes.clear();
-  std::uint32_t bits = 0;
-  int count = 0;
-  for (const unsigned char digit : text.substr(0, text.find_last_not_of('=') + 1)) {
-    if (kValues[digit] < 0) return false;
-    bits = bits << 6 | kValues[digit];
-    if ((count += 6) >= 8) bytes += static_cast<char>(bits >> (count -= 8));
-  }
-  return true;
-}
 
 // Returns a hash of the tokens and their ranks, which line endings and the order of lines do not change.
 std::uint64_t read_ranks(std::string_view content, Vocabulary& vocabulary) {

@@ -1,9 +1,9 @@
-// SentencePiece models, through the sentencepiece library.
+// The sentencepiece library, for the .model files whose ids our own models cannot be proved to give.
 #include <sentencepiece_processor.h>
 
 #include "base/error.h"
-#include "tokenize/formats/formats.h"
 #include "tokenize/models/models.h"
+#include "tokenize/spelling.h"
 
 namespace tessera {
 namespace {
@@ -21,7 +21,16 @@ class SentencePieceEncoder final : public Encoder {
  public:
   explicit SentencePieceEncoder(const SentencePieceProcessor& processor) : processor_(processor) {}
 
-  void encode(PaddedText text, Buffer<TokenId>& ids, Buffer<TextSpan>* spans) override {
+  void encode_each(std::span<const PaddedText> texts, Buffer<TokenId>& ids, Buffer<TextSpan>* spans,
+                   std::size_t* ends, TextStart) override {
+    for (const PaddedText text : texts) {
+      append(text, ids, spans);
+      *ends++ = ids.size();
+    }
+  }
+
+ private:
+  void append(PaddedText text, Buffer<TokenId>& ids, Buffer<TextSpan>* spans) {
     if (text.size() > kMaxDocumentBytes) {
       fail("a document is over SentencePiece's limit of {} MiB; divide it with {} or {}",
            kMaxDocumentBytes >> 20, setting("lines"), setting("separator"));
@@ -36,7 +45,6 @@ class SentencePieceEncoder final : public Encoder {
       spread_byte_pieces({ids.end() - count, ids.end()}, {spans->end() - count, spans->end()});
   }
 
- private:
   // Of the byte pieces of one character, the library gives the last the whole span and the others none.
   void spread_byte_pieces(std::span<const TokenId> ids, std::span<TextSpan> spans) const {
     for (std::size_t i = 0; i + 1 < ids.size(); ++i) {
@@ -70,7 +78,6 @@ class SentencePiece final : public Tokenizer {
     return std::make_unique<SentencePieceEncoder>(*processor_);
   }
 
-  // A unigram model sums scores along the whole text in floating point, so no cut is provably safe.
   std::size_t last_cut(std::string_view) const override { return 0; }
 
  private:
@@ -79,34 +86,6 @@ class SentencePiece final : public Tokenizer {
 };
 
 }  // namespace
-
-std::string spaces_restored(std::string_view piece) {
-  constexpr std::string_view kSpace = "▁";
-  std::string text;
-  for (std::size_t at = 0; (at = piece.find(kSpace)) != piece.npos; piece.remove_prefix(at + kSpace.size()))
-    text.append(piece.substr(0, at)) += ' ';
-  return text.append(piece);
-}
-
-TokenizerSpec read_sentencepiece(std::string_view content) {
-  const auto library = std::make_shared<SentencePieceProcessor>();
-  if (!library->LoadFromSerializedProto({content.data(), content.size()}).ok())
-    fail("not a whole SentencePiece model; give a .model, tokenizer.json or .tiktoken file");
-  TokenizerSpec spec{.model = {.kind = ModelSpec::Kind::sentencepiece, .library = library}};
-  for (int id = 0; id < library->GetPieceSize(); ++id) {
-    std::string piece(library->IdToPiece(id));
-    if (library->IsControl(id) || library->IsUnknown(id)) {
-      spec.added.push_back({piece, static_cast<TokenId>(id)});
-    } else {  // A byte is spelled <0x0A>.
-      piece = library->IsByte(id) ? std::string(1, static_cast<char>(std::stoi(piece.substr(3), nullptr, 16)))
-                                  : spaces_restored(piece);
-    }
-    spec.model.tokens.set(id, piece, TokenKind::text);
-  }
-  if (library->bos_id() >= 0) spec.bos = library->bos_id();
-  if (library->eos_id() >= 0) spec.eos = library->eos_id();
-  return spec;
-}
 
 std::unique_ptr<Tokenizer> make_library_tokenizer(Vocabulary vocabulary, const ModelSpec& spec) {
   return std::make_unique<SentencePiece>(std::move(vocabulary), spec.library);

@@ -20,19 +20,25 @@ class AddedTokens final : public Stage {
     for (const AddedToken& token : tokens_) {
       const std::string& text = token.text;
       takes_any_ |= takes(token);
-      if (text.size() > 1) openings_.add(text[0], text[1]);
-      for (std::size_t i = 1; i < text.size(); ++i) uncuttable_.add(text[i - 1], text[i]);
-      for (int any = 0; any < 256; ++any) {
-        const auto byte = static_cast<char>(any);
-        if (text.size() == 1) openings_.add(text[0], byte);
-        if (token.takes_whitespace_before) uncuttable_.add(byte, text.front());
-        if (token.takes_whitespace_after) uncuttable_.add(text.back(), byte);
-      }
+      takes_whitespace_ |= takes(token) && (token.takes_whitespace_before || token.takes_whitespace_after);
+      text.size() == 1 ? openings_.add_with_any_second(text[0]) : openings_.add(text[0], text[1]);
+      for (std::size_t i = 1; i < text.size(); ++i) inside_.add(text[i - 1], text[i]);
+      if (!takes(token)) continue;
+      text.size() == 1 ? endings_.add_with_any_first(text[0])
+                       : endings_.add(text[text.size() - 2], text.back());
     }
   }
 
+  // What follows a token starts a piece, so no cut may lie just after one, or after whitespace that one
+  // takes. Nor may it follow a mark, which the normalizers within might have joined to a token's end.
   std::size_t last_cut(std::string_view window) const override {
-    return last_inner_cut_where(window, [&](std::size_t cut) { return !uncuttable_.has(&window[cut - 1]); });
+    return last_inner_cut_where(window, [&](std::size_t cut) {
+      if (inside_.has(&window[cut - 1])) return false;
+      if (!takes_any_) return true;
+      const utf8::Char before = utf8::decode_before(window, cut);
+      return cut >= 3 && !endings_.has(&window[cut - 2]) && !(takes_whitespace_ && is_whitespace(before)) &&
+             unicode::class_of(before.code) != unicode::Class::mark;
+    });
   }
 
  private:
@@ -75,9 +81,9 @@ class AddedTokens final : public Stage {
   // The next place where a token may start. Most sets all start with '<', which memchr finds at vector speed.
   std::size_t next_opening(PaddedText text, std::size_t at) const {
     const char first = tokens_.front().text[0];
-    const bool one_first_byte = first == tokens_.back().text[0];
+    if (first != tokens_.back().text[0] || first == ' ') return openings_.find(text, at);
     for (; at < text.size(); ++at) {
-      if (one_first_byte && (at = text.find(first, at)) == std::string_view::npos) break;
+      if ((at = text.find(first, at)) == std::string_view::npos) break;
       if (openings_.has(&text[at])) break;
     }
     return at;
@@ -108,8 +114,8 @@ class AddedTokens final : public Stage {
   std::vector<AddedToken> tokens_;
   std::shared_ptr<SpecialText> special_;
   bool takes_any_ = false;
-  BytePairs openings_;
-  BytePairs uncuttable_;
+  bool takes_whitespace_ = false;
+  BytePairs openings_, inside_, endings_;
 };
 
 }  // namespace

@@ -23,6 +23,9 @@ class FairseqDict final : public Stage {
     vocabulary_.bos = kBegin;
     vocabulary_.eos = kEnd;
     vocabulary_.adds_leading_space = old.adds_leading_space;
+    vocabulary_.unknown = kUnknown;
+    vocabulary_.spacing = old.spacing;
+    vocabulary_.spacing.first_texts.clear();
 
     std::size_t mapped = 0;
     for_each_line(dict, [&](std::string_view line, std::size_t number) {

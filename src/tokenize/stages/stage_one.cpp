@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "tokenize/formats/lines.h"
-#include "tokenize/stages/rewrite.h"
 #include "tokenize/stages/stage.h"
 #include "tokenize/stages/stages.h"
 #include "tokenize/unicode.h"
@@ -49,7 +48,7 @@ class TwoStage final : public Stage {
  public:
   TwoStage(std::unique_ptr<Tokenizer> inner, StageOne settings)
       : Stage(std::move(inner)), settings_(std::move(settings)), vocabulary_(Stage::vocabulary().copy()) {
-    vocabulary_.adds_leading_space = true;
+    vocabulary_.adds_leading_space = vocabulary_.spacing.drops_first_space = true;
     for (const std::string& label : settings_.labels) {
       const TokenId id = label_ids_[label] = vocabulary_.size();
       vocabulary_.set(id, label, TokenKind::label);
@@ -68,10 +67,12 @@ class TwoStage final : public Stage {
       if (const auto label = label_ids_.find(word); label != label_ids_.end()) {
         return call.emit(label->second, start, end);
       }
-      Rewrite rewrite(word, call.scratch);
+      call.scratch.clear();
+      Rewrite rewrite(word, call.scratch, call.spans != nullptr);
       if (needs_space) rewrite.replace(0, 0, " ");
       if (settings_.lowercase) lowercase(word, rewrite);
-      call.pass_changed(rewrite.finish(),
+      rewrite.finish();
+      call.pass_changed(rewrite.text(), TextStart::document,
                         [&](TextSpan span) { return rewrite.to_original(span).moved_by(start); });
     });
   }

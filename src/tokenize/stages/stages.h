@@ -3,6 +3,7 @@
 
 #include <atomic>
 
+#include "tokenize/normalize/normalizer.h"
 #include "tokenize/spec.h"
 
 namespace tessera {
@@ -23,13 +24,11 @@ std::unique_ptr<Tokenizer> with_added_tokens(std::unique_ptr<Tokenizer> inner, s
 std::unique_ptr<Tokenizer> with_splitter(std::unique_ptr<Tokenizer> inner,
                                          std::unique_ptr<Splitter> splitter);
 
-// Puts a space before a text that does not start with one.
-std::unique_ptr<Tokenizer> with_prefix_space(std::unique_ptr<Tokenizer> inner);
+std::unique_ptr<Tokenizer> with_normalizer(std::unique_ptr<Tokenizer> inner,
+                                           std::unique_ptr<Normalizer> normalizer,
+                                           Coverage coverage = Coverage::each_token);
 
-// Like Hugging Face's normalizers, it leaves characters newer than Unicode 9 alone.
-std::unique_ptr<Tokenizer> with_normalizer(std::unique_ptr<Tokenizer> inner, step::NormalForm form);
-
-std::string normalized(std::string_view text, step::NormalForm form);
+std::string normalized(std::string_view text, const Normalizer& normalizer);
 
 // Maps ids through the content of a fairseq dict.txt.
 std::unique_ptr<Tokenizer> with_fairseq_dict(std::unique_ptr<Tokenizer> inner, std::string_view dict);

@@ -6,24 +6,20 @@
 #include <cstring>
 
 #include "base/error.h"
-#include "tokenize/stages/rewrite.h"
-#include "tokenize/stages/stage.h"
-#include "tokenize/stages/stages.h"
+#include "tokenize/normalize/normalizer.h"
 #include "tokenize/unicode.h"
 
 namespace tessera {
 namespace {
 
-using step::NormalForm;
-
 // utf8proc orders combining marks in quadratic time. Unicode's stream-safe text has at most 30 in a row.
 constexpr std::size_t kMaxMarks = 4096;
 
-class Normalization {
+class Composer final : public Normalizer {
  public:
-  explicit Normalization(NormalForm form) : form_(form) {}
+  explicit Composer(bool compatibility) : compatibility_(compatibility) {}
 
-  void apply(PaddedText text, Rewrite& rewrite) const {
+  void apply(PaddedText text, TextStart, Rewrite& rewrite) const override {
     for (std::size_t start = 0, end = 0; (start = next_unstable(text, end)) < text.size();) {
       end = end_of_unstable(text, start);
       if (start > 0) {
@@ -34,20 +30,20 @@ class Normalization {
     }
   }
 
-  bool is_stable(PaddedText text) const { return next_unstable(text, 0) == text.size(); }
-
-  bool is_unstable(utf8::Char found) const {
-    const unicode::Properties properties = unicode::properties(found.code);
-    return form_ == NormalForm::nfc ? properties.unstable_in_nfc : properties.unstable_in_nfkc;
-  }
+  bool is_boundary(Gap gap) const override { return !is_unstable(gap.after); }
 
  private:
+  bool is_unstable(char32_t code) const {
+    const unicode::Properties properties = unicode::properties(code);
+    return compatibility_ ? properties.unstable_in_nfkc : properties.unstable_in_nfc;
+  }
+
   std::size_t next_unstable(PaddedText text, std::size_t at) const {
     while (at < text.size()) {
       std::uint64_t eight = 0;
       std::memcpy(&eight, text.data() + at, sizeof eight);
       const utf8::Char next = utf8::decode(text, at);
-      if (is_unstable(next)) return at;
+      if (is_unstable(next.code)) return at;
       at += (eight & 0x8080808080808080) == 0 ? sizeof eight : next.size;
     }
     return text.size();
@@ -55,7 +51,8 @@ class Normalization {
 
   std::size_t end_of_unstable(std::string_view text, std::size_t at) const {
     std::size_t marks = 0;
-    for (utf8::Char next{}; at < text.size() && is_unstable(next = utf8::decode(text, at)); at += next.size) {
+    for (utf8::Char next{}; at < text.size() && is_unstable((next = utf8::decode(text, at)).code);
+         at += next.size) {
       marks = unicode::class_of(next.code) == unicode::Class::mark ? marks + 1 : 0;
       if (marks > kMaxMarks)
         fail("over {} combining marks in a row cannot be normalized; remove them", kMaxMarks);
@@ -64,8 +61,7 @@ class Normalization {
   }
 
   void normalize_stretch(std::string_view text, std::size_t start, std::size_t end, Rewrite& rewrite) const {
-    const int options =
-        UTF8PROC_STABLE | UTF8PROC_COMPOSE | (form_ == NormalForm::nfkc ? UTF8PROC_COMPAT : 0);
+    const int options = UTF8PROC_STABLE | UTF8PROC_COMPOSE | (compatibility_ ? UTF8PROC_COMPAT : 0);
     utf8proc_uint8_t* bytes = nullptr;
     const utf8proc_ssize_t size = utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(&text[start]),
                                                end - start, &bytes, static_cast<utf8proc_option_t>(options));
@@ -79,49 +75,11 @@ class Normalization {
     rewrite.replace(start + same, end, normal.substr(same));
   }
 
-  NormalForm form_;
-};
-
-class Normalizer final : public Stage {
- public:
-  Normalizer(std::unique_ptr<Tokenizer> inner, NormalForm form)
-      : Stage(std::move(inner)), normalization_(form) {}
-
-  // The characters on both sides must stay as they are, so the one after those must not join them either.
-  std::size_t last_cut(std::string_view window) const override {
-    const auto changes = [&](utf8::Char found) { return normalization_.is_unstable(found); };
-    return last_inner_cut_where(window, [&](std::size_t cut) {
-      const utf8::Char after = utf8::decode(window, cut);
-      const std::size_t next = cut + after.size;
-      return next + 4 <= window.size() && !changes(utf8::decode_before(window, cut)) && !changes(after) &&
-             !changes(utf8::decode(window, next));
-    });
-  }
-
- private:
-  bool leaves_alone(PaddedText text) const override { return normalization_.is_stable(text); }
-
-  void encode(PaddedText text, const Call& call) const override {
-    Rewrite rewrite(text, call.scratch);
-    normalization_.apply(text, rewrite);
-    call.pass_changed(rewrite.finish(), [&](TextSpan span) { return rewrite.to_original(span); });
-  }
-
-  Normalization normalization_;
+  bool compatibility_;
 };
 
 }  // namespace
 
-std::string normalized(std::string_view text, NormalForm form) {
-  const Buffer<char> padded(text);
-  Buffer<char> changed;
-  Rewrite rewrite(padded, changed);
-  Normalization(form).apply(padded, rewrite);
-  return std::string(rewrite.finish());
-}
-
-std::unique_ptr<Tokenizer> with_normalizer(std::unique_ptr<Tokenizer> inner, NormalForm form) {
-  return std::make_unique<Normalizer>(std::move(inner), form);
-}
+std::unique_ptr<Normalizer> composer(bool compatibility) { return std::make_unique<Composer>(compatibility); }
 
 }  // namespace tessera
