@@ -68,6 +68,10 @@ class Planner {
   void operator()(step::Metaspace step) {
     using enum step::Metaspace::Prefix;
     // The reference knows the first piece by its offset, which these steps can move.
+    if (step.prefix == first && (has_split_ || !splits_.empty()) && !plan_.normalizers.empty())
+      fail(
+          "the prepend_scheme \"first\" after both a normalizer and a split is not supported; check the "
+          "file");
     if (step.prefix == first && !moves_start_.empty())
       fail("the prepend_scheme \"first\" after the normalizer {} is not supported; check the file",
            moves_start_);

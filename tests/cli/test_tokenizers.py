@@ -162,10 +162,10 @@ def test_a_byte_without_a_token_is_dropped_with_a_warning(tiny_json):
 @pytest.mark.parametrize(
     ("name", "parts"),
     [
-        ("Lowercase", {"normalizer": {"type": "Sequence", "normalizers": [{"type": "Lowercase"}]}}),
-        ("Metaspace", {"pre_tokenizer": {"type": "Metaspace"}}),
-        ("ByteLevel", {"pre_tokenizer": None}),
-        ("WordPiece", {"model": {"type": "WordPiece"}}),
+        ("Nmt", {"normalizer": {"type": "Sequence", "normalizers": [{"type": "Nmt"}]}}),
+        ("Punctuation", {"pre_tokenizer": {"type": "Punctuation"}}),
+        ("WordLevel", {"model": {"type": "WordLevel"}}),
+        ("WordPiece after ByteLevel", {"model": {"type": "WordPiece"}}),
         ("dropout", {"model": {"dropout": 0.1}}),
         ("byte_fallback", {"model": {"byte_fallback": True}}),
         ("single_word", {"added_tokens": [{"content": "b", "single_word": True}]}),
@@ -227,22 +227,14 @@ def test_a_sentencepiece_model_may_start_like_blank_lines(tmp_path):
     assert ids("a a", "-t", tmp_path / "model", "--eos") == [2, 3, 2, 3, 0]
 
 
-def test_a_model_stands_in_for_an_unsupported_json_but_not_for_a_damaged_one(tiny_json, tmp_path):
+def test_a_model_never_stands_in_for_the_json_beside_it(tiny_json, tmp_path):
     (tmp_path / "spm.model").write_bytes(sentencepiece_model(["a", "b", "▁", "<unk>"]))
-    model = {"vocab": {"a": 0, "b": 1}, "merges": ["b b"]}
-    tiny_json(model, pre_tokenizer={"type": "Metaspace"})
-    assert ids("ab", "-t", tmp_path) == [2, 0, 1]
-    tiny_json(model)
-    assert '"bb" is not in the vocabulary' in refused("encode", "-t", tmp_path)
+    tiny_json(pre_tokenizer={"type": "Punctuation"})
+    assert "Punctuation" in refused("encode", "-t", tmp_path)
 
 
-def test_a_folder_uses_its_sentencepiece_model_only_if_the_ids_agree():
-    assert ids("Hello world", "-t", hub_file("google-t5/t5-small", "spiece.model").parent, "--eos") == [
-        8774,
-        296,
-        1,
-    ]
-    t5 = ("-t", "google-t5/t5-small", "--allow-special")
+def test_a_folder_gives_the_ids_of_its_json_and_not_of_its_model():
+    t5 = ("-t", hub_file("google-t5/t5-small", "spiece.model").parent, "--allow-special")
     assert ids("a <extra_id_0> b</s>", *t5) == [3, 9, 32099, 3, 115, 1]
-    model = hub_file("FacebookAI/xlm-roberta-base", "sentencepiece.bpe.model")
-    assert str(model) in refused("encode", "-t", model.parent)
+    xlm_roberta = hub_file("FacebookAI/xlm-roberta-base", "sentencepiece.bpe.model").parent
+    assert ids("Hello world", "-t", xlm_roberta, "--bos", "--eos") == [0, 35378, 8999, 2]

@@ -28,7 +28,7 @@ inline void check_cuts(const Tokenizer& tokenizer, Encoder& encoder, std::string
     const std::size_t cut = tokenizer.last_cut(rest.substr(0, window));
     if (cut == 0) continue;
     Ids joined = encoder.ids_of(text.substr(0, start + cut));
-    for (const TokenId id : encoder.ids_of(text.substr(start + cut))) joined.push_back(id);
+    for (const TokenId id : encoder.ids_of(text.substr(start + cut), TextStart::cut)) joined.push_back(id);
     expect(joined == whole, "encode(left) + encode(right) = encode(whole)");
   }
 }

@@ -126,17 +126,19 @@ std::vector<std::unique_ptr<Tokenizer>> stacks_of_stages() {
   std::vector<std::unique_ptr<Tokenizer>> stacks;
   stacks.push_back(load_tokenizer({.allow_special = true}));
   stacks.push_back(load_tokenizer({.lowercase = true}));
-  stacks.push_back(with_prefix_space(load_tokenizer({})));
-  stacks.push_back(with_splitter(with_prefix_space(load_tokenizer({})), digit_splitter(true)));
+  stacks.push_back(with_normalizer(load_tokenizer({}), prefixer({})));
+  stacks.push_back(with_splitter(with_normalizer(load_tokenizer({}), prefixer({.after_splitter = true})),
+                                 digit_splitter(true)));
   stacks.push_back(with_splitter(load_tokenizer({}), digit_splitter(false)));
   const std::vector<AddedToken> added = {{"  ", 1, false},
                                          {"a1", 2, false, true},
                                          {"==", 3, false, false, true},
                                          {"é.", 4, false},
                                          {"\n/", 5, false, true, true}};
-  for (const step::NormalForm form : {step::NormalForm::nfc, step::NormalForm::nfkc}) {
+  for (const bool compatibility : {false, true}) {
     const auto special = std::make_shared<SpecialText>(false, Log::silent());
-    stacks.push_back(with_normalizer(with_added_tokens(load_tokenizer({}), added, special), form));
+    stacks.push_back(
+        with_normalizer(with_added_tokens(load_tokenizer({}), added, special), composer(compatibility)));
   }
   return stacks;
 }
@@ -153,7 +155,7 @@ TEST_CASE("encode(left) + encode(right) = encode(whole) at every cut of every st
       if (cut == 0) continue;
       ++cuts;
       Ids joined = encoder->ids_of(text.substr(0, start + cut));
-      for (const TokenId id : encoder->ids_of(text.substr(start + cut))) joined.push_back(id);
+      for (const TokenId id : encoder->ids_of(text.substr(start + cut), TextStart::cut)) joined.push_back(id);
       CAPTURE(escaped(text), start, cut);
       REQUIRE(joined == encoder->ids_of(text));
     }
@@ -179,7 +181,7 @@ TEST_CASE("texts encoded together give what each gives alone") {
       Buffer<TextSpan> spans;
       std::vector<std::size_t> ends(texts.size());
       tokenizer->make_encoder()->encode_each(std::vector<PaddedText>(texts.begin(), texts.end()), ids,
-                                             with_spans ? &spans : nullptr, ends.data());
+                                             with_spans ? &spans : nullptr, ends.data(), TextStart::document);
       REQUIRE(std::ranges::equal(ids, expected));
       REQUIRE((ends == expected_ends));
     }
