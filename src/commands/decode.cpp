@@ -103,6 +103,7 @@ void decode(const DecodeOptions& options, const CommandContext& context) {
   TokenInputOptions input = options.input;
   input.allow_ignored = input.pad_id.has_value();
   input.allow_unknown = options.unknown_ids != UnknownIds::error;
+  input.skips_special = options.skip_special;
   input.format_setting = "format";
   input.unknown_id_cure = fmt::format("use {} or skip", setting("unknown_ids", "show"));
   TokenReader(input, tokenizer->vocabulary(), context.log)

@@ -24,7 +24,7 @@ struct Fragment {
   std::uint32_t file = 0;
   bool starts_document = true;
   bool ends_document = true;
-  bool follows_text = false;  // from a token file: an earlier fragment had a token that is not special
+  bool follows_text = false;  // from a token file: an earlier fragment began the document's text
 };
 
 // Only the first fragment can continue a document, and only the last can leave one open.

@@ -173,7 +173,10 @@ class TokenReader::State {
                             .follows_text = had_text_};
     batch.fragments.push_back(fragment);
     const std::span<const TokenId> ids = batch.ids_of(fragment);
-    const auto has_text = [&](TokenId id) { return is_text(vocabulary_, id); };
+    const auto has_text = [&](TokenId id) {
+      return vocabulary_.contains(id) && id != options.pad_id &&
+             vocabulary_.begins_text(id, options.skips_special);
+    };
     in_document_ = !ends_document;
     had_text_ =
         in_document_ && (had_text_ || (vocabulary_.size() != 0 && std::ranges::any_of(ids, has_text)));

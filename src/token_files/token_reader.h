@@ -28,6 +28,8 @@ struct TokenInputOptions {
   bool allow_unknown = false;          // any other 32-bit id
   std::optional<std::int64_t> pad_id;  // arrives as static_cast<TokenId>(*pad_id)
 
+  bool skips_special = false;  // the caller will, so none of them begins a text
+
   // For messages: the setting() that gives `format`, and what else the user can do about an unknown id.
   std::string format_setting = "ids_format";
   std::string unknown_id_cure;

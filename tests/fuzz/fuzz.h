@@ -40,7 +40,8 @@ class Input {
 };
 
 using Target = void(Input input);
-Target columns, fast_and_plain, gguf, npy, parts, rank_files, safetensors, token_files, tokenizers;
+Target columns, fast_and_plain, gguf, npy, parts, rank_files, safetensors, sentencepiece_models, token_files,
+    tokenizers;
 
 inline void expect(bool holds, const char* promise) {
   if (!holds) throw std::logic_error(std::string("broken: ") + promise);

@@ -1,6 +1,7 @@
 // Gives each target the inputs that once broke it, in any build.
 #include <filesystem>
 #include <map>
+#include <random>
 
 #include "base/input_file.h"
 #include "fuzz/fuzz.h"
@@ -17,6 +18,7 @@ TEST_CASE("what the fuzzers found stays fixed") {
                                                   {"parts", parts},
                                                   {"rank_files", rank_files},
                                                   {"safetensors", safetensors},
+                                                  {"sentencepiece_models", sentencepiece_models},
                                                   {"token_files", token_files},
                                                   {"tokenizers", tokenizers}};
   int replayed = 0;
@@ -28,6 +30,17 @@ TEST_CASE("what the fuzzers found stays fixed") {
     }
   }
   CHECK(replayed > 0);
+}
+
+TEST_CASE("random SentencePiece models give the library's ids") {
+  std::mt19937 random(1);
+  for (int i = 0; i < 200; ++i) {
+    // A long text carries a unigram model's sum to where its rounding matters.
+    std::string choices(i % 20 == 0 ? 40000 : 600, 0);
+    for (char& choice : choices) choice = static_cast<char>(random());
+    CAPTURE(i);
+    CHECK_NOTHROW(sentencepiece_models(Input(choices)));
+  }
 }
 
 }  // namespace

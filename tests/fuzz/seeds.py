@@ -7,6 +7,7 @@ import base64
 import gzip
 import io
 import json
+import random
 import re
 import struct
 import subprocess
@@ -19,9 +20,9 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "cli"))
 from gguf_models import gguf_bytes
-from sentencepiece_file import BPE, sentencepiece_model
 from support import tessera
 from tiny_model import TinyModel
+from tokenizer_shapes import SHAPES
 
 SEPARATOR = b"\n8<\n"
 TEXT = "The cat's 1234  hats\r\n\n[IN:A ΟΔΟΣ İ e\u0301 ﬁ ]<s> <mask>  ab;\n\n/ 猫。🦉 abab   "
@@ -146,13 +147,13 @@ def tokenizers():
     two_files = ["", vocab, "#version: 0.2\n" + "\n".join(merges)]
     yield fields([1, 0], TEXT, *two_files, config)
     yield fields([0, 1], TEXT, *two_files, "", "", "8 9\n0 5\n1 2\nmadeupword0000 0\n", "[IN:A\r\n]\n")
-    pieces = ["<unk>", "<s>", "</s>", "▁", "a", "b", "ab", "▁a"]
-    converted = {
-        "model": {"type": "Unigram", "vocab": [[piece, 0] for piece in pieces]},
-        "added_tokens": added,
-    }
-    yield fields([1, 0], TEXT, converted, "", "", "", sentencepiece_model(pieces))
-    yield fields([0, 1], TEXT, "", "", "", "", sentencepiece_model(pieces, BPE))
+    for name, shape in SHAPES.items():
+        yield fields([1, 0], TEXT, *(["", "", "", ""] if name.endswith(".model") else []), shape)
+
+
+def sentencepiece_models():
+    for seed in range(4):
+        yield random.Random(seed).randbytes(300)
 
 
 def fast_and_plain():

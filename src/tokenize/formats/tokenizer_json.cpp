@@ -76,9 +76,14 @@ void read_post_processor(const Json& part, TokenizerSpec& spec) {
   const auto read_token = [&](const Json& name, std::optional<TokenId>& token) {
     if (const std::optional<TokenId> id = spec.find(name.get<std::string>())) token = id;
   };
+  const auto read_id = [&](const Json& number, std::optional<TokenId>& token) {
+    const TokenId id = token_id(number);
+    if (spec.model.tokens.contains(id) || std::ranges::count(spec.added, id, &AddedToken::id) != 0)
+      token = id;
+  };
   for (const Json* step : steps_of(part, "processors")) {
-    if (step->contains("cls")) read_token(step->at("cls").at(0), spec.bos);
-    if (step->contains("sep")) read_token(step->at("sep").at(0), spec.eos);
+    if (step->contains("cls")) read_id(step->at("cls").at(1), spec.bos);
+    if (step->contains("sep")) read_id(step->at("sep").at(1), spec.eos);
     const Json& single = field(*step, "single");
     if (single.empty()) continue;
     if (single.front().contains("SpecialToken"))
