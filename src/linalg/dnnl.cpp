@@ -5,7 +5,10 @@
 #if __has_include(<oneapi/dnnl/dnnl.h>)
 #include <dlfcn.h>
 #include <oneapi/dnnl/dnnl.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
+#include <fstream>
 #include <initializer_list>
 #include <map>
 #include <memory>
@@ -25,6 +28,27 @@
 
 namespace tessera {
 namespace {
+
+// oneDNN does not check all of its allocations, and crashes where one fails. So under `ulimit -v` or `-d`, it
+// is entered only with memory to spare.
+bool has_spare(std::size_t megabytes) {
+  const auto limit_of = [](auto resource) {
+    rlimit limit{};
+    getrlimit(resource, &limit);
+    return limit.rlim_cur;
+  };
+  static const rlim_t whole = limit_of(RLIMIT_AS);
+  static const rlim_t data = limit_of(RLIMIT_DATA);
+  if (whole == RLIM_INFINITY && data == RLIM_INFINITY) return true;
+  std::size_t pages[6] = {};
+  std::ifstream usage("/proc/self/statm");
+  for (std::size_t& count : pages) usage >> count;
+  const std::size_t page = getpagesize();
+  return pages[0] * page + (megabytes << 20) <= whole && pages[5] * page + (megabytes << 20) <= data;
+}
+
+constexpr std::size_t kMegabytesToLoad = 128;
+constexpr std::size_t kMegabytesToRun = 32;
 
 void* library() {
   static void* const handle = [] {
@@ -107,7 +131,10 @@ dnnl_engine_t engine() {
 // that uses OpenMP itself, so it is put back.
 class OneThread {
  public:
-  OneThread() : before_(exchange_limit(1)) {}
+  OneThread() {
+    if (!has_spare(kMegabytesToRun)) throw std::bad_alloc();
+    before_ = exchange_limit(1);
+  }
   OneThread(const OneThread&) = delete;
   OneThread& operator=(const OneThread&) = delete;
   ~OneThread() { exchange_limit(before_); }
@@ -125,7 +152,7 @@ class OneThread {
     return before;
   }
 
-  int before_;
+  int before_ = 1;
 };
 
 dnnl_stream_t this_threads_stream() {
@@ -218,6 +245,7 @@ class LoadedGemm : public DnnlGemm {
 
 bool DnnlGemm::loads() {
   static const bool loaded = [] {
+    if (!has_spare(kMegabytesToLoad)) return false;
     try {
       const OneThread alone;
       return true;

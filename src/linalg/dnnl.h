@@ -14,7 +14,7 @@ class DnnlGemm {
  public:
   static constexpr std::size_t kSide = 128;
 
-  // False if the library is absent, or cannot be held to one thread.
+  // False if the library is absent, has no room under a memory limit, or cannot be held to one thread.
   static bool loads();
 
   // For operands of bf16 or f32. The result lasts as long as the program.
