@@ -30,7 +30,9 @@ TargetScore finish(const Partial& whole, double log_sum, std::uint64_t vocabular
   score.nll = score.loss = (static_cast<double>(whole.max) - whole.target_logit) + log_sum;
   score.entropy = static_cast<float>(log_sum - whole.sum_weighted / whole.sum_exp);
   if (const double smoothing = terms.label_smoothing; smoothing != 0) {
-    const double uniform_nll = lse - whole.sum_logits / static_cast<double>(vocabulary);
+    // Beside a huge maximum, as in a row that is masked throughout, lse has lost the digits of log_sum.
+    const double mean = whole.sum_logits / static_cast<double>(vocabulary);
+    const double uniform_nll = std::abs(whole.max) < 1e6F ? lse - mean : (whole.max - mean) + log_sum;
     score.loss = smoothing * uniform_nll + (smoothing == 1 ? 0 : (1 - smoothing) * score.nll);
   }
   score.loss += terms.z_loss * lse * lse;
