@@ -6,8 +6,12 @@ void add_scoring_options(Command& command, Precision& precision, ReportOptions& 
   command.group("Arithmetic");
   command.choice<Precision>(
       "--precision", precision,
-      {{"auto", Precision::automatic}, {"f32", Precision::f32}, {"bf16", Precision::bf16}},
-      "auto (default): the fastest within 2e-3 nats a token; f32: within 5e-4; bf16: round the inputs");
+      {{"auto", Precision::automatic},
+       {"f32", Precision::f32},
+       {"bf16", Precision::bf16},
+       {"i16", Precision::i16}},
+      "auto (default): the fastest within 2e-3 nats a token; f32: within 5e-4; bf16: round the inputs; "
+      "i16: 16-bit integer products, in eval's layers too");
 
   command.group("Output");
   command.option("-o,--output", "PATH", options.output, "Write the summary here (default: standard output)");

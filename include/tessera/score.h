@@ -44,6 +44,7 @@ enum class Precision : std::uint8_t {
   automatic,  // the fastest arithmetic within 2e-3 nats a token of float64
   f32,        // within 5e-4
   bf16,       // hidden states and weights are rounded to bf16
+  i16,        // products in block-scaled 16-bit integers on any CPU, refined to within 2e-3
 };
 
 // Each field is the command line's option of that name.

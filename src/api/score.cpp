@@ -38,8 +38,10 @@ tessera::Precision precision_of(const ScoreOptions& options) {
       return tessera::Precision::f32;
     case Precision::bf16:
       return tessera::Precision::bf16;
+    case Precision::i16:
+      return tessera::Precision::i16;
   }
-  fail("precision: {} is not known; give automatic, f32 or bf16", static_cast<int>(options.precision));
+  fail("precision: {} is not known; give automatic, f32, bf16 or i16", static_cast<int>(options.precision));
 }
 
 ScoreSettings settings_of(const ScoreOptions& options) {

@@ -155,7 +155,7 @@ std::vector<std::string> Evaluator::files() const {
 Metrics Evaluator::evaluate(const Plan& plan, Shard shard, const ScoredUnitSink& sink) {
   const std::optional<std::uint64_t> top_k = plan.task().top_k;
   Runner runner(*model_,
-                {.precision = model_precision(precision_),
+                {.precision = precision_,
                  .softcap = model().logit_softcap,
                  .details = top_k.has_value(),
                  .top_k = top_k.value_or(0)},

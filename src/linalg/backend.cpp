@@ -6,10 +6,15 @@
 
 namespace tessera {
 
+std::size_t rows_in_l2(std::size_t row_bytes, std::size_t percent) {
+  constexpr std::size_t kStep = 48;
+  return std::clamp<std::size_t>(l2_cache_bytes() * percent / 100 / row_bytes / kStep, 2, 10) * kStep;
+}
+
 std::span<const MatmulBackend* const> matmul_backends() {
   static const BackendList all = [] {
     BackendList joined;
-    for (const BackendList& family : {dnnl_backends(), f32_backends()})
+    for (const BackendList& family : {dnnl_backends(), f32_backends(), i16_backends()})
       joined.insert(joined.end(), family.begin(), family.end());
     return joined;
   }();

@@ -18,14 +18,22 @@ constexpr std::size_t kMaxPanelWidth = 128;
 
 // One call of a kernel: a packed block of the left operand, in L2, times a block of one panel, in L1.
 struct Strip {
+  // Memory that the next strip will need, in pieces that lie `stride` bytes apart.
+  struct Upcoming {
+    const char* data = nullptr;
+    std::size_t piece_bytes = 0;
+    std::size_t pieces = 0;
+    std::size_t stride = 0;
+  };
+
   char* left;  // [rows, depth]
   const char* panel;
-  const char* next_panel;  // worth prefetching
-  float* out;              // [rows, columns]
+  Upcoming upcoming;
+  float* out;  // [rows, columns]
   std::size_t out_stride;
   std::size_t rows;
   std::size_t columns;
-  std::size_t depth;
+  std::size_t depth;  // at least 1
   bool accumulate;
 };
 
@@ -34,7 +42,7 @@ class MatmulBackend {
  public:
   struct Traits {
     std::string_view name;
-    Precision precision;  // what becomes of the operands; sums are always f32
+    Precision precision;  // what becomes of the operands; results are always f32
     CpuLevel level;       // the CPU needs this level and this extension
     CpuExtension extension = CpuExtension::none;
     std::size_t panel_width;  // the right operand is packed as panels of this many columns
@@ -70,7 +78,8 @@ class MatmulBackend {
 // All back ends, whether or not this CPU can run them. Within a precision, the fastest comes first.
 std::span<const MatmulBackend* const> matmul_backends();
 
-// The fastest back end of a precision. Precision::automatic gives f32.
+// The fastest back end of a precision. Precision::automatic gives f32, since no bound holds for the errors
+// of anything coarser as they grow through a model's layers.
 const MatmulBackend& choose_backend(Precision precision, CpuLevel level = cpu_level());
 
 }  // namespace tessera

@@ -15,9 +15,13 @@ BackendList f32_backends();
 // oneDNN's bf16 kernels, for AMX and AVX-512 BF16.
 BackendList dnnl_backends();
 
-// oneDNN again, with one operand or both split into a bf16 number and a bf16 remainder: 16 bits in all. Null
-// unless that beats f32 at this level, as only AMX does. With `in_f32` any CPU runs the same calls, for
-// tests.
-const MatmulBackend* split_backend(bool split_left, bool split_right, CpuLevel level, bool in_f32 = false);
+// The same calls on operands that are rounded to bf16 but held as f32, so that any CPU can test them.
+const MatmulBackend& emulated_dnnl_backend();
+
+// Kernels for block-scaled 16-bit integers.
+BackendList i16_backends();
+
+// How many packed left rows fit in that share of L2. Panels and the output stream through the rest.
+std::size_t rows_in_l2(std::size_t row_bytes, std::size_t percent);
 
 }  // namespace tessera

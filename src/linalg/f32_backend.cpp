@@ -10,13 +10,11 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "linalg/load-inl.h"
+#include "linalg/strip-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tessera::HWY_NAMESPACE {
 namespace {
-
-constexpr std::size_t kLineFloats = 16;
 
 // It is the same on every CPU, so that they all round alike, and loses fewer digits than one long sum would.
 constexpr std::size_t kDepthBlock = 256;
@@ -29,74 +27,51 @@ constexpr std::size_t kLeftStride = kDepthBlock + kLineFloats;
 // left row, so the left operand needs no transposing. The loops must be unrolled whole for `sums` to be
 // registers.
 template <std::size_t Rows, std::size_t Width>
-HWY_INLINE void multiply_tile(const Strip& strip, std::size_t first_row, float* out, std::size_t out_stride,
-                              bool accumulate) {
-  const float* left = reinterpret_cast<const float*>(strip.left) + first_row * kLeftStride;
-  const auto* panel = reinterpret_cast<const float*>(strip.panel);
-  constexpr std::size_t kVectors = Width / kLanes;
-  const FloatTag d;
-  Floats sums[Rows][kVectors];
-#pragma GCC unroll 32
-  for (std::size_t row = 0; row < Rows; ++row) {
-    for (std::size_t i = 0; i < Width; i += kLineFloats) __builtin_prefetch(out + row * out_stride + i, 1);
-#pragma GCC unroll 32
-    for (std::size_t v = 0; v < kVectors; ++v) sums[row][v] = hn::Zero(d);
-  }
+struct F32Tile {
+  static constexpr std::size_t kRows = Rows;
+  static constexpr std::size_t kWidth = Width;
 
-#pragma GCC unroll 4
-  for (std::size_t k = 0; k < strip.depth; ++k) {
-    Floats right[kVectors];
-#pragma GCC unroll 32
-    for (std::size_t v = 0; v < kVectors; ++v) right[v] = hn::Load(d, panel + k * Width + v * kLanes);
+  HWY_INLINE static void multiply(const Strip& strip, std::size_t first_row, float* out,
+                                  std::size_t out_stride) {
+    const float* left = reinterpret_cast<const float*>(strip.left) + first_row * kLeftStride;
+    const auto* panel = reinterpret_cast<const float*>(strip.panel);
+    constexpr std::size_t kVectors = Width / kLanes;
+    const bool accumulate = strip.accumulate;
+    const FloatTag d;
+    Floats sums[Rows][kVectors];
 #pragma GCC unroll 32
     for (std::size_t row = 0; row < Rows; ++row) {
-      const Floats factor = hn::Set(d, left[row * kLeftStride + k]);
 #pragma GCC unroll 32
-      for (std::size_t v = 0; v < kVectors; ++v) sums[row][v] = hn::MulAdd(factor, right[v], sums[row][v]);
+      for (std::size_t v = 0; v < kVectors; ++v) sums[row][v] = hn::Zero(d);
     }
-  }
+
+#pragma GCC unroll 4
+    for (std::size_t k = 0; k < strip.depth; ++k) {
+      Floats right[kVectors];
+#pragma GCC unroll 32
+      for (std::size_t v = 0; v < kVectors; ++v) right[v] = hn::Load(d, panel + k * Width + v * kLanes);
+#pragma GCC unroll 32
+      for (std::size_t row = 0; row < Rows; ++row) {
+        const Floats factor = hn::Set(d, left[row * kLeftStride + k]);
+#pragma GCC unroll 32
+        for (std::size_t v = 0; v < kVectors; ++v) sums[row][v] = hn::MulAdd(factor, right[v], sums[row][v]);
+      }
+    }
 
 #pragma GCC unroll 32
-  for (std::size_t row = 0; row < Rows; ++row) {
+    for (std::size_t row = 0; row < Rows; ++row) {
 #pragma GCC unroll 32
-    for (std::size_t v = 0; v < kVectors; ++v) {
-      float* target = out + row * out_stride + v * kLanes;
-      hn::StoreU(accumulate ? hn::Add(hn::LoadU(d, target), sums[row][v]) : sums[row][v], d, target);
+      for (std::size_t v = 0; v < kVectors; ++v) {
+        float* target = out + row * out_stride + v * kLanes;
+        hn::StoreU(accumulate ? hn::Add(hn::LoadU(d, target), sums[row][v]) : sums[row][v], d, target);
+      }
     }
   }
-}
+};
 
-// A tile that sticks out of the output is computed whole, aside.
-template <std::size_t Rows, std::size_t Width>
-HWY_NOINLINE void multiply_edge(const Strip& strip, std::size_t first_row) {
-  float tile[Rows][Width];
-  multiply_tile<Rows, Width>(strip, first_row, tile[0], Width, false);
-  for (std::size_t row = 0; row < std::min(Rows, strip.rows - first_row); ++row) {
-    float* out = strip.out + (first_row + row) * strip.out_stride;
-    for (std::size_t i = 0; i < strip.columns; ++i)
-      out[i] = strip.accumulate ? out[i] + tile[row][i] : tile[row][i];
-  }
-}
-
-template <class Tile>
-void multiply_strip(const Strip& strip) {
-  constexpr std::size_t Rows = Tile::kRows;
-  constexpr std::size_t Width = Tile::kWidth;
-  // Each tile fetches a little of the next panel into L2.
-  constexpr std::size_t kFetched = 2 * Rows * Width / kLineFloats * kLineFloats;
-  const auto* fetch = reinterpret_cast<const float*>(strip.next_panel);
-  const float* const fetch_end = fetch + strip.depth * Width;
-  for (std::size_t row = 0; row < strip.rows; row += Rows) {
-    for (std::size_t i = 0; i < kFetched && fetch < fetch_end; i += kLineFloats, fetch += kLineFloats) {
-      __builtin_prefetch(fetch, 0, 2);
-    }
-    if (row + Rows <= strip.rows && strip.columns == Width) {
-      multiply_tile<Rows, Width>(strip, row, strip.out + row * strip.out_stride, strip.out_stride,
-                                 strip.accumulate);
-    } else {
-      multiply_edge<Rows, Width>(strip, row);
-    }
-  }
+template <class Backend>
+void multiply_f32_strip(const Strip& strip) {
+  multiply_strip<F32Tile<Backend::kRows, Backend::kWidth>>(strip);
 }
 
 }  // namespace
@@ -109,12 +84,6 @@ namespace {
 
 using HWY_NAMESPACE::kDepthBlock;
 using HWY_NAMESPACE::kLeftStride;
-
-// The block shares L2 with the panels and the output that stream past it.
-std::size_t rows_in_l2() {
-  constexpr std::size_t kStep = 48;
-  return std::clamp<std::size_t>(l2_cache_bytes() / 2 / (kLeftStride * sizeof(float)) / kStep, 2, 10) * kStep;
-}
 
 // Rounding to bf16 gains no speed here, but gives that precision the same meaning on every CPU.
 template <std::size_t Rows, std::size_t Width>
@@ -129,7 +98,7 @@ class F32Backend final : public MatmulBackend {
                        .level = level,
                        .panel_width = Width,
                        .depth_block = kDepthBlock,
-                       .row_block = rows_in_l2()}) {}
+                       .row_block = rows_in_l2(kLeftStride * sizeof(float), 50)}) {}
 
   std::size_t panel_bytes(std::size_t depth) const override { return depth * Width * sizeof(float); }
 
@@ -149,7 +118,7 @@ class F32Backend final : public MatmulBackend {
   }
 
   void multiply(const Strip& strip) const override {
-    TESSERA_KERNEL(traits().level, multiply_strip<F32Backend>)(strip);
+    TESSERA_KERNEL(traits().level, multiply_f32_strip<F32Backend>)(strip);
   }
 
  private:

@@ -36,6 +36,15 @@ void PackedMatrix::fill_panel(std::size_t panel, const MatrixView& its_columns) 
     backend_->pack_right(its_columns.row_range(k, std::min(block, depth_ - k)), &bytes_[offset(panel, k)]);
 }
 
+Strip::Upcoming PackedMatrix::source_of(std::size_t row, std::size_t column) const {
+  const std::size_t depth = std::min(backend_->traits().depth_block, depth_ - row);
+  if (!stored_) return {&bytes_[offset(column / panel_width(), row)], backend_->panel_bytes(depth), 1};
+  MatrixView block = stored_->block(row, column, depth, std::min(panel_width(), columns_ - column));
+  if (block.column_stride != 1) block = block.transposed();
+  return {block.data + bytes_of(block.type, block.origin), bytes_of(block.type, block.columns), block.rows,
+          bytes_of(block.type, block.row_stride)};
+}
+
 void Matmul::multiply(const MatrixView& left, const PackedMatrix& right, MatmulOutput out,
                       const AfterTile& after_tile) {
   out.columns = std::min(out.columns, right.columns() - out.first_column);
@@ -50,32 +59,39 @@ void Matmul::multiply_rows(const MatrixView& left, std::size_t first_row, const 
   const MatmulBackend& backend = right.backend();
   const std::size_t width = right.panel_width();
   const std::size_t block = backend.traits().depth_block;
-  const auto panel = [&](std::size_t column, std::size_t k) -> const char* {
-    return right.stored_ ? panel_.data()
-                         : &right.bytes_[right.offset((out.first_column + column) / width, k)];
-  };
   for (std::size_t k = 0; k == 0 || k < left.columns; k += block) {
     const std::size_t depth = std::min(block, left.columns - k);
     const bool last = k + depth == left.columns;
-    backend.pack_left(left.block(0, k, left.rows, depth), left_);
+    if (depth != 0) backend.pack_left(left.block(0, k, left.rows, depth), left_);
     for (std::size_t column = 0; column < out.columns; column += width) {
       const MatmulTile tile{out.data + column,         out.stride, first_row,
                             out.first_column + column, left.rows,  std::min(width, out.columns - column)};
-      if (right.stored_)
-        backend.pack_right(right.stored_->block(k, tile.first_column, depth, tile.columns), panel_.data());
-      backend.multiply({.left = left_.data(),
-                        .panel = panel(column, k),
-                        .next_panel = column + width < out.columns ? panel(column + width, k)
-                                                                   : panel(0, last ? 0 : k + depth),
-                        .out = tile.data,
-                        .out_stride = tile.stride,
-                        .rows = tile.rows,
-                        .columns = tile.columns,
-                        .depth = depth,
-                        .accumulate = out.accumulate || k != 0});
+      if (depth != 0) {
+        const bool row_ends = column + width >= out.columns;
+        backend.multiply({.left = left_.data(),
+                          .panel = panel_of(right, k, depth, tile),
+                          .upcoming = row_ends ? right.source_of(last ? 0 : k + depth, out.first_column)
+                                               : right.source_of(k, tile.first_column + width),
+                          .out = tile.data,
+                          .out_stride = tile.stride,
+                          .rows = tile.rows,
+                          .columns = tile.columns,
+                          .depth = depth,
+                          .accumulate = out.accumulate || k != 0});
+      } else if (!out.accumulate) {
+        for (std::size_t row = 0; row < tile.rows; ++row)
+          std::fill_n(tile.data + row * tile.stride, tile.columns, 0.0F);
+      }
       if (last && after_tile) after_tile(tile);
     }
   }
+}
+
+const char* Matmul::panel_of(const PackedMatrix& right, std::size_t k, std::size_t depth,
+                             const MatmulTile& tile) {
+  if (!right.stored_) return &right.bytes_[right.offset(tile.first_column / right.panel_width(), k)];
+  right.backend().pack_right(right.stored_->block(k, tile.first_column, depth, tile.columns), panel_.data());
+  return panel_.data();
 }
 
 }  // namespace tessera

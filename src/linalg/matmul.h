@@ -49,6 +49,9 @@ class PackedMatrix {
     return panel * panel_bytes_ + row / backend_->traits().depth_block * block_bytes_;
   }
 
+  // The memory that the block at that row and column comes from.
+  Strip::Upcoming source_of(std::size_t row, std::size_t column) const;
+
   const MatmulBackend* backend_ = nullptr;
   std::size_t depth_ = 0;
   std::size_t columns_ = 0;
@@ -90,6 +93,9 @@ class Matmul {
  private:
   void multiply_rows(const MatrixView& left, std::size_t first_row, const PackedMatrix& right,
                      const MatmulOutput& out, const AfterTile& after_tile);
+
+  // The packed block of `right` from row `k` on, which is made now if `right` is packed on use.
+  const char* panel_of(const PackedMatrix& right, std::size_t k, std::size_t depth, const MatmulTile& tile);
 
   Buffer<char> left_;
   Buffer<char> panel_;

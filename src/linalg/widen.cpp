@@ -43,43 +43,69 @@ void widen_rows(const MatrixView& from, float* out, std::size_t out_stride) {
   widen_plainly(from.block(0, whole, from.rows, from.columns - whole), out + whole, out_stride);
 }
 
-// Transposes squares of four, the most that shuffles do alike on every CPU.
+#if HWY_TARGET != HWY_SCALAR
+// Four numbers from each of the columns 0, 4, 8 and so on, which start `step` bytes apart.
+template <ElementType Type, class D>
+HWY_INLINE hn::Vec<D> load_fours(D d, const char* source, std::size_t step) {
+  if constexpr (hn::MaxLanes(D()) == 4) {
+    return load_floats<Type>(d, source, 0);
+  } else {
+    const hn::Half<D> half;
+    const char* const upper = source + hn::MaxLanes(half) * step;
+    return hn::Combine(d, load_fours<Type>(half, upper, step), load_fours<Type>(half, source, step));
+  }
+}
+
+// Transposes squares of four, the most that shuffles do alike on every CPU. Two neighbouring bf16 numbers
+// move as one f32, and are parted afterwards, which halves the shuffles.
 template <ElementType Type>
 void widen_columns(const MatrixView& from, float* out, std::size_t out_stride) {
-#if HWY_TARGET == HWY_SCALAR
-  widen_plainly(from, out, out_stride);
-#else
-  const hn::FixedTag<float, 4> d;
-  const std::size_t rows = from.rows / 4 * 4;
-  const std::size_t columns = from.columns / 4 * 4;
-  const char* const source = from.data;
-  const std::size_t step = from.column_stride;
-  for (std::size_t row = 0; row < rows; row += 4) {
-    for (std::size_t column = 0; column < columns; column += 4) {
-      const auto a = load_floats<Type>(d, source, row + column * step);
-      const auto b = load_floats<Type>(d, source, row + (column + 1) * step);
-      const auto c = load_floats<Type>(d, source, row + (column + 2) * step);
-      const auto e = load_floats<Type>(d, source, row + (column + 3) * step);
-      const auto ac_low = hn::InterleaveLower(d, a, c);
-      const auto be_low = hn::InterleaveLower(d, b, e);
-      const auto ac_high = hn::InterleaveUpper(d, a, c);
-      const auto be_high = hn::InterleaveUpper(d, b, e);
-      float* target = out + row * out_stride + column;
-      hn::StoreU(hn::InterleaveLower(d, ac_low, be_low), d, target);
-      hn::StoreU(hn::InterleaveUpper(d, ac_low, be_low), d, target + out_stride);
-      hn::StoreU(hn::InterleaveLower(d, ac_high, be_high), d, target + 2 * out_stride);
-      hn::StoreU(hn::InterleaveUpper(d, ac_high, be_high), d, target + 3 * out_stride);
+  constexpr bool kInPairs = Type == ElementType::bf16;
+  constexpr ElementType kLoaded = kInPairs ? ElementType::f32 : Type;
+  constexpr std::size_t kRows = kInPairs ? 8 : 4;
+  const FloatTag d;
+  const hn::RebindToUnsigned<FloatTag> du;
+  const std::size_t rows = from.rows / kRows * kRows;
+  const std::size_t columns = from.columns / kLanes * kLanes;
+  const std::size_t step = from.column_stride * size_of(Type);
+  for (std::size_t column = 0; column < columns; column += kLanes) {
+    const char* source = from.address(0, column);
+    float* target = out + column;
+    const auto store = [&](Floats values) HWY_ATTR {
+      if constexpr (kInPairs) {
+        hn::StoreU(hn::BitCast(d, hn::ShiftLeft<16>(hn::BitCast(du, values))), d, target);
+        target += out_stride;
+        values = hn::And(values, hn::BitCast(d, hn::Set(du, 0xFFFF0000)));
+      }
+      hn::StoreU(values, d, target);
+      target += out_stride;
+    };
+    for (std::size_t row = 0; row < rows; row += kRows, source += kRows * size_of(Type)) {
+      const Floats a = load_fours<kLoaded>(d, source, step);
+      const Floats b = load_fours<kLoaded>(d, source + step, step);
+      const Floats c = load_fours<kLoaded>(d, source + 2 * step, step);
+      const Floats e = load_fours<kLoaded>(d, source + 3 * step, step);
+      const Floats ac_low = hn::InterleaveLower(d, a, c);
+      const Floats be_low = hn::InterleaveLower(d, b, e);
+      const Floats ac_high = hn::InterleaveUpper(d, a, c);
+      const Floats be_high = hn::InterleaveUpper(d, b, e);
+      store(hn::InterleaveLower(d, ac_low, be_low));
+      store(hn::InterleaveUpper(d, ac_low, be_low));
+      store(hn::InterleaveLower(d, ac_high, be_high));
+      store(hn::InterleaveUpper(d, ac_high, be_high));
     }
   }
   widen_plainly(from.block(0, columns, rows, from.columns - columns), out + columns, out_stride);
   widen_plainly(from.row_range(rows, from.rows - rows), out + rows * out_stride, out_stride);
-#endif
 }
+#endif
 
 template <ElementType Type>
 void widen_as(const MatrixView& from, float* out, std::size_t out_stride) {
   if (from.column_stride == 1) return widen_rows<Type>(from, out, out_stride);
+#if HWY_TARGET != HWY_SCALAR
   if (from.row_stride == 1) return widen_columns<Type>(from, out, out_stride);
+#endif
   widen_plainly(from, out, out_stride);
 }
 
@@ -139,12 +165,6 @@ HWY_INLINE Floats rounded(Floats values) {
                         hn::BitCast(d, hn::Set(du, 0x7FC00000)));
 }
 
-HWY_INLINE void store_high_halves(Floats values, std::uint16_t* out) {
-  const hn::Rebind<std::uint16_t, FloatTag> narrow;
-  const auto halves = hn::ShiftRight<16>(hn::BitCast(hn::RebindToUnsigned<FloatTag>(), values));
-  hn::StoreU(hn::DemoteTo(narrow, hn::BitCast(hn::RebindToSigned<FloatTag>(), halves)), narrow, out);
-}
-
 void round_values(std::span<float> values) {
   const FloatTag d;
   std::size_t i = 0;
@@ -153,18 +173,16 @@ void round_values(std::span<float> values) {
   for (; i < values.size(); ++i) values[i] = from_bf16(to_bf16(values[i]));
 }
 
-void split_values(std::span<const float> values, std::uint16_t* high, std::uint16_t* low) {
+void narrow_values(std::span<const float> values, std::uint16_t* out) {
+  const hn::Rebind<std::uint16_t, FloatTag> narrow;
   std::size_t i = 0;
   for (; i + kLanes <= values.size(); i += kLanes) {
-    const Floats whole = hn::LoadU(FloatTag(), &values[i]);
-    const Floats first = rounded(whole);
-    store_high_halves(first, high + i);
-    store_high_halves(rounded(hn::Sub(whole, first)), low + i);
+    const auto bits =
+        hn::BitCast(hn::RebindToUnsigned<FloatTag>(), rounded(hn::LoadU(FloatTag(), &values[i])));
+    const auto halves = hn::BitCast(hn::RebindToSigned<FloatTag>(), hn::ShiftRight<16>(bits));
+    hn::StoreU(hn::DemoteTo(narrow, halves), narrow, out + i);
   }
-  for (; i < values.size(); ++i) {
-    high[i] = to_bf16(values[i]);
-    low[i] = to_bf16(values[i] - from_bf16(high[i]));
-  }
+  for (; i < values.size(); ++i) out[i] = to_bf16(values[i]);
 }
 
 }  // namespace
@@ -184,8 +202,8 @@ void add_to(std::span<float> sums, const float* terms, CpuLevel level) {
 
 void round_to_bf16(std::span<float> values, CpuLevel level) { TESSERA_KERNEL(level, round_values)(values); }
 
-void split_into_bf16(std::span<const float> values, std::uint16_t* high, std::uint16_t* low, CpuLevel level) {
-  TESSERA_KERNEL(level, split_values)(values, high, low);
+void narrow_to_bf16(std::span<const float> values, std::uint16_t* out, CpuLevel level) {
+  TESSERA_KERNEL(level, narrow_values)(values, out);
 }
 
 }  // namespace tessera

@@ -10,6 +10,9 @@
 
 namespace tessera {
 
+// widen() transposes this many rows together, so fewer at a time are slow.
+constexpr std::size_t kWidenRows = 8;
+
 // out[row * out_stride + column] = from.at(row, column). Quick where either stride of `from` is 1.
 void widen(const MatrixView& from, float* out, std::size_t out_stride, CpuLevel level = cpu_level());
 
@@ -19,8 +22,7 @@ void add_to(std::span<float> sums, const float* terms, CpuLevel level);
 // Each value becomes from_bf16(to_bf16(value)).
 void round_to_bf16(std::span<float> values, CpuLevel level);
 
-// high = to_bf16(value) and low = to_bf16(value - high). Their sum is within 2^-16 of the value, and is an
-// f16 exactly.
-void split_into_bf16(std::span<const float> values, std::uint16_t* high, std::uint16_t* low, CpuLevel level);
+// out[i] = to_bf16(values[i])
+void narrow_to_bf16(std::span<const float> values, std::uint16_t* out, CpuLevel level);
 
 }  // namespace tessera

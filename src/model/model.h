@@ -15,13 +15,6 @@
 
 namespace tessera {
 
-// The arithmetic of a model's layers and head. On AMX, `auto` would split numbers into two bf16 parts. The
-// scorer can allow that by the size of its inputs, but no size bounds how an error grows from layer to layer,
-// and a choice made for each batch would tie a record's scores to its neighbours. So here `auto` is f32.
-constexpr Precision model_precision(Precision asked) {
-  return asked == Precision::automatic ? Precision::f32 : asked;
-}
-
 struct ModelInfo {
   std::string path;                          // a folder or a GGUF file
   std::vector<std::string> tokenizer_homes;  // where its tokenizer may be, the first choice first

@@ -111,7 +111,8 @@ std::unique_ptr<Scorer> ArrayScorer::make_scorer(const Operands& operands) const
                               .vocab_tile = settings_.vocab_tile,
                               .first_id = settings_.vocab_shard.begin(operands.vocabulary),
                               .end_id = settings_.vocab_shard.end(operands.vocabulary),
-                              .progress = &context_.progress};
+                              .progress = &context_.progress,
+                              .log = &context_.log};
   return head_.weights ? make_hidden_scorer(operands.weights, operands.bias, options, context_.pool)
                        : make_logits_scorer(options, context_.pool);
 }

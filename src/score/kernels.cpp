@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "base/simd.h"
 #undef HWY_TARGET_INCLUDE
@@ -151,6 +152,8 @@ double sum(std::span<const float> logits, float max) {
   for (std::size_t i = 0; i < logits.size(); i += kLanes) {
     total = hn::Add(total, hn::Sub(load_up_to(logits.data(), i, logits.size(), max), splat(max)));
   }
+  // Entries that are masked with the least finite number overflow f32.
+  if (!std::isfinite(sum_of_lanes(total))) return std::accumulate(logits.begin(), logits.end(), 0.0);
   return sum_of_lanes(total) + static_cast<double>(logits.size()) * max;
 }
 
@@ -180,17 +183,7 @@ std::size_t find_above(std::span<const float> logits, float bar) {
   return logits.size();
 }
 
-void raise_peaks(std::span<float> peaks, const float* values) {
-  const FloatTag d;
-  std::size_t i = 0;
-  for (; i + kLanes <= peaks.size(); i += kLanes) {
-    hn::StoreU(hn::Max(hn::LoadU(d, &peaks[i]), hn::Abs(hn::LoadU(d, values + i))), d, &peaks[i]);
-  }
-  for (; i < peaks.size(); ++i) peaks[i] = std::max(peaks[i], std::abs(values[i]));
-}
-
-constexpr LogitKernels kKernels = {reduce_row,  reduce_columns, sum,        sum_weighted,
-                                   count_above, find_above,     raise_peaks};
+constexpr LogitKernels kKernels = {reduce_row, reduce_columns, sum, sum_weighted, count_above, find_above};
 
 }  // namespace
 }  // namespace tessera::HWY_NAMESPACE

@@ -28,9 +28,6 @@ struct LogitKernels {
   float (*sum_weighted)(std::span<const float> logits, float max);  // of exp(z - max) * (z - max)
   std::size_t (*count_above)(std::span<const float> logits, float bar);
   std::size_t (*find_above)(std::span<const float> logits, float bar);  // the size if there is none
-
-  // peaks[i] = max(peaks[i], |values[i]|)
-  void (*raise_peaks)(std::span<float> peaks, const float* values);
 };
 
 const LogitKernels& logit_kernels(CpuLevel level);

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "score/scorer.h"
 
@@ -21,7 +22,8 @@ struct TilePlan {
 struct TileTask {
   const MatrixView& rows;
   std::span<const Target> targets;
-  std::size_t tile;  // of tokens, within the round
+  std::size_t tile;         // of tokens, within the round
+  std::size_t first_token;  // likewise
   std::size_t first_id;
   std::size_t end_id;
   std::size_t vocab_tile;
@@ -48,7 +50,25 @@ class LogitSource {
 
   // Each token's tiles come in the order of their ids. Workers call this at the same time.
   virtual void produce(const TileTask& task, const TileSink& sink) = 0;
+
+  // A source of approximate logits corrects the round's results here. They begin at `first`. Where it cannot
+  // vouch for one, it sets sum_exp to NaN.
+  virtual void finish_round(const MatrixView& /*rows*/, std::span<const Target> /*targets*/,
+                            Partials& /*results*/, std::size_t /*first*/) {}
 };
+
+struct Head {
+  MatrixView weights;
+  std::vector<float> bias;  // empty for none
+
+  const float* bias_from(std::size_t id) const { return bias.empty() ? nullptr : &bias[id]; }
+};
+
+// Sources for hidden states. `head` must outlive them.
+std::unique_ptr<LogitSource> make_hidden_logits(const Head& head, const MatmulBackend& backend,
+                                                const ScorerOptions& options, ThreadPool& pool);
+std::unique_ptr<LogitSource> make_screened_logits(const Head& head, const MatmulBackend& backend,
+                                                  const ScorerOptions& options, ThreadPool& pool);
 
 std::unique_ptr<Scorer> make_tiled_scorer(std::unique_ptr<LogitSource> source, const ScorerOptions& options,
                                           ThreadPool& pool);

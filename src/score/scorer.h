@@ -9,8 +9,10 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "base/cpu.h"
+#include "base/log.h"
 #include "base/progress.h"
 #include "base/threads.h"
 #include "linalg/backend.h"
@@ -44,8 +46,9 @@ struct ScorerOptions {
   std::uint64_t end_id = kMaxVocabulary;
 
   Progress* progress = nullptr;  // advanced by the tokens scored
+  Log* log = &Log::silent();
   CpuLevel level = cpu_level();
-  const MatmulBackend* backend = nullptr;  // for tests: overrides the choice that `precision` makes
+  std::vector<const MatmulBackend*> screens;  // for tests: in place of those that `precision` chooses
 
   bool adjusts_logits() const { return logit_scale != 1 || softcap != 0; }
 };

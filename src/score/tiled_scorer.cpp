@@ -63,10 +63,11 @@ Partials TiledScorer::score(const MatrixView& rows, std::span<const Target> targ
       const std::span<const Target> own = part_of(tokens, tile * token_tile, token_tile);
       task_results_[index].reset(own.size(), options_.top_k);
       source_->produce(
-          {rows, own, tile, id, std::min(id + span, end_id), vocab_tile, worker},
+          {rows, own, tile, tile * token_tile, id, std::min(id + span, end_id), vocab_tile, worker},
           [&](const LogitTile& logits) { reducers_[worker].add(logits, own, task_results_[index]); });
     });
     join_spans(tokens.size(), token_tile, spans, results, first);
+    source_->finish_round(rows, tokens, results, first);
     if (options_.progress != nullptr) options_.progress->advance(tokens.size());
   }
   return results;

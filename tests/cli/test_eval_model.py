@@ -48,7 +48,7 @@ def test_losses_equal_float64(tmp_path, level, fields):
     assert_matches(model, documents, "--precision", "f32", env={"TESSERA_CPU": level})
 
 
-@pytest.mark.parametrize(("precision", "tolerance"), [("auto", 2e-3), ("bf16", 0.2)])
+@pytest.mark.parametrize(("precision", "tolerance"), [("auto", 2e-3), ("i16", 2e-3), ("bf16", 0.2)])
 def test_precisions(tmp_path, precision, tolerance):
     model = TinyModel(tmp_path)
     assert_matches(model, documents_for(model, 40), "--precision", precision, tolerance=tolerance)

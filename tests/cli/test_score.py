@@ -117,6 +117,15 @@ def test_z_loss_stays_out_of_perplexity(score):
         assert result["perplexity"] == close(math.exp(0.407606))
 
 
+@pytest.mark.parametrize("vocabulary", [5, 20_000])
+def test_label_smoothing_with_rows_masked_by_the_least_number(score, vocabulary):
+    least = float(np.finfo(np.float32).min)
+    for result in with_infinities(score, [least] * vocabulary, 3, "--label-smoothing", 0.1):
+        assert (result["mean_nll"], result["loss"]) == close((math.log(vocabulary),) * 2)
+    for result in with_infinities(score, [0] + [least] * (vocabulary - 1), 0, "--label-smoothing", 0.1):
+        assert result["loss"] == pytest.approx(-0.1 * least * (vocabulary - 1) / vocabulary)
+
+
 def test_nothing_counts(score):
     empty = score(logits=np.zeros((0, 5), np.float32), targets=np.zeros(0, int))
     for result in (empty, *score.both_ways([[1, 2], [3, 4]], [-100, -100])):
@@ -285,7 +294,7 @@ def test_random_problems_equal_float64(score, tmp_path, seed):
     z, ids = logits[counts], targets[counts]
     nll, lse = plain_nll(z, ids), log_sum_exp(z)
     loss = (1 - smoothing) * nll + smoothing * (lse - z.mean(-1)) + z_loss * lse**2
-    tolerance = 5e-4 if score.env["TESSERA_CPU"] == "amx" else 3e-5
+    tolerance = 3e-5
     assert result["nll"][counts] == close(nll, tolerance) and not result["nll"][~counts].any()
     assert result["tokens"] == len(ids)
     assert (result["mean_nll"], result["loss"]) == close((nll.mean(), loss.mean()), tolerance)

@@ -25,7 +25,7 @@ BackendList runnable_backends() {
   for (const MatmulBackend* backend : matmul_backends()) {
     if (backend->runs_at(cpu_level())) all.push_back(backend);
   }
-  if (const MatmulBackend* emulated = split_backend(false, false, cpu_level(), true)) all.push_back(emulated);
+  if (emulated_dnnl_backend().runs_at(cpu_level())) all.push_back(&emulated_dnnl_backend());
   return all;
 }
 
@@ -36,12 +36,12 @@ double kept(double value, Precision precision) {
 }
 
 // The greatest error, relative to the sum of the terms' sizes, of a GEMM of random shapes, types and orders.
-double worst_error(const MatmulBackend& backend, Precision expected_as, std::mt19937& random,
-                   std::size_t depth) {
+double worst_error(const MatmulBackend& backend, std::mt19937& random, std::size_t depth) {
+  const Precision precision = backend.traits().precision;
   const bool tall = random() % 4 == 0;
   const std::size_t rows = 1 + random() % (tall ? 600 : 26);
   const std::size_t all_columns = 1 + random() % (tall ? 5 : 150);
-  const bool causal = random() % 3 == 0 && backend.traits().precision == Precision::f32;
+  const bool causal = random() % 3 == 0 && precision == Precision::f32;
   const RandomMatrix left(rows, causal ? random() % (depth + 1) : depth, random);
   const RandomMatrix right(depth, all_columns, random);
   PackedMatrix packed(right.view, backend);
@@ -73,7 +73,7 @@ double worst_error(const MatmulBackend& backend, Precision expected_as, std::mt1
     for (std::size_t k = 0; k < left.view.columns; ++k) {
       const double l = left.view.at(row, k);
       const double r = right.view.at(k, first + column);
-      sum += kept(l, expected_as) * kept(r, expected_as);
+      sum += kept(l, precision) * kept(r, precision);
       size += std::abs(l * r);
     }
     const double error = std::abs(out[row * stride + column] - sum) / size;
@@ -87,18 +87,18 @@ double worst_error(const MatmulBackend& backend, Precision expected_as, std::mt1
 TEST_CASE("every back end equals the scalar reference") {
   for (const MatmulBackend* backend : runnable_backends()) {
     std::mt19937 random(1);
-    for (const std::size_t depth : {0, 1, 7, 64, 255, 256, 257, 600}) {
+    for (const std::size_t depth : {0, 1, 7, 64, 255, 256, 257, 600, 800}) {
       CAPTURE(backend->traits().name, depth);
-      for (int round = 0; round < 4; ++round)
-        CHECK(worst_error(*backend, backend->traits().precision, random, depth) < 4e-7);
+      const double tolerance = backend->traits().precision == Precision::i16 ? 6e-5 : 4e-7;
+      for (int round = 0; round < 3; ++round) CHECK(worst_error(*backend, random, depth) < tolerance);
     }
   }
 }
 
 TEST_CASE("oneDNN leaves the calling thread's OpenMP limit as it was") {
-  const MatmulBackend* dnnl = split_backend(false, false, cpu_level(), true);
+  const bool has_dnnl = emulated_dnnl_backend().runs_at(cpu_level());
   void* openmp = dlopen("libgomp.so.1", RTLD_LAZY | RTLD_NOLOAD);
-  if (dnnl == nullptr || openmp == nullptr) {
+  if (!has_dnnl || openmp == nullptr) {
     WARN("skipped: needs oneDNN with GCC's OpenMP");
     return;
   }
@@ -107,21 +107,10 @@ TEST_CASE("oneDNN leaves the calling thread's OpenMP limit as it was") {
   std::thread([&] {
     reinterpret_cast<void (*)(int)>(dlsym(openmp, "omp_set_num_threads"))(3);
     std::mt19937 random(5);
-    const PackedMatrix packed(RandomMatrix(9, 1, random).view, *dnnl);
+    const PackedMatrix packed(RandomMatrix(9, 1, random).view, emulated_dnnl_backend());
     after = limit();
   }).join();
   CHECK(after == 3);
-}
-
-TEST_CASE("GEMMs of split operands are within 2^-15 of exact") {
-  const MatmulBackend* split = split_backend(true, true, cpu_level(), true);
-  if (split == nullptr) {
-    WARN("skipped: oneDNN is not installed");
-    return;
-  }
-  std::mt19937 random(3);
-  for (const std::size_t depth : {1, 33, 300})
-    CHECK(worst_error(*split, Precision::f32, random, depth) < 0x1p-15);
 }
 
 TEST_CASE(
@@ -151,27 +140,25 @@ TEST_CASE(
   }
 }
 
-TEST_CASE("every f16 widens to its value and splits into two bf16 parts exactly") {
+TEST_CASE("every f16 widens to its value, and narrows to the nearest bf16") {
   std::vector<std::uint16_t> all(1 << 16);
   for (std::size_t i = 0; i < all.size(); ++i) all[i] = i;
   for (const CpuLevel level : runnable_cpu_levels()) {
     std::vector<float> wide(all.size());
-    std::vector<std::uint16_t> high(all.size());
-    std::vector<std::uint16_t> low(all.size());
+    std::vector<std::uint16_t> narrow(all.size());
     widen({reinterpret_cast<const char*>(all.data()), ElementType::f16, 1, all.size()}, wide.data(), 0,
           level);
-    split_into_bf16(wide, high.data(), low.data(), level);
+    narrow_to_bf16(wide, narrow.data(), level);
     std::size_t wrong = 0;
     for (int bits = 0; bits < 1 << 16; ++bits) {
       const int exponent = bits >> 10 & 31;
       const int fraction = bits & 1023;
       const float value = wide[bits] * (bits >> 15 != 0 ? -1.0F : 1.0F);
+      wrong += narrow[bits] != to_bf16(wide[bits]);
       if (exponent == 31) {
-        wrong +=
-            fraction == 0 ? value != HUGE_VALF : !std::isnan(value) || !std::isnan(from_bf16(high[bits]));
+        wrong += fraction == 0 ? value != HUGE_VALF : !std::isnan(value);
       } else {
         wrong += value != std::ldexp(fraction + (exponent == 0 ? 0 : 1024), std::max(exponent, 1) - 25);
-        wrong += from_bf16(high[bits]) + from_bf16(low[bits]) != wide[bits];
       }
     }
     CHECK(wrong == 0);

@@ -1,4 +1,4 @@
-// What the command line cannot reach: vocabulary shards, and the arithmetic of other CPUs.
+// What the command line cannot reach: shards of the vocabulary, some of them empty.
 #include "score/scorer.h"
 
 #include <algorithm>
@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "base/shard.h"
-#include "linalg/backends.h"
 #include "support/catch.h"
 #include "support/random_matrix.h"
 
@@ -89,23 +88,4 @@ TEST_CASE("shards of the vocabulary merge to the whole, even empty ones") {
       }
     }
   }
-}
-
-TEST_CASE("split operands score within their bound, and give way to f32 on large inputs") {
-  const MatmulBackend* split = split_backend(true, true, cpu_level(), true);
-  if (split == nullptr) {
-    WARN("skipped: oneDNN is not installed");
-    return;
-  }
-  Problem problem(2);
-  problem.check(problem.from_hidden({.details = true, .top_k = 1, .backend = split}), 2e-4);
-
-  const auto equals_f32 = [&](float scale) {
-    const Partials a = problem.from_hidden({.logit_scale = scale, .backend = split});
-    const Partials b = problem.from_hidden({.precision = Precision::f32, .logit_scale = scale});
-    return std::equal(a.tokens.begin(), a.tokens.end(), b.tokens.begin(),
-                      [](const Partial& x, const Partial& y) { return x.target_logit == y.target_logit; });
-  };
-  CHECK_FALSE(equals_f32(1));
-  CHECK(equals_f32(100));
 }

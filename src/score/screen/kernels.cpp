@@ -1,0 +1,107 @@
+#include "score/screen/kernels.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "base/simd.h"
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "score/screen/kernels.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "linalg/load-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tessera::HWY_NAMESPACE {
+namespace {
+
+double dot(std::span<const float> a, const float* b) {
+  const hn::ScalableTag<double> d;
+  const hn::Rebind<float, decltype(d)> narrow;
+  constexpr std::size_t kDoubles = hn::MaxLanes(decltype(d)());
+  constexpr std::size_t kChains = std::min<std::size_t>(16 / kDoubles, 4);
+  hn::Vec<decltype(d)> sums[kChains];
+  for (auto& sum : sums) sum = hn::Zero(d);
+  for (std::size_t i = 0; i < a.size(); i += kChains * kDoubles) {
+#pragma GCC unroll 4
+    for (std::size_t c = 0; c < kChains; ++c) {
+      sums[c] = hn::MulAdd(hn::PromoteTo(d, hn::LoadU(narrow, &a[i + c * kDoubles])),
+                           hn::PromoteTo(d, hn::LoadU(narrow, b + i + c * kDoubles)), sums[c]);
+    }
+  }
+#pragma GCC unroll 4
+  for (std::size_t c = 1; c < kChains; ++c) sums[0] = hn::Add(sums[0], sums[c]);
+  return hn::GetLane(hn::SumOfLanes(d, sums[0]));
+}
+
+void balance(std::span<float> values, const float* centre, const float* factors) {
+  const FloatTag d;
+  for (std::size_t i = 0; i < values.size(); i += kLanes) {
+    const Floats centred = hn::Sub(hn::LoadU(d, &values[i]), hn::LoadU(d, centre + i));
+    hn::StoreU(hn::Mul(centred, hn::LoadU(d, factors + i)), d, &values[i]);
+  }
+}
+
+float size(std::span<const float> values, std::size_t block) {
+  const FloatTag d;
+  const std::size_t step = std::max(block, kLanes);
+  Floats fourths = hn::Zero(d);
+  for (std::size_t first = 0; first < values.size(); first += step) {
+    Floats squares = hn::Zero(d);
+    for (std::size_t i = first; i < std::min(first + step, values.size()); i += kLanes)
+      squares = hn::MulAdd(hn::LoadU(d, &values[i]), hn::LoadU(d, &values[i]), squares);
+    if (block != 1) squares = hn::SumOfLanes(d, squares);
+    fourths = hn::MulAdd(squares, squares, fourths);
+  }
+  return std::sqrt(std::sqrt(hn::GetLane(block == 1 ? hn::SumOfLanes(d, fourths) : fourths)));
+}
+
+void add_to_columns(const MatmulTile& tile, const float* offsets) {
+  const FloatTag d;
+  const auto [data, stride, first_row, first_column, rows, columns] = tile;
+  for (std::size_t column = 0; column < columns; column += kLanes) {
+    const Floats offset = hn::LoadU(d, offsets + column);
+    float* at = data + column;
+#pragma GCC unroll 4
+    for (std::size_t row = 0; row < rows; ++row, at += stride)
+      hn::StoreU(hn::Add(hn::LoadU(d, at), offset), d, at);
+  }
+}
+
+std::size_t find_reaching(const MatmulTile& tile, const TileBars& bars, TilePlace* found) {
+  const FloatTag d;
+  const auto [data, stride, first_row, first_column, rows, columns] = tile;
+  const auto [sizes, bonuses, margins, leader_bars, sample_bars] = bars;
+  TilePlace* next = found;
+  for (std::uint32_t column = 0; column < columns; column += kLanes) {
+    const Floats margin = hn::LoadU(d, margins + column);
+    const Floats leader_bar = hn::LoadU(d, leader_bars + column);
+    const Floats sample_bar = hn::LoadU(d, sample_bars + column);
+    const float* at = data + column;
+    for (std::uint32_t row = 0; row < rows; ++row, at += stride) {
+      const Floats upper = hn::MulAdd(margin, hn::Set(d, sizes[row]), hn::LoadU(d, at));
+      const auto reached =
+          hn::Or(hn::Ge(upper, leader_bar), hn::Ge(hn::Add(upper, hn::Set(d, bonuses[row])), sample_bar));
+      if (HWY_LIKELY(hn::AllFalse(d, reached))) continue;
+      std::uint64_t lanes = 0;
+      hn::StoreMaskBits(d, reached, reinterpret_cast<std::uint8_t*>(&lanes));
+      for (; lanes != 0; lanes &= lanes - 1) *next++ = {row, column + std::countr_zero(lanes)};
+    }
+  }
+  return next - found;
+}
+
+constexpr ScreenKernels kKernels = {dot, balance, size, add_to_columns, find_reaching};
+
+}  // namespace
+}  // namespace tessera::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tessera {
+
+const ScreenKernels& screen_kernels(CpuLevel level) { return TESSERA_KERNEL(level, kKernels); }
+
+}  // namespace tessera
+#endif

@@ -1,0 +1,47 @@
+// The vector passes of screening and refining. Rows are padded with zeros to a multiple of 16.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "base/cpu.h"
+#include "linalg/matmul.h"
+
+namespace tessera {
+
+// A place in a tile, which has an entry of the vocabulary in each row and a token in each column.
+struct TilePlace {
+  std::uint32_t row;
+  std::uint32_t column;
+};
+
+// A logit z is taken to be at most z + margins[column] * sizes[row].
+struct TileBars {
+  const float* sizes;
+  const float* bonuses;
+  const float* margins;
+  const float* leader_bars;  // for that upper bound
+  const float* sample_bars;  // for that upper bound plus bonuses[row]
+};
+
+struct ScreenKernels {
+  // Products and sums are in f64.
+  double (*dot)(std::span<const float> a, const float* b);
+
+  // values = (values - centre) * factors
+  void (*balance)(std::span<float> values, const float* centre, const float* factors);
+
+  // The fourth root of the sum of the fourth powers of the blocks' Euclidean norms. `block` is 1, or a
+  // multiple of 16.
+  float (*size)(std::span<const float> values, std::size_t block);
+
+  // These two work on whole vectors, so whatever has a value for each column needs a multiple of 16.
+  void (*add_to_columns)(const MatmulTile& tile, const float* offsets);
+  // Lists the places that reach either bar, and returns how many there are. Nothing reaches NaN.
+  std::size_t (*find_reaching)(const MatmulTile& tile, const TileBars& bars, TilePlace* found);
+};
+
+const ScreenKernels& screen_kernels(CpuLevel level);
+
+}  // namespace tessera

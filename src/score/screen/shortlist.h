@@ -1,0 +1,68 @@
+// Keeps the entries of highest priority. Any number of threads may offer them, and neither their order nor
+// their timing changes which are kept.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <span>
+#include <vector>
+
+namespace tessera {
+
+class Shortlist {
+ public:
+  struct Entry {
+    float priority;
+    std::uint32_t id;
+    float logit;
+  };
+
+  // Nothing below `bar` is kept, so with NaN nothing is.
+  void reset(std::size_t size, float bar) {
+    size_ = size;
+    bar_.store(bar, std::memory_order_relaxed);
+    entries_.clear();
+    entries_.reserve(2 * size);
+  }
+
+  // What lies below this is not worth offering. It only rises, so an old value does no harm.
+  float bar() const { return bar_.load(std::memory_order_relaxed); }
+
+  void offer(const Entry& entry) {
+    if (!(entry.priority >= bar())) return;
+    const std::lock_guard lock(mutex_);
+    entries_.push_back(entry);
+    if (entries_.size() == 2 * size_) trim();
+  }
+
+  // The entries, highest first. No other has a priority above bar().
+  std::span<const Entry> finish() {
+    if (entries_.size() >= size_) trim();
+    std::sort(entries_.begin(), entries_.end(), ComesBefore());
+    return entries_;
+  }
+
+ private:
+  struct ComesBefore {
+    bool operator()(const Entry& a, const Entry& b) const {
+      return a.priority > b.priority || (a.priority == b.priority && a.id < b.id);
+    }
+  };
+
+  // Trimming now and then is cheaper than keeping a heap.
+  void trim() {
+    const auto last = entries_.begin() + static_cast<std::ptrdiff_t>(size_ - 1);
+    std::nth_element(entries_.begin(), last, entries_.end(), ComesBefore());
+    bar_.store(last->priority, std::memory_order_relaxed);
+    entries_.resize(size_);
+  }
+
+  std::atomic<float> bar_ = 0;
+  std::mutex mutex_;
+  std::size_t size_ = 0;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace tessera
