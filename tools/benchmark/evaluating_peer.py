@@ -1,9 +1,10 @@
 """One peer of `eval`, kept alive so that import, loading and compiling stay off the clock.
 
-    evaluating_peer.py PEER MODEL THREADS PASSAGES.json
+    evaluating_peer.py PEER TYPE MODEL THREADS PASSAGES.json
 
-The file is a list of [ids, how many of the last are scored]. Once warm, the peer prints "ready". For each
-line of standard input it then scores them all, and prints the seconds, the summed loss and the peak memory.
+TYPE is f32 or bf16. The file is a list of [ids, how many of the last are scored]. Once warm, the peer prints
+"ready". For each line of standard input it then scores them all, and prints the seconds, the summed loss and
+the peak memory.
 """
 
 import json
@@ -25,16 +26,16 @@ BATCH_TOKENS = 1024
 class ScoredLogits(torch.nn.Module):
     """The head runs only on the rows that are scored, which is kinder to the peers than their usual use."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, dtype: torch.dtype) -> None:
         super().__init__()
-        self.model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32, local_files_only=True)
+        self.model = AutoModelForCausalLM.from_pretrained(name, dtype=dtype, local_files_only=True)
 
     def forward(self, ids: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
-        hidden = self.model.transformer(ids, use_cache=False).last_hidden_state
-        return self.model.lm_head(hidden.flatten(0, 1).index_select(0, rows))
+        hidden = self.model.base_model(ids, use_cache=False).last_hidden_state
+        return self.model.lm_head(hidden.flatten(0, 1).index_select(0, rows)).float()
 
 
-def with_openvino(module: ScoredLogits, threads: int) -> Forward:
+def with_openvino(module: ScoredLogits, kind: str, threads: int) -> Forward:
     # Without this, converting a model reports to Intel's usage statistics.
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     import openvino
@@ -42,17 +43,17 @@ def with_openvino(module: ScoredLogits, threads: int) -> Forward:
     example = (torch.zeros(2, 8, dtype=torch.long), torch.arange(3))
     settings = {
         "INFERENCE_NUM_THREADS": threads,
-        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_PRECISION_HINT": kind,
         "ENABLE_HYPER_THREADING": True,
     }
     compiled = openvino.compile_model(openvino.convert_model(module, example_input=example), "CPU", settings)
     return lambda ids, rows: torch.from_numpy(compiled([ids.numpy(), rows.numpy()], share_outputs=True)[0])
 
 
-def load(peer: str, name: str, threads: int) -> Forward:
-    module = ScoredLogits(name).eval()
+def load(peer: str, kind: str, name: str, threads: int) -> Forward:
     if peer == "OpenVINO":
-        return with_openvino(module, threads)
+        return with_openvino(ScoredLogits(name, torch.float32).eval(), kind, threads)
+    module = ScoredLogits(name, torch.bfloat16 if kind == "bf16" else torch.float32).eval()
     forward: Forward = (
         torch.compile(module, options={"freezing": True}) if peer == "torch.compile" else module
     )
@@ -82,14 +83,14 @@ def peak_mb() -> float:
 
 
 def main() -> None:
-    peer, name, threads = sys.argv[1], sys.argv[2], int(sys.argv[3])
+    peer, kind, name, threads = *sys.argv[1:4], int(sys.argv[4])
     torch.set_num_threads(threads)
     torch.set_grad_enabled(False)
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     warnings.simplefilter("ignore", torch.jit.TracerWarning)
-    forward = load(peer, name, threads)
-    work = batches(json.loads(Path(sys.argv[4]).read_text()))
+    forward = load(peer, kind, name, threads)
+    work = batches(json.loads(Path(sys.argv[5]).read_text()))
     one_of_each_shape = {(ids.shape, rows.shape): (ids, rows) for ids, rows, _ in work}
     for ids, rows in one_of_each_shape.values():
         if len(one_of_each_shape) > 1:  # compiles once for all of them

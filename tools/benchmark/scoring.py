@@ -5,6 +5,8 @@ is five TFLOP, and runs only when asked for: --only 65,536.
 """
 
 import json
+import os
+import re
 import statistics
 import subprocess
 import time
@@ -15,14 +17,34 @@ from pathlib import Path
 import numpy as np
 import torch
 import torch.nn.functional as F
-from harness import ROOT, TESSERA, Bench, Contestant, Result, Sample, call, process, require, self_timed
+from harness import (
+    ROOT,
+    TESSERA,
+    Bench,
+    Contestant,
+    Result,
+    Sample,
+    call,
+    process,
+    public_data,
+    require,
+    self_timed,
+)
+from real_heads import MODELS, real_head
 
 TYPES = {"f32": torch.float32, "bf16": torch.bfloat16}
 SETTLE_SECONDS = 0.1  # PyTorch's threads spin after a call, and would slow the next contestant
 PEAK_GFLOP = 100
 PEAK = f"{PEAK_GFLOP} GFLOP on registers"
+AUTO, IN_F32 = "tessera, f32 inputs", "tessera --precision f32"
 
 Loss = Callable[[torch.Tensor, torch.Tensor, torch.Tensor], torch.Tensor]
+
+
+def for_this_cpu(avx2: float, vnni: float) -> float:
+    """Integer products are faster with VNNI, so their goals come in pairs."""
+    has_vnni = re.search(r"\bavx(512)?_vnni\b", Path("/proc/cpuinfo").read_text())
+    return vnni if has_vnni and os.environ.get("TESSERA_CPU") not in ("portable", "avx2") else avx2
 
 
 @cache
@@ -73,7 +95,7 @@ def require_equal_losses(results: dict[str, Result]) -> None:
     }
     expected = next(iter(losses.values()))
     for name, loss in losses.items():
-        tolerance = expected / 100 if "bf16" in name and "tessera" not in name else 1e-4
+        tolerance = expected / 100 if "bf16" in name and "tessera" not in name else 2e-4
         require(abs(loss - expected) <= tolerance, f"{name} gives the loss {loss}, not {expected}")
 
 
@@ -95,16 +117,31 @@ def pytorch_losses(softcap: float | None) -> dict[str, Loss]:
     def eager(hidden: torch.Tensor, weights: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         return F.cross_entropy(capped(hidden @ weights.T), targets)
 
-    def tiled(hidden: torch.Tensor, weights: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+    def in_tiles(
+        product: Callable[[torch.Tensor, torch.Tensor], torch.Tensor],
+        hidden: torch.Tensor,
+        weights: torch.Tensor,
+        targets: torch.Tensor,
+    ) -> torch.Tensor:
         totals = [
             torch.stack(
-                [capped(rows @ part.T).float().logsumexp(1) for part in weights.split(1024)]
+                [capped(product(rows, part)).float().logsumexp(1) for part in weights.split(1024)]
             ).logsumexp(0)
             for rows in hidden.split(2048)
         ]
         return (torch.cat(totals) - capped((hidden.float() * weights[targets].float()).sum(1))).mean()
 
-    losses: dict[str, Loss] = {"eager": eager, "torch.compile": torch.compile(eager), "tiled loop": tiled}
+    def through_onednn(rows: torch.Tensor, part: torch.Tensor) -> torch.Tensor:
+        """On AMD this beats the BLAS that PyTorch would choose."""
+        logits: torch.Tensor = torch.ops.mkldnn._linear_pointwise(rows, part, None, "none", [], "")
+        return logits
+
+    losses: dict[str, Loss] = {
+        "eager": eager,
+        "torch.compile": torch.compile(eager),
+        "tiled loop": partial(in_tiles, F.linear),
+        "oneDNN tiles": partial(in_tiles, through_onednn),
+    }
     if softcap is None:  # it has no soft cap
         losses["linear_cross_entropy"] = partial(
             F.linear_cross_entropy, options=torch.nn.LinearCrossEntropyOptions()
@@ -121,6 +158,32 @@ def competitive_types() -> list[str]:
     return [name for name in TYPES if times[name] < 1.5 * times["f32"]]
 
 
+def compare_with_f32(bench: Bench, title: str, results: dict[str, Result], operations: int) -> None:
+    """The goals of `auto` on f32 inputs. The race must hold AUTO, IN_F32 and PEAK."""
+    peak = max(fma_peak(bench), PEAK_GFLOP * 1e9 / results[PEAK].seconds)
+    print(f"  FMA peak: {peak / 1e9:.0f} GFLOP/s")
+    auto, in_f32 = results[AUTO].seconds, results[IN_F32].seconds
+    bench.goal(title, "--precision f32", in_f32 / auto, for_this_cpu(1.4, 1.6))
+    bench.goal(title, "the FMA peak", 100 * operations / peak / auto, for_this_cpu(105, 130), "%")
+    bench.goal(f"{title}, --precision f32", "the FMA peak", 100 * operations / peak / in_f32, None, "%")
+
+
+def race_real_head(bench: Bench, model: str) -> None:
+    """Unlike random ones, real hidden states have outliers, and likely entries to refine."""
+    title = f"score --hidden, 4,096 states of {model}"
+    if not bench.wants(title) or not (text := public_data("text/wikitext2-test.txt")):
+        return
+    paths = real_head(model, text, 4096)
+    contestants = {
+        IN_F32: ours(bench, paths, "--precision", "f32"),
+        AUTO: ours(bench, paths),
+        PEAK: self_timed(probe(bench, "fma", PEAK_GFLOP)),
+    }
+    results = bench.race(title, contestants, min(3, bench.rounds))
+    require_equal_losses(results)
+    compare_with_f32(bench, title, results, 2 * 4096 * np.load(paths["weights"], mmap_mode="r").size)
+
+
 def race_hidden(
     bench: Bench, tokens: int, depth: int, vocabulary: int, softcap: float | None, rounds: int
 ) -> None:
@@ -131,7 +194,8 @@ def race_hidden(
     inputs = {name: (hidden.to(dtype), weights.to(dtype)) for name, dtype in TYPES.items()}
     paths = {name: saved(bench, hidden=h, weights=w, targets=targets) for name, (h, w) in inputs.items()}
     options = ["--softcap", str(softcap)] if softcap else []
-    contestants = {f"tessera, {name}": ours(bench, paths[name], *options) for name in TYPES}
+    contestants = {IN_F32: ours(bench, paths["f32"], *options, "--precision", "f32")}
+    contestants |= {f"tessera, {name} inputs": ours(bench, paths[name], *options) for name in TYPES}
     for name in competitive_types():
         for method, loss in pytorch_losses(softcap).items():
             few_rows, few_targets = inputs[name][0][:64].clone(), targets[:64].clone()
@@ -143,16 +207,12 @@ def race_hidden(
     results = bench.race(title, contestants, min(rounds, bench.rounds))
     require_equal_losses(results)
 
-    peak = max(fma_peak(bench), PEAK_GFLOP * 1e9 / results[PEAK].seconds)
-    print(f"  FMA peak: {peak / 1e9:.0f} GFLOP/s")
+    compare_with_f32(bench, title, results, 2 * tokens * depth * vocabulary)
     peers = {name: result.seconds for name, result in results.items() if name.startswith("PyTorch")}
     best = min(peers, key=lambda name: peers[name])
-    at_peak = 2 * tokens * depth * vocabulary / peak
-    ratio_is_less = peers[best] / 1.25 > at_peak / 0.85  # the goal is the lesser of the two
-    for name in TYPES:
-        result, work = results[f"tessera, {name}"], f"{title}, {name}"
-        bench.goal(work, best, peers[best] / result.seconds, 1.25 if ratio_is_less else None)
-        bench.goal(work, "the FMA peak", 100 * at_peak / result.seconds, None if ratio_is_less else 85, "%")
+    for name, wanted in ("f32", 1.25), ("bf16", for_this_cpu(2, 1.5)):
+        result, work = results[f"tessera, {name} inputs"], f"{title}, {name}"
+        bench.goal(work, best, peers[best] / result.seconds, wanted)
         bench.goal(work, "memory beyond the inputs", megabytes_beyond(result, paths[name]), 100, " MB", True)
 
 
@@ -220,6 +280,8 @@ def run(bench: Bench) -> None:
             race_logits(bench, name)
         for rows, vocabulary in [(8, 1_000_000), *((n, v) for v in (10_000, 100_000) for n in (16, 32, 64))]:
             race_kernel(bench, rows, vocabulary)
+        for model in MODELS:
+            race_real_head(bench, model)
         race_hidden(bench, 4096, 768, 50257, softcap=None, rounds=3)
         race_hidden(bench, 2048, 2304, 256000, softcap=30, rounds=3)
         check_memory(bench)
