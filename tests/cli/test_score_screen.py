@@ -49,7 +49,7 @@ def nearly_equal_rows(random, hidden, weights):
 
 @kind
 def equal_rows_just_below_the_best(random, hidden, weights):
-    """Huge terms cancel, so that these rows err far more than the bound, all alike, and none is ever the best."""
+    """Huge terms cancel, so these rows err far past the bound, all alike. None is ever the best."""
     hidden[:, :2] = random.normal(size=(TOKENS, 1)) * 300
     weights[:, 1] = -weights[:, 0]
     weights[1000:7000] = weights[0]
@@ -223,7 +223,7 @@ def test_auto_screens_with_avx2_and_falls_back_where_it_must(tmp_path):
         pytest.skip("needs AVX2")
     problem = Problem(tmp_path, "equal_rows", 0)
     _, _, again = problem.score(level="avx2")
-    assert problem.is_screened and 0 < again
+    assert problem.is_screened and again > 0
 
 
 @pytest.mark.parametrize("name", ["plain", "equal_rows_just_below_the_best", "bias_that_masks"])
