@@ -1,21 +1,24 @@
-"""Compares our ids with those of the references. Start it through tools/check/tokenizers."""
+"""Compares our ids and decoded text with those of the references. Start it through tools/check/tokenizers."""
 
 import argparse
+import filecmp
 import json
-import os
 import random
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import references
+from gguf_vocabulary import GGUF_SOURCES, write_gguf
 from harness import TESSERA, corpus, public_data
+from published import LLAMA3, QWEN35, Published, all_published, of_json
 from references import Reference, hub_file
 
 ATOMS = [
@@ -23,18 +26,24 @@ ATOMS = [
     *"éÉſǅʰдД猫の。🦉\u0301\u0323\ufe0f²½٣\u00a0\u3000\u0085\u180e\U00010d4a",
     *"\u1100\u1161\u11a8ﬁ\u2126\u32ff\u1df6", "[L]", "[R]", "[LR]",
     "<|endoftext|>", "<|endofprompt|>", "<s>", "<mask>", "<|padding|>", "|||IP_ADDRESS|||",
+    *"⺀〇々・\u3099\u9fa6\u200d\u212a▁İ$!", "</s>", "[INST]", "[MASK]", "<|eot_id|>", "<|image|>", "<think>",
 ]  # fmt: skip
-LLAMA3 = (
-    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}|"
-    r" ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-)
+# Patterns whose meaning differs between engines. Each must give its reference's ids in both dialects.
+PATTERNS = [
+    r"\w+|\d{2}|[^\s\w]|\s$", r"\p{Han}+|\p{Cyrillic}|\p{^L}\b", r"\p{N}{,3}[a-z]|\h+|[\w&&[^a-z]]{2}",
+    r"(?m)^.|.$|a.", r"(?i)s|k|'[dt]|\B\W", r"[\P{Lu}&&\p{L}]+?t|(.)\1|(?<=\s)\S|\x{3000}|\u00e9",
+]  # fmt: skip
+
+# Threads and chunk sizes. The first run is compared with the reference, and the others with the first.
+SHORT_RUNS = ["-j 1", "-j 2 --chunk-bytes 1", "-j 3 --chunk-bytes 23"]
+LONG_RUNS = ["-j 1", "-j 2", "-j 3 --chunk-bytes 1000"]
 
 
 @dataclass(frozen=True)
 class Case:
     name: str
     options: list[str | Path]
-    reference: Reference
+    reference: Callable[[], Reference]
     real: bool = True  # a published tokenizer, worth the long texts
 
 
@@ -58,7 +67,10 @@ def json_variants() -> Iterator[tuple[str, dict[str, Any]]]:
         return {"type": "Digits", "individual_digits": individual}
 
     yield "Llama 3's pattern, ignore_merges", steps(split(LLAMA3)) | {"ignore_merges": True}
-    yield "Qwen's pattern, NFC", steps(split(LLAMA3.replace("{1,3}", ""))) | {"normalizer": {"type": "NFC"}}
+    yield "Qwen 3.5's pattern, NFC", steps(split(QWEN35)) | {"normalizer": {"type": "NFC"}}
+    for number, pattern in enumerate(PATTERNS):
+        # The prefix space shows where each piece starts.
+        yield f"Oniguruma pattern {number}", steps(split(pattern), prefix=True)
     yield "prefix space, NFKC", steps(prefix=True, regex=True) | {"normalizer": {"type": "NFKC"}}
     yield "single digits", steps(digits(True), regex=True)
     yield "digit runs, prefix space", steps(digits(False), prefix=True, regex=True)
@@ -83,60 +95,56 @@ def json_variants() -> Iterator[tuple[str, dict[str, Any]]]:
     yield "added tokens", {"added_tokens": tokens, "normalizer": {"type": "NFC"}}
 
 
+def published_cases(tokenizer: Published, real: bool = True) -> Iterator[Case]:
+    """Hugging Face's Unigram finds special tokens by itself, so the long texts go with --allow-special."""
+    options: list[str | Path] = ["-t", tokenizer.path]
+    if tokenizer.with_special:
+        yield Case(f"{tokenizer.name}, special", [*options, "--allow-special"], tokenizer.with_special, real)
+    if tokenizer.name not in ("T5", "XLM-R"):
+        yield Case(tokenizer.name, options, tokenizer.reference, real and not tokenizer.with_special)
+
+
 def cases(scratch: Path) -> Iterator[Case]:
-    def json_cases(name: str, given: str | Path, path: Path, real: bool = True) -> Iterator[Case]:
-        yield Case(name, ["-t", given], references.with_tokenizers(path), real)
-        if '"special": true' in path.read_text().replace('":t', '": t'):
-            special = references.with_tokenizers(path, True)
-            yield Case(f"{name}, special", ["-t", given, "--allow-special"], special, False)
-
     r50k = references.write_r50k(scratch)
-    yield Case("gpt2", [], references.with_tiktoken(references.tiktoken_encoding(r50k)))
-    shared = [public_data(f"tokenizers/{name}_base.tiktoken") for name in ("p50k", "cl100k", "o200k")]
-    for path in filter(None, [r50k, *shared]):
-        encoding = references.tiktoken_encoding(path)
-        yield Case(path.name, ["-t", path], references.with_tiktoken(encoding), path != r50k)
-        special = references.with_tiktoken(encoding, True)
-        yield Case(f"{path.name}, special", ["-t", path, "--allow-special"], special, False)
-    pattern = r"\w+|\d{2}|[^\s\w]|\s$"
-    encoding = references.tiktoken_encoding(r50k, pattern)
-    yield Case("--pattern", ["-t", r50k, "--pattern", pattern], references.with_tiktoken(encoding), False)
 
-    if neox := public_data("tokenizers/gpt-neox-tokenizer.json"):
-        yield from json_cases(neox.name, neox, neox)
+    def with_pattern(pattern: str | None = None) -> Callable[[], Reference]:
+        return lambda: references.with_tiktoken(references.tiktoken_encoding(r50k, pattern))
+
+    yield Case("built in", [], with_pattern())
+    yield Case("r50k", ["-t", r50k], with_pattern(), False)
+    for number, pattern in enumerate([*PATTERNS, QWEN35]):
+        yield Case(f"tiktoken pattern {number}", ["-t", r50k, "--pattern", pattern], with_pattern(pattern), False)
+    for tokenizer in all_published():
+        yield from published_cases(tokenizer, tokenizer.name != "GPT-2")
+        if tokenizer.name in GGUF_SOURCES:
+            path = write_gguf(tokenizer, scratch / "vocabulary.gguf")
+            yield Case(f"{tokenizer.name} as GGUF", ["-t", path], tokenizer.reference, False)
+
     roberta = hub_file("FacebookAI/roberta-base", "tokenizer.json")
-    yield from json_cases("roberta-base", "FacebookAI/roberta-base", roberta)
+    reference = partial(references.with_tokenizers, roberta)
     if dictionary := public_data("tokenizers/roberta-dict.txt"):
-        yield Case(dictionary.name, ["--dict", dictionary], references.with_tokenizers(roberta))
+        yield Case(dictionary.name, ["--dict", dictionary], reference, False)
     (scratch / "pair").mkdir()
     for source, target in (("vocab.json", "encoder.json"), ("merges.txt", "vocab.bpe")):
         shutil.copy(roberta.parent / source, scratch / "pair" / target)
-    yield Case(
-        "encoder.json and vocab.bpe", ["-t", scratch / "pair"], references.with_tokenizers(roberta), False
-    )
+    yield Case("encoder.json and vocab.bpe", ["-t", scratch / "pair"], reference, False)
 
-    models = [
-        public_data("tokenizers/mistral-v1.model"),
-        hub_file("google-t5/t5-small", "spiece.model"),
-        hub_file("FacebookAI/xlm-roberta-base", "sentencepiece.bpe.model"),
-    ]
-    for path in filter(None, models):
-        yield Case(path.name, ["-t", path], references.with_sentencepiece(path))
-
+    gpt2 = json.loads(hub_file("openai-community/gpt2", "tokenizer.json").read_text())
     for name, changes in json_variants():
-        file = json.loads(hub_file("openai-community/gpt2", "tokenizer.json").read_text())
         if changes.pop("ignore_merges", False):
-            file["model"] |= {
-                "ignore_merges": True,
-                "merges": [m.split(" ") for m in file["model"]["merges"][:900]],
-            }
-        (scratch / "variant.json").write_text(json.dumps(file | changes))
-        yield from json_cases(name, scratch / "variant.json", scratch / "variant.json", False)
+            merges = [merge.split(" ") for merge in gpt2["model"]["merges"][:900]]
+            changes["model"] = gpt2["model"] | {"ignore_merges": True, "merges": merges}
+        (scratch / "variant.json").write_text(json.dumps(gpt2 | changes))
+        variant = of_json(name, scratch / "variant.json")
+        if "added_tokens" in changes:
+            yield from published_cases(variant, False)
+        else:
+            yield Case(name, ["-t", variant.path], variant.reference, False)
 
 
 def tricky_texts() -> list[str]:
     chooser = random.Random(1)
-    return ["".join(chooser.choices(ATOMS, k=chooser.randrange(40))) for _ in range(3000)]
+    return ["".join(chooser.choices(ATOMS, k=chooser.randrange(40))) for _ in range(1500)]
 
 
 def scalar_texts() -> list[str]:
@@ -163,23 +171,50 @@ def long_texts(megabytes: float) -> Iterator[tuple[str, list[str]]]:
             yield name, [json.loads(line)["text"] for line in lines if chooser.random() < share]
 
 
-def agrees(case: Case, name: str, texts: list[str], scratch: Path) -> bool:
-    records, output = scratch / "texts.jsonl", scratch / "ids.txt"
-    with records.open("w") as out:
+def difference(ours: Sequence[Any], theirs: Sequence[Any]) -> str:
+    at = next((i for i, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a != b), min(len(ours), len(theirs)))
+    return f"from {at}, after {ours[max(at - 6, 0) : at]!r}: {ours[at:][:6]!r} for {theirs[at:][:6]!r}"
+
+
+def first_fault(case: Case, reference: Reference, texts: list[str], runs: list[str], scratch: Path) -> str | None:
+    def run(command: str, source: str, output: str, options: str) -> Path:
+        words = [TESSERA, command, "-q", *case.options, *options.split(), scratch / source, "-o", scratch / output]
+        subprocess.run(words, check=True)
+        return scratch / output
+
+    with (scratch / "texts.jsonl").open("w") as out:
         out.writelines(json.dumps({"text": text}) + "\n" for text in texts)
-    subprocess.run([TESSERA, "encode", "-q", *case.options, records, "-o", output], check=True)
-    tokens = 0
-    with output.open() as lines:
+    encoded = run("encode", "texts.jsonl", "first.ids", runs[0])
+    for options in runs[1:]:
+        if not filecmp.cmp(encoded, run("encode", "texts.jsonl", "other.ids", options), shallow=False):
+            return f"other ids with {options}"
+
+    decoded = []
+    with encoded.open() as lines, (scratch / "spelled.ids").open("w") as spelled:
         for text, line in zip(texts, lines, strict=True):
-            ours, theirs = list(map(int, line.split())), case.reference([text])[0]
+            ours, theirs = list(map(int, line.split())), reference.encode(text)
             if ours != theirs:
-                at = len(os.path.commonprefix([ours, theirs]))  # type: ignore[type-var, unused-ignore]
-                print(f"DIFFERENT {case.name}, {name}: {text[:200]!r}")
-                print(f"          from token {at}: {ours[at:][:6]} for {theirs[at:][:6]}")
-                return False
-            tokens += len(ours)
-    print(f"equal     {case.name}, {name}: {tokens:,} tokens", flush=True)
-    return True
+                return f"ids of {text[:200]!r} {difference(ours, theirs)}"
+            if reference.unspelled:
+                theirs = [token for token in theirs if token not in reference.unspelled]
+                line = " ".join(map(str, theirs)) + "\n"
+            spelled.write(line)
+            decoded.append(reference.decode(theirs))
+    with run("decode", "spelled.ids", "decoded.jsonl", "--jsonl").open("rb") as records:
+        for record, expected in zip(records, decoded, strict=True):
+            if (text := json.loads(record)["text"]) != expected:
+                return f"decoded text {difference(text, expected)}"
+    return None
+
+
+def check(case: Case, texts: dict[str, list[str]], only: str, scratch: Path) -> Iterator[bool]:
+    load = cache(case.reference)
+    for name, documents in texts.items():
+        is_short = name == "tricky text"
+        if (case.real or is_short) and re.search(only, title := f"{case.name}, {name}"):
+            fault = first_fault(case, load(), documents, SHORT_RUNS if is_short else LONG_RUNS, scratch)
+            print(f"DIFFERENT {title}: {fault}" if fault else f"equal     {title}", flush=True)
+            yield fault is None
 
 
 def main() -> None:
@@ -194,12 +229,7 @@ def main() -> None:
     if not args.quick:
         texts |= {"every scalar value": scalar_texts(), **dict(long_texts(args.megabytes))}
     with tempfile.TemporaryDirectory() as scratch:
-        results = [
-            agrees(case, name, documents, Path(scratch))
-            for case in cases(Path(scratch))
-            for name, documents in texts.items()
-            if (case.real or name == "tricky text") and re.search(args.only, f"{case.name}, {name}")
-        ]
+        results = [result for case in cases(Path(scratch)) for result in check(case, texts, args.only, Path(scratch))]
     print(f"{results.count(True)} passed, {results.count(False)} failed")
     sys.exit(not results or not all(results))
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harness import CACHE, TESSERA, Bench, Goal
 
-SECTIONS = ("tokenizing", "streaming", "tables", "packing", "dumping", "scoring", "evaluating", "sharding")
+SECTIONS = ("tokenizing", "tokenizer_kinds", "streaming", "tables", "packing", "dumping", "scoring", "evaluating", "sharding")
 PEERS = ("gigatoken", "fastokens", "tiktoken", "tokenizers", "torch", "transformers", "openvino")
 
 

@@ -1,12 +1,33 @@
-"""The reference implementations, loaded from local files, each as a function from documents to their ids."""
+"""The reference implementations, loaded from local files."""
 
 import base64
+import subprocess
+import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
-Reference = Callable[[list[str]], list[list[int]]]
+from harness import CACHE
+
+
+@dataclass(frozen=True)
+class Reference:
+    encode: Callable[[str], list[int]]
+    decode: Callable[[list[int]], str]
+    unspelled: tuple[int, ...] = ()  # ids that it does not decode to their spelling, as we do
+
+
+def package_apart(requirement: str, *options: str) -> Path:
+    """The folder of a package that would clash with the others, installed on first use."""
+    folder = CACHE / "packages" / requirement
+    if not folder.exists():
+        partial = f"{folder}.partial"
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--root-user-action=ignore", "--upgrade"]
+        subprocess.run([*pip, *options, "--target", partial, requirement], check=True)
+        Path(partial).rename(folder)
+    return folder
 
 
 def hub_file(model: str, name: str) -> Path:
@@ -49,8 +70,8 @@ def tiktoken_encoding(ranks: Path, pattern: str | None = None) -> Any:
 
 def with_tiktoken(encoding: Any, allow_special: bool = False) -> Reference:
     if allow_special:
-        return lambda texts: [encoding.encode(text, allowed_special="all") for text in texts]
-    return lambda texts: [encoding.encode_ordinary(text) for text in texts]
+        return Reference(lambda text: encoding.encode(text, allowed_special="all"), encoding.decode)
+    return Reference(encoding.encode_ordinary, encoding.decode)
 
 
 def with_tokenizers(path: Path, allow_special: bool = False) -> Reference:
@@ -58,13 +79,18 @@ def with_tokenizers(path: Path, allow_special: bool = False) -> Reference:
 
     tokenizer = tokenizers.Tokenizer.from_file(str(path))
     tokenizer.encode_special_tokens = not allow_special
-    return lambda texts: [
-        tokenizer.encode_batch_fast([text], add_special_tokens=False)[0].ids for text in texts
-    ]
+    return Reference(
+        lambda text: tokenizer.encode_batch_fast([text], add_special_tokens=False)[0].ids,
+        lambda ids: tokenizer.decode(ids, skip_special_tokens=False),
+    )
 
 
 def with_sentencepiece(path: Path) -> Reference:
     import sentencepiece
 
     processor = sentencepiece.SentencePieceProcessor(model_file=str(path))
-    return lambda texts: [processor.encode(text) for text in texts]
+    return Reference(processor.encode, processor.decode, (processor.unk_id(),))
+
+
+def with_tekken(tekkenizer: Any) -> Reference:
+    return Reference(lambda text: tekkenizer.encode(text, bos=False, eos=False), tekkenizer.decode)

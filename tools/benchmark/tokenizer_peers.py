@@ -1,6 +1,6 @@
-"""A peer as a whole process: tokenizer_peers.py PEER hello|encode TOKENIZER INPUT OUTPUT THREADS
+"""A peer as a whole process: tokenizer_peers.py PEER hello|encode|count TOKENIZER INPUT OUTPUT THREADS
 
-Prints the seconds of the peer's own call. Each peer imports only what it needs.
+Prints the seconds of the peer's own call, and for `count` the tokens first. Each peer imports only what it needs.
 """
 
 import sys
@@ -15,6 +15,13 @@ def timed(function: Callable[..., Any], *args: Any, **options: Any) -> Any:
     result = function(*args, **options)
     print(time.perf_counter() - start)
     return result
+
+
+def count(function: Callable[[], Any], size: Callable[[Any], int]) -> None:
+    start = time.perf_counter()
+    result = function()
+    seconds = time.perf_counter() - start
+    print(size(result), seconds, sep="\n")
 
 
 def documents(path: Path) -> list[str]:
@@ -38,12 +45,14 @@ def save(rows: Any, tokenizer: Path, output: str) -> None:
 def run_gigatoken(job: str, tokenizer: Path, source: str, output: str, threads: int) -> None:
     import gigatoken
 
-    is_ranks = tokenizer.suffix == ".tiktoken"
-    encoder = gigatoken.Tokenizer.from_tiktoken(tokenizer) if is_ranks else gigatoken.Tokenizer(tokenizer)
+    loaders = {".tiktoken": gigatoken.Tokenizer.from_tiktoken, ".model": gigatoken.Tokenizer.from_sentencepiece}
+    encoder = loaders.get(tokenizer.suffix, gigatoken.Tokenizer)(tokenizer)
     if job == "hello":
         return print(*encoder.encode(source))
     kinds = {".jsonl": gigatoken.JsonlFileSource, ".parquet": gigatoken.ParquetFileSource}
     files = kinds.get(Path(source).suffix, gigatoken.TextFileSource)([source])
+    if job == "count":
+        return count(lambda: encoder.encode_files(files), lambda rows: len(rows.layout.content.data))
     save([timed(encoder.encode_files, files).layout.content.data], tokenizer, output)
 
 
@@ -67,6 +76,13 @@ def run_tokenizers(job: str, tokenizer: Path, source: str, output: str, threads:
     save((encoding.ids for encoding in batch), tokenizer, output)
 
 
+def run_tokenizers_1(job: str, tokenizer: Path, source: str, output: str, threads: int) -> None:
+    import tokenizers
+
+    encoder, texts = tokenizers.Tokenizer.from_file(str(tokenizer)).compile(), documents(Path(source))
+    count(lambda: encoder.encode_batch(texts, add_special_tokens=False), lambda rows: sum(map(len, rows)))
+
+
 def run_fastokens(job: str, tokenizer: Path, source: str, output: str, threads: int) -> None:
     import fastokens
     import numpy
@@ -82,6 +98,7 @@ if __name__ == "__main__":
         "gigatoken": run_gigatoken,
         "tiktoken": run_tiktoken,
         "tokenizers": run_tokenizers,
+        "tokenizers 1.0": run_tokenizers_1,
         "fastokens": run_fastokens,
     }
     peers[peer](job, Path(tokenizer), source, output, int(threads))

@@ -1,0 +1,74 @@
+"""The whole `count` process, with each kind of tokenizer, beside the faster peer's call alone."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import references
+from harness import CACHE, TESSERA, Bench, Command, Contestant, corpus, process, require, self_timed
+from published import Published, all_published
+from tokenizing import PEER_SCRIPT
+
+ROWS = (
+    "GPT-2", "o200k", "Llama 3", "Qwen", "SmolLM2", "GPT-NeoX", "DeepSeek", "Tekken",
+    "Llama 2 JSON", "Llama 2 .model", "T5", "XLM-R", "BERT",
+)  # fmt: skip
+
+
+def as_json(tokenizer: Published) -> Path:
+    """The tokenizer.json that the peers read. transformers converts one from ranks, once."""
+    if tokenizer.path.suffix == ".model" and not tokenizer.encoding:
+        return tokenizer.path.with_name(f"{tokenizer.path.stem}-tokenizer.json")
+    if not tokenizer.encoding:
+        return tokenizer.path
+    path = CACHE / "converted" / f"{tokenizer.name}.json"
+    if not path.exists():
+        from transformers.convert_slow_tokenizer import TikTokenConverter
+
+        path.parent.mkdir(exist_ok=True)
+        encoding = tokenizer.encoding()
+        ranks = references.write_ranks(path.with_suffix(".tiktoken"), encoding._mergeable_ranks)
+        TikTokenConverter(str(ranks), encoding._pat_str, extra_special_tokens=[]).converted().save(str(path))
+    return path
+
+
+def peers(bench: Bench, tokenizer: Published, source: Path) -> dict[str, Contestant]:
+    def command(name: str, job: str, path: Path, text: Path | str) -> Command:
+        return [sys.executable, "-B", PEER_SCRIPT, name, job, path, text, "", bench.threads]
+
+    threads = {"RAYON_NUM_THREADS": str(bench.threads)}
+    newer = {"PYTHONPATH": str(references.package_apart("tokenizers==1.0.1", "--no-deps"))}
+    found = {"tokenizers 1.0": process(command("tokenizers 1.0", "count", as_json(tokenizer), source), threads | newer)}
+    path = tokenizer.path if tokenizer.name in ("o200k", "Llama 2 .model") else as_json(tokenizer)
+    if subprocess.run(list(map(str, command("gigatoken", "hello", path, "a"))), capture_output=True).returncode == 0:
+        found["gigatoken"] = process(command("gigatoken", "count", path, source), threads)
+    else:
+        print(f"\nskipped: gigatoken does not load {tokenizer.name}")
+    return {f"{name}, its call": self_timed(peer) for name, peer in found.items()}
+
+
+def race(bench: Bench, tokenizer: Published, name: str) -> None:
+    title, source = f"count, {tokenizer.name}, {name}", corpus(f"{name}.jsonl")
+    if not bench.wants(title):
+        return
+    # The peers find the special tokens of a tokenizer.json, and those that we converted have none.
+    given = "gpt2" if tokenizer.name == "GPT-2" else tokenizer.path
+    special = ["--allow-special"] if tokenizer.path.suffix == ".json" and not tokenizer.encoding else []
+    contestants = {"tessera": process([TESSERA, "count", "-q", "-j", bench.threads, "-t", given, *special, source])}
+    results = bench.race(f"{title}, {source.stat().st_size / 1e6:.0f} MB", contestants | peers(bench, tokenizer, source))
+    ours = results.pop("tessera")
+    tokens = int(ours.output.split()[0])
+    for peer, result in results.items():
+        # tools/check/tokenizers holds us to the references. The peers stray from them a little.
+        if surplus := int(result.output) - tokens:
+            print(f"  {peer} gives {surplus:+,} tokens, of {tokens:,}")
+        require(abs(surplus) <= tokens / 100, f"{title}: the counts are within 1%")
+    fastest = min(results, key=lambda peer: results[peer].seconds)
+    bench.goal(title, fastest, results[fastest].seconds / ours.seconds, 2)
+
+
+def run(bench: Bench) -> None:
+    at_hand = {tokenizer.name: tokenizer for tokenizer in all_published()}
+    for row in filter(at_hand.__contains__, ROWS):
+        for name in "prose", "multilingual":
+            race(bench, at_hand[row], name)
