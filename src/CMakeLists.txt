@@ -5,7 +5,7 @@ tessera_module(hub USES base)
 
 tessera_module(tensor USES base LIBRARIES nlohmann_json::nlohmann_json PkgConfig::isal)
 
-tessera_module(tokenize USES base hub
+tessera_module(tokenize USES base hub tensor
   LIBRARIES nlohmann_json::nlohmann_json simdjson::simdjson PkgConfig::pcre2 PkgConfig::utf8proc ${SENTENCEPIECE_LIBRARY})
 
 add_executable(make_tables ../tools/cmake/make_tables.cpp

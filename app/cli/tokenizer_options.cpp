@@ -5,11 +5,12 @@ namespace tessera::app {
 void add_tokenizer_options(Command& command, TokenizerOptions& options) {
   command.group("Tokenizer");
   command.option("-t,--tokenizer", "X", options.name,
-                 "gpt2 (built in), a hub name, a folder, a tokenizer.json, a .tiktoken rank file or a "
-                 "SentencePiece .model");
+                 "gpt2 (built in), a hub name, a folder, a tokenizer.json, a rank file, a SentencePiece "
+                 ".model, a tekken.json or a GGUF file");
   command.option("--pattern", "REGEX", options.pattern,
                  "The split pattern of a rank file that is not recognised");
   command.option("--dict", "FILE", options.dict, "Map ids through a fairseq dict.txt");
+  command.option("--special", "TEXT=ID", options.special, "Declare a special token; may be repeated");
   command.flag("--allow-special", options.allow_special, "Turn special-token text into its id");
 
   command.group("Two stages");

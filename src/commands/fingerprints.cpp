@@ -24,6 +24,7 @@ void add_tokenizer(shards::Fingerprint& print, TokenizerOptions options) {
     if (!path->empty()) files.push_back(std::exchange(*path, "given"));
   }
   print.add_options(options);
+  if (!options.special.empty()) print.add_options(options.special);
   print.add_inputs(files);
 }
 

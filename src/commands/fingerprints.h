@@ -14,7 +14,9 @@ namespace tessera {
 template <>
 struct shards::Members<TokenizerOptions> {
   static void list(auto& each, auto& options) {
-    auto& [name, pattern, dict, allow_special, two_stage, labels, split, lowercase, skip_two_stage] = options;
+    // `special` came later, so whatever holds these options appends it.
+    auto& [name, pattern, dict, allow_special, two_stage, labels, split, lowercase, skip_two_stage, special] =
+        options;
     each(name, pattern, dict, allow_special, two_stage, labels, split, lowercase, skip_two_stage);
   }
 };

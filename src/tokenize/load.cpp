@@ -6,6 +6,8 @@
 #include "base/error.h"
 #include "base/input_file.h"
 #include "hub/hub_cache.h"
+#include "tokenize/folder/by_path.h"
+#include "tokenize/folder/declared_tokens.h"
 #include "tokenize/formats/formats.h"
 #include "tokenize/stages/stages.h"
 
@@ -52,6 +54,31 @@ StageOne stage_one_of(const TokenizerOptions& options) {
   return settings;
 }
 
+TokenizerSpec read_named(const std::string& name, const ReadOptions& options) {
+  if (!is_builtin_tokenizer(name)) return read_by_path(resolve_model_path(name), options);
+  if (!options.pattern.empty())
+    fail_usage("{} is for rank files; name one with {}", setting("pattern"), setting("tokenizer"));
+  return builtin_gpt2();
+}
+
+std::unique_ptr<Tokenizer> load_one_stage(const TokenizerOptions& options, Log& log) {
+  const std::vector<AddedToken> special =
+      from_option(setting("special"), [&] { return parse_special_tokens(options.special); });
+  TokenizerSpec spec = read_named(options.name, {options.pattern, special, log});
+  // With a dictionary the user's ids are in its numbering, so beneath it any id will do.
+  std::vector<Renumbering> renumbered;
+  for (const AddedToken& token : special) {
+    const AddedToken placed = options.dict.empty() ? token : with_any_id(token, spec);
+    from_option(setting("special"), [&] { add_special_token(placed, spec); });
+    renumbered.push_back({placed.id, token.id});
+  }
+  std::unique_ptr<Tokenizer> tokenizer = build_tokenizer(std::move(spec), options.allow_special, log);
+  if (options.dict.empty()) return tokenizer;
+  const MappedFile dict(options.dict, kMaxSettingsBytes);
+  return with_place(dict.name(),
+                    [&] { return with_fairseq_dict(std::move(tokenizer), dict.bytes(), renumbered); });
+}
+
 }  // namespace
 
 std::unique_ptr<Tokenizer> load_tokenizer(const TokenizerOptions& options, Log& log) {
@@ -62,17 +89,7 @@ std::unique_ptr<Tokenizer> load_tokenizer(const TokenizerOptions& options, Log& 
       options.name.ends_with("k_base") && !std::filesystem::exists(options.name, absent)) {
     fail("{0}: tiktoken's encodings are not built in; give the path of {0}.tiktoken", options.name);
   }
-  const bool is_builtin = is_builtin_tokenizer(options.name);
-  if (is_builtin && !options.pattern.empty())
-    fail_usage("{} is for rank files; name one with {}", setting("pattern"), setting("tokenizer"));
-  std::unique_ptr<Tokenizer> tokenizer = build_tokenizer(
-      is_builtin ? builtin_gpt2() : read_by_path(resolve_model_path(options.name), options.pattern),
-      options.allow_special, log);
-  if (!options.dict.empty()) {
-    const MappedFile dict(options.dict, kMaxSettingsBytes);
-    tokenizer =
-        with_place(dict.name(), [&] { return with_fairseq_dict(std::move(tokenizer), dict.bytes()); });
-  }
+  std::unique_ptr<Tokenizer> tokenizer = load_one_stage(options, log);
   const bool two_stage =
       options.two_stage || !options.labels.empty() || !options.split.empty() || options.lowercase;
   if (!two_stage || options.skip_two_stage) return tokenizer;

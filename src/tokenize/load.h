@@ -26,6 +26,8 @@ struct TokenizerOptions {
   bool lowercase = false;
   bool skip_two_stage = false;
 
+  std::vector<std::string> special;  // each is TEXT=ID
+
   // The files that the options name, which no output may overwrite.
   std::vector<std::string> files() const;
 };
@@ -35,7 +37,7 @@ inline bool is_builtin_tokenizer(const std::string& name) { return name.empty() 
 // Every file that the tokenizer of this name is read from.
 std::vector<std::string> files_of_tokenizer(const std::string& name);
 
-// The files in a folder that hold a vocabulary or merges, in order of name.
+// The files in a folder that hold a vocabulary or merges, in order of name. A GGUF file is its own list.
 std::vector<std::string> tokenizer_files_in(const std::string& folder);
 
 // `log` gets the warnings of encoding too, and must outlive the tokenizer.

@@ -20,7 +20,7 @@ template <>
 struct shards::Members<EvalHead> {
   static void list(auto& each, auto& head) {
     each(head.model, head.last_word, head.tokenizer, head.vocabulary, head.has_details);
-    each.appended(head.window);
+    each.appended(head.window, head.tokenizer.special);
   }
 };
 

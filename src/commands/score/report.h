@@ -27,6 +27,7 @@ struct shards::Members<ScoreHead> {
     auto& settings = head.settings;
     each(head.title, head.weights, settings.shift, settings.loss.z_loss, settings.loss.label_smoothing,
          head.tokenizer, head.layout, head.has_details);
+    each.appended(head.tokenizer.special);
   }
 };
 

@@ -3,7 +3,6 @@
 
 #include <string>
 #include <string_view>
-#include <variant>
 
 #include "tokenize/formats/byte_level.h"
 #include "tokenize/spec.h"
@@ -11,19 +10,13 @@
 
 namespace tessera {
 
-// What the files beside a tokenizer say about its BOS and EOS tokens.
-struct Declarations {
-  using Token = std::variant<std::monostate, std::string, TokenId>;
-  Token bos, eos;
-  bool add_prefix_space = false;
-
-  // Adds what one of kDeclarationFiles says.
-  void read(std::string_view json);
-  void apply_to(TokenizerSpec& spec) const;
-};
+class GgufFile;
 
 TokenizerSpec builtin_gpt2();
 TokenizerSpec read_rank_file(std::string_view content, const std::string& pattern);
+bool is_tekken(std::string_view json);
+TokenizerSpec read_tekken(PaddedText content);
+TokenizerSpec read_gguf_tokenizer(const GgufFile& file);
 TokenizerSpec read_sentencepiece(std::string_view content);
 TokenizerSpec read_vocab_and_merges(PaddedText vocab_json, std::string_view merges_txt);
 
@@ -34,8 +27,5 @@ TokenizerSpec read_vocab_txt(std::string_view content, step::BertNormalizer norm
 Vocabulary read_vocab_json(PaddedText content);
 
 std::vector<Merge> number_merges(const TokenIndex& index, std::span<const byte_level::SpelledMerge> spelled);
-
-// A file of any of these kinds, or a folder that holds one.
-TokenizerSpec read_by_path(const std::string& path, const std::string& pattern);
 
 }  // namespace tessera

@@ -11,26 +11,6 @@
 namespace tessera {
 namespace {
 
-// sentencepiece merges any two neighbours that spell a token.
-std::vector<Merge> every_merge(const Vocabulary& tokens) {
-  const TokenIndex index(tokens);
-  const auto find_text = [&](std::string_view spelling) {
-    const std::optional<TokenId> id = index.find(spelling);
-    return id && tokens.kind(*id) == TokenKind::text ? id : std::nullopt;
-  };
-  std::vector<Merge> merges;
-  for (TokenId id = 0; id < tokens.size(); ++id) {
-    const std::string_view text = tokens.kind(id) == TokenKind::text ? tokens.bytes(id) : "";
-    for (std::size_t at = 1; at < text.size(); ++at) {
-      const std::optional<TokenId> left =
-          utf8::is_continuation(text[at]) ? std::nullopt : find_text(text.substr(0, at));
-      if (const std::optional<TokenId> right = left ? find_text(text.substr(at)) : std::nullopt)
-        merges.push_back({*left, *right, id});
-    }
-  }
-  return merges;
-}
-
 class CharacterBpe final : public PieceModel {
  public:
   CharacterBpe(ModelSpec spec, Log& log)
@@ -170,6 +150,25 @@ class CharacterBpe final : public PieceModel {
 };
 
 }  // namespace
+
+std::vector<Merge> every_merge(const Vocabulary& tokens) {
+  const TokenIndex index(tokens);
+  const auto find_text = [&](std::string_view spelling) {
+    const std::optional<TokenId> id = index.find(spelling);
+    return id && tokens.kind(*id) == TokenKind::text ? id : std::nullopt;
+  };
+  std::vector<Merge> merges;
+  for (TokenId id = 0; id < tokens.size(); ++id) {
+    const std::string_view text = tokens.kind(id) == TokenKind::text ? tokens.bytes(id) : "";
+    for (std::size_t at = 1; at < text.size(); ++at) {
+      const std::optional<TokenId> left =
+          utf8::is_continuation(text[at]) ? std::nullopt : find_text(text.substr(0, at));
+      if (const std::optional<TokenId> right = left ? find_text(text.substr(at)) : std::nullopt)
+        merges.push_back({*left, *right, id});
+    }
+  }
+  return merges;
+}
 
 std::optional<char> fallback_byte(std::string_view spelling) {
   if (spelling.size() != 6 || !spelling.starts_with("<0x") || !spelling.ends_with('>')) return std::nullopt;

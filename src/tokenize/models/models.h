@@ -57,4 +57,8 @@ class OneByOne final : public PieceEncoder {
   PieceIds solved_;
 };
 
+// sentencepiece merges any two neighbours that spell a token. In order of the result, then of the left's
+// length.
+std::vector<Merge> every_merge(const Vocabulary& tokens);
+
 }  // namespace tessera

@@ -15,7 +15,7 @@ constexpr TokenId kBegin = 0, kEnd = 2, kUnknown = 3;
 
 class FairseqDict final : public Stage {
  public:
-  FairseqDict(std::unique_ptr<Tokenizer> inner, std::string_view dict)
+  FairseqDict(std::unique_ptr<Tokenizer> inner, std::string_view dict, std::span<const Renumbering> special)
       : Stage(std::move(inner)), new_ids_(Stage::vocabulary().size(), kUnknown) {
     const Vocabulary& old = Stage::vocabulary();
     for (const std::string_view token : kFirstTokens)
@@ -45,6 +45,12 @@ class FairseqDict final : public Stage {
     if (2 * mapped <= vocabulary_.size() - std::size(kFirstTokens)) {
       fail("most lines do not start with a token id; give a dict.txt that was made from ids");
     }
+    for (const auto [from, to] : special) {
+      if (vocabulary_.contains(to) && vocabulary_.kind(to) != TokenKind::special && new_ids_[from] != to)
+        fail_usage("id {} is in use; give {} a free one", to, setting("special"));
+      new_ids_[from] = to;
+      vocabulary_.set(to, old.bytes(from), TokenKind::special);
+    }
   }
 
   const Vocabulary& vocabulary() const override { return vocabulary_; }
@@ -62,8 +68,9 @@ class FairseqDict final : public Stage {
 
 }  // namespace
 
-std::unique_ptr<Tokenizer> with_fairseq_dict(std::unique_ptr<Tokenizer> inner, std::string_view dict) {
-  return std::make_unique<FairseqDict>(std::move(inner), dict);
+std::unique_ptr<Tokenizer> with_fairseq_dict(std::unique_ptr<Tokenizer> inner, std::string_view dict,
+                                             std::span<const Renumbering> special) {
+  return std::make_unique<FairseqDict>(std::move(inner), dict, special);
 }
 
 }  // namespace tessera

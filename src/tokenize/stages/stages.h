@@ -30,8 +30,13 @@ std::unique_ptr<Tokenizer> with_normalizer(std::unique_ptr<Tokenizer> inner,
 
 std::string normalized(std::string_view text, const Normalizer& normalizer);
 
-// Maps ids through the content of a fairseq dict.txt.
-std::unique_ptr<Tokenizer> with_fairseq_dict(std::unique_ptr<Tokenizer> inner, std::string_view dict);
+struct Renumbering {
+  TokenId from, to;
+};
+
+// Maps ids through the content of a fairseq dict.txt, and then those of the user's special tokens.
+std::unique_ptr<Tokenizer> with_fairseq_dict(std::unique_ptr<Tokenizer> inner, std::string_view dict,
+                                             std::span<const Renumbering> special = {});
 
 struct StageOne {
   std::unique_ptr<Splitter> words;

@@ -3,6 +3,7 @@
 
 #include <cerrno>
 #include <filesystem>
+#include <optional>
 #include <string_view>
 
 #include "base/error.h"
@@ -11,6 +12,8 @@
 namespace tessera {
 
 constexpr std::string_view kTokenizerJson = "tokenizer.json";
+constexpr std::string_view kTekkenJson = "tekken.json";
+constexpr std::string_view kVocabTxt = "vocab.txt";
 constexpr std::string_view kSentencePieceEnding = ".model";
 constexpr std::string_view kRankFileEnding = ".tiktoken";
 
@@ -19,9 +22,11 @@ struct VocabAndMerges {
 };
 constexpr VocabAndMerges kVocabAndMerges[] = {{"vocab.json", "merges.txt"}, {"encoder.json", "vocab.bpe"}};
 
-// These name the BOS and EOS tokens, and the first word counts.
-constexpr std::string_view kDeclarationFiles[] = {"tokenizer_config.json", "special_tokens_map.json",
-                                                  "config.json"};
+// The folder whose side files apply. They speak of a single file only if it is the folder's tokenizer.json.
+std::optional<std::filesystem::path> folder_of_tokenizer(const std::filesystem::path& path);
+
+// By its first bytes. A pipe never is, since reading them would use them up.
+bool is_gguf_file(const std::filesystem::path& path);
 
 // Returns read(content), with the file's name before any error.
 template <class Read>
