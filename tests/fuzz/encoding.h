@@ -11,15 +11,6 @@ namespace tessera::fuzz {
 
 using Ids = std::vector<TokenId>;
 
-// A pattern's \s or \p{L} is written out by a pass over all of Unicode, which takes a second in a fuzzer's
-// build.
-inline bool may_name_unicode_class(std::string_view regex) {
-  const auto is_class = [](char before, char letter) {
-    return before == '\\' && std::string_view("dDpPsSwW").find(letter) != std::string_view::npos;
-  };
-  return std::ranges::adjacent_find(regex, is_class) != regex.end();
-}
-
 // At the cuts that windows of several sizes give, from `start` on.
 inline void check_cuts(const Tokenizer& tokenizer, Encoder& encoder, std::string_view text, std::size_t start,
                        const Ids& whole) {

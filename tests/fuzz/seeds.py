@@ -156,6 +156,35 @@ def sentencepiece_models():
         yield random.Random(seed).randbytes(300)
 
 
+def patterns():
+    for dialect in 0, 1:
+        yield fields([dialect], TEXT, r"(?i:'s|'ll)|[^\r\n\p{L}\p{N}]?[\p{Lu}&&[^\p{Han}]]*\w+?|\s+(?!\S)")
+        yield fields([dialect], TEXT, r"(?m)^(?<a>.)\1$|\b\d{,3}|(?<=[a-c])\x{732b}\u00e9*+|(?>\P{Greek}\h)\z")
+
+
+def tokenizer_folders():
+    listed = {"9": {"content": "<x>", "special": True, "lstrip": True}, "10": {"content": "hats"}}
+    config = {"added_tokens_decoder": listed, "eos_token": "<x>", "extra_ids": 2, "add_prefix_space": False}
+    pieces = ["<unk>", "<s>", "</s>", "▁", "a", "b", "ab", "▁a", "t"]
+    for name in "Llama", "Gemma", "T5", "XLMRoberta":
+        named = config | {"tokenizer_class": f"{name}Tokenizer", "legacy": True}
+        yield fields([1], TEXT, "<mask>=20", "", named, "", "", "", sentencepiece_model(pieces))
+    old = [{"pad_token": {"content": "<p>"}, "additional_special_tokens": ["<s>"]}, {"<p>": 4}]
+    bert = ['{"model_type": "bert", "eos_token_id": [1], "a": NaN}', "", "[UNK]\nab\n##ab\nthe\n"]
+    yield fields([1], TEXT, "", "", {"do_lower_case": False}, *old, *bert)
+    pair = [{"a": 0, "b": 1, "Ġ": 2, "ab": 3}, "a b\n"]
+    yield fields([0], TEXT, "", "", "", *old, {"model_type": "qwen2"}, "", "", *pair)
+
+    ranks = [{"rank": i, "token_bytes": base64.b64encode(bytes([i])).decode()} for i in range(256)]
+    sizes = {"pattern": r"\w+", "default_vocab_size": 259, "default_num_special_tokens": 3}
+    tekken = {"config": sizes, "special_tokens": [{"rank": 0, "token_str": "<s>"}], "vocab": ranks}
+    yield fields([1], TEXT, "<y>=1", json.dumps(tekken, separators=(",", ":")))
+    byte_level = {"model": "gpt2", "pre": "smollm", "tokens": [*pair[0]], "merges": ["a b"], "eos_token_id": 1}
+    scored = {"model": "llama", "tokens": pieces, "scores": [0.5] * 9, "token_type": [2, 3, 3, 1, 1, 1, 1, 1, 4]}
+    for keys in byte_level, scored:
+        yield fields([1], TEXT, "", gguf_bytes({f"tokenizer.ggml.{key}": keys[key] for key in keys}, {}))
+
+
 def fast_and_plain():
     cases = (Path(__file__).parents[1] / "tokenize" / "gpt2_cases.jsonl").read_text().split("\n")
     texts = [

@@ -23,7 +23,6 @@ void rank_files(Input input) {
   file += input.field();
   const std::string_view text = input.field();
   const std::string_view regex = input.rest();
-  if (may_name_unicode_class(regex)) return;
   const auto tokenizer = build_tokenizer(
       read_rank_file(file, std::string(regex.empty() ? regex_of(Pattern::gpt2) : regex)), false);
   const std::string decoded = check_encoding(*tokenizer, text);

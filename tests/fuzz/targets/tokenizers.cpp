@@ -6,7 +6,6 @@
 namespace tessera::fuzz {
 
 void tokenizers(Input input) {
-  if (may_name_unicode_class(input.rest())) return;
   const test::Scratch scratch;
   const auto next_file = [&](std::string_view name) {
     const std::string_view content = input.field();
