@@ -6,7 +6,7 @@ tools/check/tokenizer-folders compares many more with transformers itself.
 import json
 
 import pytest
-from support import hub_file, public_data, refused, run
+from support import hub_file, public_data, refused, warnings
 from tokenizer_files import GPT2_MERGES, decoded, gpt2_json, gpt2_vocab, ids, save
 
 CONFIG, MAP = "tokenizer_config.json", "special_tokens_map.json"
@@ -28,10 +28,8 @@ def listing(tokens):
     return {"added_tokens_decoder": entries}
 
 
-def warnings(folder, text="a"):
-    result = run("encode", "-t", folder, "--text", text)
-    assert result.returncode == 0
-    return result.stderr.decode().splitlines()
+def warned(folder):
+    return warnings("encode", "-t", folder, "--text", "a").splitlines()
 
 
 def test_added_tokens_json_and_the_map(pair):
@@ -45,13 +43,13 @@ def test_added_tokens_json_and_the_map(pair):
 def test_added_tokens_decoder(whole, file):
     save(whole, {CONFIG: listing({50257: "<stop>", 50258: "zorbix"})})
     assert ids("a zorbix<stop>", "-t", whole / file, "--allow-special") == [64, 220, 50258, 50257]
-    assert warnings(whole) == []
+    assert warned(whole) == []
 
 
 def test_a_listed_id_that_transformers_ignores_gets_a_warning(whole):
     save(whole, {CONFIG: listing({50300: "zorbix"})})
     assert ids("zorbix", "-t", whole) == [50257]
-    (warning,) = warnings(whole)
+    (warning,) = warned(whole)
     assert "zorbix is listed as id 50300" in warning
 
 
@@ -78,9 +76,9 @@ def test_the_class_supplies_the_steps(pair, files):
 
 
 def test_classes_that_we_do_not_know(pair):
-    assert warnings(pair) == []
+    assert warned(pair) == []
     save(pair, {CONFIG: {"tokenizer_class": "HomeMadeTokenizer"}})
-    (warning,) = warnings(pair)
+    (warning,) = warned(pair)
     assert "HomeMadeTokenizer" in warning
     assert ids("In 2024", "-t", pair, "--eos") == [818, 48609, 50256]
     save(pair, {CONFIG: {"tokenizer_class": "CLIPTokenizer"}})
@@ -90,7 +88,7 @@ def test_classes_that_we_do_not_know(pair):
 def test_tokenizer_json_wins_over_the_config_with_a_warning(whole):
     save(whole, {CONFIG: {"tokenizer_class": "GPT2Tokenizer", "add_prefix_space": True}})
     assert ids("Hello", "-t", whole) == [15496]
-    (warning,) = warnings(whole)
+    (warning,) = warned(whole)
     assert "add_prefix_space" in warning
 
 

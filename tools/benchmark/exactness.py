@@ -26,11 +26,11 @@ ATOMS = [
     *"éÉſǅʰдД猫の。🦉\u0301\u0323\ufe0f²½٣\u00a0\u3000\u0085\u180e\U00010d4a",
     *"\u1100\u1161\u11a8ﬁ\u2126\u32ff\u1df6", "[L]", "[R]", "[LR]",
     "<|endoftext|>", "<|endofprompt|>", "<s>", "<mask>", "<|padding|>", "|||IP_ADDRESS|||",
-    *"⺀〇々・\u3099\u9fa6\u200d\u212a▁İ$!", "</s>", "[INST]", "[MASK]", "<|eot_id|>", "<|image|>", "<think>",
+    *"⺀〇々・\u3099\u9fa6\u200d\u212a▁İ$!", "</s>", "e\u0323", "[INST]", "[MASK]", "<|eot_id|>", "<|image|>", "<think>",
 ]  # fmt: skip
 # Patterns whose meaning differs between engines. Each must give its reference's ids in both dialects.
 PATTERNS = [
-    r"\w+|\d{2}|[^\s\w]|\s$", r"\p{Han}+|\p{Cyrillic}|\p{^L}\b", r"\p{N}{,3}[a-z]|\h+|[\w&&[^a-z]]{2}",
+    r"\w+|\d{2}|[^\s\w]|\s$", r"\p{Han}+|\p{Cyrillic}|\P{L}\b", r"\p{N}{,3}[a-z]|\h+|[\w&&[^a-z]]{2}",
     r"(?m)^.|.$|a.", r"(?i)s|k|'[dt]|\B\W", r"[\P{Lu}&&\p{L}]+?t|(.)\1|(?<=\s)\S|\x{3000}|\u00e9",
 ]  # fmt: skip
 
@@ -89,7 +89,7 @@ def json_variants() -> Iterator[tuple[str, dict[str, Any]]]:
     tokens = [
         added("[L]", "lstrip"), added("[R]", "rstrip", "normalized"),
         added("[LR]", "lstrip", "rstrip", "special"),
-        added("<s>", "special"), added("s>a"), added("e\u0301", "normalized"),
+        added("<s>", "special"), added("s>a"), added("\u1eb9", "normalized"),
         added("the"), added("the The"),
     ]  # fmt: skip
     yield "added tokens", {"added_tokens": tokens, "normalizer": {"type": "NFC"}}
@@ -190,17 +190,13 @@ def first_fault(case: Case, reference: Reference, texts: list[str], runs: list[s
             return f"other ids with {options}"
 
     decoded = []
-    with encoded.open() as lines, (scratch / "spelled.ids").open("w") as spelled:
+    with encoded.open() as lines:
         for text, line in zip(texts, lines, strict=True):
             ours, theirs = list(map(int, line.split())), reference.encode(text)
             if ours != theirs:
                 return f"ids of {text[:200]!r} {difference(ours, theirs)}"
-            if reference.unspelled:
-                theirs = [token for token in theirs if token not in reference.unspelled]
-                line = " ".join(map(str, theirs)) + "\n"
-            spelled.write(line)
             decoded.append(reference.decode(theirs))
-    with run("decode", "spelled.ids", "decoded.jsonl", "--jsonl").open("rb") as records:
+    with run("decode", "first.ids", "decoded.jsonl", "--jsonl").open("rb") as records:
         for record, expected in zip(records, decoded, strict=True):
             if (text := json.loads(record)["text"]) != expected:
                 return f"decoded text {difference(text, expected)}"

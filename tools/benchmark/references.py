@@ -16,7 +16,6 @@ from harness import CACHE
 class Reference:
     encode: Callable[[str], list[int]]
     decode: Callable[[list[int]], str]
-    unspelled: tuple[int, ...] = ()  # ids that it does not decode to their spelling, as we do
 
 
 def package_apart(requirement: str, *options: str) -> Path:
@@ -89,7 +88,13 @@ def with_sentencepiece(path: Path) -> Reference:
     import sentencepiece
 
     processor = sentencepiece.SentencePieceProcessor(model_file=str(path))
-    return Reference(processor.encode, processor.decode, (processor.unk_id(),))
+
+    def decode(ids: list[int]) -> str:
+        """Tessera spells the unknown token out."""
+        text: str = processor.decode(ids)
+        return text.replace(" ⁇ ", "<unk>") if processor.unk_id() in ids else text
+
+    return Reference(processor.encode, decode)
 
 
 def with_tekken(tekkenizer: Any) -> Reference:

@@ -134,6 +134,13 @@ void warn_of_contradiction(const SideFiles& side, const TokenizerSpec& spec, Log
     if (side.strip_accents == !bert->strip_accents) contradicted = "strip_accents";
     if (side.do_lower_case == !bert->lowercase) contradicted = "do_lower_case";
   }
+  for (const step::PreTokenizer& each : spec.pre_tokenizers) {
+    using enum step::Metaspace::Prefix;
+    const auto* metaspace = std::get_if<step::Metaspace>(&each);
+    if (metaspace == nullptr || side.tokenizer_class != "LlamaTokenizer") continue;
+    if (metaspace->prefix == (side.legacy == true ? first : always))
+      contradicted = "legacy (false unless given)";
+  }
   if (contradicted.empty()) return;
   log.warn("{}: {} in {} contradicts {}, which is followed; correct the one that is wrong", side.folder,
            contradicted, kTokenizerConfig, kTokenizerJson);
@@ -143,8 +150,8 @@ TokenizerSpec read_folder(const fs::path& folder, const ReadOptions& options) {
   const SideFiles side = read_side_files(folder);
   auto [format, spec] = read_vocabulary_in(folder, side, options);
   if (format == VocabularyFormat::tokenizer_json) warn_of_contradiction(side, spec, options.log);
-  const DefaultTokens defaults = apply_class(side, format, spec, options.log);
-  add_folder_tokens(side, defaults, options.special, spec, options.log);
+  const ClassTokens of_class = apply_class(side, format, spec, options.log);
+  add_folder_tokens(side, of_class, options.special, spec, options.log);
   return std::move(spec);
 }
 

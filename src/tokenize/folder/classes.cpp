@@ -12,6 +12,12 @@ namespace {
 
 constexpr TokenId kMaxExtraIds = 1 << 16;
 
+constexpr std::string_view kEndOfTextToken = "<|endoftext|>";
+constexpr ClassTokens kGpt2Tokens = {{kEndOfTextToken, kEndOfTextToken, kEndOfTextToken}};
+constexpr ClassTokens kNeoxTokens = {{kEndOfTextToken, kEndOfTextToken, kEndOfTextToken, "", "<|padding|>"}};
+constexpr ClassTokens kQwenTokens = {{"", kEndOfTextToken, kEndOfTextToken, "", kEndOfTextToken}, true};
+constexpr ClassTokens kRobertaTokens = {{"<s>", "</s>", "<unk>", "</s>", "<pad>", "<s>", "<mask>"}};
+
 template <Pattern pattern, bool normalizes>
 void byte_level_steps(const SideFiles& side, TokenizerSpec& spec) {
   if (normalizes) spec.normalizers = {step::NormalForm::nfc};
@@ -83,13 +89,17 @@ void xlm_roberta_steps(const SideFiles& side, TokenizerSpec& spec) {
   const std::vector<double> scores = std::exchange(spec.model.scores, {});
   std::erase_if(spec.added, [](const AddedToken& token) { return token.id < kReplaced; });
   for (AddedToken& token : spec.added) ++token.id;
-  for (const char* text : {"<s>", "<pad>", "</s>", "<unk>"}) append_special_piece(text, spec);
+  const auto append = [&](std::size_t role) {
+    const std::optional<AddedToken>& named = side.roles[role];
+    append_special_piece(named ? named->text : std::string(kRobertaTokens.defaults[role]), spec);
+  };
+  for (const std::size_t role : {kBosRole, kPadRole, kEosRole, kUnknownRole}) append(role);
+  spec.model.unknown = spec.added.back().id;
   for (TokenId id = kReplaced; id < pieces.size(); ++id) {
     spec.model.tokens.set(id + 1, pieces.bytes(id), pieces.kind(id));
     spec.model.scores.push_back(scores.at(id));
   }
-  append_special_piece("<mask>", spec);
-  spec.model.unknown = spec.find("<unk>");
+  append(kMaskRole);
   spec.adds_bos = true;
 }
 
@@ -115,14 +125,8 @@ struct TokenizerClass {
   std::string_view model_types;  // those that imply it
   VocabularyFormat format;
   void (*set_steps)(const SideFiles&, TokenizerSpec&);
-  DefaultTokens tokens;
+  ClassTokens tokens;
 };
-
-constexpr std::string_view kEndOfTextToken = "<|endoftext|>";
-constexpr DefaultTokens kGpt2Tokens = {kEndOfTextToken, kEndOfTextToken, kEndOfTextToken};
-constexpr DefaultTokens kNeoxTokens = {kEndOfTextToken, kEndOfTextToken, kEndOfTextToken, "", "<|padding|>"};
-constexpr DefaultTokens kQwenTokens = {"", kEndOfTextToken, kEndOfTextToken, "", kEndOfTextToken};
-constexpr DefaultTokens kRobertaTokens = {"<s>", "</s>", "<unk>", "</s>", "<pad>", "<s>", "<mask>"};
 
 constexpr TokenizerClass kTokenizerClasses[] = {
     {"GPT2 CodeGen", "gpt2 codegen gpt_neo gptj opt phi starcoder2", VocabularyFormat::vocab_and_merges,
@@ -135,19 +139,19 @@ constexpr TokenizerClass kTokenizerClasses[] = {
      VocabularyFormat::vocab_and_merges, byte_level_steps<Pattern::qwen2, true>, kQwenTokens},
     {"Qwen3_5", "qwen3_5 qwen3_5_moe qwen3_5_text", VocabularyFormat::vocab_and_merges,
      byte_level_steps<Pattern::qwen35, true>, kQwenTokens},
-    {"Llama", "", VocabularyFormat::sentencepiece, llama_steps, {"<s>", "</s>", "<unk>"}},
+    {"Llama", "", VocabularyFormat::sentencepiece, llama_steps, {{"<s>", "</s>", "<unk>"}}},
     {"Gemma",
      "gemma gemma2 gemma3 gemma3_text",
      VocabularyFormat::sentencepiece,
      gemma_steps,
-     {"<bos>", "<eos>", "<unk>", "", "<pad>", "", "<mask>"}},
-    {"T5", "t5 mt5", VocabularyFormat::sentencepiece, t5_steps, {"", "</s>", "<unk>", "", "<pad>"}},
+     {{"<bos>", "<eos>", "<unk>", "", "<pad>", "", "<mask>"}}},
+    {"T5", "t5 mt5", VocabularyFormat::sentencepiece, t5_steps, {{"", "</s>", "<unk>", "", "<pad>"}}},
     {"XLMRoberta", "xlm-roberta", VocabularyFormat::sentencepiece, xlm_roberta_steps, kRobertaTokens},
     {"Bert ConvBert DistilBert Electra MobileBert SqueezeBert",
      "bert convbert distilbert electra mobilebert squeezebert",
      VocabularyFormat::vocab_txt,
      bert_steps,
-     {"", "", "[UNK]", "[SEP]", "[PAD]", "[CLS]", "[MASK]"}},
+     {{"", "", "[UNK]", "[SEP]", "[PAD]", "[CLS]", "[MASK]"}}},
     {"QWen", "qwen", VocabularyFormat::ranks, qwen_rank_steps},
     {"TikToken", "kimi_k2", VocabularyFormat::ranks, no_more_steps},
 };
@@ -199,11 +203,11 @@ void refuse_unsupported_class(const SideFiles& side) {
        class_in_words(side));
 }
 
-DefaultTokens apply_class(const SideFiles& side, VocabularyFormat format, TokenizerSpec& spec, Log& log) {
+ClassTokens apply_class(const SideFiles& side, VocabularyFormat format, TokenizerSpec& spec, Log& log) {
   const auto* known =
       std::ranges::find_if(kTokenizerClasses, [&](const auto& each) { return names_class(side, each); });
   const bool is_known = known != std::end(kTokenizerClasses);
-  if (format == VocabularyFormat::tokenizer_json) return is_known ? known->tokens : DefaultTokens();
+  if (format == VocabularyFormat::tokenizer_json) return is_known ? known->tokens : ClassTokens();
   if (format == VocabularyFormat::tekken) return {};
 
   spec.adds_bos = side.add_bos_token.value_or(spec.adds_bos);

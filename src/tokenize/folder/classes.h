@@ -19,13 +19,15 @@ enum class VocabularyFormat : std::uint8_t {
   tekken
 };
 
-// A token's text for each of kTokenRoles, or none.
-using DefaultTokens = std::array<std::string_view, kTokenRoles.size()>;
+struct ClassTokens {
+  std::array<std::string_view, kTokenRoles.size()> defaults;  // for the roles that the folder leaves open
+  bool resets_settings = false;                               // its special tokens lose lstrip and the like
+};
 
 // Fails for a class that needs steps that we lack. Call it before a file of such a class is misread.
 void refuse_unsupported_class(const SideFiles& side);
 
 // Gives `spec` the steps of the folder's class, unless its format has its own. Returns the class's tokens.
-DefaultTokens apply_class(const SideFiles& side, VocabularyFormat format, TokenizerSpec& spec, Log& log);
+ClassTokens apply_class(const SideFiles& side, VocabularyFormat format, TokenizerSpec& spec, Log& log);
 
 }  // namespace tessera

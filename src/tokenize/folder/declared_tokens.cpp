@@ -85,8 +85,8 @@ void add_listed_tokens(const SideFiles& side, TokenAdder& adder, Log& log) {
 
 }  // namespace
 
-void add_folder_tokens(const SideFiles& side, const DefaultTokens& defaults,
-                       std::span<const AddedToken> given, TokenizerSpec& spec, Log& log) {
+void add_folder_tokens(const SideFiles& side, const ClassTokens& of_class, std::span<const AddedToken> given,
+                       TokenizerSpec& spec, Log& log) {
   if (spec.model.kind == ModelSpec::Kind::ranked_bpe) place_listed_tokens(side, spec);
   TokenAdder adder(spec);
   add_listed_tokens(side, adder, log);
@@ -103,7 +103,7 @@ void add_folder_tokens(const SideFiles& side, const DefaultTokens& defaults,
            token.text, side.lists_settings ? kTokenizerConfig : "the files that name it",
            setting("special", "TEXT=ID"));
     }
-    const TokenId id = adder.add(token);
+    const TokenId id = of_class.resets_settings ? adder.add({token.text}, true) : adder.add(token);
     if (!exists && !std::exchange(warned, true)) {
       log.warn("{}: special token {} is not in the vocabulary, and gets the new id {} as in transformers",
                side.folder, token.text, id);
@@ -111,7 +111,7 @@ void add_folder_tokens(const SideFiles& side, const DefaultTokens& defaults,
     return id;
   };
   for (std::size_t role = 0; role < kTokenRoles.size(); ++role) {
-    const AddedToken token = side.roles[role].value_or(AddedToken{std::string(defaults[role])});
+    const AddedToken token = side.roles[role].value_or(AddedToken{std::string(of_class.defaults[role])});
     if (token.text.empty() || (!side.roles[role] && !adder.find(token.text))) continue;
     const TokenId id = add_special(token, role == kBosRole || role == kEosRole);
     if (role == kBosRole) spec.bos = id;
@@ -156,8 +156,9 @@ void add_special_token(const AddedToken& token, TokenizerSpec& spec) {
   }
   const auto renamed = [&](const AddedToken& old) { return old.id == token.id && old.special; };
   if (std::erase_if(spec.added, renamed) != 0) {
-    if (spec.model.tokens.contains(token.id))
-      spec.model.tokens.set(token.id, token.text, spec.model.tokens.kind(token.id));
+    // The built-in tokens are read-only.
+    Vocabulary& tokens = spec.model.tokens = spec.model.tokens.copy();
+    if (tokens.contains(token.id)) tokens.set(token.id, token.text, tokens.kind(token.id));
   } else if (has_id(spec, token.id) && spec.find(token.text) != token.id) {
     fail("id {} is an ordinary token with other text than {}; give a free id", token.id, token.text);
   }

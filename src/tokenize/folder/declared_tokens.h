@@ -12,8 +12,8 @@
 namespace tessera {
 
 // Also chooses BOS and EOS. They may be among `given`, the user's tokens, which are added later.
-void add_folder_tokens(const SideFiles& side, const DefaultTokens& defaults,
-                       std::span<const AddedToken> given, TokenizerSpec& spec, Log& log);
+void add_folder_tokens(const SideFiles& side, const ClassTokens& of_class, std::span<const AddedToken> given,
+                       TokenizerSpec& spec, Log& log);
 
 // Each is TEXT=ID.
 std::vector<AddedToken> parse_special_tokens(std::span<const std::string> declarations);

@@ -104,6 +104,7 @@ CodeSet CodeSet::operator|(const CodeSet& other) const {
 std::optional<CodeSet> unicode_class(std::string_view name) {
   const std::string loose = loose_name(name);
   if (loose.empty()) return std::nullopt;
+  if (loose == "any" || loose == "ascii") return CodeSet(0, loose == "any" ? CodeSet::kLast : 0x7F);
   const CodeSet category = codes_where(
       [&](unicode::Properties properties) { return loose_name(properties.category()).starts_with(loose); });
   return category.empty() ? script_class(loose) : category;

@@ -33,7 +33,7 @@ class CodeSet {
   std::vector<Range> ranges_;
 };
 
-// A general category by its short name ("L", "Lu"), or a script ("Han", "Hani"), in any case.
+// A general category by its short name ("L", "Lu"), a script ("Han", "Hani"), "Any" or "ASCII", in any case.
 std::optional<CodeSet> unicode_class(std::string_view name);
 
 CodeSet whitespace_class();
