@@ -9,7 +9,6 @@
 namespace tessera {
 namespace {
 
-constexpr std::uint64_t kEmptySlot = ~std::uint64_t{0};
 constexpr std::size_t kMaxSlots = std::size_t{1} << 23;
 
 }  // namespace

@@ -80,12 +80,23 @@ class MergeTable {
   // The bytes that meet in some merge. Between any others, the text on each side merges on its own.
   const BytePairs& seams() const { return bytes_.seams; }
 
+  // Calls visit(left, right, priority), in no order.
+  template <class Visit>
+  void for_each_merge(Visit visit) const {
+    for (const std::uint64_t slot : slots_) {
+      if (slot == kEmptySlot) continue;
+      visit(slot >> (kTokenBits + kPriorityBits), slot >> kPriorityBits & kNoToken, slot & kNever);
+    }
+  }
+
   template <class Archive>
   void archive(Archive& each) {
     each(slots_, byte_pairs_, results_, bytes_, multiplier_, mask_);
   }
 
  private:
+  static constexpr std::uint64_t kEmptySlot = ~std::uint64_t{0};
+
   static std::uint64_t key_of(TokenId left, TokenId right) {
     return (std::uint64_t{left} << kTokenBits | right) << kPriorityBits;
   }

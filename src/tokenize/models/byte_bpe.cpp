@@ -1,9 +1,12 @@
 // BPE over bytes, as in GPT-2 and tiktoken.
 #include <atomic>
+#include <mutex>
+#include <optional>
 #include <unordered_map>
 
 #include "base/error.h"
 #include "tokenize/bpe/merger.h"
+#include "tokenize/bpe/whole_characters.h"
 #include "tokenize/models/models.h"
 
 namespace tessera {
@@ -27,15 +30,20 @@ class ByteBpe final : public PieceModel {
       if (lacks(static_cast<char>(byte)) && byte != 0xC0 && byte != 0xC1)
         fail("the BPE setting unk_token is not supported; give a vocabulary that has every byte");
     }
+    // A byte that is dropped lets its neighbours meet.
+    seams_ = table_.seams();
+    for (int byte = 0; byte < 256; ++byte) {
+      if (!lacks(static_cast<char>(byte))) continue;
+      seams_.add_with_any_first(static_cast<char>(byte));
+      seams_.add_with_any_second(static_cast<char>(byte));
+    }
   }
 
   std::unique_ptr<PieceEncoder> make_encoder(CpuLevel level) const override {
     return std::make_unique<Worker>(*this, level);
   }
 
-  const BytePairs* seams() const override {
-    return unmerged_.empty() && table_.has_all_bytes() ? &table_.seams() : nullptr;
-  }
+  const BytePairs* seams() const override { return unmerged_.empty() ? &seams_ : nullptr; }
 
  private:
   class Worker final : public PieceEncoder {
@@ -44,7 +52,7 @@ class ByteBpe final : public PieceModel {
 
     const PieceIds& encode(std::span<const std::string_view> pieces) override {
       if (!model_.table_.has_all_bytes()) model_.warn_of_dropped_bytes(pieces);
-      const PieceIds& merged = merger_->merge(pieces);
+      const PieceIds& merged = merge(pieces);
       const auto& unmerged = model_.unmerged_;
       if (unmerged.empty()) return merged;
       corrected_.clear();
@@ -71,10 +79,36 @@ class ByteBpe final : public PieceModel {
     }
 
    private:
+    // Bytes find their first merges in a plain table, so whole characters pay only where they are many.
+    // Listing them takes milliseconds, which a short input should not wait for.
+    const PieceIds& merge(std::span<const std::string_view> pieces) {
+      constexpr std::size_t kShortInput = 1 << 14;
+      std::size_t bytes = 0, wide_bytes = 0;
+      for (const std::string_view piece : pieces) {
+        bytes += piece.size();
+        if (static_cast<unsigned char>(piece.back()) >= 0x80) wide_bytes += piece.size();
+      }
+      if (3 * wide_bytes < bytes || (wide_bytes_seen_ += wide_bytes) < kShortInput)
+        return merger_->merge(pieces);
+      const WholeCharacters& characters = model_.whole_characters();
+      symbols_.clear();
+      for (const std::string_view piece : pieces) {
+        characters.append_symbols(piece, symbols_.ids);
+        symbols_.end_piece();
+      }
+      return 5 * symbols_.ids.size() < 4 * bytes ? merger_->merge(symbols_) : merger_->merge(pieces);
+    }
+
     const ByteBpe& model_;
     std::unique_ptr<Merger> merger_;
-    PieceIds corrected_;
+    PieceIds symbols_, corrected_;
+    std::size_t wide_bytes_seen_ = 0;
   };
+
+  const WholeCharacters& whole_characters() const {
+    std::call_once(characters_listed_, [&] { characters_.emplace(tokens_, table_); });
+    return *characters_;
+  }
 
   // Merges the bytes of each token, shortest first, to find those that do not merge into it.
   //
@@ -122,6 +156,9 @@ class ByteBpe final : public PieceModel {
 
   Vocabulary tokens_;
   MergeTable table_;
+  BytePairs seams_;
+  mutable std::once_flag characters_listed_;
+  mutable std::optional<WholeCharacters> characters_;
   // Tokens that their own bytes do not merge into, but that stand for a piece equal to them: tiktoken always
   // looks a piece up first, and Hugging Face's tokenizers does with `ignore_merges`.
   std::unordered_map<std::string_view, TokenId> unmerged_;

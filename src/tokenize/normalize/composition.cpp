@@ -2,11 +2,12 @@
 // utf8proc.
 #include <utf8proc.h>
 
+#include <algorithm>
 #include <cstdlib>
-#include <cstring>
 
 #include "base/error.h"
 #include "tokenize/normalize/normalizer.h"
+#include "tokenize/pair_finder.h"
 #include "tokenize/unicode.h"
 
 namespace tessera {
@@ -17,7 +18,7 @@ constexpr std::size_t kMaxMarks = 4096;
 
 class Composer final : public Normalizer {
  public:
-  explicit Composer(bool compatibility) : compatibility_(compatibility) {}
+  explicit Composer(bool compatibility) : compatibility_(compatibility), suspects_(unstable_openings()) {}
 
   void apply(PaddedText text, TextStart, Rewrite& rewrite) const override {
     for (std::size_t start = 0, end = 0; (start = next_unstable(text, end)) < text.size();) {
@@ -38,15 +39,22 @@ class Composer final : public Normalizer {
     return compatibility_ ? properties.unstable_in_nfkc : properties.unstable_in_nfc;
   }
 
-  std::size_t next_unstable(PaddedText text, std::size_t at) const {
-    while (at < text.size()) {
-      std::uint64_t eight = 0;
-      std::memcpy(&eight, text.data() + at, sizeof eight);
-      const utf8::Char next = utf8::decode(text, at);
-      if (is_unstable(next.code)) return at;
-      at += (eight & 0x8080808080808080) == 0 ? sizeof eight : next.size;
+  // The first two bytes of each unstable character. They all lie below U+30000.
+  BytePairs unstable_openings() const {
+    BytePairs pairs;
+    std::string bytes;
+    for (char32_t code = 0x80; code < 0x30000; ++code) {
+      if (!is_unstable(code)) continue;
+      bytes.clear();
+      utf8::append(bytes, code);
+      pairs.add(bytes[0], bytes[1]);
     }
-    return text.size();
+    return pairs;
+  }
+
+  std::size_t next_unstable(PaddedText text, std::size_t at) const {
+    while ((at = suspects_.find(text, at)) < text.size() && !is_unstable(utf8::decode(text, at).code)) ++at;
+    return std::min(at, text.size());
   }
 
   std::size_t end_of_unstable(std::string_view text, std::size_t at) const {
@@ -76,6 +84,7 @@ class Composer final : public Normalizer {
   }
 
   bool compatibility_;
+  PairFinder suspects_;
 };
 
 }  // namespace

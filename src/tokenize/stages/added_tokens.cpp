@@ -1,5 +1,6 @@
 // Tokens that are found in the text before it is split: special tokens, and Hugging Face's added tokens.
 #include "base/setting.h"
+#include "tokenize/pair_finder.h"
 #include "tokenize/stages/stage.h"
 #include "tokenize/stages/stages.h"
 #include "tokenize/unicode.h"
@@ -9,11 +10,23 @@ namespace {
 
 bool is_whitespace(utf8::Char found) { return unicode::class_of(found.code) == unicode::Class::whitespace; }
 
+BytePairs openings_of(std::span<const AddedToken> tokens) {
+  BytePairs pairs;
+  for (const AddedToken& token : tokens) {
+    const std::string& text = token.text;
+    text.size() == 1 ? pairs.add_with_any_second(text[0]) : pairs.add(text[0], text[1]);
+  }
+  return pairs;
+}
+
 class AddedTokens final : public Stage {
  public:
   AddedTokens(std::unique_ptr<Tokenizer> inner, std::vector<AddedToken> tokens,
               std::shared_ptr<SpecialText> special)
-      : Stage(std::move(inner)), tokens_(std::move(tokens)), special_(std::move(special)) {
+      : Stage(std::move(inner)),
+        tokens_(std::move(tokens)),
+        special_(std::move(special)),
+        openings_(openings_of(tokens_)) {
     std::ranges::stable_sort(tokens_, {}, &AddedToken::text);
     const auto same_text = [](const AddedToken& a, const AddedToken& b) { return a.text == b.text; };
     tokens_.erase(std::unique(tokens_.begin(), tokens_.end(), same_text), tokens_.end());
@@ -21,7 +34,6 @@ class AddedTokens final : public Stage {
       const std::string& text = token.text;
       takes_any_ |= takes(token);
       takes_whitespace_ |= takes(token) && (token.takes_whitespace_before || token.takes_whitespace_after);
-      text.size() == 1 ? openings_.add_with_any_second(text[0]) : openings_.add(text[0], text[1]);
       for (std::size_t i = 1; i < text.size(); ++i) inside_.add(text[i - 1], text[i]);
       if (!takes(token)) continue;
       text.size() == 1 ? endings_.add_with_any_first(text[0])
@@ -47,12 +59,12 @@ class AddedTokens final : public Stage {
   bool watches() const { return takes_any_ || !special_->warned; }
 
   bool leaves_alone(PaddedText text) const override {
-    return !text.empty() && (!watches() || next_opening(text, 0) >= text.size());
+    return !text.empty() && (!watches() || openings_.find(text, 0) >= text.size());
   }
 
   void encode(PaddedText text, const Call& call) const override {
     std::size_t done = 0;
-    for (std::size_t at = 0; watches() && (at = next_opening(text, at)) < text.size();) {
+    for (std::size_t at = 0; watches() && (at = openings_.find(text, at)) < text.size();) {
       const AddedToken* token = longest_at(text.substr(at));
       if (token == nullptr) {
         ++at;
@@ -76,17 +88,6 @@ class AddedTokens final : public Stage {
       done = end;
     }
     call.pass(text, done, text.size());
-  }
-
-  // The next place where a token may start. Most sets all start with '<', which memchr finds at vector speed.
-  std::size_t next_opening(PaddedText text, std::size_t at) const {
-    const char first = tokens_.front().text[0];
-    if (first != tokens_.back().text[0] || first == ' ') return openings_.find(text, at);
-    for (; at < text.size(); ++at) {
-      if ((at = text.find(first, at)) == std::string_view::npos) break;
-      if (openings_.has(&text[at])) break;
-    }
-    return at;
   }
 
   // Narrows the sorted tokens byte by byte. One that ends here sorts first among those that are left.
@@ -115,7 +116,8 @@ class AddedTokens final : public Stage {
   std::shared_ptr<SpecialText> special_;
   bool takes_any_ = false;
   bool takes_whitespace_ = false;
-  BytePairs openings_, inside_, endings_;
+  PairFinder openings_;
+  BytePairs inside_, endings_;
 };
 
 }  // namespace

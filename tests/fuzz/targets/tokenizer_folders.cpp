@@ -12,8 +12,8 @@ void tokenizer_folders(Input input) {
   const std::string_view text = input.field();
   if (const std::string_view special = input.field(); !special.empty()) options.special.emplace_back(special);
   if (const std::string_view file = input.field(); !file.empty()) options.name = scratch.write("file", file);
-  for (const char* name : {"tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "config.json",
-                           "spm.model", "vocab.txt", "vocab.json", "merges.txt"}) {
+  for (const char* name : {"tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
+                           "config.json", "spm.model", "vocab.txt", "vocab.json", "merges.txt"}) {
     if (const std::string_view content = input.field(); !content.empty()) scratch.write(name, content);
   }
   check_encoding(*load_tokenizer(options), text);
