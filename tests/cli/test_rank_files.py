@@ -79,14 +79,24 @@ def test_a_bad_special_is_refused(declared, cause):
 def test_a_pattern_means_what_it_means_to_tiktoken(r50k_file):
     assert ids("中。", "-t", r50k_file, "--pattern", r"\p{Han}+") == [40792]
     assert ids("12345", "-t", r50k_file, "--pattern", r"\p{N}{,3}") == [10163, 2231]
-    for pattern, cause in (r"\p{Emoji}", "Emoji"), (r"a\K", r"\K"), ("(" * 99, "64 deep"), ("[a", "missing ]"):
+    for pattern, cause in (
+        (r"\p{Emoji}", "Emoji"),
+        (r"a\K", r"\K"),
+        ("(" * 99, "64 deep"),
+        ("[a", "missing ]"),
+    ):
         assert cause in refused("encode", "-t", r50k_file, "--pattern", pattern, code=2)
 
 
 # What `tokenizers` 0.23 keeps of each text.
 @pytest.mark.parametrize(
     ("pattern", "text", "kept"),
-    [("(?m)a.b", "a\nb c", "a\nb"), (r"\w+", "a²\u200db-", "a²b"), ("^.", "ab\ncd", "ac"), (r"\h", "a g", "a")],
+    [
+        ("(?m)a.b", "a\nb c", "a\nb"),
+        (r"\w+", "a²\u200db-", "a²b"),
+        ("^.", "ab\ncd", "ac"),
+        (r"\h", "a g", "a"),
+    ],
 )
 def test_a_split_means_what_it_means_to_oniguruma(tmp_path, pattern, text, kept):
     steps = [
@@ -113,7 +123,9 @@ def test_tekken_json(tmp_path):
     assert ids("abc[INST]", "-t", tmp_path, "--bos", "--eos", "--allow-special") == [1, 286, 129, 3, 2]
     assert decoded([19, 29], "-t", tmp_path) == "[TOOL_CONTENT]<SPECIAL_29>"
     special = [{"rank": 0, "token_str": "</s>"}, {"rank": 1, "token_str": "[THINK]"}]
-    save(tmp_path, {"renamed": "\ufeff" + json.dumps(tekken(special_tokens=special), sort_keys=True, indent=1)})
+    save(
+        tmp_path, {"renamed": "\ufeff" + json.dumps(tekken(special_tokens=special), sort_keys=True, indent=1)}
+    )
     assert ids("[THINK]", "-t", tmp_path / "renamed", "--eos", "--allow-special") == [1, 0]
 
 

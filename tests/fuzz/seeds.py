@@ -20,6 +20,7 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "cli"))
 from gguf_models import gguf_bytes
+from sentencepiece_file import sentencepiece_model
 from support import tessera
 from tiny_model import TinyModel
 from tokenizer_shapes import SHAPES
@@ -159,7 +160,9 @@ def sentencepiece_models():
 def patterns():
     for dialect in 0, 1:
         yield fields([dialect], TEXT, r"(?i:'s|'ll)|[^\r\n\p{L}\p{N}]?[\p{Lu}&&[^\p{Han}]]*\w+?|\s+(?!\S)")
-        yield fields([dialect], TEXT, r"(?m)^(?<a>.)\1$|\b\d{,3}|(?<=[a-c])\x{732b}\u00e9*+|(?>\P{Greek}\h)\z")
+        yield fields(
+            [dialect], TEXT, r"(?m)^(?<a>.)\1$|\b\d{,3}|(?<=[a-c])\x{732b}\u00e9*+|(?>\P{Greek}\h)\z"
+        )
 
 
 def tokenizer_folders():
@@ -179,8 +182,19 @@ def tokenizer_folders():
     sizes = {"pattern": r"\w+", "default_vocab_size": 259, "default_num_special_tokens": 3}
     tekken = {"config": sizes, "special_tokens": [{"rank": 0, "token_str": "<s>"}], "vocab": ranks}
     yield fields([1], TEXT, "<y>=1", json.dumps(tekken, separators=(",", ":")))
-    byte_level = {"model": "gpt2", "pre": "smollm", "tokens": [*pair[0]], "merges": ["a b"], "eos_token_id": 1}
-    scored = {"model": "llama", "tokens": pieces, "scores": [0.5] * 9, "token_type": [2, 3, 3, 1, 1, 1, 1, 1, 4]}
+    byte_level = {
+        "model": "gpt2",
+        "pre": "smollm",
+        "tokens": [*pair[0]],
+        "merges": ["a b"],
+        "eos_token_id": 1,
+    }
+    scored = {
+        "model": "llama",
+        "tokens": pieces,
+        "scores": [0.5] * 9,
+        "token_type": [2, 3, 3, 1, 1, 1, 1, 1, 4],
+    }
     for keys in byte_level, scored:
         yield fields([1], TEXT, "", gguf_bytes({f"tokenizer.ggml.{key}": keys[key] for key in keys}, {}))
 

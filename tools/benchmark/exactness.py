@@ -26,7 +26,8 @@ ATOMS = [
     *"éÉſǅʰдД猫の。🦉\u0301\u0323\ufe0f²½٣\u00a0\u3000\u0085\u180e\U00010d4a",
     *"\u1100\u1161\u11a8ﬁ\u2126\u32ff\u1df6", "[L]", "[R]", "[LR]",
     "<|endoftext|>", "<|endofprompt|>", "<s>", "<mask>", "<|padding|>", "|||IP_ADDRESS|||",
-    *"⺀〇々・\u3099\u9fa6\u200d\u212a▁İ$!", "</s>", "e\u0323", "[INST]", "[MASK]", "<|eot_id|>", "<|image|>", "<think>",
+    *"⺀〇々・\u3099\u9fa6\u200d\u212a▁İ$!", "</s>", "e\u0323", "[INST]", "[MASK]",
+    "<|eot_id|>", "<|image|>", "<think>",
 ]  # fmt: skip
 # Patterns whose meaning differs between engines. Each must give its reference's ids in both dialects.
 PATTERNS = [
@@ -113,7 +114,9 @@ def cases(scratch: Path) -> Iterator[Case]:
     yield Case("built in", [], with_pattern())
     yield Case("r50k", ["-t", r50k], with_pattern(), False)
     for number, pattern in enumerate([*PATTERNS, QWEN35]):
-        yield Case(f"tiktoken pattern {number}", ["-t", r50k, "--pattern", pattern], with_pattern(pattern), False)
+        yield Case(
+            f"tiktoken pattern {number}", ["-t", r50k, "--pattern", pattern], with_pattern(pattern), False
+        )
     for tokenizer in all_published():
         yield from published_cases(tokenizer, tokenizer.name != "GPT-2")
         if tokenizer.name in GGUF_SOURCES:
@@ -172,13 +175,26 @@ def long_texts(megabytes: float) -> Iterator[tuple[str, list[str]]]:
 
 
 def difference(ours: Sequence[Any], theirs: Sequence[Any]) -> str:
-    at = next((i for i, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a != b), min(len(ours), len(theirs)))
+    at = next(
+        (i for i, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a != b), min(len(ours), len(theirs))
+    )
     return f"from {at}, after {ours[max(at - 6, 0) : at]!r}: {ours[at:][:6]!r} for {theirs[at:][:6]!r}"
 
 
-def first_fault(case: Case, reference: Reference, texts: list[str], runs: list[str], scratch: Path) -> str | None:
+def first_fault(
+    case: Case, reference: Reference, texts: list[str], runs: list[str], scratch: Path
+) -> str | None:
     def run(command: str, source: str, output: str, options: str) -> Path:
-        words = [TESSERA, command, "-q", *case.options, *options.split(), scratch / source, "-o", scratch / output]
+        words = [
+            TESSERA,
+            command,
+            "-q",
+            *case.options,
+            *options.split(),
+            scratch / source,
+            "-o",
+            scratch / output,
+        ]
         subprocess.run(words, check=True)
         return scratch / output
 
@@ -225,7 +241,9 @@ def main() -> None:
     if not args.quick:
         texts |= {"every scalar value": scalar_texts(), **dict(long_texts(args.megabytes))}
     with tempfile.TemporaryDirectory() as scratch:
-        results = [result for case in cases(Path(scratch)) for result in check(case, texts, args.only, Path(scratch))]
+        results = [
+            result for case in cases(Path(scratch)) for result in check(case, texts, args.only, Path(scratch))
+        ]
     print(f"{results.count(True)} passed, {results.count(False)} failed")
     sys.exit(not results or not all(results))
 

@@ -16,7 +16,10 @@ def add_byte_level(writer: Any, path: Path) -> None:
     file = json.loads(path.read_text())
     tokens = {id: (text, TokenType.NORMAL) for text, id in file["model"]["vocab"].items()}
     for token in file["added_tokens"]:
-        tokens[token["id"]] = token["content"], TokenType.CONTROL if token["special"] else TokenType.USER_DEFINED
+        tokens[token["id"]] = (
+            token["content"],
+            TokenType.CONTROL if token["special"] else TokenType.USER_DEFINED,
+        )
     writer.add_tokenizer_model("gpt2")
     writer.add_token_list([tokens[id][0] for id in range(len(tokens))])
     writer.add_token_types([tokens[id][1] for id in range(len(tokens))])
@@ -28,12 +31,18 @@ def add_sentencepiece(writer: Any, path: Path) -> None:
     from gguf import TokenType
 
     model = sentencepiece.SentencePieceProcessor(model_file=str(path))
-    tests = {TokenType.UNKNOWN: model.is_unknown, TokenType.CONTROL: model.is_control, TokenType.BYTE: model.is_byte}
+    tests = {
+        TokenType.UNKNOWN: model.is_unknown,
+        TokenType.CONTROL: model.is_control,
+        TokenType.BYTE: model.is_byte,
+    }
     ids = range(len(model))
     writer.add_tokenizer_model("llama")
     writer.add_token_list([model.id_to_piece(id) for id in ids])
     writer.add_token_scores([model.get_score(id) for id in ids])
-    writer.add_token_types([next((kind for kind in tests if tests[kind](id)), TokenType.NORMAL) for id in ids])
+    writer.add_token_types(
+        [next((kind for kind in tests if tests[kind](id)), TokenType.NORMAL) for id in ids]
+    )
 
 
 def write_gguf(tokenizer: Published, path: Path) -> Path:

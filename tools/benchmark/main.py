@@ -10,7 +10,17 @@ from pathlib import Path
 
 from harness import CACHE, TESSERA, Bench, Goal
 
-SECTIONS = ("tokenizing", "tokenizer_kinds", "streaming", "tables", "packing", "dumping", "scoring", "evaluating", "sharding")
+SECTIONS = (
+    "tokenizing",
+    "tokenizer_kinds",
+    "streaming",
+    "tables",
+    "packing",
+    "dumping",
+    "scoring",
+    "evaluating",
+    "sharding",
+)
 PEERS = ("gigatoken", "fastokens", "tiktoken", "tokenizers", "torch", "transformers", "openvino")
 
 

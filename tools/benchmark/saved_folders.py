@@ -20,7 +20,22 @@ from references import hub_file
 
 NEW_WORDS = ["zorbix", "Quux Corp", "naïve2", "[x]"]
 NEW_SPECIAL = ["<|turn|>", "<|done|>", "[NEW_PAD]", "<tool>"]
-ATOMS = [*" " * 8, "  ", "\n", "In 2024", "Rain", "fell", "the", "É", "e\u0301", "猫", "🦉", "'s", ".", *NEW_WORDS]
+ATOMS = [
+    *" " * 8,
+    "  ",
+    "\n",
+    "In 2024",
+    "Rain",
+    "fell",
+    "the",
+    "É",
+    "e\u0301",
+    "猫",
+    "🦉",
+    "'s",
+    ".",
+    *NEW_WORDS,
+]
 SETTINGS = ("lstrip", "rstrip", "normalized", "single_word", "special")
 
 
@@ -45,15 +60,21 @@ def change(tokenizer: Any, chooser: random.Random) -> None:
     from transformers import AddedToken
 
     def some(texts: list[str], **fixed: bool) -> list[Any]:
-        strips = lambda: {side: chooser.random() < 0.3 for side in ("lstrip", "rstrip")}  # noqa: E731
-        return [AddedToken(text, **strips(), **fixed) for text in chooser.sample(texts, chooser.randint(1, 3))]
+        return [
+            AddedToken(text, lstrip=chooser.random() < 0.3, rstrip=chooser.random() < 0.3, **fixed)
+            for text in chooser.sample(texts, chooser.randint(1, 3))
+        ]
 
     changes: list[Callable[[], Any]] = [
         lambda: tokenizer.add_tokens(some(NEW_WORDS)),
-        lambda: tokenizer.add_special_tokens({"extra_special_tokens": some(NEW_SPECIAL, special=True)}, False),
+        lambda: tokenizer.add_special_tokens(
+            {"extra_special_tokens": some(NEW_SPECIAL, special=True)}, False
+        ),
         lambda: tokenizer.add_special_tokens({"eos_token": "<|done|>"}),
         lambda: tokenizer.add_special_tokens({"bos_token": "<|turn|>"}),
-        lambda: tokenizer.add_special_tokens({"pad_token": chooser.choice(["[NEW_PAD]", tokenizer.unk_token])}),
+        lambda: tokenizer.add_special_tokens(
+            {"pad_token": chooser.choice(["[NEW_PAD]", tokenizer.unk_token])}
+        ),
     ]
     for each in chooser.sample(changes, chooser.randint(2, len(changes))):
         each()
@@ -70,7 +91,10 @@ def saved_folders(tokenizer: Any, files: dict[str, Path], folder: Path) -> Itera
     config = json.loads(config_path.read_text())
     added = tokenizer.added_tokens_decoder
     (folder / "tokenizer.json").unlink()
-    listed = {id: {"content": str(token)} | {name: getattr(token, name) for name in SETTINGS} for id, token in added.items()}
+    listed = {
+        id: {"content": str(token)} | {name: getattr(token, name) for name in SETTINGS}
+        for id, token in added.items()
+    }
     config_path.write_text(json.dumps(config | {"added_tokens_decoder": listed}))
     yield "with added_tokens_decoder"
 
@@ -92,7 +116,9 @@ def verdict(folder: Path, chooser: random.Random) -> tuple[str, str]:
     bos, eos = ([] if id is None else [id] for id in (theirs.bos_token_id, theirs.eos_token_id))
     options = ["--allow-special", "--jsonl", *["--bos"] * len(bos), *["--eos"] * len(eos)]
     records = "".join(json.dumps({"text": text}) + "\n" for text in texts)
-    ours = subprocess.run([TESSERA, "encode", "-t", folder, *options], input=records, capture_output=True, text=True)
+    ours = subprocess.run(
+        [TESSERA, "encode", "-t", folder, *options], input=records, capture_output=True, text=True
+    )
     if ours.returncode != 0:
         return "DIFFERENT", ours.stderr.strip()
     for text, line in zip(texts, ours.stdout.splitlines(), strict=True):
@@ -110,7 +136,9 @@ def check(name: str, files: dict[str, Path], seed: int, scratch: Path) -> Iterat
     chooser = random.Random(f"{name} {seed}")
     for file, path in files.items():
         (scratch / file).symlink_to(path)
-    choices = {"Bert": ["do_lower_case"], "T5": [], "Llama": ["add_prefix_space", "legacy"]}.get(name, ["add_prefix_space"])
+    choices = {"Bert": ["do_lower_case"], "T5": [], "Llama": ["add_prefix_space", "legacy"]}.get(
+        name, ["add_prefix_space"]
+    )
     options = {option: chooser.random() < 0.5 for option in choices}
     tokenizer = getattr(transformers, f"{name}Tokenizer").from_pretrained(scratch, **options)
     change(tokenizer, chooser)

@@ -38,9 +38,18 @@ def peers(bench: Bench, tokenizer: Published, source: Path) -> dict[str, Contest
 
     threads = {"RAYON_NUM_THREADS": str(bench.threads)}
     newer = {"PYTHONPATH": str(references.package_apart("tokenizers==1.0.1", "--no-deps"))}
-    found = {"tokenizers 1.0": process(command("tokenizers 1.0", "count", as_json(tokenizer), source), threads | newer)}
+    found = {
+        "tokenizers 1.0": process(
+            command("tokenizers 1.0", "count", as_json(tokenizer), source), threads | newer
+        )
+    }
     path = tokenizer.path if tokenizer.name in ("o200k", "Llama 2 .model") else as_json(tokenizer)
-    if subprocess.run(list(map(str, command("gigatoken", "hello", path, "a"))), capture_output=True).returncode == 0:
+    if (
+        subprocess.run(
+            list(map(str, command("gigatoken", "hello", path, "a"))), capture_output=True
+        ).returncode
+        == 0
+    ):
         found["gigatoken"] = process(command("gigatoken", "count", path, source), threads)
     else:
         print(f"\nskipped: gigatoken does not load {tokenizer.name}")
@@ -54,8 +63,12 @@ def race(bench: Bench, tokenizer: Published, name: str) -> None:
     # The peers find the special tokens of a tokenizer.json, and those that we converted have none.
     given = "gpt2" if tokenizer.name == "GPT-2" else tokenizer.path
     special = ["--allow-special"] if tokenizer.path.suffix == ".json" and not tokenizer.encoding else []
-    contestants = {"tessera": process([TESSERA, "count", "-q", "-j", bench.threads, "-t", given, *special, source])}
-    results = bench.race(f"{title}, {source.stat().st_size / 1e6:.0f} MB", contestants | peers(bench, tokenizer, source))
+    contestants = {
+        "tessera": process([TESSERA, "count", "-q", "-j", bench.threads, "-t", given, *special, source])
+    }
+    results = bench.race(
+        f"{title}, {source.stat().st_size / 1e6:.0f} MB", contestants | peers(bench, tokenizer, source)
+    )
     ours = results.pop("tessera")
     tokens = int(ours.output.split()[0])
     for peer, result in results.items():

@@ -1,6 +1,7 @@
 """A peer as a whole process: tokenizer_peers.py PEER hello|encode|count TOKENIZER INPUT OUTPUT THREADS
 
-Prints the seconds of the peer's own call, and for `count` the tokens first. Each peer imports only what it needs.
+Prints the seconds of the peer's own call, and for `count` the tokens first.
+Each peer imports only what it needs.
 """
 
 import sys
@@ -45,7 +46,10 @@ def save(rows: Any, tokenizer: Path, output: str) -> None:
 def run_gigatoken(job: str, tokenizer: Path, source: str, output: str, threads: int) -> None:
     import gigatoken
 
-    loaders = {".tiktoken": gigatoken.Tokenizer.from_tiktoken, ".model": gigatoken.Tokenizer.from_sentencepiece}
+    loaders = {
+        ".tiktoken": gigatoken.Tokenizer.from_tiktoken,
+        ".model": gigatoken.Tokenizer.from_sentencepiece,
+    }
     encoder = loaders.get(tokenizer.suffix, gigatoken.Tokenizer)(tokenizer)
     if job == "hello":
         return print(*encoder.encode(source))

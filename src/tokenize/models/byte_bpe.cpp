@@ -82,9 +82,10 @@ class ByteBpe final : public PieceModel {
     // Bytes find their first merges in a plain table, so whole characters pay only where they are many.
     // Listing them takes milliseconds, which a short input should not wait for.
     const PieceIds& merge(std::span<const std::string_view> pieces) {
-      constexpr std::size_t kShortInput = 1 << 14;
+      constexpr std::size_t kShortInput = 1 << 14, kLongPiece = 1 << 10;
       std::size_t bytes = 0, wide_bytes = 0;
       for (const std::string_view piece : pieces) {
+        if (piece.size() > kLongPiece) return merger_->merge(pieces);  // which divides it where it can
         bytes += piece.size();
         if (static_cast<unsigned char>(piece.back()) >= 0x80) wide_bytes += piece.size();
       }
