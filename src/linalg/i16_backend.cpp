@@ -21,12 +21,14 @@ namespace tessera::HWY_NAMESPACE {
 namespace {
 
 // The common widths of models are one such block or a few, and a panel of 16 columns stays in L1.
-constexpr std::size_t kDepthBlock = 6 * kI16Block;
+constexpr std::size_t kDepthBlock = 3 * kI16Block;
 
-// A row of the left operand takes an odd number of cache lines, so rows spread over the cache.
-struct alignas(64) LeftRow {
-  std::int16_t values[kDepthBlock];
-  float steps[kDepthBlock / kI16Block];
+// The left rows of one register tile, in the order in which it reads them.
+template <std::size_t Rows>
+struct alignas(64) LeftRows {
+  using Grain = std::int16_t[Rows][kI16Grain];
+  Grain values[kDepthBlock / kI16Grain];
+  float steps[Rows][kDepthBlock / kI16Block];
 };
 
 // A panel is a run of these. Its last may be cut short.
@@ -42,18 +44,19 @@ struct ScalarTile {
   static constexpr std::size_t kWidth = 16;
 
   static void multiply(const Strip& strip, std::size_t row, float* out, std::size_t /*out_stride*/) {
-    const LeftRow& left = reinterpret_cast<const LeftRow*>(strip.left)[row];
+    const auto& left = reinterpret_cast<const LeftRows<1>*>(strip.left)[row];
     const auto* panel = reinterpret_cast<const PanelBlock<kWidth>*>(strip.panel);
     if (!strip.accumulate) std::fill_n(out, kWidth, 0.0F);
     for (std::size_t block = 0, first = 0; first < strip.depth; ++block, first += kI16Block) {
       std::uint32_t sums[kWidth] = {};  // the integers of a block with NaN mean nothing, and may overflow
       for (std::size_t k = 0; k < std::min(kI16Block, strip.depth - first); ++k) {
         for (std::size_t i = 0; i < kWidth; ++i)
-          sums[i] += left.values[first + k] * panel[block].values[k / 2][i][k % 2];
+          sums[i] +=
+              left.values[(first + k) / kI16Grain][0][k % kI16Grain] * panel[block].values[k / 2][i][k % 2];
       }
       for (std::size_t i = 0; i < kWidth; ++i) {
         const auto sum = static_cast<float>(static_cast<std::int32_t>(sums[i]));
-        out[i] = std::fma(sum * panel[block].steps[i], left.steps[block], out[i]);
+        out[i] = std::fma(sum * panel[block].steps[i], left.steps[0][block], out[i]);
       }
     }
   }
@@ -94,7 +97,7 @@ struct VectorTile {
 
   HWY_INLINE static void multiply(const Strip& strip, std::size_t first_row, float* out,
                                   std::size_t out_stride) {
-    const auto* left = reinterpret_cast<const LeftRow*>(strip.left) + first_row;
+    const auto& left = reinterpret_cast<const LeftRows<Rows>*>(strip.left)[first_row / Rows];
     const auto* panel = reinterpret_cast<const PanelBlock<Width>*>(strip.panel);
     const std::size_t depth = round_up(strip.depth, kI16Grain);
     const FloatTag d;
@@ -106,10 +109,10 @@ struct VectorTile {
     }
     for (std::size_t block = 0, first = 0; first < depth; ++block, first += kI16Block) {
       Ints sums[Rows][kVectors];
-      sum_block(left->values + first, panel[block], std::min(kI16Block, depth - first), sums);
+      sum_block(&left.values[first / kI16Grain], panel[block], std::min(kI16Block, depth - first), sums);
 #pragma GCC unroll 32
       for (std::size_t row = 0; row < Rows; ++row) {
-        const Floats step = hn::Set(d, left[row].steps[block]);
+        const Floats step = hn::Set(d, left.steps[row][block]);
 #pragma GCC unroll 32
         for (std::size_t v = 0; v < kVectors; ++v) {
           float* target = out + row * out_stride + v * kLanes;
@@ -121,13 +124,12 @@ struct VectorTile {
     }
   }
 
-  HWY_INLINE static void sum_block(const std::int16_t* left, const PanelBlock<Width>& right,
+  HWY_INLINE static void sum_block(const typename LeftRows<Rows>::Grain* left, const PanelBlock<Width>& right,
                                    std::size_t depth, Ints (&sums)[Rows][kVectors]) {
 #pragma GCC unroll 64
     for (std::size_t i = 0; i < Rows * kVectors; ++i) sums[i / kVectors][i % kVectors] = Ints{};
     const auto* pairs = reinterpret_cast<const Ints*>(right.values);
-    for (const std::int16_t* end = left + depth; left != end;
-         left += kI16Grain, pairs += kI16Grain / 2 * kVectors) {
+    for (const auto* end = left + depth / kI16Grain; left != end; ++left, pairs += kI16Grain / 2 * kVectors) {
 #pragma GCC unroll 8
       for (std::size_t k = 0; k < kI16Grain / 2; ++k) {
 #pragma GCC unroll 2
@@ -137,8 +139,7 @@ struct VectorTile {
 #pragma GCC unroll 32
           for (std::size_t row = 0; row < Rows; ++row) {
             std::int32_t pair = 0;
-            std::memcpy(&pair, reinterpret_cast<const char*>(left + 2 * k) + row * sizeof(LeftRow),
-                        sizeof(pair));
+            std::memcpy(&pair, &(*left)[row][2 * k], sizeof(pair));
             add_products<Vnni>(sums[row][v], sums[row][v + 1], Ints{} + pair, x, y);
           }
         }
@@ -157,7 +158,7 @@ namespace tessera {
 namespace {
 
 using HWY_NAMESPACE::kDepthBlock;
-using HWY_NAMESPACE::LeftRow;
+using HWY_NAMESPACE::LeftRows;
 using HWY_NAMESPACE::PanelBlock;
 
 template <class Tile, void (*Kernel)(const Strip&)>
@@ -170,7 +171,7 @@ class I16Backend final : public MatmulBackend {
                        .extension = extension,
                        .panel_width = kWidth,
                        .depth_block = kDepthBlock,
-                       .row_block = rows_in_l2(sizeof(LeftRow), 75)}) {}
+                       .row_block = rows_in_l2(sizeof(Left) / kRows, 75)}) {}
 
   // Rounding the left operand costs more than copying it, so it should serve more columns.
   std::size_t column_block(std::size_t /*depth*/) const override { return 2048; }
@@ -193,26 +194,35 @@ class I16Backend final : public MatmulBackend {
   }
 
   void pack_left(const MatrixView& left, Buffer<char>& packed) const override {
-    const std::size_t padded = round_up(left.rows, Tile::kRows);
+    const std::size_t tiles = divide_up(left.rows, kRows);
     packed.clear();
-    packed.resize(padded * sizeof(LeftRow));
-    auto* rows = reinterpret_cast<LeftRow*>(packed.data());
-    alignas(64) float values[kWidenRows][kDepthBlock];
+    packed.resize(tiles * sizeof(Left));
+    auto* out = reinterpret_cast<Left*>(packed.data());
+    if (left.rows % kRows != 0) out[tiles - 1] = {};
     const std::size_t depth = round_up(left.columns, kI16Grain);
-    for (float* row : values) std::fill(row + left.columns, row + depth, 0.0F);
+    const bool in_place = left.type == ElementType::f32 && left.column_stride == 1 && !left.big_endian &&
+                          left.columns == depth &&
+                          reinterpret_cast<std::uintptr_t>(left.data) % alignof(float) == 0;
+    alignas(64) float copy[kWidenRows][kDepthBlock];
+    for (float* row : copy) std::fill(row + left.columns, row + depth, 0.0F);
     for (std::size_t row = 0; row < left.rows; ++row) {
-      if (row % kWidenRows == 0)
-        widen(left.row_range(row, std::min(kWidenRows, left.rows - row)), values[0], kDepthBlock,
+      if (!in_place && row % kWidenRows == 0)
+        widen(left.row_range(row, std::min(kWidenRows, left.rows - row)), copy[0], kDepthBlock,
               traits().level);
-      quantize_row(values[row % kWidenRows], depth, rows[row].values, rows[row].steps, traits().level);
+      const float* values =
+          in_place ? reinterpret_cast<const float*>(left.address(row, 0)) : copy[row % kWidenRows];
+      Left& tile = out[row / kRows];
+      quantize_row(values, depth, tile.values[0][row % kRows], kRows * kI16Grain, tile.steps[row % kRows],
+                   traits().level);
     }
-    std::fill(rows + left.rows, rows + padded, LeftRow{});
   }
 
   void multiply(const Strip& strip) const override { Kernel(strip); }
 
  private:
   static constexpr std::size_t kWidth = Tile::kWidth;
+  static constexpr std::size_t kRows = Tile::kRows;
+  using Left = LeftRows<kRows>;
   using Block = PanelBlock<kWidth>;
 };
 

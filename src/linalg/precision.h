@@ -10,7 +10,7 @@ namespace tessera {
 enum class Precision : std::uint8_t { automatic, f32, bf16, i16 };
 
 // At Precision::i16, this many neighbours in depth share a scale.
-constexpr std::size_t kI16Block = 128;
+constexpr std::size_t kI16Block = 256;
 
 // How a precision rounds the operands of a dot product. With both cut into blocks, the error has a standard
 // deviation of about `error` * sqrt(sum of |left block|^2 * |right block|^2).

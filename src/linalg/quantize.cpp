@@ -22,9 +22,9 @@ namespace {
 // the order of the sum does not matter, and no magnitude overflows.
 template <bool OneBlock>
 HWY_INLINE Floats steps_of(const float* values, std::size_t count, std::size_t stride) {
-  constexpr float kCoarse = 360;
+  constexpr float kCoarse = 255;
   static_assert(kI16Block * kCoarse * kCoarse < 1 << 24);
-  constexpr float kMaxRounding = 6;  // what rounding can add to a block's norm
+  constexpr float kMaxRounding = 8;  // what rounding can add to a block's norm
   static_assert(kMaxRounding * kMaxRounding >= kI16Block / 4.0F);
   constexpr float kMaxNorm = 46300;
   constexpr float kMaxValue = 32760;
@@ -53,7 +53,8 @@ HWY_INLINE auto integers(const float* values, Floats factor) {
   return hn::NearestInt(hn::Mul(hn::LoadU(FloatTag(), values), factor));
 }
 
-void quantize_along(const float* values, std::size_t depth, std::int16_t* out, float* steps) {
+void quantize_along(const float* values, std::size_t depth, std::int16_t* out, std::size_t out_stride,
+                    float* steps) {
   const hn::Rebind<std::int16_t, FloatTag> narrow;
   // All the steps come first, so that their long chains of arithmetic overlap.
   for (std::size_t first = 0; first < depth; first += kI16Block) {
@@ -62,8 +63,11 @@ void quantize_along(const float* values, std::size_t depth, std::int16_t* out, f
   }
   for (std::size_t first = 0; first < depth; first += kI16Block) {
     const Floats factor = splat(1 / steps[first / kI16Block]);
-    for (std::size_t k = first; k < std::min(first + kI16Block, depth); k += kLanes)
-      hn::StoreU(hn::DemoteTo(narrow, integers(values + k, factor)), narrow, out + k);
+    for (std::size_t k = first; k < std::min(first + kI16Block, depth); k += kI16Grain, out += out_stride) {
+#pragma GCC unroll 4
+      for (std::size_t i = 0; i < kI16Grain; i += kLanes)
+        hn::StoreU(hn::DemoteTo(narrow, integers(values + k + i, factor)), narrow, out + i);
+    }
   }
 }
 
@@ -89,8 +93,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tessera {
 
-void quantize_row(const float* values, std::size_t depth, std::int16_t* out, float* steps, CpuLevel level) {
-  TESSERA_KERNEL(level, quantize_along)(values, depth, out, steps);
+void quantize_row(const float* values, std::size_t depth, std::int16_t* out, std::size_t out_stride,
+                  float* steps, CpuLevel level) {
+  TESSERA_KERNEL(level, quantize_along)(values, depth, out, out_stride, steps);
 }
 
 void quantize_columns(const float* values, std::size_t depth, std::size_t width, std::int16_t* out,

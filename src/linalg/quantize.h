@@ -16,8 +16,10 @@ namespace tessera {
 // Depths and widths are padded with zeros to a multiple of this.
 constexpr std::size_t kI16Grain = 16;
 
-// One row of any number of blocks, each with its step.
-void quantize_row(const float* values, std::size_t depth, std::int16_t* out, float* steps, CpuLevel level);
+// One row of any number of blocks, each with its step. Each kI16Grain integers go `out_stride` after the
+// last.
+void quantize_row(const float* values, std::size_t depth, std::int16_t* out, std::size_t out_stride,
+                  float* steps, CpuLevel level);
 
 // One block [depth, width], with a step for each column. The result is [depth / 2, width, 2], since the
 // instructions multiply pairs of neighbours in depth.

@@ -10,7 +10,7 @@ namespace tessera {
 namespace {
 
 constexpr std::size_t kMaxSpans = 256;
-constexpr std::size_t kMaxResultBytes = 16 << 20;
+constexpr std::size_t kMaxResultBytes = 24 << 20;
 constexpr std::size_t kEnoughTasks = 1024;
 constexpr std::size_t kMaxVocabTile = 1 << 16;
 

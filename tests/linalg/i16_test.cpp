@@ -41,7 +41,7 @@ TEST_CASE("every i16 back end gives the bits of the scalar reference") {
   const MatmulBackend& scalar = choose_backend(Precision::i16, CpuLevel::portable);
   REQUIRE(scalar.traits().name == "i16-scalar");
   std::mt19937 random(1);
-  for (const std::size_t depth : {1, 15, 128, 129, 576, 769, 1600}) {
+  for (const std::size_t depth : {1, 15, 256, 257, 576, 769, 1600}) {
     const RandomMatrix left(13 + random() % 24, depth, random);
     const RandomMatrix right(depth, 32 + random() % 40, random);
     const bool accumulate = depth % 2 == 0;
@@ -61,11 +61,11 @@ TEST_CASE("a block times itself, the largest sum there is, does not overflow") {
       double squares = 0;
       for (std::size_t i = 0; i < filled; ++i) {
         // Most of these round down in the estimate of the norm.
-        values[i] = i == 0 ? -1 : (static_cast<float>(filled % 3 == 0 ? 359 : random() % 40) + 0.499F) / 360;
+        values[i] = i == 0 ? -1 : (static_cast<float>(filled % 3 == 0 ? 254 : random() % 40) + 0.499F) / 255;
         squares += static_cast<double>(values[i]) * values[i];
       }
       CAPTURE(backend->traits().name, filled);
-      CHECK(dot(values, values, *backend) == Approx(squares).epsilon(3e-4));
+      CHECK(dot(values, values, *backend) == Approx(squares).epsilon(5e-4));
     }
   }
 }
@@ -77,7 +77,7 @@ TEST_CASE("i16 takes zeros and any magnitude, and turns NaN and infinity into Na
     CHECK(dot(std::vector<float>(200), ones, *backend) == 0);
     CHECK(std::abs(dot(ones, std::vector<float>(200, 1e-42F), *backend)) < 1e-38);
     CHECK(dot(std::vector<float>(200, 1e-30F), std::vector<float>(200, 1e30F), *backend) ==
-          Approx(200).epsilon(3e-4));
+          Approx(200).epsilon(5e-4));
     for (const float spoiler : {NAN, INFINITY, -INFINITY}) {
       for (const std::size_t place : {0, 77, 199}) {
         std::vector<float> spoiled = ones;

@@ -89,7 +89,7 @@ TEST_CASE("every back end equals the scalar reference") {
     std::mt19937 random(1);
     for (const std::size_t depth : {0, 1, 7, 64, 255, 256, 257, 600, 800}) {
       CAPTURE(backend->traits().name, depth);
-      const double tolerance = backend->traits().precision == Precision::i16 ? 6e-5 : 4e-7;
+      const double tolerance = backend->traits().precision == Precision::i16 ? 1e-4 : 4e-7;
       for (int round = 0; round < 3; ++round) CHECK(worst_error(*backend, random, depth) < tolerance);
     }
   }
