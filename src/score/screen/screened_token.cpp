@@ -13,12 +13,12 @@ constexpr double kBudget = 1.5e-3;
 
 // How many standard deviations must fit in the budget: when the sample's size is chosen, and afterwards, as
 // the norms predict them and as the samples measure them.
-constexpr double kPlannedDeviations = 8;
+constexpr double kPlannedDeviations = 11;
 constexpr double kPredictedDeviations = 4;
 constexpr double kMeasuredDeviations = 5;
 constexpr float kMarginDeviations = 6;
 
-constexpr double kMinSamples = 32;
+constexpr double kMinSamples = 24;
 constexpr double kMaxSamples = 192;
 constexpr float kMaxError = 0.125F;
 
