@@ -33,14 +33,13 @@ shards::Fingerprint fingerprint_of(const ScoreOptions& options) {
 }
 
 // A shard is a part of all the batches' positions, end to end.
-void score_shard(ScoreInputs& inputs, const ScoreSettings& settings, Shard shard,
-                 const CommandContext& context, const shards::ByteSink& add_record) {
+void score_shard(ScoreInputs& inputs, ArrayScorer& scorer, Shard shard, const CommandContext& context,
+                 const shards::ByteSink& add_record) {
   const ScoreLayout& layout = inputs.layout();
   std::uint64_t total = 0;
   for (const Shape& shape : layout) total += count_of(shape);
   context.progress.start(shard.end(total) - shard.begin(total), "tokens");
 
-  ArrayScorer scorer(settings, inputs.head(), context);
   std::uint64_t batch_start = 0;
   for (std::size_t batch = 0; batch < layout.size(); batch_start += count_of(layout[batch++])) {
     const std::uint64_t size = count_of(layout[batch]);
@@ -66,6 +65,7 @@ void run_score(ScoreOptions options, const ShardOptions& sharding, const Command
 
   const shards::PartLabel label = placement.label("score", [&] { return fingerprint_of(options); });
   ScoreInputs inputs(options);
+  ArrayScorer scorer(options.settings, inputs.head(), context);
   const ScoreHead head{.title = options.batches.empty() ? options.targets : options.batches.front(),
                        .weights = options.weights,
                        .settings = options.settings,
@@ -73,7 +73,7 @@ void run_score(ScoreOptions options, const ShardOptions& sharding, const Command
                        .layout = inputs.layout(),
                        .has_details = options.settings.top_k.has_value()};
   const auto work = [&](const shards::ByteSink& add_record) {
-    score_shard(inputs, options.settings, placement.cell.rows, context, add_record);
+    score_shard(inputs, scorer, placement.cell.rows, context, add_record);
   };
   run_job({.label = label,
            .inputs = files_to_score(options),
