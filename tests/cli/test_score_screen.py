@@ -65,6 +65,7 @@ def values_of_one_size(random, hidden, weights):
     weights[:] = np.sign(weights) * 0.3
     weights[3000:] = weights[0]
     hidden[:] = np.sign(weights[0]) * random.uniform(0.5, 3, (TOKENS, 1))
+    return {"bias": 7.0 * (np.arange(VOCABULARY) == 0)}, []
 
 
 @kind

@@ -86,7 +86,10 @@ std::size_t find_reaching(const MatmulTile& tile, const TileBars& bars, TilePlac
       if (HWY_LIKELY(hn::AllFalse(d, reached))) continue;
       std::uint64_t lanes = 0;
       hn::StoreMaskBits(d, reached, reinterpret_cast<std::uint8_t*>(&lanes));
-      for (; lanes != 0; lanes &= lanes - 1) *next++ = {row, column + std::countr_zero(lanes)};
+      float uppers[kLanes];
+      hn::StoreU(upper, d, uppers);
+      for (; lanes != 0; lanes &= lanes - 1)
+        *next++ = {row, column + std::countr_zero(lanes), uppers[std::countr_zero(lanes)]};
     }
   }
   return next - found;

@@ -14,6 +14,7 @@ namespace tessera {
 struct TilePlace {
   std::uint32_t row;
   std::uint32_t column;
+  float upper;  // as it was compared: computed again, it might round otherwise, and timing would then matter
 };
 
 // A logit z is taken to be at most z + margins[column] * sizes[row].

@@ -155,9 +155,9 @@ void ScreenedLogits::shortlist(const MatmulTile& tile, std::size_t first_token, 
   worker.found.resize(tile.rows * tile.columns);
   const TileBars bars{worker.sizes.data(), worker.bonuses.data(), margins, leader_bars, sample_bars};
   worker.found.resize(kernels_.find_reaching(tile, bars, worker.found.data()));
-  for (const auto [row, column] : worker.found) {
-    tokens_[first_token + column].offer(first_id + row, tile.data[row * tile.stride + column],
-                                        worker.sizes[row], worker.bonuses[row]);
+  for (const auto [row, column, upper] : worker.found) {
+    tokens_[first_token + column].offer(first_id + row, tile.data[row * tile.stride + column], upper,
+                                        worker.bonuses[row]);
   }
 }
 

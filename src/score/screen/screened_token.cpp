@@ -41,8 +41,7 @@ void ScreenedToken::reset(float error, float known_logit, std::size_t top_k) {
   leaders_.reset(kLeaders + top_k, kMinusInfinity);
 }
 
-void ScreenedToken::offer(std::uint32_t id, float logit, float size, float bonus) {
-  const float upper = logit + margin_ * size;
+void ScreenedToken::offer(std::uint32_t id, float logit, float upper, float bonus) {
   leaders_.offer({upper, id, logit});
   sample_.offer({upper + bonus, id, logit});
 }

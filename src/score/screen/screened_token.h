@@ -35,7 +35,8 @@ class alignas(64) ScreenedToken {
   float leader_bar() const { return leaders_.bar(); }
   float sample_bar() const { return sample_.bar(); }
 
-  void offer(std::uint32_t id, float logit, float size, float bonus);
+  // `upper` is the most that the exact logit is taken to be.
+  void offer(std::uint32_t id, float logit, float upper, float bonus);
 
   // Corrects what was reduced from screened logits. False if the result may be past the bound.
   bool refine(const ExactLogit& exact, std::uint32_t target, Partial& partial, std::span<Candidate> top);
