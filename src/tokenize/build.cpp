@@ -1,5 +1,7 @@
 // The one builder. A spec's parts become stages, from the outside in: added tokens, the normalizers,
 // normalized added tokens, each step of the pre-tokenizer, and the cached model.
+#include <cmath>
+
 #include "base/error.h"
 #include "tokenize/models/models.h"
 #include "tokenize/plan.h"
@@ -41,10 +43,22 @@ std::unique_ptr<Tokenizer> make_core(Vocabulary vocabulary, ModelSpec spec, Step
   return make_cached_tokenizer(std::move(vocabulary), std::move(splitter), std::move(model), level);
 }
 
+void check_limits(const ModelSpec& model) {
+  const bool needs_scores = model.kind == ModelKind::scored_bpe || model.kind == ModelKind::unigram ||
+                            model.kind == ModelKind::float_unigram;
+  for (TokenId id = 0; id < model.tokens.size(); ++id) {
+    if (model.tokens.bytes(id).size() > kMaxModelTokenBytes)
+      fail("token {} is over the limit of {} bytes; check the file", id, kMaxModelTokenBytes);
+    if (needs_scores && !(id < model.scores.size() && std::abs(model.scores[id]) <= kMaxScore))
+      fail("token {} has no score within the limit of {:g}; check the file", id, kMaxScore);
+  }
+}
+
 // Turns the model's spellings into the bytes that they match.
 void prepare_tokens(TokenizerSpec& spec, const StepPlan& plan, bool allow_special) {
   ModelSpec& model = spec.model;
   if (model.kind == ModelKind::ranked_bpe || model.library) return;
+  if (!model.is_byte_level()) check_limits(model);
   if (plan.restores_spaces && model.byte_fallback && !spec.find(kSpaceMark))
     fail("byte_fallback with no token for {} is not supported; check the file", kSpaceMark);
   model.tokens = matched_tokens(model, plan.restores_spaces);

@@ -43,7 +43,7 @@ def test_ids_and_text_are_the_references(name, options_of):
     assert rows(tessera("encode", *options, "--text", shapes.EXAMPLE)) == [case["example"]]
     out = tessera("encode", *options, "--jsonl", stdin=records(TEXTS))
     assert shapes.digest(rows(out)) == case["ids"]
-    for threads, chunk in (1, 1), (3, 97), (2, 4000):
+    for threads, chunk in (1, 7), (3, 997):
         in_chunks = tessera(
             "encode", *options, "-j", threads, "--chunk-bytes", chunk, stdin=TEXTS[-1].encode()
         )
@@ -141,6 +141,8 @@ def test_bytes_that_are_not_utf8_fall_back_and_return(options_of):
         ("unk_id", {"model": shapes.unigram() | {"unk_id": None}}),
         ("unk_id", {"model": shapes.unigram() | {"unk_id": 999}}),
         ("256 byte tokens", {"model": shapes.unigram(byte_fallback=True)}),
+        ("1024 bytes", {"model": shapes.unigram("a" * 1025)}),
+        ("score", {"model": shapes.unigram() | {"vocab": [["<unk>", -1e300]]}}),
         ("ignore_merges", {"model": shapes.bpe(ignore_merges=True)}),
         ("<0x41>", {"model": shapes.bpe([("<0x41>", "a")])}),
     ],

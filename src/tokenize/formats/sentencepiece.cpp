@@ -141,9 +141,10 @@ bool normalizes_alike(const ModelProto& proto) {
 bool encodes_alike(const ModelProto& proto, const TokenIndex& index, TokenId id) {
   const std::string_view text = proto.model.tokens.bytes(id);
   const double score = proto.model.scores[id];
-  if (text.empty() || utf8::find_invalid(text) != text.npos || std::isnan(score) ||
-      text.find('\0') != text.npos)
-    return false;
+  const bool is_plain =
+      !text.empty() && utf8::find_invalid(text) == text.npos && text.find('\0') == text.npos;
+  const bool is_within_limits = text.size() <= kMaxModelTokenBytes && std::abs(score) <= kMaxScore;
+  if (!is_plain || !is_within_limits) return false;
   switch (proto.types[id]) {
     case ModelProto::normal:
       break;

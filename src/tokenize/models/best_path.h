@@ -13,7 +13,7 @@ struct UnigramTables {
   UnigramTables(ModelSpec spec, double lowest_score);
 
   Trie trie;
-  std::vector<double> scores;
+  std::vector<double> scores;  // and last, minus infinity for a node that is no token
   TokenId unknown;
   double unknown_score;  // of one character
   bool has_fallback;
@@ -50,17 +50,19 @@ class BestPath {
     Sum sum;
     double rival;
     TokenId last;
-    std::uint32_t last_size;  // 0 until a path is found
+    std::uint32_t last_size;
   };
 
   // Returns how much text it took. Every path passes a place that no token spans, so a long text can stop at
   // one, and its lattice stays small.
-  std::uint32_t fill_lattice(std::string_view text, Sum sum) {
-    constexpr std::uint32_t kEnough = 1024;
+  [[gnu::flatten]] std::uint32_t fill_lattice(std::string_view text, Sum sum) {
+    constexpr std::uint32_t kEnough = 4 * kMaxModelTokenBytes;
+    const auto no_token = static_cast<TokenId>(tables_.scores.size() - 1);
     places_.clear();
     places_.push_back({sum, -kInfinity, 0, 0});
     std::uint32_t start = 0;
-    while (start < text.size() && (start < kEnough || start + 1 < places_.size())) {
+    for (std::uint32_t reach = 0; start < text.size() && (start < kEnough || start < reach);) {
+      add_places(std::min(text.size(), start + kMaxModelTokenBytes));
       const Sum so_far = places_[start].sum;
       const std::uint32_t first_size = utf8::decode(text, start).size;
       bool is_known = false;
@@ -69,28 +71,32 @@ class BestPath {
         const utf8::Char next = utf8::decode(text, end);
         if ((node = tables_.trie.child(node, next.code)) == Trie::kNoNode) break;
         end += next.size;
-        const TokenId id = tables_.trie.token(node);
-        if (id == Trie::kNoToken) continue;
-        offer(end, so_far + tables_.scores[id], id, end - start);
-        is_known |= end - start == first_size;
+        const TokenId id = std::min(tables_.trie.token(node), no_token);
+        offer(places_[end], so_far + tables_.scores[id], id, end - start);
+        is_known |= end - start == first_size && id != no_token;
+        reach = std::max(reach, end);
       }
       if (!is_known)
-        offer(start + first_size, so_far + static_cast<Sum>(tables_.unknown_score), Trie::kNoToken,
+        offer(places_[start + first_size], so_far + static_cast<Sum>(tables_.unknown_score), Trie::kNoToken,
               first_size);
       start += first_size;
     }
     return start;
   }
 
-  void offer(std::uint32_t end, double sum, TokenId id, std::uint32_t size) {
-    while (places_.size() <= end)
+  void add_places(std::size_t last) {
+    while (places_.size() <= last)
       places_.push_back({-std::numeric_limits<Sum>::infinity(), -kInfinity, 0, 0});
-    Place& place = places_[end];
-    if (sum > place.sum || place.last_size == 0) {
-      place = {static_cast<Sum>(sum), place.sum, id, size};
-    } else {
-      place.rival = std::max(place.rival, sum);
-    }
+  }
+
+  // Which path is better cannot be predicted, so this has no branch.
+  static void offer(Place& place, double sum, TokenId id, std::uint32_t size) {
+    const double best = place.sum;
+    const std::uint32_t wins = -static_cast<std::uint32_t>(sum > best);
+    place.rival = std::max(place.rival, std::min(sum, best));
+    place.sum = static_cast<Sum>(std::max(sum, best));
+    place.last ^= (place.last ^ id) & wins;
+    place.last_size ^= (place.last_size ^ size) & wins;
   }
 
   void append_path(std::string_view text, std::uint32_t start, std::uint32_t end, Buffer<TokenId>& ids,

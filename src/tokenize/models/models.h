@@ -9,6 +9,12 @@
 
 namespace tessera {
 
+// For every model but byte-level BPE. The time that a byte of text takes grows with the longest token.
+constexpr std::size_t kMaxModelTokenBytes = 1024;
+
+// No sum of such scores overflows a float.
+constexpr double kMaxScore = 1e20;
+
 std::unique_ptr<PieceModel> make_byte_bpe(ModelSpec spec, Log& log);
 std::unique_ptr<PieceModel> make_character_bpe(ModelSpec spec, Log& log);
 std::unique_ptr<PieceModel> make_unigram(ModelSpec spec);

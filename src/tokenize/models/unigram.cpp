@@ -125,6 +125,7 @@ UnigramTables::UnigramTables(ModelSpec spec, double lowest_score)
       unknown_score(lowest_score - 10),
       has_fallback(spec.byte_fallback),
       fallback(fallback_tokens(spec)) {
+  scores.push_back(-std::numeric_limits<double>::infinity());
   if (!spec.unknown) fail("a Unigram model with no unk_id is not supported; train it with an unknown token");
   if (has_fallback && std::ranges::count(fallback, std::optional<TokenId>()) != 0)
     fail("the Unigram model has byte_fallback but not all 256 byte tokens; check the file");

@@ -21,7 +21,7 @@ class WordPiece final : public PieceModel {
     return std::make_unique<OneByOne<const WordPiece&>>(*this);
   }
 
-  void solve(std::string_view word, Buffer<TokenId>& ids, Buffer<TextSpan>* spans) const {
+  [[gnu::flatten]] void solve(std::string_view word, Buffer<TokenId>& ids, Buffer<TextSpan>* spans) const {
     const std::size_t first = ids.size();
     std::uint32_t at = 0;
     for (const bool fits = has_few_characters(word); fits && at < word.size();) {

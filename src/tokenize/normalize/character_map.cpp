@@ -107,7 +107,7 @@ class CharacterMap final : public Normalizer {
     }
   }
 
-  void apply(PaddedText text, TextStart, Rewrite& rewrite) const override {
+  [[gnu::flatten]] void apply(PaddedText text, TextStart, Rewrite& rewrite) const override {
     for (std::size_t at = 0, end = 0; (at = suspects_.find(text, end)) < text.size();) {
       const utf8::Char first = utf8::decode(text, at);
       const Entry& entry = entry_of(first.code);
@@ -164,7 +164,7 @@ class CharacterMap final : public Normalizer {
     return page;
   }
 
-  std::string transformed(std::string_view text) const {
+  [[gnu::noinline]] std::string transformed(std::string_view text) const {
     Codes codes;
     for (std::size_t at = 0; at < text.size(); at += utf8::decode(text, at).size)
       codes += utf8::decode(text, at).code;

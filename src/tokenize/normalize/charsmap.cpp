@@ -19,7 +19,7 @@ class LongestMatches final : public Normalizer {
     for (int byte = 0x80; byte < 0x100; ++byte) suspects_.add_with_any_second(static_cast<char>(byte));
   }
 
-  void apply(PaddedText text, TextStart, Rewrite& rewrite) const override {
+  [[gnu::flatten]] void apply(PaddedText text, TextStart, Rewrite& rewrite) const override {
     for (std::size_t at = 0, end = 0; (at = suspects_.find(text, end)) < text.size();) {
       const Charsmap::Match match =
           map_.openings().has(&text[at]) ? map_.match(text.substr(at), Prefer::longest) : Charsmap::Match();
@@ -95,7 +95,7 @@ class GraphemeMatches final : public Normalizer {
  public:
   explicit GraphemeMatches(std::string_view charsmap) : map_(charsmap) {}
 
-  void apply(PaddedText text, TextStart, Rewrite& rewrite) const override {
+  [[gnu::flatten]] void apply(PaddedText text, TextStart, Rewrite& rewrite) const override {
     std::size_t known_break = 0;
     for (std::size_t at = 0, end = 0; (at = map_.openings().find(text, end)) < text.size();) {
       const Charsmap::Match match = map_.match(text.substr(at, kMaxGraphemeBytes), Prefer::shortest);
@@ -128,7 +128,7 @@ class GraphemeMatches final : public Normalizer {
   }
 
   // The first break at or after `at`, given any other break that is not past that one.
-  static std::size_t break_from(std::string_view text, std::size_t known, std::size_t at) {
+  [[gnu::noinline]] static std::size_t break_from(std::string_view text, std::size_t known, std::size_t at) {
     std::size_t start = std::max(at, known);
     while (start > known &&
            !Graphemes::always_break(utf8::decode_before(text, start).code, utf8::decode(text, start).code))

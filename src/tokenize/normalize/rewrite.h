@@ -30,8 +30,7 @@ class Rewrite {
       changes_.push_back({{start, end}, {at, static_cast<std::uint32_t>(out_.size() - first_)}});
     copied_ = end;
     changed_ = true;
-    if (out_.size() - first_ > kMaxBytes)
-      fail("normalizing makes a text over the limit of {} MiB; check the tokenizer", kMaxBytes >> 20);
+    if (out_.size() - first_ > kMaxBytes) refuse_growth();
   }
 
   void finish() {
@@ -65,6 +64,10 @@ class Rewrite {
   struct Change {
     TextSpan before, after;
   };
+
+  [[noreturn, gnu::noinline]] static void refuse_growth() {
+    fail("normalizing makes a text over the limit of {} MiB; check the tokenizer", kMaxBytes >> 20);
+  }
 
   // Changes are often a few bytes apart, and a copy of a fixed size into the padding is then much quicker.
   void copy_until(std::size_t end) {

@@ -52,7 +52,7 @@ class BertSplitter final : public Splitter {
     for (int byte = 0; byte < 0x80; ++byte) ascii_[byte] = look_up(byte);
   }
 
-  void split(PaddedText text, PieceSink& sink) const override {
+  [[gnu::flatten]] void split(PaddedText text, PieceSink& sink) const override {
     PieceBatcher pieces(sink);
     std::size_t word = 0;
     for (std::size_t at = 0, end = 0; at < text.size(); at = end) {

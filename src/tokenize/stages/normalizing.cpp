@@ -51,10 +51,11 @@ class Normalizing final : public Wrapper {
   }
 
   // The inner tokenizer must be shown normal text. A cut is usually near, so a short tail is tried first.
+  // The rest is worth normalizing only in a long window, since short ones come often and overlap.
   std::size_t last_cut(std::string_view window) const override {
-    constexpr std::size_t kShortTail = 256;
+    constexpr std::size_t kShortTail = 256, kLongWindow = 16 << 10;
     const std::size_t cut = last_cut_after(window, window.size() - std::min(window.size(), kShortTail));
-    return cut != 0 || window.size() <= kShortTail ? cut : last_cut_after(window, 0);
+    return cut != 0 || window.size() < kLongWindow ? cut : last_cut_after(window, 0);
   }
 
  private:
