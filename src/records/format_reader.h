@@ -54,7 +54,10 @@ class BatchBuilder {
   // Room for text that is not in the input as it is. keep() takes what was written there, up to `end`.
   char* room(std::size_t size);
   PaddedText keep(const char* end);
-  PaddedText copy(std::string_view text) { return keep(std::ranges::copy(text, room(text.size())).out); }
+  PaddedText copy(std::string_view text) {
+    char* const start = room(text.size());
+    return keep(start + text.copy(start, text.size()));
+  }
 
   void clear();
 

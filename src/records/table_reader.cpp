@@ -10,7 +10,7 @@
 namespace tessera {
 namespace {
 
-constexpr std::size_t kAheadBytesPerThread = 16 << 20;
+constexpr std::size_t kAheadBytesPerThread = 4 << 20;
 
 // Where a file has the wanted fields.
 struct Selection {
@@ -27,6 +27,10 @@ struct RowGroup {
   std::exception_ptr failure;
   bool is_busy = false;
 };
+
+bool is_padded(std::string_view text, std::string_view block) {
+  return !block.empty() && !text.empty() && std::cmp_greater_equal(block.end() - text.end(), kPadding);
+}
 
 class TableReader final : public FormatReader {
  public:
@@ -70,7 +74,7 @@ class TableReader final : public FormatReader {
   }
 
   void parse(std::size_t slot, std::size_t /*worker*/, BatchBuilder& out) override {
-    const auto [selection, rows] = std::move(slots_[slot]);
+    const auto& [selection, rows] = slots_[slot];
     std::vector<JsonValue> values(out.names().size());
     for (std::size_t row = 0; rows && row < rows->size; ++row) {
       out.place = {selection->file, rows->first + row};
@@ -114,8 +118,9 @@ class TableReader final : public FormatReader {
       reject_record(fmt::format("a record is over the limit of {} MiB", kMaxWholeBytes >> 20), "split it");
     if (selection.has_text) values[0] = {text ? JsonValue::Type::string : JsonValue::Type::null};
     if (out.needs_text()) values[0].require(JsonValue::Type::string, out.names()[0]);
-    const PaddedText copy = out.copy(text.value_or(""));
-    out.add(is_utf8(copy) ? copy : out.repair(copy, fmt::format("row {}", out.place.line + 1)), values);
+    const PaddedText padded = text && is_padded(*text, rows.text_block(0)) ? PaddedText::assume(*text)
+                                                                           : out.copy(text.value_or(""));
+    out.add(is_utf8(padded) ? padded : out.repair(padded, fmt::format("row {}", out.place.line + 1)), values);
   }
 
   void decode(RowGroup& group, Lock& lock) {

@@ -16,7 +16,7 @@
 
 namespace tessera {
 
-// Consecutive rows, about 128 KB of them. `field` counts among those that were asked for. Errors name no
+// Consecutive rows, about 512 KB of them. `field` counts among those that were asked for. Errors name no
 // place.
 class Rows {
  public:
@@ -30,6 +30,9 @@ class Rows {
   // These two are for columns of their kind. A null gives nothing, or false.
   virtual std::optional<std::string_view> text(std::size_t field, std::size_t row) const = 0;
   virtual bool append_integers(std::size_t field, std::size_t row, std::vector<std::int64_t>& out) const = 0;
+
+  // The memory in which a column's texts lie, if that is one block.
+  virtual std::string_view text_block(std::size_t field) const = 0;
 
   // A value of any type. Dates and decimals are strings, bytes are hexadecimal, and NaN is null. Nothing if
   // it holds over kMaxValues, since a few bytes of Parquet can stand for billions.

@@ -28,7 +28,8 @@ def save_every_way(texts: list[str], folder: Path) -> list[list[str | Path]]:
     frame.to_feather(folder / "b.feather", chunksize=100)
     frame.astype({"text": "category"}).to_parquet(folder / "b.parquet", compression="zstd")
     files = ["a.jsonl", "a.csv", "a.parquet", "b.tsv", "b.feather", "b.parquet", "saved/train"]
-    return [*([folder / name, "--field", "text"] for name in files), [folder / "saved", "--glob", "train"]]
+    arguments: list[list[str | Path]] = [[folder / name, "--field", "text"] for name in files]
+    return [*arguments, [folder / "saved", "--glob", "train"]]
 
 
 def encode(*arguments: str | Path) -> str:

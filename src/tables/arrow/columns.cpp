@@ -125,6 +125,12 @@ class ArrowRows final : public Rows {
     return cell.is_null() ? std::nullopt : cell.bytes();
   }
 
+  std::string_view text_block(std::size_t field) const override {
+    const arrow::ArrayData& data = *columns_[field]->data();
+    return arrow::is_base_binary_like(data.type->id()) && data.buffers[2] ? std::string_view(*data.buffers[2])
+                                                                          : "";
+  }
+
   bool append_integers(std::size_t field, std::size_t row, std::vector<std::int64_t>& out) const override {
     const Cell cell = at(field, row);
     if (cell.is_null()) return false;

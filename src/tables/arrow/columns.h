@@ -11,8 +11,9 @@ namespace tessera::tables {
 
 using Content = ArrowLibrary::Content;
 
-// About what one Rows holds, so that it stays in a core's L2 cache with its ids.
-constexpr std::int64_t kRowsBytes = 128 << 10;
+// About what one Rows holds. A page of Parquet can be several MB, and while one is unpacked the other threads
+// need enough to do. More than this would only leave the cache.
+constexpr std::int64_t kRowsBytes = 512 << 10;
 
 // Throws Arrow's own words, which with_file() completes.
 void check(const arrow::Status& status);
