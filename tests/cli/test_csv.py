@@ -29,7 +29,7 @@ FORMS = {
     "one column": table(("text",)),
     "all quoted": table(quoting=csv.QUOTE_ALL),
     "no last newline": table().rstrip(),
-    "Excel in Germany": "\ufeffsep=;\r\n" + table(delimiter=";") + ";;\r\n;;\r\n",
+    "Excel in Germany": "\ufeffsep=;\r\n" + table(delimiter=";") + ";;\r\n  \r\n",
     "a title": "Survey of 2024,,\r\n,,\r\n" + table(),
     "a semicolon in a name": table().replace("n\r\n", "note (a;b)\r\n", 1),
     "a capital": table().replace("text", "Text", 1),
@@ -50,6 +50,11 @@ def test_quotes_that_are_plain_text():
     rows = b'text\tn\n"Hi," he said\t1\n5" nails\t2\n'
     assert tessera("encode", "--csv", stdin=rows) == id_lines(['"Hi," he said', '5" nails'])
     assert "a quote joins" in warning_of("count", "--csv", stdin=b'text\tn\n"It was\t1\nlate"\t2\n')
+
+
+def test_a_space_after_each_comma():
+    assert tessera("encode", "--csv", stdin=b'id, text\n1, a\n2, "b, c"\n') == id_lines(["a", "b, c"])
+    assert tessera("encode", "--csv", stdin=b"id,text\n1, a\n") == id_lines([" a"])
 
 
 def test_empty_tables():

@@ -150,9 +150,11 @@ std::string listed_names(std::span<const std::string> names) {
 // strings itself, as simdjson refuses NaN and lone surrogates.
 class alignas(128) JsonRecordParser::Walker {
  public:
-  // Calls found(path, value) for each field that is in no list.
+  // Calls found(path, value) for each field that is in no list. A record that is known to be sound is much
+  // quicker without `checks_lists`, but then a list's token is only its bracket.
   template <class Found>
-  void walk(PaddedText record, Found found) {
+  void walk(PaddedText record, bool checks_lists, Found found) {
+    checks_lists_ = checks_lists;
     ondemand::document document = start(record);
     ondemand::object object;
     const simdjson::error_code error = document.get_object().get(object);
@@ -225,7 +227,7 @@ class alignas(128) JsonRecordParser::Walker {
     const JsonValue result = JsonValue::of(up_to(first.data() + first.size()));
     // Left unread, a string would be taken for a key if a colon follows.
     if (result.type == Type::string) checked(value.get_raw_json_string());
-    if (result.type != Type::object && result.type != Type::list) return result;
+    if (result.type != Type::object && (result.type != Type::list || !checks_lists_)) return result;
 
     if (depth == kMaxDepth)
       reject_record(fmt::format("the record nests deeper than the limit of {}", kMaxDepth));
@@ -242,6 +244,7 @@ class alignas(128) JsonRecordParser::Walker {
   ondemand::parser parser_;
   PaddedText record_;
   const char* parsed_ = nullptr;
+  bool checks_lists_ = true;
   Buffer<char> masked_;
   Buffer<char> path_;
 };
@@ -253,7 +256,7 @@ std::span<JsonValue> JsonRecordParser::find(PaddedText record, std::span<const s
   std::vector<JsonValue>& values = walker_->values;
   values.assign(fields.size(), {});
   walker_->listed_fields.clear();
-  walker_->walk(record, [&](std::string_view path, const JsonValue& value) {
+  walker_->walk(record, true, [&](std::string_view path, const JsonValue& value) {
     for (std::size_t i = 0; i < fields.size(); ++i) {
       if (path == fields[i]) values[i] = value;
     }
@@ -266,7 +269,7 @@ bool JsonRecordParser::was_utf8() const { return walker_->was_utf8; }
 const std::string& JsonRecordParser::list_fields(PaddedText record) {
   if (!walker_->listed_fields.empty()) return walker_->listed_fields;
   std::vector<std::string> names;
-  walker_->walk(record, [&](std::string_view path, const JsonValue& value) {
+  walker_->walk(record, false, [&](std::string_view path, const JsonValue& value) {
     if (value.type != Type::object) names.emplace_back(path.substr(0, 60));
   });
   return walker_->listed_fields = listed_names(names);

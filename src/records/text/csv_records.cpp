@@ -44,6 +44,8 @@ std::shared_ptr<const CsvRecords> CsvRecords::from_start(std::string_view text, 
   // Python leaves a tab in a lone column without quotes, and also a CR where rows end with LF.
   if (names.size() == 1) records->dialect_.delimiter = '\n';
   records->dialect_.cr_ends_rows = text[records->header_size_ - 1] == '\r';
+  const auto is_spaced = [](std::string_view name) { return name.starts_with(' '); };
+  records->has_space_after_delimiters_ = std::ranges::all_of(std::span(header.names).subspan(1), is_spaced);
   records->width_ = names.size();
   records->positions_ = header.positions;
   records->listed_columns_ = listed_names(names);
@@ -96,7 +98,8 @@ void CsvRecords::parse(PaddedText text, std::uint64_t offset, bool starts_file, 
     try {
       if (!is_closed) reject_record("a quote is not closed", "fetch the file again or fix the quote");
       const std::size_t invalid = is_suspect ? utf8::find_invalid(raw) : raw.npos;
-      if (filled_cells(row) != 0)
+      const bool is_blank_line = width_ > 1 && row.size() == 1 && csv::is_blank(row);
+      if (filled_cells(row) != 0 && !is_blank_line)
         add_row(row,
                 invalid == raw.npos ? "" : fmt::format("byte {}", offset + (start - text.data()) + invalid),
                 values, out);
@@ -122,7 +125,9 @@ void CsvRecords::add_row(const csv::Row& row, std::string_view where, std::span<
       values[i] = {JsonValue::Type::absent, out.copy(listed_columns_)};
       continue;
     }
-    PaddedText cell = out.keep(csv::unquote(row[*position], out.room(row[*position].size())));
+    std::string_view raw = row[*position];
+    if (has_space_after_delimiters_ && *position != 0 && raw.starts_with(' ')) raw.remove_prefix(1);
+    PaddedText cell = out.keep(csv::unquote(raw, out.room(raw.size())));
     if (!where.empty() && !is_utf8(cell)) cell = out.repair(cell, where);
     values[i] = {JsonValue::Type::string};
     if (i == 0) {

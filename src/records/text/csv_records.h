@@ -31,6 +31,7 @@ class CsvRecords {
   std::size_t width_ = 0;
   std::vector<std::optional<std::size_t>> positions_;  // for each name
   std::string listed_columns_;
+  bool has_space_after_delimiters_ = false;  // as the header shows
   bool passes_over_rows_ = false;
 };
 

@@ -1,8 +1,10 @@
 // Parquet: a stream for each row group, which holds a page of each wanted column at a time.
+#include <arrow/array/builder_binary.h>
 #include <arrow/io/memory.h>
 #include <arrow/util/key_value_metadata.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/schema.h>
+#include <parquet/column_reader.h>
 
 #include <set>
 
@@ -32,9 +34,31 @@ struct ParquetFile {
 };
 
 struct Selection {
-  std::vector<std::string> fields;
-  std::vector<int> leaves;  // Parquet's own columns, which hold those fields
+  std::optional<int> text_leaf;     // if the first field is text, Parquet's own column for it
+  std::vector<std::string> fields;  // the others
+  std::vector<int> leaves;
 };
+
+// Up to `max_rows` texts, and about kRowsBytes. Arrow's own reader would reserve the rest of the page for
+// each batch, which takes several times the memory, and it cannot stop at a size.
+std::shared_ptr<arrow::Array> read_texts(parquet::ByteArrayReader& column, std::int64_t max_rows) {
+  constexpr std::int64_t kStep = 16;
+  arrow::LargeStringBuilder texts;
+  check(texts.ReserveData(kRowsBytes + kRowsBytes / 2));
+  const std::int16_t present = column.descr()->max_definition_level();
+  while (texts.length() < max_rows && texts.value_data_length() < kRowsBytes && column.HasNext()) {
+    std::int16_t levels[kStep] = {};
+    parquet::ByteArray values[kStep];
+    std::int64_t count = 0;
+    const std::int64_t rows =
+        column.ReadBatch(std::min(kStep, max_rows - texts.length()), levels, nullptr, values, &count);
+    if (rows == 0 || std::count(levels, levels + rows, present) != count) throw Error("a page lacks values");
+    const parquet::ByteArray* value = values;
+    for (const std::int16_t level : std::span(levels).first(rows))
+      check(level == present ? texts.Append(std::string_view(*value++)) : texts.AppendNull());
+  }
+  return checked(texts.Finish());
+}
 
 struct RowGroup {
   int index;
@@ -54,24 +78,35 @@ class RowGroupStream final : public RowStream {
   }
 
  private:
-  std::unique_ptr<Rows> read() {
-    if (!reader_) {
-      reader_ = file_->open_as_arrow();
-      reader_->set_batch_size(4);
+  void open() {
+    reader_ = file_->open_as_arrow();
+    if (const std::optional<int> leaf = selection_->text_leaf)
+      texts_ = reader_->parquet_reader()->RowGroup(group_.index)->Column(*leaf);
+    if (!selection_->fields.empty())
       batches_ = checked(reader_->GetRecordBatchReader({group_.index}, selection_->leaves));
+  }
+
+  std::unique_ptr<Rows> read() {
+    if (done_ == group_.rows) return nullptr;
+    if (!reader_) open();
+    std::int64_t size = std::min(step_, group_.rows - done_);
+    arrow::ArrayVector columns;
+    if (texts_)
+      size =
+          columns.emplace_back(read_texts(static_cast<parquet::ByteArrayReader&>(*texts_), size))->length();
+    if (size == 0) throw Error("a row group has fewer rows than it should");
+    if (batches_) {
+      reader_->set_batch_size(size);
+      const std::shared_ptr<arrow::RecordBatch> batch = checked(batches_->Next());
+      if (!batch || batch->num_rows() != size) throw Error("the columns of a row group differ in length");
+      check(batch->Validate());
+      std::ranges::move(columns_of(*batch, selection_->fields), std::back_inserter(columns));
     }
-    const std::shared_ptr<arrow::RecordBatch> batch = checked(batches_->Next());
-    if (!batch || batch->num_rows() == 0) {
-      if (done_ != group_.rows) throw Error("a row group has fewer rows than it should");
-      return nullptr;
-    }
-    check(batch->Validate());
-    std::unique_ptr<Rows> rows =
-        make_rows(columns_of(*batch, selection_->fields), batch->num_rows(), file_->content);
+    std::unique_ptr<Rows> rows = make_rows(std::move(columns), size, file_->content);
     rows->first = group_.first_row + done_;
-    rows->stored_bytes = group_.stored_bytes * rows->size / std::max<std::int64_t>(group_.rows, 1);
-    done_ += batch->num_rows();
-    reader_->set_batch_size(next_row_count(*rows));
+    rows->stored_bytes = group_.stored_bytes * size / group_.rows;
+    done_ += size;
+    step_ = next_row_count(*rows);
     return rows;
   }
 
@@ -80,7 +115,9 @@ class RowGroupStream final : public RowStream {
   RowGroup group_;
   std::unique_ptr<parquet::arrow::FileReader> reader_;
   std::unique_ptr<arrow::RecordBatchReader> batches_;
+  std::shared_ptr<parquet::ColumnReader> texts_;
   std::int64_t done_ = 0;
+  std::int64_t step_ = 4;
 };
 
 void add_leaves(const parquet::arrow::SchemaField& field, std::set<int>& leaves) {
@@ -109,15 +146,22 @@ class ParquetTable final : public Table {
 
   std::vector<std::unique_ptr<RowStream>> read(std::span<const std::string> fields, std::uint64_t begin,
                                                std::uint64_t end) const override {
+    const auto selection = std::make_shared<Selection>();
     std::set<int> leaves;
     for (const std::string& name : fields) {
       const std::vector<int> path = path_of(schema_->fields(), name);
       const parquet::arrow::SchemaField* field = &reader_->manifest().schema_fields.at(path.at(0));
       for (const int inner : std::span(path).subspan(1)) field = &field->children.at(inner);
-      add_leaves(*field, leaves);
+      if (&name == fields.data() && field->field->type()->id() == arrow::Type::STRING &&
+          file_->metadata->schema()->Column(field->column_index)->physical_type() ==
+              parquet::Type::BYTE_ARRAY) {
+        selection->text_leaf = field->column_index;
+      } else {
+        selection->fields.push_back(name);
+        add_leaves(*field, leaves);
+      }
     }
-    const auto selection = std::make_shared<Selection>(
-        Selection{{fields.begin(), fields.end()}, {leaves.begin(), leaves.end()}});
+    selection->leaves = {leaves.begin(), leaves.end()};
     std::vector<std::unique_ptr<RowStream>> streams;
     std::uint64_t offset = 0;
     for (const RowGroup& group : groups_) {
