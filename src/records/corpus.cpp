@@ -10,7 +10,6 @@
 #include "base/input_file.h"
 #include "records/folders.h"
 #include "streams/unpack.h"
-#include "tables/table.h"
 
 namespace tessera {
 namespace {
@@ -48,15 +47,13 @@ struct stat status_of(const std::string& path) {
   return status;
 }
 
-// A file in a folder has had its content looked at where that was worth the time.
-CorpusFile describe(const std::string& path, bool is_in_folder, const InputOptions& options) {
+// Of a file in a folder, it is known by now whether it is a table.
+CorpusFile describe(const std::string& path, std::optional<bool> is_table, const InputOptions& options) {
   CorpusFile file{path, input_name(path), layout_of(path, options)};
   const struct stat status = status_of(path);
   if (!S_ISREG(status.st_mode)) return file;
   file.size = status.st_size;
-  const bool goes_by_name = is_in_folder && !content_extension(path).empty();
-  if (!options.binary && (goes_by_name ? has_table_name(path) : is_table_file(path)))
-    file.layout = Layout::table;
+  if (is_table ? *is_table : !options.binary && is_table_file(path)) file.layout = Layout::table;
   return file;
 }
 
@@ -69,12 +66,16 @@ Corpus::Corpus(InputOptions options, ThreadPool* pool) : options_(std::move(opti
       files_.push_back({"", setting("text"), layout_of("", options_), options_.text->size()});
     return;
   }
-  std::vector<bool> is_in_folder;
+  std::vector<std::optional<bool>> is_table;
   for (const std::string& path : options_.paths.empty() ? std::vector<std::string>{"-"} : options_.paths) {
-    const bool is_folder = path != "-" && S_ISDIR(status_of(path).st_mode);
-    std::ranges::move(is_folder ? files_of_folder(path, options_, warnings_) : std::vector{path},
-                      std::back_inserter(paths_));
-    is_in_folder.resize(paths_.size(), is_folder);
+    if (path == "-" || !S_ISDIR(status_of(path).st_mode)) {
+      paths_.push_back(path);
+      is_table.emplace_back();
+      continue;
+    }
+    FolderFiles found = files_of_folder(path, options_, warnings_);
+    std::ranges::move(found.paths, std::back_inserter(paths_));
+    is_table.resize(paths_.size(), found.are_tables);
   }
   if (paths_.empty() && !options_.globs.empty()) {
     fail("{}: no file matches {}; a pattern with a slash begins inside the folder", options_.paths.front(),
@@ -87,7 +88,7 @@ Corpus::Corpus(InputOptions options, ThreadPool* pool) : options_(std::move(opti
   const auto describe_some = [&](std::size_t group, std::size_t) {
     const std::size_t end = std::min(files_.size(), (group + 1) * kFilesAtOnce);
     for (std::size_t i = group * kFilesAtOnce; i < end; ++i)
-      files_[i] = describe(paths_[i], is_in_folder[i], options_);
+      files_[i] = describe(paths_[i], is_table[i], options_);
   };
   (pool != nullptr ? *pool : alone)
       .for_each((files_.size() + kFilesAtOnce - 1) / kFilesAtOnce, describe_some);

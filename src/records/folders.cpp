@@ -116,7 +116,7 @@ bool has_records_name(const std::string& path) {
 
 // Opening each of a million text files twice would be slow, so a file that has an extension is taken at its
 // word.
-void keep_tables(std::vector<std::string>& paths, const std::string& prefix,
+bool keep_tables(std::vector<std::string>& paths, const std::string& prefix,
                  std::vector<std::string>& warnings) {
   std::vector<std::string> tables;
   for (const std::string& path : paths) {
@@ -130,7 +130,7 @@ void keep_tables(std::vector<std::string>& paths, const std::string& prefix,
           fmt::format("{}README.md: it is read as a document beside the records; to leave it out, add {}",
                       prefix, setting("glob", "'!README.md'")));
     }
-    return;
+    return false;
   }
   if (records != paths.end()) {
     warnings.push_back(
@@ -142,12 +142,13 @@ void keep_tables(std::vector<std::string>& paths, const std::string& prefix,
                                    listed_names(splits), setting("glob", "'*train*'")));
   }
   paths = std::move(tables);
+  return true;
 }
 
 }  // namespace
 
-std::vector<std::string> files_of_folder(const std::string& folder, const InputOptions& options,
-                                         std::vector<std::string>& warnings) {
+FolderFiles files_of_folder(const std::string& folder, const InputOptions& options,
+                            std::vector<std::string>& warnings) {
   const std::string prefix = folder.ends_with('/') ? folder : folder + '/';
   std::vector<std::string> paths;
   list_folder(prefix, {}, !options.binary, paths);
@@ -157,8 +158,8 @@ std::vector<std::string> files_of_folder(const std::string& folder, const InputO
     return !is_chosen(path.substr(prefix.size()), options.globs);
   };
   if (!options.globs.empty()) std::erase_if(paths, is_left_out);
-  if (!options.binary) keep_tables(paths, prefix, warnings);
-  return paths;
+  const bool are_tables = !options.binary && keep_tables(paths, prefix, warnings);
+  return {std::move(paths), are_tables};
 }
 
 bool is_table_file(const std::string& path) {

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import random
 
 import pytest
 from documents import check_reading, random_texts, warning_of
@@ -55,6 +56,16 @@ def test_quotes_that_are_plain_text():
 def test_a_space_after_each_comma():
     assert tessera("encode", "--csv", stdin=b'id, text\n1, a\n2, "b, c"\n') == id_lines(["a", "b, c"])
     assert tessera("encode", "--csv", stdin=b"id,text\n1, a\n") == id_lines([" a"])
+
+
+def test_chunks_change_nothing_in_a_broken_table():
+    choose = random.Random(3)
+    for _ in range(60):
+        header = choose.choice(["text,n\n", "n\ttext\r\n", "text\n", "text;n\r"])
+        rows = header + "".join(choose.choices(['"', '"', ",", ";", "\t", "\n", "\n", "\r", " ", "a"], k=120))
+        command = ("encode", "--csv", "--bad-records", "skip", "--per-document", "-", "-o", "/dev/null")
+        whole, in_chunks = (run(*command, "--chunk-bytes", size, stdin=rows.encode()) for size in (999, 1))
+        assert (whole.stdout, whole.stderr) == (in_chunks.stdout, in_chunks.stderr), rows
 
 
 def test_empty_tables():

@@ -41,6 +41,11 @@ def test_ordinary_text_gets_none(content):
     assert run("count", "--lines", stdin=RECORDS).stderr == run("count", "--text", RECORDS).stderr == b""
 
 
+@pytest.mark.parametrize("content", [b'{\r\n  "text": "a"\r\n}\r\n', RECORDS.replace(b"\n", b"\r")])
+def test_records_that_are_not_one_to_a_line(content):
+    assert "jq -c" in refused("count", "--jsonl", stdin=content)
+
+
 def test_a_run_with_only_bad_records_fails(tmp_path):
     path, output = tmp_path / "a.jsonl", tmp_path / "old.bin"
     path.write_bytes(b'{"content": "a"}\n' * 10)

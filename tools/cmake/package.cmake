@@ -12,8 +12,10 @@ set(CPACK_DEB_COMPONENT_INSTALL ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+# CPack's own list of shared libraries would offer our private copy of Arrow to other packages.
+set(control ${PROJECT_BINARY_DIR}/debian)
+file(WRITE ${control}/shlibs "libtessera 1 tessera (>= ${PROJECT_VERSION})\n")
+set(CPACK_DEBIAN_MAIN_PACKAGE_CONTROL_EXTRA ${control}/shlibs)
 
 set(CPACK_DEBIAN_MAIN_PACKAGE_NAME tessera)
 set(CPACK_DEBIAN_MAIN_DESCRIPTION "The tessera command, with its manual, and the C++ library with its headers.")

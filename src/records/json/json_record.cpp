@@ -155,6 +155,8 @@ class alignas(128) JsonRecordParser::Walker {
   template <class Found>
   void walk(PaddedText record, bool checks_lists, Found found) {
     checks_lists_ = checks_lists;
+    if (record.size() < 4 && without_space(record) == "{")
+      reject_record("broken JSON: a record goes on past its line", "put each on one line with `jq -c .`");
     ondemand::document document = start(record);
     ondemand::object object;
     const simdjson::error_code error = document.get_object().get(object);
@@ -166,7 +168,8 @@ class alignas(128) JsonRecordParser::Walker {
     path_.clear();
     visit_object(object, 1, &found);
     if (document.current_location().error() == simdjson::SUCCESS)
-      reject_record("broken JSON: more follows the record");
+      reject_record("broken JSON: more follows the record",
+                    "put each on a line that ends with LF, as `jq -c .` does");
   }
 
   bool was_utf8 = true;
