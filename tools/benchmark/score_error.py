@@ -15,7 +15,7 @@ from harness import TESSERA
 from numpy.typing import NDArray
 from real_heads import MODELS, exact_losses, real_head
 
-BOUNDS = {"auto": 2e-3, "i16": 2e-3, "f32": 2e-3, "bf16": float("inf")}
+BOUNDS = {"auto": 2e-3, "i16": 2e-3, "f32": 5e-4, "bf16": float("inf")}
 
 
 def our_losses(paths: dict[str, Path], precision: str) -> tuple[NDArray[np.float32], float]:
