@@ -45,7 +45,8 @@ void add_keep_option(Command& command, InputOptions& options) {
     }
   };
   command
-      .parsed("--keep", "A,B", add_names, "Copy these fields of each record into its row of --per-document")
+      .parsed("--keep", "A,B", add_names,
+              "Copy these fields of each record into its row of --per-document or of a parquet output")
       .is_repeatable = true;
 }
 

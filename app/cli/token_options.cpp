@@ -32,7 +32,7 @@ void add_token_output_options(Command& command, TokenOutputOptions& options) {
                  "Write here (default: standard output); for megatron, the prefix of PATH.bin and PATH.idx");
   add_token_format_option(
       command, options.format,
-      "The token file's format (default: by the extension .bin, .npy or .jsonl, else ids)");
+      "The token file's format (default: by the extension .bin, .npy, .jsonl or .parquet, else ids)");
   add_dtype_option(command, options.dtype);
   command
       .option("--file-tokens", "N", options.file_tokens,

@@ -6,44 +6,15 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
-#include <filesystem>
-#include <fstream>
 #include <string>
 #include <system_error>
 #include <utility>
 
+#include "base/cgroup.h"
 #include "base/error.h"
 
 namespace tessera {
 namespace {
-
-// The quota in cores, or infinity. Version 2 keeps both numbers in one file, and says "max" for no limit.
-double quota_of(const std::filesystem::path& group) {
-  double quota = 0;
-  double period = 0;
-  if (!(std::ifstream(group / "cpu.max") >> quota >> period)) {
-    std::ifstream(group / "cpu.cfs_quota_us") >> quota;
-    if (quota > 0) std::ifstream(group / "cpu.cfs_period_us") >> period;
-  }
-  return quota > 0 && period > 0 ? quota / period : HUGE_VAL;
-}
-
-// The tightest quota on our cgroups and their ancestors.
-double cgroup_cores() {
-  double cores = HUGE_VAL;
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string id, controllers, path; std::getline(groups, id, ':') &&
-                                          std::getline(groups, controllers, ':') &&
-                                          std::getline(groups, path);) {
-    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
-    std::filesystem::path group = "/sys/fs/cgroup/" + controllers;
-    cores = std::min(cores, quota_of(group));
-    for (const auto& part : std::filesystem::path(path).relative_path()) {
-      cores = std::min(cores, quota_of(group /= part));
-    }
-  }
-  return cores;
-}
 
 // Linux may leave a new thread on its parent's core for tens of milliseconds, which is all of a short run.
 // This moves it to the `worker`th allowed core after ours, and then lets it go anywhere again.

@@ -107,9 +107,15 @@ void dump_text(const DumpOptions& options, const Tokenizer& tokenizer, const Com
 void dump_token_files(const DumpOptions& options, const Vocabulary& vocabulary,
                       const CommandContext& context) {
   const BosEos bos_eos = choose_bos_eos(options.bos_eos, vocabulary);
-  if (options.input.text || options.input.separator || options.input.field || bos_eos.bos || bos_eos.eos) {
-    fail_usage("token files are shown as they are; drop {}, {}, {}, {} and {}", setting("text"),
-               setting("separator"), setting("field"), setting("bos"), setting("eos"));
+  const InputOptions& text = options.input;
+  const std::pair<bool, const char*> text_settings[] = {
+      {text.text.has_value(), "text"},   {text.separator.has_value(), "separator"},
+      {text.field.has_value(), "field"}, {text.csv, "csv"},
+      {!text.globs.empty(), "glob"},     {bos_eos.bos.has_value(), "bos"},
+      {bos_eos.eos.has_value(), "eos"}};
+  for (const auto& [is_given, name] : text_settings) {
+    if (is_given)
+      fail_usage("{} is for text, and token files are shown as they are; leave it out", setting(name));
   }
   const TokenInputOptions input{.paths = options.input.paths,
                                 .format = options.ids_format,
@@ -125,7 +131,7 @@ void dump_token_files(const DumpOptions& options, const Vocabulary& vocabulary,
   const auto deliver = [&](const TokenBatch& batch, std::size_t /*slot*/) {
     has_tokens |= !batch.ids.empty();
     const std::uint32_t file = batch.fragments.empty() ? 0 : batch.fragments[0].file;
-    if (options.docs && !batch.fragments.empty() && !reader.has_borders(file) &&
+    if (options.docs && !batch.fragments.empty() && !reader.layout(file).has_borders &&
         !std::exchange(lacks_borders, true)) {
       context.log.warn(
           "{}: this format has no document borders, so the file is one document; give a position with {}, or "

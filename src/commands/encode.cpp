@@ -13,7 +13,7 @@ namespace {
 
 shards::Fingerprint fingerprint_of(const EncodeOptions& options, ThreadPool& pool) {
   const auto& [input, tokenizer, bos_eos, output, per_document] = options;
-  const auto& [path, format, dtype, offsets, file_tokens, force, row_length] = output;
+  const auto& [path, format, dtype, offsets, file_tokens, force, row_length, kept_names] = output;
   shards::Fingerprint print = fingerprint_of_tokenizing(input, tokenizer, bos_eos, pool);
   print.add_options(format, dtype, offsets, file_tokens);
   if (!per_document.empty()) print.add_options(true);
@@ -91,7 +91,8 @@ void encode_part(EncodeOptions options, const std::optional<shards::PartLabel>& 
     manifest_file->write(format_manifest(manifest_of(written, totals, *label, part_rows)));
   outputs.commit();
 
-  if (totals.documents > 1 && is_binary(writer.format()) && !bos_eos.bos && !bos_eos.eos) {
+  if (totals.documents > 1 && is_binary(writer.format()) && writer.format() != TokenFormat::parquet &&
+      !bos_eos.bos && !bos_eos.eos) {
     context.log.warn("{} documents were written with no token between them; add --eos or --bos",
                      totals.documents);
   }
@@ -108,7 +109,9 @@ void run_encode(EncodeOptions options, const ShardOptions& sharding, const Comma
   output.force |= placement.resume;  // numbered files may be left from the run that was cut off
 
   const bool with_rows = !options.per_document.empty();
-  check_kept_names(options.input, with_rows, {"start", "tokens", "bytes"});
+  if (with_rows || output.format != TokenFormat::parquet)
+    check_kept_names(options.input, with_rows, {"start", "tokens", "bytes"});
+  output.kept_names = options.input.keep;
   warn_if_misnamed(options.per_document, "jsonl", "name it .jsonl", context.log);
 
   std::optional<shards::PartLabel> label;

@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "commands/pack/destination.h"
 #include "commands/pack/document_cutter.h"
-#include "commands/pack/shuffler.h"
 
 namespace tessera {
 namespace {
@@ -53,17 +52,23 @@ void run_pack(const PackOptions& options, const CommandContext& context) {
   Router router(options, outputs, vocabulary.size(), context.log);
   std::optional<Shuffler> shuffler;
   if (options.shuffle) {
-    shuffler.emplace(options.seed.value_or(0), narrowest_dtype(vocabulary.size()), options.run_bytes,
+    shuffler.emplace(reader, options.seed.value_or(0), narrowest_dtype(vocabulary.size()), options.memory,
                      options.output.path);
   }
 
+  const auto route = std::bind_front(&Router::add, &router);
   const auto deliver = [&](const TokenBatch& batch, std::size_t /*slot*/) {
-    const std::span<const Fragment> fragments = cutter.cut(batch);
-    shuffler ? shuffler->add(batch, fragments) : router.add(batch, fragments);
+    for (const Fragment& fragment : cutter.cut(batch)) {
+      shuffler ? shuffler->add(batch.ids_of(fragment), fragment)
+               : route(batch.ids_of(fragment), fragment.document, fragment.ends_document);
+    }
     return true;
   };
-  reader.read_all(context.pool, context.progress, {.deliver = deliver});
-  if (shuffler) shuffler->drain(context, [&](const TokenBatch& batch) { router.add(batch, batch.fragments); });
+  // A shuffle's first pass does so little with the ids that handing them to a second core would only slow it
+  // down.
+  ThreadPool one_thread(1);
+  reader.read_all(shuffler ? one_thread : context.pool, context.progress, {.deliver = deliver});
+  if (shuffler) shuffler->drain(context, route);
   router.finish();
   outputs.commit();
 }

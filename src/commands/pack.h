@@ -6,6 +6,7 @@
 #include <string>
 
 #include "commands/context.h"
+#include "commands/pack/shuffler.h"
 #include "token_files/token_reader.h"
 #include "token_files/token_writer.h"
 #include "tokenize/load.h"
@@ -19,7 +20,7 @@ struct PackOptions {
 
   bool shuffle = false;
   std::optional<std::uint64_t> seed;
-  std::uint64_t run_bytes = 16 << 20;  // the least that a shuffle sorts in memory at a time
+  ShuffleMemory memory;
   std::optional<double> holdout;
 
   TokenOutputOptions output;

@@ -81,6 +81,7 @@ class FileStream : public ByteStream {
              std::optional<std::uint64_t> end = std::nullopt);
 
   bool stalls(Deadline deadline) override;
+  bool is_regular_file() const { return end_.has_value(); }
 
  private:
   std::size_t produce(std::span<char> into) override;

@@ -4,10 +4,15 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <filesystem>
 
 #include "base/error.h"
+#include "base/output_path.h"
 
 namespace tessera {
+
+TemporaryFile::TemporaryFile(const std::string& output)
+    : folder_(names_a_file(output) ? std::filesystem::absolute(output).parent_path() : "") {}
 
 TemporaryFile::~TemporaryFile() {
   if (descriptor_ >= 0) close(descriptor_);
@@ -31,7 +36,8 @@ void TemporaryFile::write_at(std::uint64_t offset, std::string_view bytes) {
     unlink(path.c_str());
   }
   for (std::size_t done = 0; done < bytes.size();) {
-    const ssize_t count = pwrite(descriptor_, bytes.data() + done, bytes.size() - done, static_cast<off_t>(offset + done));
+    const ssize_t count =
+        pwrite(descriptor_, bytes.data() + done, bytes.size() - done, static_cast<off_t>(offset + done));
     if (count < 0) fail_to("write");
     done += count;
   }

@@ -10,8 +10,12 @@ namespace tessera {
 
 class TemporaryFile {
  public:
-  // Without a folder it lies in $TMPDIR.
-  explicit TemporaryFile(std::string folder = "") : folder_(std::move(folder)) {}
+  // It lies in $TMPDIR.
+  TemporaryFile() = default;
+
+  // For as much data as `output` will hold. It lies beside that, if that is a file.
+  explicit TemporaryFile(const std::string& output);
+
   TemporaryFile(const TemporaryFile&) = delete;
   TemporaryFile& operator=(const TemporaryFile&) = delete;
   ~TemporaryFile();

@@ -61,7 +61,8 @@ class Table {
   virtual ~Table() = default;
 
   std::vector<Column> columns;
-  std::string listed_columns;  // for messages: "id" (int64), "text" (string)
+  std::size_t outer_columns = 0;  // they come before those inside structs
+  std::string listed_columns;     // for messages: "id" (int64), "text" (string)
 
   // Null if there is none of that name.
   const Column* find(std::string_view name) const {
@@ -77,6 +78,21 @@ class Table {
                                                        std::uint64_t end = UINT64_MAX) const = 0;
 };
 
+// Makes a Parquet file of token ids, a row group at a time. The caller writes the bytes that it returns.
+class IdTableWriter {
+ public:
+  virtual ~IdTableWriter() = default;
+
+  // `fields` is a JSON array with an object for each row. All must be shown here before the first row group
+  // is made, since they decide the columns' types.
+  virtual void observe(std::string_view fields) = 0;
+
+  // Row i has the ids from offsets[i] to offsets[i + 1].
+  virtual std::string row_group(std::span<const std::int32_t> ids, std::span<const std::int32_t> offsets,
+                                std::string_view fields) = 0;
+  virtual std::string footer() = 0;
+};
+
 // What the module offers.
 class ArrowLibrary {
  public:
@@ -90,6 +106,9 @@ class ArrowLibrary {
 
   virtual ~ArrowLibrary() = default;
   virtual std::unique_ptr<Table> open(Content content) const = 0;
+
+  // The columns are `input_ids` and these fields.
+  virtual std::unique_ptr<IdTableWriter> write_ids(std::span<const std::string> fields) const = 0;
 };
 
 // Loads the module, or fails with what to install. `file` is the place for that message.

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstring>
 #include <functional>
+#include <limits>
 
 #include "base/error.h"
 #include "base/output_file.h"
@@ -35,23 +36,31 @@ DocumentLengths equal_documents(std::uint64_t count, std::uint64_t length) {
   return [=]() mutable { return count-- != 0 ? std::optional(length) : std::nullopt; };
 }
 
-// Copies ids, a group at a time, for as long as they are all below `limit`. Returns how many that were.
-// The last group reaches into the buffers' padding.
-template <class Stored>
-std::size_t widen_while_below(const char* bytes, std::size_t count, TokenId limit, TokenId* out) {
-  constexpr std::size_t kGroup = 16;
+// Copies ids, kGroup at a time, for as long as they are all below `limit`. Returns how many that were.
+template <class Stored, std::size_t kGroup>
+std::size_t widen_groups(const char* bytes, std::size_t count, TokenId limit, TokenId* __restrict out) {
+  const auto greatest =
+      static_cast<Stored>(std::min<std::uint64_t>(limit - 1, std::numeric_limits<Stored>::max()));
   std::size_t done = 0;
-  for (; done < count; done += kGroup) {
-    Stored stored[kGroup];
-    std::memcpy(stored, bytes + done * sizeof(Stored), sizeof stored);
-    unsigned over = 0;
+  for (; limit != 0 && done < count; done += kGroup) {
+    Stored over = 0;
     for (std::size_t i = 0; i < kGroup; ++i) {
-      out[done + i] = static_cast<TokenId>(stored[i]);
-      over |= stored[i] >= limit;
+      Stored id;
+      std::memcpy(&id, bytes + (done + i) * sizeof id, sizeof id);
+      out[done + i] = static_cast<TokenId>(id);
+      over |= id > greatest;
     }
     if (over != 0) break;
   }
   return std::min(done, count);
+}
+
+// Large groups are quicker to check. The last small one reaches into the buffers' padding.
+template <class Stored>
+std::size_t widen_while_below(const char* bytes, std::size_t count, TokenId limit, TokenId* out) {
+  constexpr std::size_t kLarge = 128, kSmall = 16;
+  const std::size_t done = widen_groups<Stored, kLarge>(bytes, count / kLarge * kLarge, limit, out);
+  return done + widen_groups<Stored, kSmall>(bytes + done * sizeof(Stored), count - done, limit, out + done);
 }
 
 class ArraySource : public TokenSource {
@@ -67,7 +76,12 @@ class ArraySource : public TokenSource {
     stream_->skip(header_size);
   }
 
-  bool has_borders() const override { return has_borders_; }
+  TokenFileLayout layout() const override {
+    const auto* file = dynamic_cast<const FileStream*>(stream_.get());
+    const bool is_plain = !type_.big_endian && (type_.size == 2 || type_.size == 4);
+    if (file == nullptr || !file->is_regular_file() || !is_plain) return {has_borders_};
+    return {has_borders_, {{file->name(), offset_, type_.size == 2 ? TokenDtype::u16 : TokenDtype::u32}}};
+  }
 
   Stop skip(std::uint64_t& tokens) override {
     if (!enter_document()) return Stop::file_end;

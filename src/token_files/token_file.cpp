@@ -13,7 +13,8 @@ constexpr std::uint64_t kMaxI32 = std::numeric_limits<std::int32_t>::max();
 
 }  // namespace
 
-TokenFile::TokenFile(Outputs& outputs, const std::string& path, const TokenEncoding& encoding)
+TokenFile::TokenFile(Outputs& outputs, const std::string& path, const TokenEncoding& encoding,
+                     std::span<const std::string> kept_names)
     : encoding_(encoding), data_(outputs.open(paths_of(path, encoding.format).front())) {
   if (is_binary(encoding.format) && data_.is_terminal()) {
     fail_usage("binary output would garble the terminal; name a file with {}", setting("output"));
@@ -24,6 +25,7 @@ TokenFile::TokenFile(Outputs& outputs, const std::string& path, const TokenEncod
         data_.name(), setting("output"), setting("format", "bin"));
   }
   pending_->blocks.write(header());
+  if (encoding.format == TokenFormat::parquet) pending_->parquet.emplace(data_, path, kept_names);
   if (encoding.format != TokenFormat::megatron) return;
   index_file_ = &outputs.open(path + ".idx");
   pending_->index.emplace(encoding.dtype);
@@ -80,6 +82,7 @@ void TokenFile::write(std::span<const Fragment> fragments, const RenderedTokens&
 }
 
 void TokenFile::close() {
+  if (ParquetFile* const table = parquet()) table->close();
   pending_->blocks.flush();
   data_.replace_header(header());
   data_.close();

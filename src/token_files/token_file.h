@@ -12,6 +12,7 @@
 #include "base/outputs.h"
 #include "streams/spool.h"
 #include "token_files/megatron_index.h"
+#include "token_files/parquet_file.h"
 #include "token_files/token_render.h"
 
 namespace tessera {
@@ -19,7 +20,8 @@ namespace tessera {
 class TokenFile {
  public:
   // For `megatron`, the path is the pair's prefix.
-  TokenFile(Outputs& outputs, const std::string& path, const TokenEncoding& encoding);
+  TokenFile(Outputs& outputs, const std::string& path, const TokenEncoding& encoding,
+            std::span<const std::string> kept_names);
 
   static std::vector<std::string> paths_of(const std::string& path, TokenFormat format);
 
@@ -27,6 +29,9 @@ class TokenFile {
   std::uint64_t tokens() const { return tokens_; }
 
   void write(std::span<const Fragment> fragments, const RenderedTokens& rendered);
+
+  // Null for other formats. It must be given the ids of what is written.
+  ParquetFile* parquet() { return pending_->parquet ? &*pending_->parquet : nullptr; }
 
   // Completes the file, still under no visible name, and frees what writing needed.
   void close();
@@ -36,6 +41,7 @@ class TokenFile {
     BlockWriter blocks;
     Spool offsets;
     std::optional<MegatronIndexWriter> index;
+    std::optional<ParquetFile> parquet;
   };
 
   std::string header() const;

@@ -10,6 +10,7 @@ TokenFormat format_of_path(std::string_view path) {
   const std::string extension = content_extension(path);
   if (extension == ".bin") return TokenFormat::bin;
   if (extension == ".npy") return TokenFormat::npy;
+  if (extension == ".parquet") return TokenFormat::parquet;
   return extension == ".jsonl" ? TokenFormat::jsonl : TokenFormat::ids;
 }
 

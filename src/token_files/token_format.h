@@ -10,10 +10,11 @@ namespace tessera {
 
 static_assert(std::endian::native == std::endian::little, "ids are written as they lie in memory");
 
-enum class TokenFormat : std::uint8_t { ids, jsonl, bin, npy, llmc, megatron };
+enum class TokenFormat : std::uint8_t { ids, jsonl, bin, npy, llmc, megatron, parquet };
 enum class TokenDtype : std::uint8_t { u16, u32 };
 
-constexpr std::string_view kTokenFormatNames[] = {"ids", "jsonl", "bin", "npy", "llmc", "megatron"};
+constexpr std::string_view kTokenFormatNames[] = {"ids",  "jsonl",    "bin",    "npy",
+                                                  "llmc", "megatron", "parquet"};
 constexpr std::string_view name_of(TokenFormat format) { return kTokenFormatNames[static_cast<int>(format)]; }
 
 constexpr bool is_binary(TokenFormat format) {
@@ -38,7 +39,8 @@ struct LlmcHeader {
   }
 };
 
-// By the extension, in either case: .bin, .npy and .jsonl select theirs, and anything else is `ids`.
+// By the extension, in either case: .bin, .npy, .jsonl and .parquet select theirs, and anything else is
+// `ids`.
 TokenFormat format_of_path(std::string_view path);
 
 }  // namespace tessera

@@ -51,7 +51,7 @@ class TokenReader::State {
   State(const TokenInputOptions& given, const Vocabulary& vocabulary, Log& log)
       : options(given), vocabulary_(vocabulary), filter_(vocabulary, given), log_(log) {
     if (options.paths.empty()) options.paths = {"-"};
-    has_borders.resize(options.paths.size());
+    layouts.resize(options.paths.size());
   }
 
   bool at_end() const { return file_ == options.paths.size(); }
@@ -93,7 +93,7 @@ class TokenReader::State {
 
   TokenInputOptions options;
   ReadWatchers watchers;
-  std::vector<std::uint8_t> has_borders;  // whole bytes, as consumers read some while a later one is written
+  std::vector<TokenFileLayout> layouts;
 
   // For read_document().
   TokenBatch current;
@@ -120,7 +120,8 @@ class TokenReader::State {
   TokenSource& source() {
     if (!source_) {
       source_ = open_token_file(options.paths[file_], options, filter_, watchers, log_);
-      has_borders[file_] = source_->has_borders();
+      layouts[file_] = source_->layout();
+      if (options.paths[file_] == "-") layouts[file_].stored.reset();
     }
     return *source_;
   }
@@ -203,7 +204,7 @@ TokenReader::~TokenReader() = default;
 
 const std::vector<std::string>& TokenReader::paths() const { return state_->options.paths; }
 
-bool TokenReader::has_borders(std::uint32_t file) const { return state_->has_borders[file] != 0; }
+const TokenFileLayout& TokenReader::layout(std::uint32_t file) const { return state_->layouts[file]; }
 
 std::uint64_t TokenReader::skip(std::uint64_t tokens) { return state_->skip(tokens); }
 

@@ -40,6 +40,18 @@ struct TokenInputOptions {
   std::vector<std::string> files() const;
 };
 
+struct TokenFileLayout {
+  // Ids that lie end to end in a regular file, so that any of them can be read again by position.
+  struct StoredIds {
+    std::string path;
+    std::uint64_t offset;
+    TokenDtype dtype;
+  };
+
+  bool has_borders = true;  // whether it records where documents end; if not, it is read as one
+  std::optional<StoredIds> stored;
+};
+
 // An id that the vocabulary lacks is an error that names its file, document and position.
 class TokenReader {
  public:
@@ -49,8 +61,8 @@ class TokenReader {
   // What a fragment's `file` refers to.
   const std::vector<std::string>& paths() const;
 
-  // Whether a file that has been reached records where its documents end. If not, it is read as one.
-  bool has_borders(std::uint32_t file) const;
+  // Known for the files that fragments have come from.
+  const TokenFileLayout& layout(std::uint32_t file) const;
 
   // Passes over tokens before the first read, unread where the format allows. Returns how many there were.
   std::uint64_t skip(std::uint64_t tokens);

@@ -78,7 +78,8 @@ void render_tokens(const TokenEncoding& encoding, const TokenBatch& batch,
   out.bytes.clear();
   out.waiting_offsets.clear();
   out.waiting_offsets_due.reset();
-  if (fragments.empty()) return;
+  if (fragments.empty() || encoding.format == TokenFormat::parquet)
+    return;  // ParquetFile takes the ids themselves
   if (is_binary(encoding.format)) {
     const auto ids =
         batch.ids_of({.ids_begin = fragments.front().ids_begin, .ids_end = fragments.back().ids_end});

@@ -79,6 +79,13 @@ std::unique_ptr<TokenSource> open_token_file(const std::string& path, const Toke
 
   // Bare ids can begin like an archive or a byte-order mark, so there only the name tells.
   const bool may_be_bare = options.format.value_or(format_of_path(path)) == TokenFormat::bin;
+  const bool is_table = options.format ? *options.format == TokenFormat::parquet
+                        : may_be_bare  ? stream->starts_with("PAR1\x15")
+                                       : starts_table(*stream);
+  if (is_table) {
+    return read_id_table(*(file->size() ? open_table(path) : open_table(*stream)), file->name(), filter,
+                         watchers.progress);
+  }
   if (!may_be_bare) stream = open_text(std::move(stream)).bytes;
   if (may_be_bare && has_compressed_name(path)) stream = unpacked(std::move(stream));
 

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "streams/byte_stream.h"
+#include "tables/row_cursor.h"
 #include "token_files/token_reader.h"
 
 namespace tessera {
@@ -61,7 +62,8 @@ class TokenSource {
   // Passes over at most `tokens` ids of the current document, and lowers `tokens` by as many.
   virtual Stop skip(std::uint64_t& tokens);
 
-  virtual bool has_borders() const { return true; }
+  // Asked before the first read.
+  virtual TokenFileLayout layout() const { return {}; }
 
   virtual bool stalls(Deadline deadline) { return stream_->buffered().empty() && stream_->stalls(deadline); }
 
@@ -85,6 +87,8 @@ std::unique_ptr<TokenSource> read_npy(Stream stream, const IdFilter& filter);
 std::unique_ptr<TokenSource> read_llmc(Stream stream, const IdFilter& filter);
 std::unique_ptr<TokenSource> read_megatron(Stream stream, const std::string& index_path,
                                            const IdFilter& filter);
+std::unique_ptr<TokenSource> read_id_table(const Table& table, const std::string& name,
+                                           const IdFilter& filter, Progress* progress);
 
 // The width of ids, if the stream begins as an llmc file does.
 std::optional<TokenDtype> llmc_dtype(ByteStream& stream);

@@ -32,6 +32,12 @@ TokenEncoding choose_encoding(const TokenOutputOptions& options, std::size_t voc
     fail_usage("{} writes numbered files; give their name with {}", setting("file_tokens"),
                setting("output"));
   }
+  for (const std::string& name : options.kept_names) {
+    if (format == TokenFormat::parquet &&
+        (name == "input_ids" || std::ranges::count(options.kept_names, name) > 1)) {
+      fail_usage("{}: two columns would be named \"{}\"; leave it out", setting("keep"), name);
+    }
+  }
   const TokenDtype narrowest = narrowest_dtype(vocabulary_size);
   if (options.dtype && *options.dtype < narrowest) {
     fail_usage("{} cannot hold a vocabulary of {} ids; use u32", setting("dtype", "u16"), vocabulary_size);
@@ -107,7 +113,7 @@ TokenWriter::TokenWriter(Outputs& outputs, const TokenOutputOptions& options, st
       options_(options),
       encoding_(choose_encoding(options, vocabulary_size)),
       rendered_(slots) {
-  files_.push_back(std::make_unique<TokenFile>(outputs, path_of_file(0), encoding_));
+  open_next_file();
   if (options.file_tokens) replace_numbered_files(outputs, options, format());
 }
 
@@ -119,6 +125,23 @@ std::string TokenWriter::path_of_file(std::size_t number) const {
   return fmt::format("{}_{:06}{}", name.stem, number, name.extension);
 }
 
+void TokenWriter::open_next_file() {
+  files_.push_back(
+      std::make_unique<TokenFile>(outputs_, path_of_file(files_.size()), encoding_, options_.kept_names));
+}
+
+void TokenWriter::write_to_file(const TokenBatch& batch, std::span<const Fragment> fragments,
+                                const RenderedTokens& rendered) {
+  files_.back()->write(fragments, rendered);
+  ParquetFile* const parquet = files_.back()->parquet();
+  if (parquet == nullptr) return;
+  for (const Fragment& fragment : fragments) {
+    if (fragment.starts_document && !batch.kept.empty())
+      kept_ = batch.kept[fragment.document - batch.fragments[0].document];
+    parquet->add(batch.ids_of(fragment), fragment.ends_document, kept_);
+  }
+}
+
 void TokenWriter::render(const TokenBatch& batch, std::size_t slot) {
   render_tokens(encoding_, batch, batch.fragments, rendered_[slot]);
 }
@@ -126,7 +149,7 @@ void TokenWriter::render(const TokenBatch& batch, std::size_t slot) {
 void TokenWriter::write(const TokenBatch& batch, std::size_t slot) {
   const std::uint64_t limit = options_.file_tokens.value_or(UINT64_MAX);
   if (files_.back()->tokens() + batch.ids.size() <= limit) {
-    files_.back()->write(batch.fragments, rendered_[slot]);
+    write_to_file(batch, batch.fragments, rendered_[slot]);
   } else {
     write_across_files(batch, limit, rendered_[slot]);
   }
@@ -138,7 +161,7 @@ void TokenWriter::write_across_files(const TokenBatch& batch, std::uint64_t limi
   std::vector<Fragment> parts;
   const auto write_parts = [&] {
     render_tokens(encoding_, batch, parts, rendered);
-    files_.back()->write(parts, rendered);
+    write_to_file(batch, parts, rendered);
     parts.clear();
   };
   std::uint64_t room = limit - std::min(limit, files_.back()->tokens());
@@ -152,7 +175,7 @@ void TokenWriter::write_across_files(const TokenBatch& batch, std::uint64_t limi
       rest.first_index = 0;
       write_parts();
       files_.back()->close();
-      files_.push_back(std::make_unique<TokenFile>(outputs_, path_of_file(files_.size()), encoding_));
+      open_next_file();
       room = limit;
     }
     parts.push_back(rest);

@@ -27,6 +27,7 @@ struct TokenOutputOptions {
   std::optional<std::uint64_t> file_tokens;
   bool force = false;
   std::optional<std::uint64_t> row_length;  // promises that every document has this many tokens
+  std::vector<std::string> kept_names;      // of the batches' kept fields, which only `parquet` stores
 };
 
 struct WrittenTokens {
@@ -58,6 +59,9 @@ class TokenWriter {
 
  private:
   std::string path_of_file(std::size_t number) const;
+  void open_next_file();
+  void write_to_file(const TokenBatch& batch, std::span<const Fragment> fragments,
+                     const RenderedTokens& rendered);
   void write_across_files(const TokenBatch& batch, std::uint64_t limit, RenderedTokens& rendered);
 
   Outputs& outputs_;
@@ -65,6 +69,7 @@ class TokenWriter {
   TokenEncoding encoding_;
   std::vector<RenderedTokens> rendered_;
   std::vector<std::unique_ptr<TokenFile>> files_;
+  std::string kept_;                       // of the document that is open
   std::vector<bool> cut_within_document_;  // for each file but the last
 };
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from plain_gpt2 import EOS
 from support import hub_file, refused, run, tessera, warnings
-from token_formats import FORMATS, save
+from token_formats import ALL_FORMATS, save
 
 HELLO, WORLD = 15496, 995
 
@@ -106,7 +106,7 @@ def test_bare_ids_under_any_name(tmp_path):
     assert "--ids" in refused("dump", tmp_path / "a.ds", "--ids-format", "bin", code=2)
 
 
-@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("name", ALL_FORMATS)
 def test_dump_starts_at_any_position(tmp_path, name):
     path = save(tmp_path / "a", name, [[], [1, 2, 3], [], [4], list(range(5, 9000)), []])
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from plain_gpt2 import EOS
 from support import refused, run, tessera, warnings
-from token_formats import FORMATS, contents, expected_files, load, save
+from token_formats import ALL_FORMATS, contents, expected_files, load, save
 
 
 def random_documents(generator, count):
@@ -39,8 +39,10 @@ def test_every_document_is_kept_exactly_once(tmp_path, seed):
     files = [random_documents(generator, generator.choice([0, 1, 30, 90])) for _ in range(3)]
     documents = [document for file in files for document in file]
     wide = generator.random() < 0.3
-    paths = [save(tmp_path / f"in{i}", generator.choice(FORMATS), file, wide) for i, file in enumerate(files)]
-    name = FORMATS[seed % len(FORMATS)]
+    paths = [
+        save(tmp_path / f"in{i}", generator.choice(ALL_FORMATS), file, wide) for i, file in enumerate(files)
+    ]
+    name = ALL_FORMATS[seed % len(ALL_FORMATS)]
     options = ["-f", name, "-j", generator.choice([1, 3]), *(["--dtype", "u32"] if wide else [])]
     options += ["--batch-tokens", generator.choice([3, 100, 10_000])]
     options += [
@@ -49,6 +51,7 @@ def test_every_document_is_kept_exactly_once(tmp_path, seed):
         "--per-document",
         tmp_path / "rows.jsonl",
     ]
+    options += ["--cache-bytes", generator.choice([0, 20_000, 10**7])]
     outputs = [tmp_path / "train"]
     order = list(range(len(documents)))
     if generator.random() < 0.7:
@@ -90,7 +93,8 @@ def test_the_shuffle_is_uniform():
     assert len(orders) == 24 and chi_squared < 49.7  # the 99.9th percentile for 23 degrees of freedom
 
 
-def test_documents_longer_than_any_buffer(tmp_path):
+@pytest.mark.parametrize("cache", [0, 10**9])
+def test_documents_longer_than_any_buffer(tmp_path, cache):
     generator = np.random.default_rng(0)
     long = [[*generator.integers(EOS, size=size).tolist(), EOS] for size in (700_000, 2**18 - 1, 3, 300_000)]
     documents = long + long[::-1]
@@ -103,7 +107,15 @@ def test_documents_longer_than_any_buffer(tmp_path):
         "--holdout-output",
         tmp_path / "val.bin",
     ]
-    tessera("pack", save(tmp_path / "in", "bin", documents), *options, "-o", tmp_path / "train.bin")
+    tessera(
+        "pack",
+        save(tmp_path / "in", "bin", documents),
+        *options,
+        "--cache-bytes",
+        cache,
+        "-o",
+        tmp_path / "train.bin",
+    )
     sides = [load(tmp_path / name, "bin") for name in ("train.bin", "val.bin")]
     assert sum(map(len, sides)) == len(documents)
     for side in sides:

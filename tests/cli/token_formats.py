@@ -5,6 +5,7 @@ import json
 import struct
 
 import numpy as np
+from support import pyarrow
 
 
 def npy(array):
@@ -45,11 +46,17 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
-FORMATS = ["ids", "jsonl", "bin", "npy", "llmc", "megatron"]
+FORMATS = ["ids", "jsonl", "bin", "npy", "llmc", "megatron"]  # whose bytes are defined
+ALL_FORMATS = [*FORMATS, "parquet"]
 
 
 def save(path, name, documents, wide=False):
     """Writes a token file, and returns the path that names it."""
+    if name == "parquet":
+        arrow = pyarrow()
+        column = arrow.array(documents, arrow.list_(arrow.int64() if wide else arrow.int32()))
+        arrow.parquet.write_table(arrow.table({"input_ids": column}), path, row_group_size=7)
+        return path
     if name == "bin":
         path = path.with_suffix(".bin")
     for end, data in expected_files(name, documents, wide).items():
@@ -59,6 +66,8 @@ def save(path, name, documents, wide=False):
 
 def load(path, name, wide=False):
     """The documents of a token file. Where the format does not record them, each ends with GPT-2's EOS."""
+    if name == "parquet":
+        return pyarrow().parquet.ParquetFile(path).read()["input_ids"].to_pylist()
     if name in ("ids", "jsonl"):
         lines = path.read_text().splitlines()
         return [

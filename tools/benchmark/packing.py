@@ -35,20 +35,25 @@ def race_shuffle(
     title = f"pack --shuffle, {size / 1e6:,.0f} MB of {kind}"
     whole, tenth, out = (bench.scratch / name for name in ("whole.bin", "tenth.bin", "out.bin"))
 
-    def shuffle(path: Path) -> Contestant:
-        return process([TESSERA, "pack", path, "--shuffle", "-j", bench.threads, "-o", out], fresh=[out])
+    def shuffle(path: Path, *options: str) -> Contestant:
+        command = [TESSERA, "pack", str(path), "--shuffle", *options, "-j", str(bench.threads)]
+        return process([*command, "-o", out], fresh=[out])
 
     contestants = {
         "cp": process(["cp", "--reflink=never", repeated(ids, whole, size), out], fresh=[out]),
         "tessera, a tenth of the documents": shuffle(repeated(ids, tenth, size // 10)),
+        "tessera, as if larger than memory": shuffle(whole, "--cache-bytes", "0"),
         "tessera": shuffle(whole),
     }
-    copy, small, ours = bench.race(title, contestants, warm_up=True).values()
+    copy, small, spilled, ours = bench.race(title, contestants, warm_up=True).values()
     sums = document_sums(whole)
     require(np.array_equal(document_sums(out), sums), f"{title} keeps every document")
     bench.goal(title, "cp", ours.seconds / copy.seconds, against_cp, at_most=True)
+    bench.goal(title, "cp, as if larger than memory", spilled.seconds / copy.seconds, None, at_most=True)
     bench.goal(title, "a tenth of the documents", ours.seconds / small.seconds, 13, at_most=True)
-    bench.goal(title, f"resident memory, {len(sums):,} documents", ours.peak_mb or 0, None, " MB")
+    bench.goal(
+        title, f"memory for {len(sums):,} documents, with nothing mapped", spilled.peak_mb or 0, None, " MB"
+    )
     for path in whole, tenth, out:
         path.unlink()
 

@@ -35,8 +35,8 @@ def main() -> None:
         sys.exit("the manual has no recipe")
     torch.manual_seed(0)
     # Large weights make the loss depend strongly on the positions.
-    config = GPT2Config(vocab_size=99, n_embd=32, n_layer=2, n_head=2, initializer_range=0.3)
-    config.bos_token_id = config.eos_token_id = 0
+    sizes = {"vocab_size": 99, "n_embd": 32, "n_layer": 2, "n_head": 2}
+    config = GPT2Config(**sizes, initializer_range=0.3, bos_token_id=0, eos_token_id=0)
     model = GPT2LMHeadModel(config).eval()
     batches = [[torch.randint(99, (length,)) for length in lengths] for lengths in LENGTHS]
     expected = sum(summed_loss(model, ids) for batch in batches for ids in batch)

@@ -70,6 +70,29 @@ def check_megatron(folder: Path, megatron: Any, dtype: str, numpy_type: type) ->
     check(f"IndexedDatasetBuilder, {dtype}, writes the same bytes", same)
 
 
+def check_packed(folder: Path, megatron: Any) -> None:
+    datasets = importlib.import_module("datasets")
+    documents = [[*document, EOS] for document in DOCUMENTS]
+
+    def load(path: Path) -> Any:
+        return datasets.Dataset.from_parquet(str(path), cache_dir=str(folder / "cache"))
+
+    def pack(name: str, *options: str) -> Path:
+        subprocess.run(
+            [ENCODE[0], "pack", source, "-q", "--shuffle", *options, "-o", folder / name], check=True
+        )
+        return folder / name
+
+    source = encode(folder / "source.parquet", "--keep", "text")
+    check("datasets, with a kept field", load(source).to_dict() == {"input_ids": documents, "text": TEXTS})
+    shuffled = load(pack("packed.parquet")).to_dict()["input_ids"]
+    check("datasets, shuffled", shuffled != documents and sorted(shuffled) == sorted(documents))
+    dataset = megatron.IndexedDataset(str(pack("packed", "-f", "megatron")))
+    check("IndexedDataset, shuffled", [dataset[i].tolist() for i in range(len(dataset))] == shuffled)
+    flat = [token for document in shuffled for token in document]
+    check("numpy.load, rows", np.load(pack("rows.npy", "--length", "5")).tolist() == [flat[:5], flat[5:10]])
+
+
 def check_past_4_gib(folder: Path, megatron: Any) -> None:
     prefix, lines, words = str(folder / "large"), 1100, 1_000_000
     command = [*ENCODE, "--lines", "-f", "megatron", "--dtype", "u32", "-o", prefix]
@@ -90,6 +113,7 @@ def main() -> None:
         check_flat_formats(Path(scratch))
         check_megatron(Path(scratch), megatron, "u16", np.uint16)
         check_megatron(Path(scratch), megatron, "u32", np.int32)
+        check_packed(Path(scratch), megatron)
         if "--large" in sys.argv:
             check_past_4_gib(Path(scratch), megatron)
 

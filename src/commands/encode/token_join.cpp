@@ -5,7 +5,9 @@
 
 #include "commands/per_document.h"
 #include "streams/byte_stream.h"
+#include "tables/row_cursor.h"
 #include "token_files/token_reader.h"
+#include "views/cells.h"
 
 namespace tessera {
 namespace {
@@ -63,16 +65,52 @@ class OffsetReader {
   bool in_offsets_ = false;
 };
 
+// The columns of a `parquet` part that --keep made.
+std::vector<std::string> kept_names_of(const shards::Manifest& part) {
+  if (encoding_of(part).format != TokenFormat::parquet) return {};
+  const std::unique_ptr<Table> table = open_table(part.files.front().path);
+  std::vector<std::string> names;
+  for (std::size_t i = 1; i < table->outer_columns; ++i) names.push_back(table->columns[i].name);
+  return names;
+}
+
+// Reads those columns side by side with the ids.
+class KeptReader {
+ public:
+  KeptReader(const std::string& path, const std::vector<std::string>& names)
+      : names_(names), cursor_(*open_table(path), names) {}
+
+  void add_kept(TokenBatch& batch) {
+    members_.assign(batch.fragments.size(), "");
+    batch.kept.clear();
+    for (std::size_t i = 0; i < batch.fragments.size(); ++i) {
+      const bool has_row = batch.fragments[i].starts_document && cursor_.advance();
+      for (std::size_t field = 0; has_row && field < names_.size(); ++field) {
+        members_[i] += fmt::format("{}{}:{}", field == 0 ? "" : ",", views::json_string(names_[field]),
+                                   cursor_.rows().json(field, cursor_.index()).value_or("null"));
+      }
+      batch.kept.push_back(members_[i]);
+    }
+  }
+
+ private:
+  const std::vector<std::string>& names_;
+  RowCursor cursor_;
+  std::vector<std::string> members_;
+};
+
 void copy_part(const shards::Manifest& part, FragmentCounter& counter, TokenWriter& writer,
                Progress& progress) {
   const auto [format, dtype, has_offsets, row_length] = encoding_of(part);
   const Vocabulary none;
+  const std::vector<std::string> kept_names = kept_names_of(part);
   std::uint64_t tokens = 0;
   TokenBatch batch;
   for (std::size_t i = 0; i < part.files.size(); i += format == TokenFormat::megatron ? 2 : 1) {
     const shards::Manifest::File& file = part.files[i];
     TokenReader reader({.paths = {file.path}, .format = format, .dtype = dtype, .allow_unknown = true}, none);
     const auto offsets = has_offsets ? std::make_unique<OffsetReader>(file.path) : nullptr;
+    const auto kept = kept_names.empty() ? nullptr : std::make_unique<KeptReader>(file.path, kept_names);
     while (reader.read(batch)) {
       tokens += batch.ids.size();
       // Only a full file can end within a document.
@@ -81,6 +119,7 @@ void copy_part(const shards::Manifest& part, FragmentCounter& counter, TokenWrit
         batch.fragments.end()[-1].ends_document = false;
       counter.number(batch);
       if (offsets) offsets->add_spans(batch);
+      if (kept) kept->add_kept(batch);
       writer.render(batch, 0);
       writer.write(batch, 0);
       progress.advance(batch.ids.size());
@@ -137,9 +176,10 @@ WrittenTokens join_tokens(std::span<const shards::Manifest> parts, const std::st
   }
   const TokenEncoding encoding = encoding_of(parts.front());
   constexpr std::size_t kAnyVocabulary = 0;  // the parts' width holds their ids
-  TokenWriter writer(
-      outputs, {output, encoding.format, encoding.dtype, encoding.offsets, parts.front().file_tokens, force},
-      kAnyVocabulary, 1);
+  TokenWriter writer(outputs,
+                     {output, encoding.format, encoding.dtype, encoding.offsets, parts.front().file_tokens,
+                      force, std::nullopt, kept_names_of(parts.front())},
+                     kAnyVocabulary, 1);
 
   context.progress.start(totals_of(parts).tokens, "tokens");
   FragmentCounter counter;

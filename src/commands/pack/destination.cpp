@@ -1,6 +1,5 @@
 #include "commands/pack/destination.h"
 
-
 #include "base/setting.h"
 #include "commands/output_names.h"
 #include "views/cells.h"
@@ -20,11 +19,13 @@ void Destination::add(std::span<const TokenId> ids, std::uint64_t document, bool
   const std::size_t begin = batch_.ids.size();
   batch_.ids.append(ids);
   tokens_ += ids.size();
-  if (!row_length_) batch_.fragments.push_back({.ids_begin = begin, .ids_end = batch_.ids.size(), .ends_document = ends_document});
+  if (!row_length_)
+    batch_.fragments.push_back(
+        {.ids_begin = begin, .ids_end = batch_.ids.size(), .ends_document = ends_document});
   if (batch_.ids.size() + batch_.fragments.size() >= kBatchTokens + row_length_.value_or(0)) flush();
   if (!ends_document || per_document_ == nullptr) return;
-  per_document_->write(fmt::format("{{\"doc\":{},\"output\":{},\"start\":{},\"tokens\":{}}}\n", document, name_in_json_,
-                                   document_start_, tokens_ - document_start_));
+  per_document_->write(fmt::format("{{\"doc\":{},\"output\":{},\"start\":{},\"tokens\":{}}}\n", document,
+                                   name_in_json_, document_start_, tokens_ - document_start_));
   document_start_ = tokens_;
 }
 
@@ -54,13 +55,15 @@ void Destination::finish(Log& log) {
   if (tokens_ < *row_length_) {
     log.warn("{}: it is empty, as its {} tokens do not fill a row of {}", name_, tokens_, *row_length_);
   } else {
-    log.info("{}: {} rows of {}; the last {} tokens are left out", name_, tokens_ / *row_length_, *row_length_, remainder_.size());
+    log.info("{}: {} rows of {}; the last {} tokens are left out", name_, tokens_ / *row_length_,
+             *row_length_, remainder_.size());
   }
 }
 
 Router::Router(const PackOptions& options, Outputs& outputs, std::size_t vocabulary_size, Log& log)
     : options_(options), log_(log) {
-  views::TextOutput* per_document = options.per_document.empty() ? nullptr : &per_document_.emplace(outputs.open(options.per_document));
+  views::TextOutput* per_document =
+      options.per_document.empty() ? nullptr : &per_document_.emplace(outputs.open(options.per_document));
   warn_if_misnamed(options.per_document, "jsonl", "name it .jsonl", log);
   main_.emplace(outputs, options.output, vocabulary_size, per_document);
   if (!options.holdout) return;
@@ -69,28 +72,24 @@ Router::Router(const PackOptions& options, Outputs& outputs, std::size_t vocabul
   holdout_.emplace(outputs, other, vocabulary_size, per_document);
 }
 
-void Router::add(const TokenBatch& batch, std::span<const Fragment> fragments) {
-  for (const Fragment& fragment : fragments) {
-    const std::span<const TokenId> ids = batch.ids_of(fragment);
-    holdout_ ? route(ids, fragment) : main_->add(ids, fragment.document, fragment.ends_document);
-  }
-}
-
 // The hash is of the ids as 32-bit numbers, so a document's side depends on neither its format nor its place.
-void Router::route(std::span<const TokenId> ids, const Fragment& fragment) {
+void Router::add(std::span<const TokenId> ids, std::uint64_t document, bool ends_document) {
+  if (!holdout_) return main_->add(ids, document, ends_document);
   if (!hash_) hash_.emplace();
   hash_->append(as_bytes(ids));
-  if (!fragment.ends_document) return waiting_.append(as_bytes(ids));
+  if (!ends_document) return waiting_.append(as_bytes(ids));
   const std::uint64_t content = hash_->value();
   hash_.reset();
   const std::uint64_t hash = stable_hash(as_bytes(std::span(&content, 1)), options_.seed.value_or(0));
   const bool is_held_out = static_cast<double>(hash >> 11) * 0x1p-53 < *options_.holdout;
   Destination& destination = is_held_out ? *holdout_ : *main_;
   waiting_.replay([&](std::string_view bytes) {
-    if (!bytes.empty()) destination.add({reinterpret_cast<const TokenId*>(bytes.data()), bytes.size() / sizeof(TokenId)}, fragment.document, false);
+    if (!bytes.empty())
+      destination.add({reinterpret_cast<const TokenId*>(bytes.data()), bytes.size() / sizeof(TokenId)},
+                      document, false);
   });
   waiting_.clear();
-  destination.add(ids, fragment.document, true);
+  destination.add(ids, document, true);
   ++documents_;
   held_out_ += is_held_out;
 }
@@ -101,7 +100,8 @@ void Router::finish() {
   if (!holdout_) return;
   holdout_->finish(log_);
   if (held_out_ == 0 && *options_.holdout > 0) {
-    log_.warn("{}: none of the {} documents was held out; raise {}", options_.holdout_output, documents_, setting("holdout"));
+    log_.warn("{}: none of the {} documents was held out; raise {}", options_.holdout_output, documents_,
+              setting("holdout"));
   } else {
     log_.debug("{} of {} documents were held out", held_out_, documents_);
   }

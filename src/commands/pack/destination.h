@@ -41,12 +41,10 @@ class Router {
  public:
   Router(const PackOptions& options, Outputs& outputs, std::size_t vocabulary_size, Log& log);
 
-  void add(const TokenBatch& batch, std::span<const Fragment> fragments);
+  void add(std::span<const TokenId> ids, std::uint64_t document, bool ends_document);
   void finish();
 
  private:
-  void route(std::span<const TokenId> ids, const Fragment& fragment);
-
   const PackOptions& options_;
   Log& log_;
   std::optional<views::TextOutput> per_document_;

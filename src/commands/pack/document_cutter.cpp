@@ -25,7 +25,8 @@ bool are_consecutive(const std::filesystem::path& path, const std::filesystem::p
   const std::size_t start = stem.rfind('_') + 1;
   const auto number = parse_number<std::uint64_t>(std::string_view(stem).substr(start));
   if (start == 0 || stem.size() - start < 6 || !number) return false;
-  return next == path.parent_path() / fmt::format("{}{:06}{}", stem.substr(0, start), *number + 1, path.extension().native());
+  return next == path.parent_path() /
+                     fmt::format("{}{:06}{}", stem.substr(0, start), *number + 1, path.extension().native());
 }
 
 }  // namespace
@@ -33,7 +34,8 @@ bool are_consecutive(const std::filesystem::path& path, const std::filesystem::p
 std::span<const Fragment> DocumentCutter::cut(const TokenBatch& batch) {
   fragments_.clear();
   for (const Fragment& fragment : batch.fragments) {
-    if (!reader_.has_borders(fragment.file)) {
+    file_ = fragment.file;
+    if (!reader_.layout(fragment.file).has_borders) {
       cut_at_markers(batch, fragment);
       continue;
     }
@@ -47,32 +49,41 @@ void DocumentCutter::cut_at_markers(const TokenBatch& batch, const Fragment& who
   std::size_t begin = whole.ids_begin;
   const std::size_t end = whole.ids_end;
   const bool is_bos = marker_ && marker_->is_bos;
-  if (is_bos && !is_open_ && begin != end && batch.ids[begin] != marker_->id) warn_of_unmarked_tokens(whole.file);
+  if (is_bos && !is_open_ && begin != end && batch.ids[begin] != marker_->id) warn_of_unmarked_tokens();
   for (std::size_t at = begin; marker_ && (at = find_id(batch, at, end, marker_->id)) != end; ++at) {
     const std::size_t border = is_bos ? at : at + 1;
     if (border != begin || is_open_) add(begin, border, true);
     begin = border;
   }
   const std::vector<std::string>& paths = reader_.paths();
-  const bool ends = whole.ends_document && (whole.file + 1 == paths.size() || !are_consecutive(paths[whole.file], paths[whole.file + 1]));
+  const bool ends =
+      whole.ends_document && (file_ + 1 == paths.size() || !are_consecutive(paths[file_], paths[file_ + 1]));
   if (begin == end && !(ends && is_open_)) return;
   add(begin, end, ends);
-  if (ends && !is_bos) warn_of_unmarked_tokens(whole.file);
+  if (ends && !is_bos) warn_of_unmarked_tokens();
 }
 
 void DocumentCutter::add(std::size_t begin, std::size_t end, bool ends_document) {
-  fragments_.push_back({.ids_begin = begin, .ids_end = end, .document = documents_, .ends_document = ends_document});
+  fragments_.push_back({.ids_begin = begin,
+                        .ids_end = end,
+                        .document = documents_,
+                        .file = file_,
+                        .ends_document = ends_document});
   documents_ += ends_document;
   is_open_ = !ends_document;
 }
 
-void DocumentCutter::warn_of_unmarked_tokens(std::uint32_t file) {
-  const std::string cause = !marker_          ? "the tokenizer has no EOS token, so the file is one document"
-                            : marker_->is_bos ? fmt::format("it does not begin with the BOS token {}, so its first document lacks one", marker_->id)
-                                              : fmt::format("it does not end with the EOS token {}, so its last document lacks one", marker_->id);
+void DocumentCutter::warn_of_unmarked_tokens() {
+  const std::string cause =
+      !marker_ ? "the tokenizer has no EOS token, so the file is one document"
+      : marker_->is_bos
+          ? fmt::format("it does not begin with the BOS token {}, so its first document lacks one",
+                        marker_->id)
+          : fmt::format("it does not end with the EOS token {}, so its last document lacks one", marker_->id);
   std::exchange(log_, &Log::silent())
-      ->warn("{}: {}; if another token marks its documents, name that with {}, {}, {} or {}", input_name(reader_.paths()[file]), cause,
-             setting("tokenizer"), setting("eos_id"), setting("bos"), setting("bos_id"));
+      ->warn("{}: {}; if another token marks its documents, name that with {}, {}, {} or {}",
+             input_name(reader_.paths()[file_]), cause, setting("tokenizer"), setting("eos_id"),
+             setting("bos"), setting("bos_id"));
 }
 
 }  // namespace tessera

@@ -26,12 +26,13 @@ class DocumentCutter {
  private:
   void cut_at_markers(const TokenBatch& batch, const Fragment& whole);
   void add(std::size_t begin, std::size_t end, bool ends_document);
-  void warn_of_unmarked_tokens(std::uint32_t file);
+  void warn_of_unmarked_tokens();
 
   const TokenReader& reader_;
   std::optional<DocumentMarker> marker_;
   Log* log_;
   Buffer<Fragment> fragments_;
+  std::uint32_t file_ = 0;
   std::uint64_t documents_ = 0;
   bool is_open_ = false;  // whether a document has begun and not ended
 };

@@ -1,65 +1,106 @@
-// A uniform shuffle of more documents than memory holds.
+// A uniform shuffle of any number of documents.
 //
-// Each document gets a random key that depends only on the seed and its number, and the documents are sorted by
-// key with an external merge sort. Sorted runs go to a temporary file, and are read back side by side in large
-// blocks. Fetching each document from the input instead would cost a seek apiece once it outgrows the page cache.
+// Each document gets a random key that depends only on the seed and its number, and a merge sort orders them
+// by key. Only a small entry for each is kept in memory. The ids are read again in one of two ways:
+//
+// - From the input itself, where that is a binary file that fits in the page cache.
+// - Otherwise from a temporary file, which gets them in sorted runs. Those are read side by side in large
+// blocks,
+//   because fetching each document from a disk would cost a seek apiece.
 #pragma once
 
 #include <cstdint>
 #include <functional>
+#include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "base/context.h"
-#include "corpus/token_batch.h"
+#include "base/input_file.h"
 #include "streams/temporary_file.h"
-#include "token_files/token_format.h"
+#include "token_files/token_reader.h"
 
 namespace tessera {
 
+// Neither changes the result.
+struct ShuffleMemory {
+  std::uint64_t min_run_bytes = 16 << 20;
+  std::optional<std::uint64_t>
+      cache_bytes;  // of input that may be mapped; by default a third of the free memory
+};
+
 class Shuffler {
  public:
-  // `dtype` must hold every id. The temporary file lies beside `output`, where there must be room for a corpus anyway.
-  Shuffler(std::uint64_t seed, TokenDtype dtype, std::uint64_t min_run_bytes, const std::string& output);
+  // `dtype` must hold every id. The temporary file lies beside `output`.
+  Shuffler(const TokenReader& reader, std::uint64_t seed, TokenDtype dtype, const ShuffleMemory& memory,
+           const std::string& output);
 
-  void add(const TokenBatch& batch, std::span<const Fragment> fragments);
+  // The fragments must cover all of the reader's ids, in order.
+  void add(std::span<const TokenId> ids, const Fragment& fragment);
 
-  // Hands over all documents in their new order. Fragments keep the `document` that they came with.
-  void drain(const Context& context, const std::function<void(const TokenBatch&)>& deliver);
+  // Hands over all fragments in their new order, each with the `document` that it came with.
+  using Deliver =
+      std::function<void(std::span<const TokenId> ids, std::uint64_t document, bool ends_document)>;
+  void drain(const Context& context, const Deliver& deliver);
 
  private:
   // What is remembered of a fragment. Those of a long document may lie in several runs.
   struct Entry {
+    std::uint64_t key;
     std::uint64_t document;
+    std::uint64_t offset;  // of its ids, in bytes
     std::uint32_t tokens;
     bool ends_document;
   };
 
   struct Run {
-    Buffer<Entry> entries;  // in order of key
+    std::shared_ptr<MappedFile> input;  // null if the ids are in the temporary file
+    TokenDtype dtype;
+    std::vector<Entry> entries;  // in order of key
     std::size_t next_entry = 0;
-    std::uint64_t offset = 0;  // in the file, of the next entry's ids
-    std::uint64_t end = 0;
-    Buffer<char> block;
-    std::string_view ahead;  // the bytes from `offset` on that `block` holds
+    Buffer<char> block;  // what was last read of the temporary file
+    std::uint64_t block_offset = 0;
+    std::uint64_t end = 0;  // of the run in that file
   };
 
-  std::uint64_t key_of(const Entry& entry) const;
-  void finish_run(bool is_last);
-  void take_entry(Run& run, TokenBatch& batch);
+  // The next entries in order of key, with their ids as they are stored.
+  struct alignas(128) Merged {
+    struct Source {
+      const Run* run;
+      const Entry* entry;
+      std::size_t start;  // in `bytes`
+    };
+    std::vector<Source> sources;
+    Buffer<char> bytes;
+  };
 
+  void begin_file(std::uint32_t file);
+  void finish_run(bool is_last);
+  void store_ids(Run& run, bool is_last);
+  std::string_view ids_in_temporary(const Entry& entry, Run& run);
+  void take_entry(Run& run, Merged& merged);
+
+  const TokenReader& reader_;
   std::uint64_t seed_;
   TokenDtype dtype_;
   std::uint64_t run_bytes_;
-  TemporaryFile file_;
-  std::uint64_t file_size_ = 0;
+  std::uint64_t cache_left_;
+  std::size_t mapped_inputs_ = 0;
+  TemporaryFile temporary_;
+  std::uint64_t temporary_size_ = 0;
   std::uint64_t tokens_ = 0;
   std::vector<Run> runs_;
 
-  // The run that is being filled.
+  // The run that is being filled. Its ids stay in `input_` if that is set, and otherwise are copied to
+  // `ids_`.
+  std::optional<std::uint32_t> file_;
+  std::shared_ptr<MappedFile> input_;
+  TokenDtype input_dtype_ = TokenDtype::u16;
+  std::uint64_t input_offset_ = 0;
   Buffer<char> ids_;
-  Buffer<Entry> entries_;
+  std::vector<Entry> entries_;
 };
 
 }  // namespace tessera

@@ -179,6 +179,10 @@ class Library final : public ArrowLibrary {
     return with_file(
         name, "", [&] { return is_ipc ? open_ipc(std::move(content)) : open_parquet(std::move(content)); });
   }
+
+  std::unique_ptr<IdTableWriter> write_ids(std::span<const std::string> fields) const override {
+    return make_id_table_writer(fields);
+  }
 };
 
 }  // namespace
@@ -191,6 +195,7 @@ void check(const arrow::Status& status) {
 void describe_columns(const arrow::Schema& schema, Table& table) {
   constexpr std::size_t kMaxListed = 20;
   add_columns(schema.fields(), "", table.columns);
+  table.outer_columns = schema.num_fields();
   for (std::size_t i = 0; i < std::min(table.columns.size(), kMaxListed); ++i) {
     table.listed_columns += fmt::format("{}\"{}\" ({})", i == 0 ? "" : ", ",
                                         table.columns[i].name.substr(0, 60), table.columns[i].type);

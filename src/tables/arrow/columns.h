@@ -54,5 +54,6 @@ std::int64_t next_row_count(const Rows& last);
 
 std::unique_ptr<Table> open_parquet(Content content);
 std::unique_ptr<Table> open_ipc(Content content);
+std::unique_ptr<IdTableWriter> make_id_table_writer(std::span<const std::string> fields);
 
 }  // namespace tessera::tables

@@ -1,0 +1,65 @@
+#include "base/cgroup.h"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <fstream>
+#include <string>
+#include <vector>
+
+namespace tessera {
+namespace {
+
+// The folders of our cgroups that may have this controller, and of their ancestors.
+std::vector<std::filesystem::path> cgroups_with(const std::string& controller) {
+  std::vector<std::filesystem::path> found;
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string id, controllers, path; std::getline(groups, id, ':') &&
+                                          std::getline(groups, controllers, ':') &&
+                                          std::getline(groups, path);) {
+    if (!controllers.empty() && ("," + controllers + ",").find("," + controller + ",") == std::string::npos)
+      continue;
+    found.emplace_back("/sys/fs/cgroup/" + controllers);
+    for (const auto& part : std::filesystem::path(path).relative_path()) found.push_back(found.back() / part);
+  }
+  return found;
+}
+
+// The quota in cores, or infinity. Version 2 keeps both numbers in one file, and says "max" for no limit.
+double quota_of(const std::filesystem::path& group) {
+  double quota = 0;
+  double period = 0;
+  if (!(std::ifstream(group / "cpu.max") >> quota >> period)) {
+    std::ifstream(group / "cpu.cfs_quota_us") >> quota;
+    if (quota > 0) std::ifstream(group / "cpu.cfs_period_us") >> period;
+  }
+  return quota > 0 && period > 0 ? quota / period : HUGE_VAL;
+}
+
+}  // namespace
+
+double cgroup_cores() {
+  double cores = HUGE_VAL;
+  for (const std::filesystem::path& group : cgroups_with("cpu")) cores = std::min(cores, quota_of(group));
+  return cores;
+}
+
+std::uint64_t available_memory() {
+  std::ifstream machine("/proc/meminfo");
+  for (std::string word; machine >> word && word != "MemAvailable:";) continue;
+  std::uint64_t bytes = 0;
+  machine >> bytes;
+  bytes *= 1024;
+  if (rlimit address_space{}; getrlimit(RLIMIT_AS, &address_space) == 0)
+    bytes = std::min<std::uint64_t>(bytes, address_space.rlim_cur);
+  for (const std::filesystem::path& group : cgroups_with("memory")) {
+    for (const char* name : {"memory.max", "memory.high", "memory.limit_in_bytes"}) {
+      if (std::uint64_t limit = 0; std::ifstream(group / name) >> limit) bytes = std::min(bytes, limit);
+    }
+  }
+  return bytes;
+}
+
+}  // namespace tessera

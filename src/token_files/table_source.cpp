@@ -1,0 +1,68 @@
+// Parquet and Arrow files with a list of ids in each row.
+#include "base/error.h"
+#include "token_files/token_source.h"
+
+namespace tessera {
+namespace {
+
+std::string id_column_of(const Table& table, const std::string& name) {
+  for (const char* column_name : {"input_ids", "ids"}) {
+    const Column* column = table.find(column_name);
+    if (column != nullptr && column->kind == Column::Kind::integers) return column_name;
+  }
+  fail(
+      R"({}: no column "input_ids" holds lists of integers, among {}; rename that column, or encode the text first)",
+      name, table.listed_columns);
+}
+
+class TableSource final : public TokenSource {
+ public:
+  TableSource(const Table& table, std::string name, const IdFilter& filter, Progress* progress)
+      : TokenSource(nullptr),
+        name_(std::move(name)),
+        filter_(filter),
+        progress_(progress),
+        rows_(table, {id_column_of(table, name_)}) {}
+
+  bool stalls(Deadline /*deadline*/) override { return false; }
+
+  Stop read(Buffer<TokenId>& ids, std::size_t most) override {
+    if (next_ == row_.size() && !take_row()) return Stop::file_end;
+    for (const std::size_t end = next_ + std::min(most, row_.size() - next_); next_ < end; ++next_) {
+      if (!filter_.allows(row_[next_])) throw UnknownId{place(), std::to_string(row_[next_])};
+      ids.push_back(static_cast<TokenId>(row_[next_]));
+    }
+    return next_ == row_.size() ? Stop::document_end : Stop::in_document;
+  }
+
+ private:
+  bool take_row() {
+    if (!rows_.advance()) return false;
+    if (rows_.index() == 0 && progress_ != nullptr) progress_->advance(rows_.rows().stored_bytes);
+    row_.clear();
+    next_ = 0;
+    if (!rows_.rows().append_integers(0, rows_.index(), row_))
+      fail("{}: the ids are null, or one of them is; filter such rows out", place());
+    return true;
+  }
+
+  std::string place() const {
+    return fmt::format("{}: row {}", name_, rows_.rows().first + rows_.index() + 1);
+  }
+
+  std::string name_;
+  const IdFilter& filter_;
+  Progress* progress_;
+  RowCursor rows_;
+  std::vector<std::int64_t> row_;
+  std::size_t next_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<TokenSource> read_id_table(const Table& table, const std::string& name,
+                                           const IdFilter& filter, Progress* progress) {
+  return std::make_unique<TableSource>(table, name, filter, progress);
+}
+
+}  // namespace tessera
