@@ -1,6 +1,7 @@
 #include "tokenize/load.h"
 
 #include <algorithm>
+#include <cctype>
 #include <filesystem>
 
 #include "base/error.h"
@@ -32,6 +33,16 @@ bool is_one_word(std::string_view text) {
   for_each_piece(*whitespace_splitter(), Buffer<char>(text),
                  [&](std::size_t start, std::size_t end) { whole = end - start == text.size(); });
   return whole;
+}
+
+// Whether it reads as "train", "0.9", "98,1,1" or "test[:10%]", and so hardly as what separates words.
+bool looks_like_dataset_split(std::string_view text) {
+  if (text.ends_with(']') && text.find(':') != text.npos) text = text.substr(0, text.find('['));
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("_.,/+-").find(c) != std::string_view::npos;
+  };
+  return !text.empty() && std::isalnum(static_cast<unsigned char>(text.front())) != 0 &&
+         std::ranges::all_of(text, is_plain);
 }
 
 StageOne stage_one_of(const TokenizerOptions& options) {
@@ -93,6 +104,13 @@ std::unique_ptr<Tokenizer> load_tokenizer(const TokenizerOptions& options, Log& 
   const bool two_stage =
       options.two_stage || !options.labels.empty() || !options.split.empty() || options.lowercase;
   if (!two_stage || options.skip_two_stage) return tokenizer;
+  if (!options.two_stage && options.labels.empty() && !options.lowercase &&
+      looks_like_dataset_split(options.split)) {
+    log.warn(
+        "{} cuts every \"{}\" out of the text; to choose a dataset's split, name its files or give {}, or "
+        "else confirm with {}",
+        setting("split"), options.split, setting("glob"), setting("two_stage"));
+  }
   return with_stage_one(std::move(tokenizer), stage_one_of(options));
 }
 

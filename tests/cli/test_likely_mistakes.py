@@ -54,6 +54,17 @@ def test_merged_outputs_are_held_to_their_names_too(folder):
         assert warnings("merge", command, "-o", name, cwd=folder).startswith(name)
 
 
+@pytest.mark.parametrize("split", ["train", "0.9", "98,1,1", "train_sft", "test[:10%]"])
+def test_split_taken_for_a_datasets(split):
+    assert "--glob" in warnings("encode", "--text", "a train", "--split", split)
+    assert warnings("encode", "--text", "a train", "--split", split, "--two-stage") == ""
+
+
+def test_an_ordinary_split_gets_no_warning():
+    for split in ",", r"\s+", "[ :]+", "_", "a|b":
+        assert warnings("encode", "--text", "a train", "--split", split) == ""
+
+
 def test_json_escapes_direction_overrides_in_names(tmp_path):
     (path := tmp_path / "a\u202eb\x9b.txt").write_text("a")
     output = tessera("count", path, "--json")
