@@ -49,7 +49,7 @@ tessera_module(shards USES base LIBRARIES nlohmann_json::nlohmann_json EXCEPT co
 tessera_module(eval USES base records tokenize corpus token_files score model)
 
 tessera_module(commands USES eval views shards
-  LIBRARIES nlohmann_json::nlohmann_json)
+  LIBRARIES nlohmann_json::nlohmann_json PkgConfig::pcre2)
 
 # libtessera, which programs outside the tree know as tessera::tessera. They see nothing that it links.
 file(GLOB api_sources CONFIGURE_DEPENDS api/*.cpp)

@@ -21,8 +21,8 @@ void add_general_options(Command& command, GeneralOptions& options) {
 }  // namespace
 
 std::vector<Command> all_commands(GeneralOptions& general) {
-  std::vector<Command> commands = {encode_command(), decode_command(), count_command(),
-                                   pack_command(),   dump_command(),   compare_command(),
+  std::vector<Command> commands = {encode_command(), decode_command(), count_command(), pack_command(),
+                                   dump_command(),   vocab_command(),  stats_command(), compare_command(),
                                    score_command(),  eval_command(),   merge_command()};
   for (Command& command : commands) add_general_options(command, general);
   return commands;

@@ -1,12 +1,13 @@
 #include "progress_bar.h"
 
 #include <fmt/core.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
+
+#include "views/display.h"
 
 namespace tessera::app {
 namespace {
@@ -28,11 +29,6 @@ std::string time_text(double seconds) {
                       : fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
 }
 
-std::size_t terminal_columns() {
-  winsize size{};
-  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
-}
-
 }  // namespace
 
 void ProgressBar::start(std::uint64_t total, std::string_view unit) {
@@ -52,7 +48,8 @@ void ProgressBar::advance(std::uint64_t amount) {
   next_draw_ = now + 100ms;
   visible_ = true;
   const double seconds = std::chrono::duration<double>(now - started_).count();
-  std::fputs(fmt::format("\r{}\033[K", line(seconds, terminal_columns() - 1)).c_str(), stderr);
+  std::fputs(fmt::format("\r{}\033[K", line(seconds, views::terminal_columns(STDERR_FILENO) - 1)).c_str(),
+             stderr);
 }
 
 void ProgressBar::set_note(std::string_view note) {

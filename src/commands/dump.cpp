@@ -17,11 +17,16 @@ namespace tessera {
 namespace {
 
 std::string title_of(const DumpOptions& options) {
-  const std::vector<std::string>& paths = options.input.paths;
-  std::string input = options.input.text ? "text" : views::short_name(paths.empty() ? "-" : paths[0]);
-  if (paths.size() > 1) input += fmt::format(" and {} more", paths.size() - 1);
+  const std::string input = options.input.text ? "text" : views::short_names(options.input.paths);
   return fmt::format("{}, as {} tokens", input,
                      options.tokenizer.name.empty() ? "gpt2" : views::short_name(options.tokenizer.name));
+}
+
+std::span<const std::uint8_t> trained_flags(const TokenBatch& batch, const Fragment& fragment) {
+  const std::size_t number = &fragment - batch.fragments.data();
+  if (batch.trained.empty() || !batch.trained[number]) return {};
+  return std::span(*batch.trained[number])
+      .subspan(fragment.first_index, fragment.ids_end - fragment.ids_begin);
 }
 
 // Writes the rows of the chosen documents.
@@ -55,7 +60,8 @@ class RowWriter {
                  .ids = ids_,
                  .spans = batch.spans.empty() ? std::span<const TextSpan>() : batch.spans_of(fragment),
                  .spans_origin = fragment.first_byte,
-                 .first_index = fragment.first_index});
+                 .first_index = fragment.first_index,
+                 .trained = trained_flags(batch, fragment)});
       if (file_.full() || (fragment.ends_document && fragment.document == docs_.last)) return false;
     }
     file_.flush();
@@ -120,7 +126,8 @@ void dump_token_files(const DumpOptions& options, const Vocabulary& vocabulary,
   const TokenInputOptions input{.paths = options.input.paths,
                                 .format = options.ids_format,
                                 .dtype = options.dtype,
-                                .allow_unknown = true};
+                                .allow_unknown = true,
+                                .with_labels = true};
   TokenReader reader(input, vocabulary, context.log);
   RowWriter rows(options, input.files(), vocabulary, context);
   const std::uint64_t skipped = reader.skip(options.at.value_or(0));

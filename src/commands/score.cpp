@@ -32,6 +32,18 @@ shards::Fingerprint fingerprint_of(const ScoreOptions& options) {
   return print;
 }
 
+std::vector<std::int64_t> input_ids_of(const ScoreBlock& block, const ScoreBatch& batch,
+                                       const Tensor& input_ids) {
+  std::vector<std::int64_t> ids;
+  for (std::uint64_t at = block.first; at < block.first + block.ids.size(); ++at) {
+    const auto is_padding = [&](const ScoreBatch::Mask& mask) {
+      return mask.is_attention && mask.values.real(at) == 0;
+    };
+    ids.push_back(std::ranges::any_of(batch.masks, is_padding) ? -1 : input_ids.integer(at));
+  }
+  return ids;
+}
+
 // A shard is a part of all the batches' positions, end to end.
 void score_shard(ScoreInputs& inputs, ArrayScorer& scorer, Shard shard, const CommandContext& context,
                  const shards::ByteSink& add_record) {
@@ -49,8 +61,13 @@ void score_shard(ScoreInputs& inputs, ArrayScorer& scorer, Shard shard, const Co
     const std::uint64_t begin = within_batch(shard.begin(total));
     const std::uint64_t end = within_batch(shard.end(total));
     if (begin == end && size != 0) continue;  // an empty batch is still checked
-    scorer.score(inputs.open(batch), begin, end, [&](ScoreBlock&& block) {
-      add_record(shards::pack(ScoreRecord{batch, std::move(block)}));
+    const ScoreBatch arrays = inputs.open(batch);
+    // Only with --shift does a label stand at the position of its own token.
+    const std::optional<Tensor> input_ids =
+        settings.top_k && settings.shift ? inputs.input_ids(batch) : std::nullopt;
+    scorer.score(arrays, begin, end, [&](ScoreBlock&& block) {
+      auto shown = input_ids ? input_ids_of(block, arrays, *input_ids) : std::vector<std::int64_t>();
+      add_record(shards::pack(ScoreRecord{batch, std::move(block), std::move(shown)}));
     });
   }
   context.progress.finish();

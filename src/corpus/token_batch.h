@@ -4,8 +4,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "base/buffer.h"
 #include "base/pipeline.h"
@@ -40,6 +42,10 @@ struct TokenBatch {
   // are known only once the batch is delivered.
   Buffer<std::uint64_t> lines;
   Buffer<std::string_view> kept;
+
+  // From a token file, if asked for, one for each fragment: for every token of its document, whether its
+  // label is other than -100. Null for a document without labels.
+  std::vector<std::shared_ptr<const std::vector<std::uint8_t>>> trained;
 
   std::span<const TokenId> ids_of(const Fragment& fragment) const {
     return {ids.data() + fragment.ids_begin, ids.data() + fragment.ids_end};

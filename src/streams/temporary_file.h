@@ -23,6 +23,9 @@ class TemporaryFile {
   void write_at(std::uint64_t offset, std::string_view bytes);
   void read_at(std::uint64_t offset, std::span<char> into) const;
 
+  // A path by which this process can open the file, once it has been written.
+  std::string path() const { return "/proc/self/fd/" + std::to_string(descriptor_); }
+
  private:
   std::string folder() const;
   [[noreturn]] void fail_to(std::string_view action) const;

@@ -5,10 +5,17 @@
 namespace tessera {
 namespace {
 
-std::string id_column_of(const Table& table, const std::string& name) {
-  for (const char* column_name : {"input_ids", "ids"}) {
-    const Column* column = table.find(column_name);
-    if (column != nullptr && column->kind == Column::Kind::integers) return column_name;
+bool has_integers(const Table& table, std::string_view name) {
+  const Column* column = table.find(name);
+  return column != nullptr && column->kind == Column::Kind::integers;
+}
+
+// The column of ids, and then that of labels if it is wanted and there.
+std::vector<std::string> columns_to_read(const Table& table, const std::string& name, bool with_labels) {
+  if (has_integers(table, "input_ids") && with_labels && has_integers(table, "labels"))
+    return {"input_ids", "labels"};
+  for (const char* column : {"input_ids", "ids"}) {
+    if (has_integers(table, column)) return {column};
   }
   fail(
       R"({}: no column "input_ids" holds lists of integers, among {}; rename that column, or encode the text first)",
@@ -17,12 +24,14 @@ std::string id_column_of(const Table& table, const std::string& name) {
 
 class TableSource final : public TokenSource {
  public:
-  TableSource(const Table& table, std::string name, const IdFilter& filter, Progress* progress)
+  TableSource(const Table& table, const std::vector<std::string>& columns, std::string name,
+              const IdFilter& filter, Progress* progress)
       : TokenSource(nullptr),
         name_(std::move(name)),
         filter_(filter),
         progress_(progress),
-        rows_(table, {id_column_of(table, name_)}) {}
+        rows_(table, columns),
+        has_labels_(columns.size() > 1) {}
 
   bool stalls(Deadline /*deadline*/) override { return false; }
 
@@ -43,6 +52,11 @@ class TableSource final : public TokenSource {
     next_ = 0;
     if (!rows_.rows().append_integers(0, rows_.index(), row_))
       fail("{}: the ids are null, or one of them is; filter such rows out", place());
+    std::vector<std::int64_t> labels;
+    if (has_labels_) rows_.rows().append_integers(1, rows_.index(), labels);
+    std::vector<std::uint8_t> flags(labels.size());
+    std::ranges::transform(labels, flags.begin(), [](std::int64_t label) { return label != -100; });
+    set_trained(std::move(flags), row_.size());
     return true;
   }
 
@@ -54,6 +68,7 @@ class TableSource final : public TokenSource {
   const IdFilter& filter_;
   Progress* progress_;
   RowCursor rows_;
+  bool has_labels_;
   std::vector<std::int64_t> row_;
   std::size_t next_ = 0;
 };
@@ -61,8 +76,9 @@ class TableSource final : public TokenSource {
 }  // namespace
 
 std::unique_ptr<TokenSource> read_id_table(const Table& table, const std::string& name,
-                                           const IdFilter& filter, Progress* progress) {
-  return std::make_unique<TableSource>(table, name, filter, progress);
+                                           const IdFilter& filter, bool with_labels, Progress* progress) {
+  return std::make_unique<TableSource>(table, columns_to_read(table, name, with_labels), name, filter,
+                                       progress);
 }
 
 }  // namespace tessera

@@ -1,9 +1,11 @@
 // The text formats, `ids` and `jsonl`. A line may be longer than memory, so neither reads a line at a time.
 #include <algorithm>
+#include <cmath>
 
 #include "base/decimal.h"
 #include "base/error.h"
 #include "base/json_nesting.h"
+#include "base/parse_number.h"
 #include "token_files/id_list.h"
 #include "token_files/token_source.h"
 
@@ -117,6 +119,8 @@ class IdLines : public TextSource {
  private:
   std::string advice() const {
     const std::string_view word = next_word();
+    if (word.starts_with('{'))
+      return "if the file is one JSON array, make it a record a line with `jq -c '.[]'`";
     if (word == "...") return "print the whole list, as with .tolist()";
     if (std::ranges::any_of(word, [](char c) { return c < ' ' || c > '~'; }))
       return "if the file holds bare binary ids, name it .bin or give " + bin_setting_;
@@ -159,41 +163,83 @@ class IdLines : public TextSource {
 };
 
 // A document is the list under "ids", or under Hugging Face's "input_ids". Other fields are passed over.
+// Only `labels` may be wanted too. As they can follow the ids, "input_ids" then wait for the record's end.
 class IdRecords : public TextSource {
  public:
-  using TextSource::TextSource;
+  IdRecords(Stream stream, const IdFilter& filter, bool with_labels)
+      : TextSource(std::move(stream), filter), with_labels_(with_labels) {}
+
+  bool stalls(Deadline deadline) override { return !is_releasing_ && TextSource::stalls(deadline); }
 
   Stop read(Buffer<TokenId>& ids, std::size_t most) override {
+    if (is_releasing_) return release(ids, most);
     if (window_.empty() && !refill()) {
       if (scanner_.is_inside()) fail_broken();
       return Stop::file_end;
     }
-    if (in_ids_) {
-      const Kind kind = read_ids(ids, ids.size() + most).kind;
+    if (list_ == List::ids) {
+      Buffer<TokenId>& into = is_holding_ ? held_ : ids;
+      const Kind kind = read_ids(into, into.size() + most).kind;
       if (kind == Kind::end) return Stop::in_document;
       if (kind == Kind::bad) fail_not_an_id("give whole numbers");
       if (kind != Kind::close_list) fail_broken();
       scanner_.next("]", 0);
-      in_ids_ = false;
+      list_ = List::other;
     }
-    while (!window_.empty() && !in_ids_) {
+    while (!window_.empty() && list_ != List::ids) {
       const char mark = take_mark();
       if (mark == '\0') continue;
-      if (mark == '[' && scanner_.level() == 2 && !has_ids_)
-        has_ids_ = in_ids_ = name_ == R"("ids")" || name_ == R"("input_ids")";
+      if (list_ == List::labels) take_label(mark);
+      if (mark == '[' && scanner_.level() == 2) begin_list();
       if (mark != ':') name_.clear();
       if (scanner_.is_inside()) continue;
       if (mark != '}') fail_broken();
-      if (std::exchange(has_ids_, false)) return Stop::document_end;
-      fail(
-          "{}: the record has no list named \"ids\" or \"input_ids\"; rename that field, or encode the text "
-          "first",
-          place());
+      return end_record();
     }
     return Stop::in_document;
   }
 
  private:
+  enum class List : std::uint8_t { ids, labels, other };
+
+  void begin_list() {
+    const bool is_input = name_ == R"("input_ids")";
+    if (with_labels_ && name_ == R"("labels")") list_ = List::labels;
+    if (has_ids_ || (!is_input && name_ != R"("ids")")) return;
+    list_ = List::ids;
+    has_ids_ = true;
+    is_holding_ = with_labels_ && is_input;
+    set_trained({}, 0);
+  }
+
+  // A list of anything but numbers is not a mask.
+  void take_label(char mark) {
+    const double label = parse_number<double>(name_).value_or(NAN);
+    std::isfinite(label) ? flags_.push_back(label != -100) : flags_.clear();
+    if (mark != ',' || flags_.empty()) list_ = List::other;
+  }
+
+  Stop end_record() {
+    if (!std::exchange(has_ids_, false)) {
+      fail(
+          R"({}: the record has no list named "ids" or "input_ids"; rename that field, or encode the text first)",
+          place());
+    }
+    set_trained(std::exchange(flags_, {}), held_.size());
+    is_releasing_ = !held_.empty();
+    return is_releasing_ ? Stop::in_document : Stop::document_end;
+  }
+
+  Stop release(Buffer<TokenId>& ids, std::size_t most) {
+    const std::size_t count = std::min(most, held_.size() - released_);
+    ids.append({held_.data() + released_, count});
+    if ((released_ += count) != held_.size()) return Stop::in_document;
+    held_.clear();
+    released_ = 0;
+    is_releasing_ = false;
+    return Stop::document_end;
+  }
+
   // Moves past the next bracket, brace, comma or colon and returns it, or 0 if the window has none.
   char take_mark() {
     const bool in_record = scanner_.is_inside();
@@ -215,9 +261,16 @@ class IdRecords : public TextSource {
   }
 
   JsonScanner scanner_;
-  std::string name_;  // of the field that is being read, in its quotes
-  bool in_ids_ = false;
+  std::string name_;  // the text since the last mark: a field's name in its quotes, or a label
+  List list_ = List::other;
   bool has_ids_ = false;
+
+  bool with_labels_;
+  bool is_holding_ = false;
+  bool is_releasing_ = false;
+  Buffer<TokenId> held_;
+  std::size_t released_ = 0;
+  std::vector<std::uint8_t> flags_;
 };
 
 }  // namespace
@@ -227,8 +280,8 @@ std::unique_ptr<TokenSource> read_id_lines(Stream stream, const IdFilter& filter
   return std::make_unique<IdLines>(std::move(stream), filter, bin_setting);
 }
 
-std::unique_ptr<TokenSource> read_id_records(Stream stream, const IdFilter& filter) {
-  return std::make_unique<IdRecords>(std::move(stream), filter);
+std::unique_ptr<TokenSource> read_id_records(Stream stream, const IdFilter& filter, bool with_labels) {
+  return std::make_unique<IdRecords>(std::move(stream), filter, with_labels);
 }
 
 }  // namespace tessera

@@ -60,6 +60,7 @@ class TokenReader::State {
   bool read(TokenBatch& batch) {
     if (failure_) std::rethrow_exception(failure_);
     batch.fragments.clear();
+    batch.trained.clear();
     batch.ids.clear();
     batch.ids.append(held_back_);
     held_back_.clear();
@@ -173,6 +174,7 @@ class TokenReader::State {
                             .ends_document = ends_document,
                             .follows_text = had_text_};
     batch.fragments.push_back(fragment);
+    if (options.with_labels) batch.trained.push_back(source_ ? source_->trained() : nullptr);
     const std::span<const TokenId> ids = batch.ids_of(fragment);
     const auto has_text = [&](TokenId id) {
       return vocabulary_.contains(id) && id != options.pad_id &&

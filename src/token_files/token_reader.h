@@ -30,6 +30,8 @@ struct TokenInputOptions {
 
   bool skips_special = false;  // the caller will, so none of them begins a text
 
+  bool with_labels = false;  // fills TokenBatch::trained
+
   // For messages: the setting() that gives `format`, and what else the user can do about an unknown id.
   std::string format_setting = "ids_format";
   std::string unknown_id_cure;

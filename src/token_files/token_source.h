@@ -67,8 +67,21 @@ class TokenSource {
 
   virtual bool stalls(Deadline deadline) { return stream_->buffered().empty() && stream_->stalls(deadline); }
 
+  // Of the document that was last read from, as in TokenBatch.
+  const std::shared_ptr<const std::vector<std::uint8_t>>& trained() const { return trained_; }
+
  protected:
+  // Labels of another length are a classifier's or a decoder's, and say nothing about these ids.
+  void set_trained(std::vector<std::uint8_t> flags, std::size_t tokens) {
+    trained_ = flags.size() == tokens && tokens != 0
+                   ? std::make_shared<std::vector<std::uint8_t>>(std::move(flags))
+                   : nullptr;
+  }
+
   std::unique_ptr<ByteStream> stream_;
+
+ private:
+  std::shared_ptr<const std::vector<std::uint8_t>> trained_;
 };
 
 // The prefix P if `path` is P.bin, P.idx or P of a Megatron pair.
@@ -81,14 +94,14 @@ std::unique_ptr<TokenSource> open_token_file(const std::string& path, const Toke
 using Stream = std::unique_ptr<ByteStream>;
 std::unique_ptr<TokenSource> read_id_lines(Stream stream, const IdFilter& filter,
                                            const std::string& bin_setting);
-std::unique_ptr<TokenSource> read_id_records(Stream stream, const IdFilter& filter);
+std::unique_ptr<TokenSource> read_id_records(Stream stream, const IdFilter& filter, bool with_labels);
 std::unique_ptr<TokenSource> read_bin(Stream stream, TokenDtype dtype, const IdFilter& filter);
 std::unique_ptr<TokenSource> read_npy(Stream stream, const IdFilter& filter);
 std::unique_ptr<TokenSource> read_llmc(Stream stream, const IdFilter& filter);
 std::unique_ptr<TokenSource> read_megatron(Stream stream, const std::string& index_path,
                                            const IdFilter& filter);
 std::unique_ptr<TokenSource> read_id_table(const Table& table, const std::string& name,
-                                           const IdFilter& filter, Progress* progress);
+                                           const IdFilter& filter, bool with_labels, Progress* progress);
 
 // The width of ids, if the stream begins as an llmc file does.
 std::optional<TokenDtype> llmc_dtype(ByteStream& stream);

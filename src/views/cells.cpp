@@ -19,6 +19,11 @@ std::string hex(std::string_view bytes) {
   return out;
 }
 
+std::string short_hex(std::string_view bytes) {
+  constexpr std::size_t kMaxBytes = 10;
+  return hex(bytes.substr(0, kMaxBytes)) + (bytes.size() > kMaxBytes ? "…" : "");
+}
+
 std::string json_string(std::string_view text) {
   std::string out = "\"";
   for (std::size_t at = 0; at < text.size();) {

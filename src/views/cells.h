@@ -10,6 +10,9 @@ namespace tessera::views {
 
 std::string hex(std::string_view bytes);
 
+// The same, cut after ten bytes for a column of a table.
+std::string short_hex(std::string_view bytes);
+
 // A JSON string with its quotes. Bytes that are no character become the text \xNN. What would act on a
 // terminal is written as an escape, which loses nothing.
 std::string json_string(std::string_view text);

@@ -1,6 +1,7 @@
 #include "views/comparison.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -80,7 +81,7 @@ void write_jsonl(std::span<const Pair> pairs, const ViewSetup& setup) {
   }
 }
 
-StyledText styled(const std::vector<TokenRun>& runs, std::string_view changed_style, bool color) {
+StyledText styled(std::span<const TokenRun> runs, std::string_view changed_style, bool color) {
   StyledText text(color);
   for (const TokenRun& run : runs) {
     std::string look(run.changed ? changed_style : run.kind == TokenKind::text ? "" : style::kBold);
@@ -116,6 +117,50 @@ void write_table(std::span<const Pair> pairs, std::span<const Figure> summary, c
   setup.out.write(summary_lines(summary, setup.color));
 }
 
+// How many of the runs go on a line of this width. It ends before a word, unless one word is too long for it.
+std::size_t runs_that_fit(std::span<const TokenRun> runs, std::size_t width) {
+  std::size_t last_word = 0;
+  for (std::size_t i = 0, used = 0; i < runs.size(); ++i) {
+    if (runs[i].text.starts_with(' ')) last_word = i;
+    used += display_width(escaped(runs[i].text));
+    if (used > width && i != 0) return last_word != 0 ? last_word : i;
+  }
+  return runs.size();
+}
+
+// Real sentences are too long to stand side by side on a terminal.
+void write_stacked(std::span<const Pair> pairs, std::span<const Figure> summary, const ViewSetup& setup) {
+  constexpr std::size_t kIndent = 14;
+  const std::size_t width = std::max(terminal_columns(STDOUT_FILENO), 2 * kIndent) - kIndent;
+  const auto write_text = [&](std::string_view name, std::vector<TokenRun> text,
+                              std::string_view changed_style) {
+    std::span<TokenRun> runs = text;
+    do {
+      if (name.empty() && runs[0].text.starts_with(' ') && !runs[0].changed) runs[0].text.erase(0, 1);
+      const std::size_t count = runs_that_fit(runs, width);
+      setup.out.write(StyledText(setup.color)
+                          .add(fmt::format("  {:<{}}", std::exchange(name, ""), kIndent - 2), style::kFaint)
+                          .bytes());
+      setup.out.write(styled(runs.first(count), changed_style, setup.color).bytes() + '\n');
+      runs = runs.subspan(count);
+    } while (!runs.empty());
+  };
+  for (const Pair& pair : pairs) {
+    const std::optional<std::size_t> difference = first_difference(pair.prediction, pair.target);
+    StyledText heading(setup.color);
+    heading.add(fmt::format("{}  ", pair.doc), style::kBold)
+        .add(difference ? "mismatch" : "match", difference ? style::kBad : style::kGood);
+    if (difference) heading.add(fmt::format("  first difference at token {}", *difference), style::kFaint);
+    setup.out.write(heading.bytes() + '\n');
+    const PairRuns runs = runs_of(pair, setup.vocabulary);
+    if (pair.source) write_text("source", runs.source, style::kPlain);
+    write_text("prediction", runs.prediction, style::kWrong);
+    write_text("target", runs.target, style::kWanted);
+    setup.out.write("\n");
+  }
+  setup.out.write(summary_lines(summary, setup.color));
+}
+
 }  // namespace
 
 PairRuns runs_of(const Pair& pair, const Vocabulary& vocabulary) {
@@ -130,7 +175,8 @@ void write_comparison(Format format, std::span<const Pair> pairs, std::span<cons
                       const ViewSetup& setup) {
   switch (format) {
     case Format::table:
-      return write_table(pairs, summary, setup);
+      return setup.out.is_terminal() ? write_stacked(pairs, summary, setup)
+                                     : write_table(pairs, summary, setup);
     case Format::tsv:
       return write_tsv(pairs, setup);
     case Format::jsonl:

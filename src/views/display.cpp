@@ -1,6 +1,7 @@
 #include "views/display.h"
 
 #include <fmt/core.h>
+#include <sys/ioctl.h>
 #include <utf8proc.h>
 
 #include <algorithm>
@@ -73,6 +74,11 @@ std::size_t display_width(std::string_view text) {
   std::size_t width = 0;
   for_each_character(text, [&](utf8::Char next, std::string_view) { width += width_of(next.code); });
   return width;
+}
+
+std::size_t terminal_columns(int descriptor) {
+  winsize size{};
+  return ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
 StyledText& StyledText::add(std::string_view text, std::string_view style) {

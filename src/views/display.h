@@ -18,6 +18,9 @@ std::string visible(std::string_view bytes);
 // Terminal columns: two for a wide character, none for a combining mark.
 std::size_t display_width(std::string_view text);
 
+// The width of the terminal behind a file descriptor, or 80 if it does not say.
+std::size_t terminal_columns(int descriptor);
+
 // Parameters of the terminal's "select graphic rendition". A style with a background sets its foreground too,
 // so that it reads on light and on dark terminals.
 namespace style {

@@ -17,19 +17,43 @@ TESSERA_EMBEDDED(page_card_js)
 TESSERA_EMBEDDED(page_charts_js)
 TESSERA_EMBEDDED(page_comparison_css)
 TESSERA_EMBEDDED(page_comparison_js)
+TESSERA_EMBEDDED(page_listing_css)
+TESSERA_EMBEDDED(page_vocabulary_js)
 
 namespace tessera::views {
+namespace {
+
+std::string styles_of(Page page) {
+  if (page == Page::comparison) return std::string(page_comparison_css());
+  return fmt::format("{}{}", page_tokens_css(), page == Page::tokens ? "" : page_listing_css());
+}
+
+std::string scripts_of(Page page) {
+  if (page == Page::tokens) {
+    return fmt::format("{}{}{}{}{}", page_tokens_js(), page_text_js(), page_search_js(), page_card_js(),
+                       page_charts_js());
+  }
+  return std::string(page == Page::comparison   ? page_comparison_js()
+                     : page == Page::vocabulary ? page_vocabulary_js()
+                                                : "");
+}
+
+}  // namespace
 
 std::string short_name(std::string_view path) {
   while (path.size() > 1 && path.ends_with('/')) path.remove_suffix(1);
   return input_name(path.substr(path.rfind('/') + 1));
 }
 
+std::string short_names(std::span<const std::string> paths) {
+  const std::string first = short_name(paths.empty() ? "-" : paths[0]);
+  return paths.size() > 1 ? fmt::format("{} and {} more", first, paths.size() - 1) : first;
+}
+
 std::string page_start(Page page, std::string_view title) {
-  const std::string_view own_styles = page == Page::tokens ? page_tokens_css() : page_comparison_css();
   return fmt::format(fmt::runtime(page_frame_html()), fmt::arg("title", html_text(title)),
                      fmt::arg("version", TESSERA_VERSION),
-                     fmt::arg("styles", fmt::format("{}{}", page_frame_css(), own_styles)));
+                     fmt::arg("styles", fmt::format("{}{}", page_frame_css(), styles_of(page))));
 }
 
 std::string page_end(Page page, std::span<const Figure> summary, std::string_view notice) {
@@ -37,14 +61,10 @@ std::string page_end(Page page, std::span<const Figure> summary, std::string_vie
   for (const Figure& figure : summary) {
     append_item(figures, fmt::format("[{},{}]", json_string(figure.name), json_string(figure.value)));
   }
-  const std::string own_scripts = page == Page::tokens
-                                      ? fmt::format("{}{}{}{}{}", page_tokens_js(), page_text_js(),
-                                                    page_search_js(), page_card_js(), page_charts_js())
-                                      : std::string(page_comparison_js());
   return fmt::format(
       "</main>\n{}<script>\n{}{}</script>\n</body>\n</html>\n",
       json_element("summary", fmt::format(R"({{"figures":{}],"notice":{}}})", figures, json_string(notice))),
-      page_frame_js(), own_scripts);
+      page_frame_js(), scripts_of(page));
 }
 
 std::string json_element(std::string_view name, std::string_view json) {

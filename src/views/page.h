@@ -10,10 +10,11 @@
 
 namespace tessera::views {
 
-enum class Page : std::uint8_t { tokens, comparison };
+enum class Page : std::uint8_t { tokens, comparison, vocabulary, stats };
 
 // What a title calls a file. Pages are passed around, so its folders are left out.
 std::string short_name(std::string_view path);
+std::string short_names(std::span<const std::string> paths);  // "a.txt and 2 more"
 
 // The content goes between these two. `notice` says what the page leaves out, if anything.
 std::string page_start(Page page, std::string_view title);

@@ -76,14 +76,19 @@ class PageView final : public View {
 
   // See page/tokens.js for the reader's side.
   void write_section() {
-    std::string ids = "[", losses = "[", runs = "[", fragments = "[", details = "[";
+    std::string ids = "[", losses = "[", runs = "[", fragments = "[", details = "[", untrained = "[";
     for (std::size_t i = 0; i < section_.size(); ++i) {
       const Row& row = section_[i];
       append_item(ids, use(row.id));
       if (row.kind == TokenKind::unused) unknown_ids_.insert(row.id);
       if (has_scores_) append_item(losses, row.score.scored() ? thousandths(row.score.nll) : "null");
-      if (i == 0 || row.doc != section_[i - 1].doc || row.index != section_[i - 1].index + 1) {
-        append_item(runs, fmt::format("[{},{},{}]", i, row.doc, row.index));
+      if (row.trained == false) append_item(untrained, std::to_string(i));
+      if (i == 0 || row.doc != section_[i - 1].doc || row.index != section_[i - 1].index + 1 ||
+          row.choice != section_[i - 1].choice) {
+        const std::string choice = row.choice ? fmt::format(",{},{},{}", row.choice->number,
+                                                            row.choice->is_right, row.choice->is_picked)
+                                              : "";
+        append_item(runs, fmt::format("[{},{},{}{}]", i, row.doc, row.index, choice));
       }
       if (row.has_partial_character()) {
         append_item(fragments, fmt::format("[{},{},{},{:d}]", i, json_string(row.running_text()),
@@ -91,8 +96,10 @@ class PageView final : public View {
       }
       append_item(details, details_of(row));
     }
-    out_.write(json_element("section", fmt::format(R"({{"ids":{}],"losses":{}],"runs":{}],"fragments":{}]}})",
-                                                   ids, losses, runs, fragments)));
+    out_.write(json_element(
+        "section",
+        fmt::format(R"({{"ids":{}],"losses":{}],"runs":{}],"fragments":{}]{}}})", ids, losses, runs,
+                    fragments, untrained.size() > 1 ? R"(,"untrained":)" + untrained + ']' : "")));
     out_.write(json_element("details", details + ']'));
     section_.clear();
   }

@@ -41,9 +41,12 @@ struct Tsv {
   static constexpr std::string_view kDoc = "", kIndex = "\t", kId = "\t", kStart = "\t", kEnd = "\t";
   static constexpr std::string_view kNull = "", kNoScores = "\t\t\t\t", kClose = "\n";
 
-  static std::string header(bool has_scores) {
-    return fmt::format("doc\tindex\tid\tstart\tend\ttext\tbytes\tpart_of{}\n",
-                       has_scores ? "\tnll\trank\tentropy\ttop" : "");
+  static std::string header(bool has_scores, bool has_labels) {
+    return fmt::format("doc\tindex\tid\tstart\tend\ttext\tbytes\tpart_of{}{}\n",
+                       has_scores ? "\tnll\trank\tentropy\ttop" : "", has_labels ? "\ttrained" : "");
+  }
+  static std::string_view trained(std::optional<bool> flag, bool has_column) {
+    return !has_column ? "" : !flag ? "\t" : *flag ? "\ttrue" : "\tfalse";
   }
   static std::string text(std::string_view bytes) { return text_cell(bytes); }
   static std::string text_and_bytes(std::string_view shown, std::string_view bytes) {
@@ -61,7 +64,10 @@ struct Jsonl {
   static constexpr std::string_view kNull = "null", kClose = "}\n",
                                     kNoScores = R"(,"nll":null,"rank":null,"entropy":null,"top":null)";
 
-  static std::string header(bool /*has_scores*/) { return ""; }
+  static std::string header(bool /*has_scores*/, bool /*has_labels*/) { return ""; }
+  static std::string_view trained(std::optional<bool> flag, bool /*has_column*/) {
+    return !flag ? "" : *flag ? R"(,"trained":true)" : R"(,"trained":false)";
+  }
   static std::string text(std::string_view bytes) { return json_string(bytes); }
   static std::string text_and_bytes(std::string_view shown, std::string_view bytes) {
     return fmt::format(R"(,"text":{},"bytes":"{}","part_of":)", text(shown), hex(bytes));
@@ -79,11 +85,12 @@ class RecordView final : public View {
       : out_(setup.out),
         vocabulary_(setup.vocabulary),
         has_scores_(setup.has_scores),
-        places_(setup.vocabulary.size()) {
-    out_.write(Dialect::header(has_scores_));
-  }
+        places_(setup.vocabulary.size()) {}
+
+  void finish(std::span<const Figure> /*summary*/) override { begin(false); }
 
   void add(std::span<const Row> rows) override {
+    if (!rows.empty()) begin(rows.front().trained.has_value());
     // The tables outgrow the cache. In loops of their own, the rows' misses overlap.
     for (const Row& row : rows) __builtin_prefetch(&places_[row.kind == TokenKind::unused ? 0 : row.id]);
     for (const Row& row : rows) {
@@ -96,6 +103,7 @@ class RecordView final : public View {
     for (const Row& row : rows) {
       row.kind == TokenKind::unused ? put_unknown(row) : put_token(row);
       if (has_scores_) put_scores(row);
+      if (has_labels_ || row.trained) out_.buffer().append(Dialect::trained(row.trained, has_labels_));
       out_.buffer().set_end(put(out_.buffer().room(Dialect::kClose.size()), Dialect::kClose));
     }
   }
@@ -107,6 +115,13 @@ class RecordView final : public View {
     std::uint32_t id_size = 0;
     std::uint32_t text_size = 0;
   };
+
+  // The first row decides whether there is a column for labels.
+  void begin(bool has_labels) {
+    if (std::exchange(has_begun_, true)) return;
+    has_labels_ = has_labels;
+    out_.write(Dialect::header(has_scores_, has_labels));
+  }
 
   void put_token(const Row& row) {
     constexpr std::size_t kMaxOtherBytes = 256;  // four numbers, their names, and two characters
@@ -151,6 +166,8 @@ class RecordView final : public View {
   TextOutput& out_;
   const Vocabulary& vocabulary_;
   bool has_scores_;
+  bool has_labels_ = false;
+  bool has_begun_ = false;
   std::vector<Place> places_;
   Buffer<char> rendered_;
 };

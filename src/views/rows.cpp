@@ -65,6 +65,8 @@ void RowBuilder::add(const DocumentPart& part, std::size_t first, std::size_t la
     row.doc = doc_;
     row.index = index_;
     row.id = static_cast<std::int32_t>(id);
+    if (!part.trained.empty()) row.trained = part.trained[i] != 0;
+    row.choice = part.choice;
     if (!vocabulary_.contains(id)) {
       row.start = row.end = decoded_size_;
       unfinished_.clear();

@@ -30,6 +30,8 @@ struct Row {
   std::string_view bytes;
   PartialCharacter continued;  // the token's first bytes, if their character began in an earlier token
   PartialCharacter begun;      // its last bytes, if they begin a character that ends in a later one
+  std::optional<bool> trained;
+  std::optional<Choice> choice;
   TokenScore score;
   std::vector<Guess> top;
 

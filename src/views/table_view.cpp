@@ -15,8 +15,7 @@ namespace {
 constexpr std::size_t kShortLine = 40;  // columns; from here on a newline ends the block
 constexpr std::size_t kFullLine = 72;   // from here on a new word does
 constexpr std::size_t kMaxRows = 64;    // from here on a new character does
-constexpr std::size_t kMaxHexBytes = 10;
-constexpr float kSurprising = 7;  // nats: less likely than one in a thousand
+constexpr float kSurprising = 7;        // nats: less likely than one in a thousand
 
 class TableView final : public View {
  public:
@@ -30,6 +29,7 @@ class TableView final : public View {
   void add(std::span<const Row> rows) override {
     for (const Row& row : rows) {
       if (!block_.empty() && begins_block(row)) write_block();
+      if (row.choice && (block_.empty() || row.choice != block_.back().choice)) begin_choice(*row.choice);
       if (row.kind == TokenKind::label && !block_.empty()) line_.add(" ");
       line_.add(escaped(row.running_text()), style_of(row));
       block_.push_back(row);
@@ -46,7 +46,7 @@ class TableView final : public View {
  private:
   bool begins_block(const Row& row) const {
     if (row.doc != block_.back().doc || block_.size() >= 2 * kMaxRows) return true;
-    if (row.continued) return false;
+    if (row.continued || row.choice != block_.back().choice) return false;
     const std::string_view bytes = row.bytes;
     const bool new_line = block_.back().bytes.ends_with('\n') && !bytes.starts_with('\n');
     const bool new_word = bytes.starts_with(' ') || row.kind != TokenKind::text;
@@ -54,9 +54,21 @@ class TableView final : public View {
            block_.size() >= kMaxRows;
   }
 
+  void begin_choice(const Choice& choice) {
+    if (!block_.empty()) earlier_lines_ += line_.bytes() + '\n';
+    const char* verdict = choice.is_right    ? choice.is_picked ? "right, picked" : "right"
+                          : choice.is_picked ? "picked"
+                                             : "";
+    line_ = cell(fmt::format("  choice {}  {:<13}  ", choice.number, verdict), choice.is_right ? style::kGood
+                                                                               : choice.is_picked
+                                                                                   ? style::kBad
+                                                                                   : style::kFaint);
+  }
+
   // A token has the same colour in the line and in the table. Those that only finish a character take the
   // colour of the token that began it.
   std::string_view style_of(const Row& row) {
+    if (row.trained == false) return styles_.emplace_back(style::kFaint);
     if (row.continued.size != row.bytes.size()) turn_ = !turn_;
     return styles_.emplace_back(row.kind == TokenKind::text    ? style::kAlternating[turn_]
                                 : row.kind == TokenKind::label ? style::kLabel
@@ -72,10 +84,11 @@ class TableView final : public View {
   }
 
   void write_block() {
+    has_labels_ = block_.front().trained.has_value();
     Grid grid = grid_with_header();
     for (std::size_t i = 0; i < block_.size(); ++i) add_row(grid, block_[i], styles_[i]);
     separate();
-    out_.write(line_.bytes() + "\n\n" + grid.lines());
+    out_.write(std::exchange(earlier_lines_, "") + line_.bytes() + "\n\n" + grid.lines());
     block_.clear();
     styles_.clear();
     line_ = StyledText(color_);
@@ -84,6 +97,7 @@ class TableView final : public View {
   // Numbers come before text: a terminal draws digits that follow right-to-left text into it.
   Grid grid_with_header() const {
     std::vector<std::string_view> names = {"doc", "index", "id", "start", "end"};
+    if (has_labels_) names.emplace_back("trained");
     if (has_scores_) names.insert(names.end(), {"nll", "rank", "entropy"});
     std::vector<Grid::Align> columns(names.size(), Grid::Align::right);
     names.insert(names.end(), {"bytes", "text", "part_of"});
@@ -100,10 +114,9 @@ class TableView final : public View {
     grid.add(cell(std::to_string(row.id)));
     grid.add(cell(std::to_string(row.start), style::kFaint));
     grid.add(cell(std::to_string(row.end), style::kFaint));
+    if (has_labels_) grid.add(row.trained == false ? cell("false", style::kFaint) : cell("true"));
     if (has_scores_) add_scores(grid, row.score);
-    const std::string_view bytes = row.bytes;
-    grid.add(
-        cell(hex(bytes.substr(0, kMaxHexBytes)) + (bytes.size() > kMaxHexBytes ? "…" : ""), style::kFaint));
+    grid.add(cell(short_hex(row.bytes), style::kFaint));
     grid.add(cell(visible(row.text()), text_style));
     grid.add(note(row));
     if (has_scores_) grid.add(guesses(row));
@@ -141,11 +154,13 @@ class TableView final : public View {
   const Vocabulary& vocabulary_;
   bool has_scores_;
   bool color_;
+  bool has_labels_ = false;  // in this block
   bool has_written_ = false;
   bool turn_ = true;
 
   std::vector<Row> block_;
   std::vector<std::string_view> styles_;  // one a row
+  std::string earlier_lines_;             // a question, and the choices before the last
   StyledText line_;
 };
 

@@ -11,7 +11,19 @@ import pytest
 from support import ROOT, TESSERA, tessera
 
 MANUAL = Path(TESSERA).parent / "manual"
-COMMANDS = ["encode", "decode", "count", "pack", "dump", "compare", "score", "eval", "merge"]
+COMMANDS = [
+    "encode",
+    "decode",
+    "count",
+    "pack",
+    "dump",
+    "vocab",
+    "stats",
+    "compare",
+    "score",
+    "eval",
+    "merge",
+]
 
 pytestmark = pytest.mark.skipif(not MANUAL.is_dir(), reason="needs a build's manual/ beside the binary")
 

@@ -46,7 +46,7 @@ def test_dump_shows_unknown_ids():
 
 def test_compare_shows_unknown_ids(tmp_path):
     match, said = compare(tmp_path, [[HELLO, 50300]], [[HELLO, 50301]], "-o", tmp_path / "rows.jsonl")
-    assert match == 0 and said.count("warning") == 1
+    assert match == 0 and said.count("tessera: warning") == 1
     assert json.loads((tmp_path / "rows.jsonl").read_text())["predictions"] == "Hello<50300>"
 
 

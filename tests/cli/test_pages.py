@@ -1,6 +1,8 @@
 """The HTML pages, in headless Chromium."""
 
+import json
 import re
+import shutil
 import sys
 
 import numpy as np
@@ -150,3 +152,60 @@ def test_comparison_is_a_diff(browser, tmp_path):
     assert found(".source") == texts["sources"]
     assert browser.evaluate("document.documentElement.scrollWidth") == 380
     assert search(browser, "Cat") == "1 of 2"
+
+
+def texts_of(browser, selector):
+    return browser.evaluate(f"[...document.querySelectorAll('{selector}')].map((each) => each.textContent)")
+
+
+def test_untrained_and_unknown_tokens(browser, tmp_path):
+    record = b'{"input_ids":[48,25,3363,50300],"labels":[-100,-100,3363,50300]}'
+    tessera("dump", "--ids", "-o", tmp_path / "page.html", stdin=record)
+    browser.open(tmp_path / "page.html")
+    assert browser.evaluate(TEXT) == "Q: Yes<50300>"
+    assert texts_of(browser, ".untrained") == ["Q", ":"] and texts_of(browser, ".unknown") == ["<50300>"]
+
+
+def test_choices_have_lines_and_the_charts_count_the_right_ones(browser, tmp_path):
+    record = b'{"context":"the","choices":["cat","the cat sat and sat","<b>"],"label":1}\n'
+    options = ["--model", ROOT / "tests/release/0.1.0/files/model", "--jsonl", "--json"]
+    summary = json.loads(tessera("eval", *options, "--debug-file", tmp_path / "page.html", stdin=record * 2))
+    browser.open(tmp_path / "page.html")
+    assert len(texts_of(browser, ".choice")) == 6 and texts_of(browser, ".choice")[2].endswith(" <b>")
+    assert texts_of(browser, ".choice.right") == ["1✓ right the cat sat and sat"] * 2
+    assert len(texts_of(browser, ".choice.picked")) == 2
+    bars = browser.evaluate(
+        "[...document.querySelector('.bars').querySelectorAll('a')].map((bar) => bar.title)"
+    )
+    assert sum(int(title.split()[-2]) for title in bars) == summary["tokens"]
+
+
+def test_the_vocabulary_can_be_searched(browser, tmp_path):
+    (tmp_path / "labels").write_text("</script><img/src=x>\n")
+    tessera("vocab", "--labels", tmp_path / "labels", "-o", tmp_path / "page.html")
+    browser.open(tmp_path / "page.html")
+    shown = len(texts_of(browser, "tbody tr"))
+    browser.evaluate("scrollTo(0, document.body.scrollHeight)")
+    browser.settle()
+    browser.settle()
+    assert len(texts_of(browser, "tbody tr")) > shown
+    assert search(browser, "#995") == "1 of 50,258" and texts_of(browser, "tbody .tile") == ["␣world"]
+    search(browser, "<img")
+    assert texts_of(browser, "tbody .tile") == ["</script><img/src=x>"]
+    assert browser.evaluate("document.images.length") == 0
+
+
+def test_the_page_of_stats(browser, tmp_path):
+    other = shutil.copytree(ROOT / "tests/release/0.1.0/files/pair", tmp_path / "<img src=x>")
+    text = b"</p><img>\na\na b c\na b c d\n"
+    tessera("stats", "--lines", "-t", "gpt2", "-t", other, "-o", tmp_path / "page.html", stdin=text)
+    browser.open(tmp_path / "page.html")
+    assert texts_of(browser, "thead th") == ["", "gpt2", other.name]
+    assert texts_of(browser, ".difference dd")[0] == "</p><img>"
+    bars = browser.evaluate("[...document.querySelector('.bars').children].map((bar) => bar.title)")
+    assert bars[:3] == [
+        "1 to 1 tokens: 1 documents",
+        "2 to 3 tokens: 1 documents",
+        "4 to 7 tokens: 2 documents",
+    ]
+    assert browser.evaluate("document.images.length") == 0

@@ -223,6 +223,7 @@ def test_special_tokens_and_padding():
         (b"0\t[1, 2]", "beside lists"),
         (b"[1, 2] 3", "beside lists"),
         (b"Hello world", "encode the text"),
+        (b'[{"ids":[1]}]', "a record a line"),
         (npy(np.zeros((2**40, 0), int)), "empty rows"),
         (struct.pack("<3i1012x", 20240520, 1, 2**31 - 1), "cut short"),
     ],

@@ -1,5 +1,6 @@
 #include "commands/eval/report.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "commands/per_document.h"
@@ -107,7 +108,27 @@ void write_rows(const eval::ScoredUnit& scored, views::DebugFile& file) {
     scores.push_back({static_cast<float>(score.nll), score.entropy, score.rank});
   std::vector<views::Guess> top(unit.unscored.size() * scored.scores.top_k);
   for (const Candidate& candidate : scored.scores.candidates) top.push_back({candidate.id, candidate.value});
-  file.add({unit.document, ids, unit.spans, scores, top, unit.spans_origin});
+
+  // The question and each of its choices get a line of their own.
+  std::size_t first = 0;
+  const auto add = [&](std::size_t count, std::optional<views::Choice> choice) {
+    const std::size_t top_k = scored.scores.top_k;
+    file.add(
+        {.doc = unit.document,
+         .ids = std::span(ids).subspan(first, count),
+         .spans = unit.spans.empty() ? std::span(unit.spans) : std::span(unit.spans).subspan(first, count),
+         .scores = std::span(scores).subspan(first, count),
+         .top = std::span(top).subspan(first * top_k, count * top_k),
+         .spans_origin = unit.spans_origin,
+         .choice = choice});
+    first += count;
+  };
+  if (unit.protocol != Protocol::choices) return add(ids.size(), std::nullopt);
+  add(unit.unscored.size(), std::nullopt);
+  const std::vector<double> losses = passage_losses(scored);
+  const std::size_t picked = std::ranges::min_element(losses) - losses.begin();
+  for (std::uint32_t i = 0; i < unit.passages.size(); ++i)
+    add(unit.passages[i].scored, views::Choice{i, i == unit.label, i == picked});
 }
 
 class EvalReport final : public Reducer {

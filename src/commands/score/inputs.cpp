@@ -122,6 +122,13 @@ Tensor ScoreInputs::targets_of(std::size_t batch) {
       arrays->name(), arrays->listing());
 }
 
+std::optional<Tensor> ScoreInputs::input_ids(std::size_t batch) {
+  const auto arrays =
+      paths_.empty() ? file(ArrayName(options_.targets).path, true) : file(paths_[batch], false);
+  std::optional<Tensor> ids = find(*arrays, {"input_ids"});
+  return ids && !is_real(ids->type) && ids->shape == layout_[batch] ? ids : std::nullopt;
+}
+
 ScoreBatch ScoreInputs::open(std::size_t index) {
   ScoreBatch batch{.targets = targets_of(index)};
   if (batch.targets.shape != layout_[index])

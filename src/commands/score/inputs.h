@@ -29,6 +29,9 @@ class ScoreInputs {
   // A batch file is mapped only while its batch is kept, so there may be any number of them.
   ScoreBatch open(std::size_t batch);
 
+  // The tokens that the model was given, if they are stored beside the targets and have their shape.
+  std::optional<Tensor> input_ids(std::size_t batch);
+
  private:
   using Names = std::initializer_list<const char*>;
 

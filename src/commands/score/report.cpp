@@ -72,6 +72,7 @@ class ScoreReport final : public Reducer {
   ScoreTotals totals_;
   ScoreTotals sequence_totals_;
   std::uint64_t sequence_ = 0;
+  std::vector<std::int64_t> input_ids_;  // of the current block
 
   std::unique_ptr<Tokenizer> tokenizer_;  // for a debug file
   ScoringOutputs outputs_;
@@ -99,7 +100,9 @@ ScoreReport::ScoreReport(ScoreHead head, const ReportOptions& report, Outputs& o
 }
 
 void ScoreReport::add(std::span<const std::string_view> records) {
-  auto [batch, block] = record_from(records.front());
+  auto [batch, block, input_ids] = record_from(records.front());
+  shards::require_sound(input_ids.empty() || input_ids.size() == block.ids.size());
+  input_ids_ = std::move(input_ids);
   for (const std::string_view record : records.subspan(1)) {
     const ScoreBlock next = record_from(record).block;
     if (next.ids != block.ids || next.scored != block.scored || next.partials.top_k != block.partials.top_k) {
@@ -174,7 +177,15 @@ void ScoreReport::add_debug_rows(const ScoreBlock& block, const TargetScores& sc
     for (std::size_t k = 0; k < scores.top_k; ++k)
       guesses[place * scores.top_k + k] = {scores.top(i)[k].id, scores.top(i)[k].value};
   }
-  outputs_.debug_file()->add({.doc = sequence_, .ids = ids, .scores = rows, .top = guesses});
+  // Where a label is ignored, the token that the model was given takes its place.
+  std::vector<std::uint8_t> trained(input_ids_.empty() ? 0 : count);
+  for (std::size_t i = 0; i < trained.size(); ++i) {
+    trained[i] = ids[i] != views::kNoToken;
+    if (!trained[i] && vocabulary.contains(input_ids_[stretch.begin + i]))
+      ids[i] = input_ids_[stretch.begin + i];
+  }
+  outputs_.debug_file()->add(
+      {.doc = sequence_, .ids = ids, .scores = rows, .top = guesses, .trained = trained});
 }
 
 void ScoreReport::end_sequence(std::uint64_t length) {

@@ -19,6 +19,8 @@ struct ScoreHead {
 struct ScoreRecord {
   std::uint64_t batch = 0;
   ScoreBlock block;
+  std::vector<std::int64_t>
+      input_ids;  // for a debug file, if the batch has them: one for each position, or -1 for padding
 };
 
 template <>
@@ -36,6 +38,7 @@ struct shards::Members<ScoreRecord> {
   static void list(auto& each, auto& record) {
     auto& block = record.block;
     each(record.batch, block.first, block.source, block.vocabulary, block.ids, block.scored, block.partials);
+    each.appended(record.input_ids);
   }
 };
 

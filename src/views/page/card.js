@@ -25,6 +25,7 @@ function fillCard(row) {
     ["bytes", vocabulary[id][2].replace(/..(?!$)/g, "$& ")],
     ["offsets", `${start}–${end}`],
     ["place", `document ${doc}, token ${index}`],
+    ["trained", untrained.has(row) && "no: its label is -100"],
     ["loss", rank ? `${formatNats(losses[row], 3)} nats (${formatChance(losses[row])})` : hasScores && "not scored"],
     ["rank", rank && withCommas(rank)],
     ["entropy", rank && `${formatNats(entropy, 3)} nats`],

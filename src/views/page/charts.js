@@ -7,7 +7,7 @@ function linkTo(row, selector, ...children) {
 }
 
 function forEachScored(visit) {
-  for (const run of runs) {
+  for (const run of runs.filter((run) => !isWrongChoice(run))) {
     for (let row = run.first; row < run.end; ++row) {
       if (!Number.isNaN(losses[row])) visit(row, run.doc, run.index + row - run.first);
     }
@@ -79,7 +79,8 @@ function lossByPosition() {
 function excerpt(row, first, end) {
   let text = "";
   for (let other = Math.max(first, 0); other < Math.min(end, ids.length); ++other) {
-    if (runOf(other).doc === runOf(row).doc) text += gapBefore(other) + textOf(other);
+    const run = runOf(other);
+    if (run.doc === runOf(row).doc && !isWrongChoice(run)) text += gapBefore(other) + textOf(other);
   }
   return withControlsShown(text.replace(/[\t\n\r ]+/g, " "));
 }

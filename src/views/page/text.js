@@ -48,10 +48,16 @@ function makeTile(first, end) {
     tile.classList.add("shared");
   }
   tile.classList.toggle("unscored", hasScores && Number.isNaN(losses[first]));
+  tile.classList.toggle("untrained", untrained.has(first));
   tile.classList.toggle("found", rows.some((row) => foundRows.has(row)));
   tile.tabIndex = -1;
   for (const row of rows) tiles.set(row, tile);
   return tile;
+}
+
+function makeChoice({ choice, right, picked }) {
+  const verdict = [right && "✓ right", picked && "picked"].filter(Boolean).join(", ");
+  return make(`p.choice.${right ? "right" : picked ? "picked" : ""}`, make("small", make("b", choice), verdict));
 }
 
 function draw(section) {
@@ -61,7 +67,8 @@ function draw(section) {
     if (beginsDocument(first) && (runs.at(-1).doc !== 0 || run.doc !== 0)) {
       section.box.append(make("h3", `document ${run.doc}`));
     }
-    if (beginsDocument(first) || first === section.first) section.box.append(make("p"));
+    if (beginsChoice(first)) section.box.append(makeChoice(run));
+    else if (beginsDocument(first) || first === section.first) section.box.append(make("p"));
     for (let end; first < run.end; first = end) {
       end = endOfTile(first, run.end);
       const tile = makeTile(first, end);

@@ -1,6 +1,8 @@
 // The tokens, as page_view.cpp wrote them. A row is a token's number on this page, from 0.
 //
-//   section     ids; losses; runs: [offset, doc, index] wherever the count of positions starts anew;
+//   section     ids; losses; runs: [offset, doc, index] wherever the count of positions starts anew or a choice
+//               begins, which adds its number, whether it is right, and whether it was picked;
+//               untrained: the offsets of tokens whose label is -100;
 //               fragments: [offset, running text, part of, whether it continues a character]
 //   details     for each of a section's tokens: start, size, rank, entropy, then id and loss of each guess
 //   vocabulary  id: [text, visible text, hex, kind]
@@ -14,13 +16,17 @@ const ids = [];
 const losses = []; // NaN where not scored
 const runs = [];
 const fragments = new Map();
+const untrained = new Set();
 const detailElements = dataElements("details");
 const sections = dataElements("section").map((element, i) => {
   const data = parse(element);
   const first = ids.length;
   ids.push(...data.ids);
   losses.push(...data.losses.map(toNats));
-  for (const [offset, doc, index] of data.runs) runs.push({ first: first + offset, doc, index });
+  for (const [offset, doc, index, choice, right, picked] of data.runs) {
+    runs.push({ first: first + offset, doc, index, choice, right, picked });
+  }
+  for (const offset of data.untrained ?? []) untrained.add(first + offset);
   for (const [offset, text, partOf, continues] of data.fragments) {
     fragments.set(first + offset, { text, partOf, continues });
   }
@@ -43,6 +49,9 @@ function lastAtMost(items, value, keyOf = (item) => item.first) {
 const sectionOf = (row) => sections[lastAtMost(sections, row)];
 const runOf = (row) => runs[lastAtMost(runs, row)];
 const beginsDocument = (row) => row === 0 || runOf(row).doc !== runOf(row - 1).doc;
+const beginsChoice = (row) =>
+  runOf(row).choice !== undefined && (beginsDocument(row) || runOf(row).choice !== runOf(row - 1).choice);
+const isWrongChoice = (run) => run.right === false; // the summary leaves these out, and so do the charts
 const visibleTextOf = (id) => vocabulary[id]?.[1] ?? `<${id}>`;
 const kindOf = (row) => vocabulary[ids[row]][3];
 

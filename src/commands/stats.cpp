@@ -1,0 +1,117 @@
+// Tokenizers cut a long document in different places, so each gets a pass of its own over the corpus.
+#include "commands/stats.h"
+
+#include <algorithm>
+#include <random>
+
+#include "base/error.h"
+#include "base/outputs.h"
+#include "commands/output_names.h"
+#include "commands/stats/baseline.h"
+#include "corpus/tokenize_corpus.h"
+#include "views/page.h"
+
+namespace tessera {
+namespace {
+
+// The documents that came through a pipe, in $TMPDIR, for the passes after the first.
+class CorpusCopy {
+ public:
+  void add(const TokenBatch& batch) {
+    std::string text;
+    for (const Fragment& fragment : batch.fragments)
+      text.append(fragment.text).append(fragment.ends_document ? separator_ : "");
+    file_.write_at(size_, text);
+    size_ += text.size();
+  }
+
+  Corpus corpus() {
+    file_.write_at(size_, "");
+    return Corpus({.paths = {file_.path()}, .separator = separator_, .binary = true});
+  }
+
+ private:
+  std::random_device random_;
+  std::string separator_ =
+      fmt::format("\n{:08x}{:08x}{:08x}{:08x}", random_(), random_(), random_(), random_());
+  TemporaryFile file_;
+  std::uint64_t size_ = 0;
+};
+
+// `also` sees each batch, in order.
+void measure_corpus(const Corpus& corpus, const Tokenizer& tokenizer, const BosEos& bos_eos,
+                    const Context& context, const std::function<void(const TokenBatch&)>& also,
+                    views::TokenizerStats& stats) {
+  std::vector<std::uint64_t> uses(tokenizer.vocabulary().size());
+  const auto deliver = [&](const TokenBatch& batch, std::size_t /*slot*/) {
+    for (const TokenId id : batch.ids) ++uses[id];
+    stats.tokens += batch.ids.size();
+    for (const Fragment& fragment : batch.fragments) {
+      stats.bytes += fragment.text.size();
+      stats.documents += fragment.ends_document;
+      if (fragment.ends_document)
+        ++stats.lengths[fragment.first_index + fragment.ids_end - fragment.ids_begin];
+    }
+    also(batch);
+    return true;
+  };
+  tokenize_corpus(corpus, tokenizer, {.bos_eos = bos_eos}, context, {.deliver = deliver});
+  stats.distinct_tokens = uses.size() - std::ranges::count(uses, 0);
+  if (const std::optional<TokenId> unknown = tokenizer.vocabulary().unknown)
+    stats.unknown_tokens = uses[*unknown];
+}
+
+}  // namespace
+
+void run_stats(const StatsOptions& options, const CommandContext& context) {
+  const Corpus corpus(options.input, &context.pool);
+  Outputs outputs(corpus.paths());
+  views::CorpusStats stats{.title = options.input.text ? "text" : views::short_names(options.input.paths),
+                           .over = options.over};
+  std::vector<std::unique_ptr<Tokenizer>> tokenizers;
+  std::vector<BosEos> bos_eos;
+  for (const std::string& name : options.names.empty() ? std::vector<std::string>{"gpt2"} : options.names) {
+    TokenizerOptions named = options.tokenizer;
+    named.name = name;
+    const Vocabulary& vocabulary = tokenizers.emplace_back(load_tokenizer(named, context.log))->vocabulary();
+    bos_eos.push_back(with_place(name, [&] { return choose_bos_eos(options.bos_eos, vocabulary); }));
+    outputs.protect(named.files());
+    stats.tokenizers.push_back({name});
+  }
+  OutputFile& output = outputs.open(options.output);
+  const bool is_page = !options.json && views::format_of(options.output) == views::Format::html;
+  warn_if_misnamed(options.output,
+                   options.json ? "json"
+                   : is_page    ? "html"
+                                : "table",
+                   "name it .txt or .html, or .json with " + setting("json"), context.log);
+
+  const bool compares = tokenizers.size() > 1;
+  const bool has_pipe =
+      !options.input.text && std::ranges::any_of(corpus.files(), [](const CorpusFile& file) {
+        return !file.size || file.path == "-";
+      });
+  Baseline baseline(tokenizers[0]->vocabulary());
+  CorpusCopy copy;
+  const auto keep = [&](const TokenBatch& batch) {
+    if (compares) baseline.record(batch);
+    if (compares && has_pipe) copy.add(batch);
+  };
+  measure_corpus(corpus, *tokenizers[0], bos_eos[0], context, keep, stats.tokenizers[0]);
+  for (std::size_t i = 1; i < tokenizers.size(); ++i) {
+    baseline.rewind();
+    const auto compare = [&](const TokenBatch& batch) {
+      baseline.compare(batch, tokenizers[i]->vocabulary(), stats.tokenizers[i]);
+    };
+    // The first pass has given the warnings about the input.
+    measure_corpus(has_pipe ? copy.corpus() : corpus, *tokenizers[i], bos_eos[i],
+                   {context.pool, context.progress, Log::silent()}, compare, stats.tokenizers[i]);
+  }
+
+  output.write(options.json ? views::stats_json(stats)
+               : is_page    ? views::stats_page(stats)
+                            : views::stats_table(stats, uses_color(context.color, output.is_terminal())));
+  outputs.commit();
+}
+
+}  // namespace tessera

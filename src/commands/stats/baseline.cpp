@@ -1,0 +1,70 @@
+#include "commands/stats/baseline.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "base/output_file.h"
+
+namespace tessera {
+namespace {
+
+constexpr TokenId kDocumentEnd = UINT32_MAX;
+
+}  // namespace
+
+void Baseline::record(const TokenBatch& batch) {
+  Buffer<TokenId> ids;
+  for (const Fragment& fragment : batch.fragments) {
+    ids.append(batch.ids_of(fragment));
+    if (fragment.ends_document) ids.push_back(kDocumentEnd);
+  }
+  file_.write_at(size_ * sizeof(TokenId), as_bytes(std::span(ids)));
+  size_ += ids.size();
+}
+
+TokenId Baseline::id_at(std::uint64_t position) {
+  constexpr std::uint64_t kBlockIds = 64 << 10;
+  if (position - block_start_ >= block_.size()) {
+    if (position >= size_) fail("the input changed between two tokenizers; run again");
+    block_start_ = position;
+    block_.resize(std::min(kBlockIds, size_ - position));
+    file_.read_at(position * sizeof(TokenId),
+                  {reinterpret_cast<char*>(block_.data()), block_.size() * sizeof(TokenId)});
+  }
+  return block_[position - block_start_];
+}
+
+void Baseline::compare(const TokenBatch& batch, const Vocabulary& vocabulary, views::TokenizerStats& stats) {
+  constexpr std::size_t kMaxDifferences = 3;
+  for (const Fragment& fragment : batch.fragments) {
+    if (!differs_) {
+      std::span<const TokenId> rest = batch.ids_of(fragment);
+      for (; !rest.empty() && rest.front() == id_at(at_); ++at_) rest = rest.subspan(1);
+      differs_ = !rest.empty() || (fragment.ends_document && id_at(at_) != kDocumentEnd);
+      if (differs_ && stats.differences.size() < kMaxDifferences)
+        stats.differences.push_back(describe(fragment.document, rest, vocabulary));
+    }
+    if (!fragment.ends_document) continue;
+    while (id_at(at_++) != kDocumentEnd) continue;
+    document_start_ = at_;
+    stats.differing_documents += std::exchange(differs_, false);
+  }
+}
+
+views::Difference Baseline::describe(std::uint64_t document, std::span<const TokenId> rest,
+                                     const Vocabulary& vocabulary) {
+  constexpr std::uint64_t kBefore = 3, kAfter = 8;
+  const std::uint64_t index = at_ - document_start_;
+  views::Difference difference{document, index, std::min(index, kBefore)};
+  for (std::uint64_t at = at_ - difference.equal_tokens; at < at_ + kAfter && id_at(at) != kDocumentEnd;
+       ++at) {
+    difference.theirs.emplace_back(vocabulary_.bytes(id_at(at)));
+    if (at < at_) difference.ours.emplace_back(vocabulary.bytes(id_at(at)));
+  }
+  for (const TokenId id : rest.first(std::min<std::uint64_t>(rest.size(), kAfter)))
+    difference.ours.emplace_back(vocabulary.bytes(id));
+  return difference;
+}
+
+}  // namespace tessera
