@@ -151,12 +151,17 @@ def tricky_texts() -> list[str]:
 
 
 def scalar_texts() -> list[str]:
-    """Every Unicode scalar value on each side of a letter, a digit, a space and an apostrophe."""
-    characters = [chr(code) for code in range(0x110000) if not 0xD800 <= code < 0xE000]
-    return [
-        "".join(f"a{c}a1{c}1 {c} '{c}'s\n" for c in characters[at : at + 256])
-        for at in range(0, len(characters), 256)
-    ]
+    """Every Unicode scalar value on each side of a letter, a digit, a space and an apostrophe.
+
+    Past the first two planes nearly all are ideographs or unassigned, so those get one place each.
+    """
+
+    def in_context(code: int) -> str:
+        c = chr(code)
+        return f"a{c}a1{c}1 {c} '{c}'s\n" if code < 0x20000 or code >> 12 == 0xE0 else f"a{c} "
+
+    codes = [code for code in range(0x110000) if not 0xD800 <= code < 0xE000]
+    return ["".join(map(in_context, codes[at : at + 256])) for at in range(0, len(codes), 256)]
 
 
 def long_texts(megabytes: float) -> Iterator[tuple[str, list[str]]]:

@@ -35,23 +35,21 @@ void leave_sentencepiece(ModelSpec::Kind kind, TokenizerSpec& spec) {
     spec.added.push_back({std::string(spec.model.tokens.bytes(id)), id, false});
 }
 
-// transformers takes only the pieces from such a .model file. It ignores their scores and the normalizer.
-void gemma_steps(const SideFiles& /*side*/, TokenizerSpec& spec) {
+// transformers takes only the pieces from the .model file. It ignores their scores and the normalizer.
+void llama_steps(const SideFiles& side, TokenizerSpec& spec) {
+  using enum step::Metaspace::Prefix;
+  const bool has_prefix = side.add_prefix_space.value_or(true);
   leave_sentencepiece(ModelSpec::Kind::character_bpe, spec);
   spec.model.merges = every_merge(spec.model.tokens);
   spec.model.byte_fallback = true;
-  spec.normalizers = {step::Replace{" ", "▁"}};
-  spec.pre_tokenizers.clear();
-  spec.decoder = {.kind = DecoderSpec::Kind::fused, .byte_fallback = true};
-}
-
-void llama_steps(const SideFiles& side, TokenizerSpec& spec) {
-  using enum step::Metaspace::Prefix;
-  gemma_steps(side, spec);
-  const bool has_prefix = side.add_prefix_space.value_or(true);
   spec.normalizers.clear();
   spec.pre_tokenizers = {step::Metaspace{!has_prefix ? never : side.legacy == true ? always : first, false}};
-  spec.decoder.strips_first_space = has_prefix;
+  spec.decoder = {.kind = DecoderSpec::Kind::fused, .strips_first_space = has_prefix, .byte_fallback = true};
+}
+
+// Only transformers 4 reads Gemma's .model file, and it leaves the steps to sentencepiece.
+void gemma_steps(const SideFiles& side, TokenizerSpec& spec) {
+  spec.adds_bos = side.add_bos_token.value_or(true);
 }
 
 void unigram_steps(bool has_prefix, TokenizerSpec& spec) {

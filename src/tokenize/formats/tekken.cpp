@@ -17,7 +17,7 @@ namespace ondemand = simdjson::ondemand;
 
 constexpr std::uint64_t kMaxTekkenSpecialTokens = 1 << 16;
 
-// Files before version 11 list none, and have these.
+// Files up to version 7 may list none, and have these.
 constexpr std::string_view kFirstTekkenTokens[] = {"<unk>",
                                                    "<s>",
                                                    "</s>",
