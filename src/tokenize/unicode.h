@@ -47,6 +47,13 @@ inline Properties properties(char32_t code) {
 
 inline Class class_of(char32_t code) { return properties(code).kind; }
 
+// Hugging Face's Digits step asks Rust's standard library, which knows these numbers of Unicode 17 too.
+inline Class class_for_digits_step(char32_t code) {
+  const bool is_newer = (code >= 0x11DE0 && code <= 0x11DE9) || (code >= 0x16FF4 && code <= 0x16FF6);
+  return is_newer ? Class::number : class_of(code);
+}
+constexpr std::string_view kDigitsStepRegex = R"([\p{N}\x{11DE0}-\x{11DE9}\x{16FF4}-\x{16FF6}])";
+
 // The categories that start with C (controls, formats, private use and unassigned), less their whitespace.
 inline bool is_control(char32_t code) {
   constexpr std::size_t kFirst = kCategories.find("Cc") / 2;

@@ -119,6 +119,14 @@ def test_parts_of_a_tokenizer():
     assert "over 65536 bytes" in refused("encode", "--split", "a" * 65537, code=2)
 
 
+def test_one_long_document_takes_flat_memory_with_a_sentencepiece_bpe():
+    with open("text", "w") as text:
+        text.write("Rain fell on the hills. " * 450_000)
+    model = public_data("tokenizers/mistral-v1.model")
+    # sentencepiece gives six tokens for each sentence, and one for the last space.
+    assert tessera("count", "text", "-t", model, "-j", 2, **within(256)).split()[0] == b"2700001"
+
+
 def test_a_document_for_sentencepiece():
     os.truncate("text", 128 * MIB + 1)
     assert "128 MiB" in refused("count", "text", "-t", public_data("tokenizers/mistral-v1.model"))

@@ -17,6 +17,8 @@ inline std::string random_text(std::mt19937& random, std::size_t atoms) {
       "\ufe0f", "²", "٣", "\u00a0", "\u3000", "\u0085", "\u180e", "\U00010d4a", "\u1100\u1161",
       // Han that is a symbol, a number, a mark or past DeepSeek's range, and kana that are no letters.
       "\u2e80", "〇", "\U00016ff0", "\u9fa6", "\u3400", "々", "・", "\u3099", "\u3040", "\u200d",
+      // A digit only since Unicode 17.
+      "\U00011de0",
       // Not UTF-8.
       "\xff", "\xd0", "\xe5\x8c", "\x80", "\xed\xa0\x80", "\xe0\x83\xa9", "\xc1\x81", "\xf0\x9f\xa6"};
   // Each text favours a few atoms, so that long runs and rare neighbours both occur.

@@ -26,7 +26,7 @@ ATOMS = [
     *"éÉſǅʰдД猫の。🦉\u0301\u0323\ufe0f²½٣\u00a0\u3000\u0085\u180e\U00010d4a",
     *"\u1100\u1161\u11a8ﬁ\u2126\u32ff\u1df6", "[L]", "[R]", "[LR]",
     "<|endoftext|>", "<|endofprompt|>", "<s>", "<mask>", "<|padding|>", "|||IP_ADDRESS|||",
-    *"⺀〇々・\u3099\u9fa6\u200d\u212a▁İ$!", "</s>", "e\u0323", "[INST]", "[MASK]",
+    *"⺀〇々・\u3099\u9fa6\u200d\u212a▁İ$!\U00011de0", "</s>", "e\u0323", "[INST]", "[MASK]",
     "<|eot_id|>", "<|image|>", "<think>",
 ]  # fmt: skip
 # Patterns whose meaning differs between engines. Each must give its reference's ids in both dialects.

@@ -120,7 +120,7 @@ std::vector<step::PreTokenizer> read_pre_tokenizer(const Json& part) {
     if (type == "Split") {
       steps.emplace_back(read_split(*step));
     } else if (type == "Digits") {
-      steps.emplace_back(RegexSplit{flag(*step, "individual_digits") ? R"(\p{N})" : R"(\p{N}+)"});
+      steps.emplace_back(digits_step(flag(*step, "individual_digits")));
     } else if (type == "ByteLevel") {
       if (flag(*step, "add_prefix_space", true)) steps.emplace_back(step::PrefixSpace{});
       if (flag(*step, "use_regex", true)) steps.emplace_back(step::split_by(Pattern::gpt2));

@@ -40,7 +40,7 @@ class PieceMatcher {
  private:
   // Earlier passes cut the text wherever this changes.
   int zone_of(char32_t code) const {
-    if (rules_.numbers_apart && unicode::class_of(code) == Class::number) return 1;
+    if (rules_.numbers_apart && rules_.class_of(code) == Class::number) return 1;
     return rules_.script == Script::cjk && rules_.in_script(code) ? 2 : 0;
   }
 
@@ -53,7 +53,7 @@ class PieceMatcher {
   std::size_t one(unsigned classes, std::size_t at) const {
     if (is_end(at)) return at;
     const utf8::Char next = utf8::decode(text_, at);
-    const unsigned found = rules_.is_unmatched(next.code) ? kUnmatched : bit(unicode::class_of(next.code));
+    const unsigned found = rules_.is_unmatched(next.code) ? kUnmatched : bit(rules_.class_of(next.code));
     // Han marks are no part of words, but may be among symbols.
     const bool excluded =
         rules_.script == Script::han && (classes & kLetter) != 0 && unicode::is_han(next.code);
@@ -200,8 +200,8 @@ std::size_t piece_end(Pattern pattern, std::string_view text, std::size_t start)
 
 bool is_cut(Pattern pattern, char32_t before, char32_t after) {
   const PatternRules rules = rules_of(pattern);
-  const Class left = unicode::class_of(before);
-  const Class right = unicode::class_of(after);
+  const Class left = rules.class_of(before);
+  const Class right = rules.class_of(after);
   const bool takes_newlines = rules.words != Words::after_space;
   if (rules.script == Script::han && unicode::is_han(before) && unicode::is_han(after)) return false;
   if (left == Class::number) return right != Class::number || rules.digits == 1;

@@ -47,6 +47,11 @@ struct PatternRules {
   bool symbols_take_slashes = false;   // among the newlines after them
   bool last_whitespace_whole = false;  // at the end of the text it does not break after a newline
   Script script = Script::none;
+  bool after_digits_step = false;  // that earlier pass is Hugging Face's Digits
+
+  unicode::Class class_of(char32_t code) const {
+    return after_digits_step ? unicode::class_for_digits_step(code) : unicode::class_of(code);
+  }
 
   // Whether the character is of the script that these rules treat specially.
   bool in_script(char32_t code) const {
@@ -66,7 +71,7 @@ constexpr PatternRules rules_of(Pattern pattern) {
     case Pattern::gpt2:
       return {.words = after_space, .digits = 0};
     case Pattern::smollm:
-      return {.words = after_space, .digits = 1, .numbers_apart = true};
+      return {.words = after_space, .digits = 1, .numbers_apart = true, .after_digits_step = true};
     case Pattern::cl100k:
       return {.words = after_any, .last_whitespace_whole = true};
     case Pattern::llama3:

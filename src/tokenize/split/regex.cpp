@@ -138,9 +138,10 @@ std::optional<Pattern> pattern_of(std::span<const RegexSplit> splits) {
 }
 
 std::unique_ptr<Splitter> lone_splitter(const RegexSplit& split) {
-  const bool is_digits = split.regex == R"(\p{N})" || split.regex == R"(\p{N}+)";
-  if (is_digits && split.delimiters == Delimiters::isolated)
-    return digit_splitter(!split.regex.ends_with('+'));
+  for (const bool individual : {true, false}) {
+    if (split.regex == digits_step(individual).regex && split.delimiters == Delimiters::isolated)
+      return digit_splitter(individual);
+  }
   return regex_splitter(split);
 }
 

@@ -31,6 +31,11 @@ struct RegexSplit {
   bool inverted = false;  // the text between matches is the delimiter
 };
 
+// Hugging Face's Digits.
+inline RegexSplit digits_step(bool individual_digits) {
+  return {std::string(unicode::kDigitsStepRegex) + (individual_digits ? "" : "+")};
+}
+
 // The splits that a pattern stands for, in order.
 std::vector<RegexSplit> splits_of(Pattern pattern);
 

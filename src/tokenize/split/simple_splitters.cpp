@@ -48,7 +48,7 @@ class ClassSplitter final : public Splitter {
   bool keeps_inner_cuts() const override { return kind_ == Class::number; }
 
  private:
-  bool is_member(char32_t code) const { return unicode::class_of(code) == kind_; }
+  bool is_member(char32_t code) const { return unicode::class_for_digits_step(code) == kind_; }
 
   Class kind_;
   Runs runs_;

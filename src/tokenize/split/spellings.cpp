@@ -43,7 +43,7 @@ const std::vector<Spelling>& spellings() {
   static const std::vector<Spelling> all = {
       {Pattern::gpt2, {kGpt2}},
       {Pattern::gpt2, {kR50k}},
-      {Pattern::smollm, {R"(\p{N})", kGpt2}},
+      {Pattern::smollm, {unicode::kDigitsStepRegex, kGpt2}},
       {Pattern::cl100k, {kCl100k}},
       {Pattern::llama3, {llama3}},
       {Pattern::qwen2, {qwen2}},

@@ -57,7 +57,7 @@ struct WideMasks {
 
 // Cyrillic and most CJK ideographs are told by their bytes alone. The others are looked up in a loop for each
 // length, which so has no branch to mispredict, and leave their class at their first byte.
-template <Script script, bool has_unmatched>
+template <Script script, bool has_unmatched, bool after_digits_step>
 HWY_NOINLINE HWY_FLATTEN WideMasks classify_wide(std::string_view text, std::uint64_t high) {
   const Block block{text.data()};
   const std::uint64_t continued = (block.between(0x80, 0xBF) & high) >> 1;
@@ -77,7 +77,8 @@ HWY_NOINLINE HWY_FLATTEN WideMasks classify_wide(std::string_view text, std::uin
                  (block.equal(0xE9) & block.between(0x80, 0xBD) >> 1));
 
   constexpr PatternRules kRules{.words = has_unmatched ? Words::after_ascii : Words::after_any,
-                                .script = script};
+                                .script = script,
+                                .after_digits_step = after_digits_step};
   constexpr int kInScript = 8, kUnmatched = 16;
   char classes[kBlock] = {};
   const auto look_up = [&](std::uint64_t leads, auto decode) HWY_ATTR {
@@ -85,7 +86,7 @@ HWY_NOINLINE HWY_FLATTEN WideMasks classify_wide(std::string_view text, std::uin
       const unsigned at = std::countr_zero(leads);
       const char32_t code = decode(at);
       classes[at] =
-          static_cast<char>(static_cast<int>(unicode::class_of(code)) | kRules.in_script(code) * kInScript |
+          static_cast<char>(static_cast<int>(kRules.class_of(code)) | kRules.in_script(code) * kInScript |
                             kRules.is_unmatched(code) * kUnmatched);
     }
   };
@@ -155,7 +156,9 @@ HWY_INLINE ClassMasks classify(std::string_view text) {
                       .end = end};
   };
   const std::uint64_t high = block.between(0x80, 0xFF) & (end - 1);
-  return high == 0 ? joined_with({}) : joined_with(classify_wide<rules.script, kHasUnmatched>(text, high));
+  return high == 0
+             ? joined_with({})
+             : joined_with(classify_wide<rules.script, kHasUnmatched, rules.after_digits_step>(text, high));
 }
 
 // Writes the positions of the set bits. It writes more than there are, to keep the branches predictable.
