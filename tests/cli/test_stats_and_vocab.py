@@ -118,10 +118,8 @@ def test_vocab_by_id():
         {"id": EOS, "text": "<|endoftext|>", "bytes": b"<|endoftext|>".hex(), "special": True},
         {"id": 234, "text": "\\x8c", "bytes": "8c", "special": False},
     ]
-    assert (
-        tessera("vocab", 995).decode().split()
-        == "id special bytes text 995 false 20776f726c64 ␣world".split()
-    )
+    table = tessera("vocab", 995).decode()
+    assert table == " id  special  bytes         text\n995  false    20776f726c64  ␣world\n"
     assert "50257" in refused("vocab", 50257)
     assert "--grep" in refused("vocab", "hello", code=2)
 
