@@ -25,10 +25,10 @@ void check_size(std::size_t bytes) {
                   kMaxBytes >> 20));
 }
 
-Joined encode_record(std::string_view text, Encoder& encoder) {
+Joined encode_record(std::string_view text, Encoder& encoder, TextStart start = TextStart::document) {
   check_size(text.size());
   Joined encoded;
-  encoder.encode(Buffer<char>(text), encoded.ids, &encoded.spans);
+  encoder.encode(Buffer<char>(text), encoded.ids, &encoded.spans, start);
   return encoded;
 }
 
@@ -49,7 +49,7 @@ Joined encode_joined(std::string_view text, std::size_t join, Encoder& encoder) 
   Joined apart = encode_record(text.substr(0, join), encoder);
   apart.context_tokens = apart.ids.size();
   apart.split = true;
-  const Joined continuation = encode_record(text.substr(join), encoder);
+  const Joined continuation = encode_record(text.substr(join), encoder, TextStart::cut);
   std::vector<TextSpan> spans;
   append_moved(spans, continuation.spans, join);
   apart.ids.append(continuation.ids);

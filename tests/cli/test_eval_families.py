@@ -13,9 +13,9 @@ from tiny_model import id_lines, losses_of, write_safetensors
 EXPECTED = json.loads(families.LOSSES.read_text())
 
 
-def assert_matches(folder, case, *options, tolerance=5e-4, **settings):
-    losses = losses_of(folder, [IDS], "--precision", "f32", *options, **settings)
-    assert losses[KEPT] == pytest.approx(EXPECTED[case], abs=tolerance)
+def assert_matches(folder, case, **settings):
+    losses = losses_of(folder, [IDS], "--precision", "f32", **settings)
+    assert losses[KEPT] == pytest.approx(EXPECTED[case], abs=5e-4)
 
 
 def refusal(folder):
@@ -27,6 +27,14 @@ def test_losses_equal_transformers(tmp_path, case):
     write_checkpoint(tmp_path, case)
     for level in cpu_levels():
         assert_matches(tmp_path, case, env={"TESSERA_CPU": level})
+
+
+@pytest.mark.parametrize("case", [*families.FAMILIES, "gemma2/logit-cap"])
+def test_the_faster_precisions(tmp_path, case):
+    write_checkpoint(tmp_path, case)
+    for precision, tolerance in ("auto", 2e-3), ("i16", 1e-2):
+        losses = losses_of(tmp_path, [IDS], "--precision", precision)
+        assert losses[KEPT] == pytest.approx(EXPECTED[case], abs=tolerance)
 
 
 def test_leaving_out_any_feature_would_be_noticed():

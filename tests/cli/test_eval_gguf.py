@@ -46,7 +46,7 @@ def test_losses_equal_transformers(path, case):
     assert losses_of(path, [IDS], "--precision", "f32")[KEPT] == pytest.approx(EXPECTED[case], abs=5e-4)
 
 
-@pytest.mark.parametrize("precision", ["f32", "auto", "bf16"])
+@pytest.mark.parametrize("precision", ["f32", "i16", "bf16"])
 @pytest.mark.parametrize("kind", ["F16", "BF16", "Q8_0"])
 def test_narrow_weights_give_the_bits_of_their_values_in_f32(tmp_path, path, kind, precision):
     path.write_bytes(gguf_bytes(*converted("qwen3"), kind))

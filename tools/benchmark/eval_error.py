@@ -14,7 +14,8 @@ from tokenizers import Tokenizer
 from transformers import AutoModelForCausalLM, logging
 
 MODELS = ("openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M", "EleutherAI/pythia-160m")
-BOUNDS = {"auto": 2e-3, "f32": 5e-4, "bf16": float("inf")}
+BOUNDS = {"auto": 2e-3, "f32": 5e-4, "i16": float("inf"), "bf16": float("inf")}
+MAX_I16_ERROR_OF_MEAN = 1e-4  # 0.01% of the perplexity
 
 
 def reference_losses(name: str, ids: list[int], dtype: torch.dtype) -> torch.Tensor:
@@ -73,10 +74,13 @@ def main() -> None:
         expected = reference_losses(name, ids, torch.float64)
         theirs = report(name, "transformers in f32", reference_losses(name, ids, torch.float32) - expected)
         for precision in args.precision:
-            ours = report(name, f"`{precision}`", our_losses(name, text, ids, precision) - expected)
+            errors = our_losses(name, text, ids, precision) - expected
+            ours = report(name, f"`{precision}`", errors)
             # Some models, such as Pythia, lose more than the bound in any f32 arithmetic.
             within_bounds &= ours <= max(BOUNDS[precision], 2 * theirs)
-    sys.exit(0 if within_bounds else "a token's error is past the bound")
+            if precision == "i16" and theirs <= BOUNDS["f32"]:
+                within_bounds &= abs(float(errors.mean())) <= MAX_I16_ERROR_OF_MEAN
+    sys.exit(0 if within_bounds else "an error is past its bound")
 
 
 if __name__ == "__main__":

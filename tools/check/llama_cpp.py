@@ -35,7 +35,9 @@ def write_gguf(path: Path, config: dict[str, Any], weights: dict[str, Any], kind
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(tokens)
-    writer.add_token_types([gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens])
+    writer.add_token_types(
+        [gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens]
+    )
     writer.add_token_merges(source["model"]["merges"])
     writer.add_bos_token_id(0)
     writer.add_eos_token_id(0)
