@@ -61,7 +61,7 @@ void run_eval(EvalOptions options, const ShardOptions& sharding, const CommandCo
                       plan.window()};
   const auto work = [&](const shards::ByteSink& add_record) {
     evaluator.evaluate(plan, placement.cell.rows,
-                       [&](const eval::ScoredUnit& scored) { add_record(record_of(scored)); });
+                       [&](const eval::ScoredRequest& scored) { add_record(record_of(scored)); });
   };
   const auto make_reducer = [&](Outputs& outputs) {
     return make_eval_reducer(head, evaluator.vocabulary().copy(), options.report, outputs, context);

@@ -63,45 +63,46 @@ bool needs_bos(const Joined& joined, const ContinuationRules& rules) {
 }
 
 // BOS is the oldest token of a context, and so the first to go.
-Passage fit_to_window(const Joined& joined, const ContinuationRules& rules) {
-  Passage passage{.scored = joined.ids.size() - joined.context_tokens};
-  if (passage.scored == 0) throw BadRecord("the continuation has no tokens to score; fill it in");
-  if (passage.scored > rules.window) {
+Sequence fit_to_window(const Joined& joined, const ContinuationRules& rules) {
+  Sequence sequence{.scored = joined.ids.size() - joined.context_tokens};
+  if (sequence.scored == 0) throw BadRecord("the continuation has no tokens to score; fill it in");
+  if (sequence.scored > rules.window) {
     throw BadRecord(fmt::format(
         "the continuation has {} tokens, and the window only {}; shorten it, or score it as a document",
-        passage.scored, rules.window));
+        sequence.scored, rules.window));
   }
-  if (needs_bos(joined, rules) && joined.ids.size() <= rules.window) passage.ids.push_back(rules.bos_token());
-  passage.ids.insert(passage.ids.end(), joined.ids.end() - std::min(joined.ids.size(), rules.window + 1),
-                     joined.ids.end());
-  return passage;
+  if (needs_bos(joined, rules) && joined.ids.size() <= rules.window)
+    sequence.ids.push_back(rules.bos_token());
+  sequence.ids.insert(sequence.ids.end(), joined.ids.end() - std::min(joined.ids.size(), rules.window + 1),
+                      joined.ids.end());
+  return sequence;
 }
 
 }  // namespace
 
-Unit continue_context(std::string_view context, std::span<const std::string> continuations, Encoder& encoder,
-                      const ContinuationRules& rules) {
+Request continue_context(std::string_view context, std::span<const std::string> continuations,
+                         Encoder& encoder, const ContinuationRules& rules) {
   check_size(context.size() * continuations.size());
 
   // Tokens begin with their space, so a context that ended in one would make every word unlikely.
   const std::size_t join = strip_right(context).size();
-  Unit unit;
+  Request request;
   std::size_t earlier_bytes = 0;
   for (const std::string& continuation : continuations) {
     const std::string text = std::string(context) + continuation;
     const Joined joined = encode_joined(text, join, encoder);
-    unit.split_join |= joined.split;
-    unit.truncated |= joined.ids.size() + (needs_bos(joined, rules) ? 1 : 0) > rules.window + 1;
+    request.split_join |= joined.split;
+    request.truncated |= joined.ids.size() + (needs_bos(joined, rules) ? 1 : 0) > rules.window + 1;
     if (rules.for_debug_file) {
-      const std::size_t shown = unit.passages.empty() ? 0 : joined.context_tokens;
-      unit.unscored.insert(unit.unscored.end(), joined.ids.begin() + shown,
-                           joined.ids.begin() + joined.context_tokens);
-      append_moved(unit.spans, {joined.spans.begin() + shown, joined.spans.end()}, earlier_bytes);
+      const std::size_t shown = request.sequences.empty() ? 0 : joined.context_tokens;
+      request.unscored.insert(request.unscored.end(), joined.ids.begin() + shown,
+                              joined.ids.begin() + joined.context_tokens);
+      append_moved(request.spans, {joined.spans.begin() + shown, joined.spans.end()}, earlier_bytes);
       earlier_bytes += text.size() - join;
     }
-    unit.passages.push_back(fit_to_window(joined, rules));
+    request.sequences.push_back(fit_to_window(joined, rules));
   }
-  return unit;
+  return request;
 }
 
 }  // namespace tessera::eval

@@ -1,4 +1,4 @@
-// Turns a context and what may follow it into passages.
+// Turns a context and what may follow it into sequences.
 #pragma once
 
 #include <cstddef>
@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "eval/unit.h"
+#include "eval/request.h"
 
 namespace tessera::eval {
 
@@ -18,9 +18,10 @@ struct ContinuationRules {
   bool for_debug_file;
 };
 
-// A unit with a passage for each continuation. In a debug file it is the context, less trailing whitespace,
-// and then the continuations one after another. Throws BadRecord for one that is empty or too long.
-Unit continue_context(std::string_view context, std::span<const std::string> continuations, Encoder& encoder,
-                      const ContinuationRules& rules);
+// A request with a sequence for each continuation. In a debug file it is the context, less trailing
+// whitespace, and then the continuations one after another. Throws BadRecord for one that is empty or too
+// long.
+Request continue_context(std::string_view context, std::span<const std::string> continuations,
+                         Encoder& encoder, const ContinuationRules& rules);
 
 }  // namespace tessera::eval

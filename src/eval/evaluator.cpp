@@ -12,11 +12,12 @@
 namespace tessera::eval {
 namespace {
 
-// What a unit costs, in tokens. Choices share their context, and even an empty unit has a place in a shard.
-std::uint64_t weight_of(const Unit& unit) {
-  if (unit.passages.empty()) return 1;
-  std::uint64_t tokens = unit.passages[0].inputs().size();
-  for (const Passage& choice : std::span(unit.passages).subspan(1)) tokens += choice.scored;
+// What a request costs, in tokens. Choices share their context, and even an empty request has a place in a
+// shard.
+std::uint64_t weight_of(const Request& request) {
+  if (request.sequences.empty()) return 1;
+  std::uint64_t tokens = request.sequences[0].inputs().size();
+  for (const Sequence& choice : std::span(request.sequences).subspan(1)) tokens += choice.scored;
   return tokens;
 }
 
@@ -29,10 +30,10 @@ std::size_t batch_rows(const ThreadPool& pool) {
   return std::clamp<std::size_t>(256 * pool.size(), 2048, kMaxBatchRows);
 }
 
-// Gathers units into batches, and runs the model and the scorer on each.
+// Gathers requests into batches, and runs the model and the scorer on each.
 class Runner {
  public:
-  Runner(Model& model, const ScorerOptions& options, const Context& context, const ScoredUnitSink& sink)
+  Runner(Model& model, const ScorerOptions& options, const Context& context, const ScoredRequestSink& sink)
       : model_(model),
         options_(options),
         context_(context),
@@ -40,21 +41,21 @@ class Runner {
         pool_(std::min(context.pool.size(), kMaxModelThreads)),
         max_rows_(batch_rows(pool_)) {}
 
-  void add(Unit&& unit) {
+  void add(Request&& request) {
     // Empty documents and the rows of a debug file take memory without filling the batch.
     if (held_ > kMaxHeld) flush();
-    held_ += 1 + unit.unscored.size();
-    Waiting& added = waiting_.emplace_back(Waiting{{std::move(unit)}});
-    for (const Passage& passage : added.scored.unit.passages) added.targets += passage.scored;
-    for (const Passage& passage : added.scored.unit.passages) {
-      const std::size_t rows = batch_.rows() + batch_.rows_for(passage.inputs());
-      if (std::max(rows, targets_.size() + passage.scored) > max_rows_) flush();
-      batch_.add(passage.inputs(), passage.scored);
-      for (const TokenId id : passage.targets()) targets_.push_back({targets_.size(), id});
+    held_ += 1 + request.unscored.size();
+    Waiting& added = waiting_.emplace_back(Waiting{{std::move(request)}});
+    for (const Sequence& sequence : added.scored.request.sequences) added.targets += sequence.scored;
+    for (const Sequence& sequence : added.scored.request.sequences) {
+      const std::size_t rows = batch_.rows() + batch_.rows_for(sequence.inputs());
+      if (std::max(rows, targets_.size() + sequence.scored) > max_rows_) flush();
+      batch_.add(sequence.inputs(), sequence.scored);
+      for (const TokenId id : sequence.targets()) targets_.push_back({targets_.size(), id});
     }
   }
 
-  // Scores the batch, and passes on the units that are then whole.
+  // Scores the batch, and passes on the requests that are then whole.
   void flush() {
     const TargetScores scores = targets_.empty() ? TargetScores() : score_batch();
     batch_ = {};
@@ -67,7 +68,7 @@ class Runner {
       if (first.targets != 0) break;
       metrics_.add(first.scored);
       if (sink_) sink_(first.scored);
-      context_.progress.advance(weight_of(first.scored.unit));
+      context_.progress.advance(weight_of(first.scored.request));
     }
     if (metrics_.totals.tokens != 0)
       context_.progress.set_note(fmt::format("perplexity {:.2f}", metrics_.totals.perplexity()));
@@ -79,7 +80,7 @@ class Runner {
   static constexpr std::size_t kMaxHeld = 1 << 16;
 
   struct Waiting {
-    ScoredUnit scored;
+    ScoredRequest scored;
     std::size_t targets = 0;  // that have no score yet
   };
 
@@ -90,10 +91,10 @@ class Runner {
     return finish(scorer->score(hidden, targets_), model_.info().vocabulary);
   }
 
-  void take(const TargetScores& scores, std::size_t token, ScoredUnit& into) {
+  void take(const TargetScores& scores, std::size_t token, ScoredRequest& into) {
     if (std::isnan(scores.tokens[token].nll)) {
       fail("{}: gives NaN in document {}; check that its weights are finite", model_.info().path,
-           into.unit.document);
+           into.request.document);
     }
     into.scores.tokens.push_back(scores.tokens[token]);
     into.scores.top_k = scores.top_k;
@@ -103,7 +104,7 @@ class Runner {
   Model& model_;
   ScorerOptions options_;
   const Context& context_;
-  const ScoredUnitSink& sink_;
+  const ScoredRequestSink& sink_;
   ThreadPool pool_;
   std::size_t max_rows_;
   Batch batch_;
@@ -152,7 +153,7 @@ std::vector<std::string> Evaluator::files() const {
   return files;
 }
 
-Metrics Evaluator::evaluate(const Plan& plan, Shard shard, const ScoredUnitSink& sink) {
+Metrics Evaluator::evaluate(const Plan& plan, Shard shard, const ScoredRequestSink& sink) {
   const std::optional<std::uint64_t> top_k = plan.task().top_k;
   Runner runner(*model_,
                 {.precision = precision_,
@@ -163,17 +164,17 @@ Metrics Evaluator::evaluate(const Plan& plan, Shard shard, const ScoredUnitSink&
   if (plan.can_read_twice()) {
     // A first reading costs next to nothing beside the model, and finds a bad record before hours are spent.
     std::uint64_t total = 0;
-    plan.for_each_unit(context_.log, [&](Unit&& unit) { total += weight_of(unit); });
+    plan.for_each_request(context_.log, [&](Request&& request) { total += weight_of(request); });
     context_.progress.start(shard.end(total) - shard.begin(total), "tokens");
     std::uint64_t passed = 0;
-    plan.for_each_unit(Log::silent(), [&](Unit&& unit) {
-      const std::uint64_t start = std::exchange(passed, passed + weight_of(unit));
-      if (start >= shard.begin(total) && start < shard.end(total)) runner.add(std::move(unit));
+    plan.for_each_request(Log::silent(), [&](Request&& request) {
+      const std::uint64_t start = std::exchange(passed, passed + weight_of(request));
+      if (start >= shard.begin(total) && start < shard.end(total)) runner.add(std::move(request));
     });
   } else {
     if (shard.count > 1) fail_usage("a pipe cannot be divided among shards; save it to a file");
     context_.progress.start(0, "tokens");
-    plan.for_each_unit(context_.log, [&](Unit&& unit) { runner.add(std::move(unit)); });
+    plan.for_each_request(context_.log, [&](Request&& request) { runner.add(std::move(request)); });
   }
   runner.flush();
   context_.progress.finish();

@@ -31,9 +31,9 @@ class Evaluator {
   // Checks the task against the model.
   Plan plan(Task task) const { return {std::move(task), model(), vocabulary(), tokenizer_.get()}; }
 
-  // `sink` gets the shard's units in order. Shards hold about equally many tokens, and taken in order they
+  // `sink` gets the shard's requests in order. Shards hold about equally many tokens, and taken in order they
   // give exactly what one run gives.
-  Metrics evaluate(const Plan& plan, Shard shard = {}, const ScoredUnitSink& sink = {});
+  Metrics evaluate(const Plan& plan, Shard shard = {}, const ScoredRequestSink& sink = {});
 
  private:
   std::unique_ptr<Model> model_;

@@ -7,10 +7,10 @@
 namespace tessera::eval {
 namespace {
 
-std::span<const TargetScore> scores_of(const ScoredUnit& scored, std::size_t passage) {
+std::span<const TargetScore> scores_of(const ScoredRequest& scored, std::size_t sequence) {
   std::size_t first = 0;
-  for (std::size_t i = 0; i < passage; ++i) first += scored.unit.passages[i].scored;
-  return std::span(scored.scores.tokens).subspan(first, scored.unit.passages[passage].scored);
+  for (std::size_t i = 0; i < sequence; ++i) first += scored.request.sequences[i].scored;
+  return std::span(scored.scores.tokens).subspan(first, scored.request.sequences[sequence].scored);
 }
 
 // The first, among equals.
@@ -20,24 +20,24 @@ std::size_t index_of_least(const std::vector<double>& values) {
 
 }  // namespace
 
-std::vector<double> passage_losses(const ScoredUnit& scored) {
+std::vector<double> sequence_losses(const ScoredRequest& scored) {
   std::vector<double> losses;
   auto score = scored.scores.tokens.begin();
-  for (const Passage& passage : scored.unit.passages) {
+  for (const Sequence& sequence : scored.request.sequences) {
     double& loss = losses.emplace_back(0);
-    for (std::size_t i = 0; i < passage.scored; ++i) loss += (score++)->nll;
+    for (std::size_t i = 0; i < sequence.scored; ++i) loss += (score++)->nll;
   }
   return losses;
 }
 
-void Metrics::add(const ScoredUnit& scored) {
-  const Unit& unit = scored.unit;
-  documents += unit.ends_document;
-  size.bytes += unit.size.bytes;
-  size.words += unit.size.words;
-  if (unit.passages.empty()) return;
+void Metrics::add(const ScoredRequest& scored) {
+  const Request& request = scored.request;
+  documents += request.ends_document;
+  size.bytes += request.size.bytes;
+  size.words += request.size.words;
+  if (request.sequences.empty()) return;
 
-  const std::span<const TargetScore> scores = scores_of(scored, unit.label);
+  const std::span<const TargetScore> scores = scores_of(scored, request.label);
   for (const TargetScore& score : scores) totals.add(score);
   const auto tokens = static_cast<double>(scores.size());
   const auto correct = static_cast<double>(std::ranges::count_if(scores, &TargetScore::correct));
@@ -45,12 +45,13 @@ void Metrics::add(const ScoredUnit& scored) {
   tokens_squared_ += tokens * tokens;
   tokens_by_correct_ += tokens * correct;
   correct_squared_ += correct * correct;
-  if (unit.protocol != Protocol::choices) return;
+  if (request.protocol != Protocol::choices) return;
 
-  std::vector<double> losses = passage_losses(scored);
-  right += index_of_least(losses) == unit.label;
-  for (std::size_t i = 0; i < losses.size(); ++i) losses[i] /= static_cast<double>(unit.choice_characters[i]);
-  right_by_character += index_of_least(losses) == unit.label;
+  std::vector<double> losses = sequence_losses(scored);
+  right += index_of_least(losses) == request.label;
+  for (std::size_t i = 0; i < losses.size(); ++i)
+    losses[i] /= static_cast<double>(request.choice_characters[i]);
+  right_by_character += index_of_least(losses) == request.label;
 }
 
 double Metrics::share_stderr(double share) const {
@@ -61,8 +62,8 @@ double Metrics::accuracy_stderr() const {
   if (documents < 2) return NAN;
   const double share = totals.accuracy();
   const double squares = correct_squared_ - 2 * share * tokens_by_correct_ + share * share * tokens_squared_;
-  const auto units = static_cast<double>(documents);
-  return std::sqrt(std::max(squares, 0.0) * units / (units - 1)) / static_cast<double>(totals.tokens);
+  const auto requests = static_cast<double>(documents);
+  return std::sqrt(std::max(squares, 0.0) * requests / (requests - 1)) / static_cast<double>(totals.tokens);
 }
 
 double Metrics::nll_per(std::uint64_t count) const {

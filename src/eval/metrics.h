@@ -1,13 +1,13 @@
 // The figures of one document or record, or of many. A figure with nothing to divide by is NaN.
 #pragma once
 
-#include "eval/unit.h"
+#include "eval/request.h"
 #include "score/totals.h"
 
 namespace tessera::eval {
 
-// The summed loss of each passage.
-std::vector<double> passage_losses(const ScoredUnit& scored);
+// The summed loss of each sequence.
+std::vector<double> sequence_losses(const ScoredRequest& scored);
 
 class Metrics {
  public:
@@ -18,7 +18,7 @@ class Metrics {
   std::uint64_t right = 0;
   std::uint64_t right_by_character = 0;
 
-  void add(const ScoredUnit& scored);
+  void add(const ScoredRequest& scored);
 
   double bits_per_byte() const;
   double byte_perplexity() const;
@@ -42,7 +42,7 @@ class Metrics {
   }
   double nll_per(std::uint64_t count) const;
 
-  // Sums over units of the products of their counts of tokens and of right guesses.
+  // Sums over records of the products of their counts of tokens and of right guesses.
   double tokens_squared_ = 0;
   double tokens_by_correct_ = 0;
   double correct_squared_ = 0;

@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "base/error.h"
-#include "eval/unit_reader.h"
+#include "eval/request_reader.h"
 #include "token_files/token_reader.h"
 
 namespace tessera::eval {
@@ -69,24 +69,24 @@ bool Plan::can_read_twice() const {
   return !task_.input.paths.empty() && std::ranges::all_of(inputs_, is_file);
 }
 
-void Plan::for_each_unit(Log& log, const UnitSink& sink) const {
-  const UnitSink checked = [&](Unit&& unit) {
-    check_ids(unit);
-    sink(std::move(unit));
+void Plan::for_each_request(Log& log, const RequestSink& sink) const {
+  const RequestSink checked = [&](Request&& request) {
+    check_ids(request);
+    sink(std::move(request));
   };
-  if (task_.ids) return read_token_units(*this, token_input(task_), log, checked);
-  read_text_units(*this, *tokenizer_, log, checked);
+  if (task_.ids) return read_token_requests(*this, token_input(task_), log, checked);
+  read_text_requests(*this, *tokenizer_, log, checked);
 }
 
 // A tokenizer may have gained tokens, such as [PAD], that the model has no row for.
-void Plan::check_ids(const Unit& unit) const {
-  for (const Passage& passage : unit.passages) {
-    const TokenId id = std::ranges::max(passage.ids);
+void Plan::check_ids(const Request& request) const {
+  for (const Sequence& sequence : request.sequences) {
+    const TokenId id = std::ranges::max(sequence.ids);
     if (id < model_.vocabulary) continue;
     fail(
         "{}: has only {} tokens, and document {} needs the id {}; remove that token, or resize the model's "
         "embeddings",
-        model_.path, model_.vocabulary, unit.document, id);
+        model_.path, model_.vocabulary, request.document, id);
   }
 }
 

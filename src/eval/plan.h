@@ -1,9 +1,9 @@
-// A task that fits a model, and its units in order. This needs only the model's sizes, not its weights.
+// A task that fits a model, and its requests in order. This needs only the model's sizes, not its weights.
 #pragma once
 
 #include "base/log.h"
+#include "eval/request.h"
 #include "eval/task.h"
-#include "eval/unit.h"
 #include "model/model.h"
 
 namespace tessera::eval {
@@ -14,7 +14,7 @@ class Plan {
   Plan(Task task, const ModelInfo& model, const Vocabulary& vocabulary, const Tokenizer* tokenizer);
 
   // Reads the input from its start.
-  void for_each_unit(Log& log, const UnitSink& sink) const;
+  void for_each_request(Log& log, const RequestSink& sink) const;
 
   // False if some input is a pipe.
   bool can_read_twice() const;
@@ -31,7 +31,7 @@ class Plan {
   std::optional<TokenId> added_bos() const;
 
  private:
-  void check_ids(const Unit& unit) const;
+  void check_ids(const Request& request) const;
 
   Task task_;
   const ModelInfo& model_;

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "eval/unit.h"
+#include "eval/request.h"
 
 namespace tessera::eval {
 

@@ -5,21 +5,21 @@
 
 namespace tessera::eval {
 
-// A rolling window of W inputs is a passage of W + 1 ids, whose first is the last of the one before.
-WindowCutter WindowCutter::rolling(std::size_t window, TokenId bos, UnitSink sink) {
+// A rolling window of W inputs is a sequence of W + 1 ids, whose first is the last of the one before.
+WindowCutter WindowCutter::rolling(std::size_t window, TokenId bos, RequestSink sink) {
   return {Kind::rolling, window + 1, window, bos, std::move(sink)};
 }
 
-WindowCutter WindowCutter::strided(std::size_t window, std::size_t stride, UnitSink sink) {
+WindowCutter WindowCutter::strided(std::size_t window, std::size_t stride, RequestSink sink) {
   return {Kind::strided, window, stride, std::nullopt, std::move(sink)};
 }
 
-WindowCutter WindowCutter::halves(std::size_t window, std::optional<TokenId> bos, UnitSink sink) {
+WindowCutter WindowCutter::halves(std::size_t window, std::optional<TokenId> bos, RequestSink sink) {
   return {Kind::halves, window, window, bos, std::move(sink)};
 }
 
 WindowCutter::WindowCutter(Kind kind, std::size_t length, std::size_t step, std::optional<TokenId> bos,
-                           UnitSink sink)
+                           RequestSink sink)
     : kind_(kind), length_(length), step_(step), bos_(bos), sink_(std::move(sink)) {
   start_document();
 }
@@ -35,9 +35,9 @@ void WindowCutter::add(std::span<const TokenId> ids, std::span<const TextSpan> s
   for (std::size_t i = 0; i < ids.size(); ++i) {
     // A full window waits for one more token, so that end_document() has the last one to mark.
     if (ids_.size() == start_ + length_) {
-      Unit unit = cut(start_, ids_.size());
-      unit.ends_document = false;
-      sink_(std::move(unit));
+      Request request = cut(start_, ids_.size());
+      request.ends_document = false;
+      sink_(std::move(request));
       // This window's ids stay, for a short last window to reach back into.
       ids_.erase(ids_.begin(), ids_.end() - static_cast<std::ptrdiff_t>(length_));
       start_ = step_;
@@ -53,24 +53,24 @@ void WindowCutter::add(std::span<const TokenId> ids, std::span<const TextSpan> s
 
 void WindowCutter::end_document(TextSize size) {
   const std::size_t end = ids_.size();
-  Unit unit = cut(kind_ == Kind::rolling ? end - std::min(end, length_) : start_, end);
+  Request request = cut(kind_ == Kind::rolling ? end - std::min(end, length_) : start_, end);
   // A loss for each byte or word would mean nothing where half the text has no loss.
-  if (kind_ != Kind::halves) unit.size = size;
-  sink_(std::move(unit));
+  if (kind_ != Kind::halves) request.size = size;
+  sink_(std::move(request));
   ++document_;
   start_document();
 }
 
-Unit WindowCutter::cut(std::size_t start, std::size_t end) {
+Request WindowCutter::cut(std::size_t start, std::size_t end) {
   const TokenId* ids = ids_.data();
   std::size_t first_scored = std::min(std::max(reached_, start + 1), end);
   if (kind_ == Kind::halves) first_scored = end - start == length_ ? start + length_ / 2 + 1 : end;
-  Unit unit{.document = document_, .unscored = {ids + reached_, ids + first_scored}};
-  if (first_scored < end) unit.passages.push_back({{ids + start, ids + end}, end - first_scored});
-  if (first_scored < end && kind_ == Kind::halves && bos_) unit.passages[0].ids[0] = *bos_;
-  unit.spans = std::exchange(spans_, {});
-  unit.spans_origin = spans_origin_;
-  return unit;
+  Request request{.document = document_, .unscored = {ids + reached_, ids + first_scored}};
+  if (first_scored < end) request.sequences.push_back({{ids + start, ids + end}, end - first_scored});
+  if (first_scored < end && kind_ == Kind::halves && bos_) request.sequences[0].ids[0] = *bos_;
+  request.spans = std::exchange(spans_, {});
+  request.spans_origin = spans_origin_;
+  return request;
 }
 
 }  // namespace tessera::eval

@@ -1,4 +1,4 @@
-// The shards of an `eval`, taken in order, give the units of one run.
+// The shards of an `eval`, taken in order, give the requests of one run.
 #include <cmath>
 #include <string>
 #include <vector>
@@ -55,8 +55,9 @@ TEST_CASE("shards split documents and windows, and join to one run") {
 
   using Seen = std::vector<std::vector<double>>;
   const auto run = [&](Shard shard, Seen& seen) {
-    evaluator.evaluate(plan, shard, [&](const ScoredUnit& scored) {
-      seen.push_back({static_cast<double>(scored.unit.document), scored.unit.ends_document ? 1.0 : 0.0});
+    evaluator.evaluate(plan, shard, [&](const ScoredRequest& scored) {
+      seen.push_back(
+          {static_cast<double>(scored.request.document), scored.request.ends_document ? 1.0 : 0.0});
       for (const TargetScore& score : scored.scores.tokens) seen.back().push_back(score.nll);
     });
   };

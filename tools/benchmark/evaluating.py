@@ -42,13 +42,13 @@ class Work:
     model: Model
     path: Path
     options: list[str]
-    passages: list[tuple[list[int], int]]  # ids, and how many of the last are scored
+    sequences: list[tuple[list[int], int]]  # ids, and how many of the last are scored
 
     def operations(self) -> float:
         """The arithmetic that the scores need: the last layer and the head count only for scored rows."""
         layers, width = self.model.layers, self.model.width
         total = 0.0
-        for ids, scored in self.passages:
+        for ids, scored in self.sequences:
             rows = len(ids) - 1
             keys_and_values = layers * rows * 2 * width * self.model.key_width
             other_products = ((layers - 1) * rows + scored) * (2 * width**2 + self.model.mlp_weights)
@@ -90,10 +90,10 @@ def make_work(scratch: Path, model: Model) -> list[Work]:
 
 
 def start_peer(
-    name: str, kind: str, model: str, passages: Path, threads: int, running: ExitStack
+    name: str, kind: str, model: str, sequences: Path, threads: int, running: ExitStack
 ) -> Contestant:
     script = Path(__file__).with_name("evaluating_peer.py")
-    command = [sys.executable, "-B", str(script), name, kind, model, str(threads), str(passages)]
+    command = [sys.executable, "-B", str(script), name, kind, model, str(threads), str(sequences)]
     peer = running.enter_context(
         subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
     )
@@ -111,8 +111,8 @@ def start_peer(
 
 
 def race(bench: Bench, work: Work) -> None:
-    passages = bench.scratch / "passages.json"
-    passages.write_text(json.dumps(work.passages))
+    sequences = bench.scratch / "sequences.json"
+    sequences.write_text(json.dumps(work.sequences))
     model = MODELS[work.model.name]
     command = [
         TESSERA,
@@ -127,7 +127,7 @@ def race(bench: Bench, work: Work) -> None:
     ]
     with ExitStack() as running:
         peers = {
-            f"{name}, {kind}": start_peer(name, kind, model, passages, bench.threads, running)
+            f"{name}, {kind}": start_peer(name, kind, model, sequences, bench.threads, running)
             for kind in competitive_types()
             for name in PEERS
         }
@@ -135,7 +135,7 @@ def race(bench: Bench, work: Work) -> None:
         results = bench.race(work.title, peers | ours, min(bench.rounds, MAX_ROUNDS))
 
     summary = json.loads(results["f32"].output)
-    require(summary["tokens"] == sum(scored for _, scored in work.passages), "the same tokens are scored")
+    require(summary["tokens"] == sum(scored for _, scored in work.sequences), "the same tokens are scored")
     for name, result in results.items():
         loss = json.loads(result.output)["sum_nll"]
         tolerance = 2e-2 if "bf16" in name else 2e-5

@@ -1,6 +1,6 @@
 """One peer of `eval`, kept alive so that import, loading and compiling stay off the clock.
 
-    evaluating_peer.py PEER TYPE MODEL THREADS PASSAGES.json
+    evaluating_peer.py PEER TYPE MODEL THREADS SEQUENCES.json
 
 TYPE is f32 or bf16. The file is a list of [ids, how many of the last are scored]. Once warm, the peer prints
 "ready". For each line of standard input it then scores them all, and prints the seconds, the summed loss and
@@ -60,14 +60,14 @@ def load(peer: str, kind: str, name: str, threads: int) -> Forward:
     return forward
 
 
-def batches(passages: list[Any]) -> list[tuple[torch.Tensor, ...]]:
+def batches(sequences: list[Any]) -> list[tuple[torch.Tensor, ...]]:
     """Sorted by length, so that little is padding. Padding on the right needs no mask."""
-    passages = sorted(passages, key=lambda passage: -len(passage[0]))
+    sequences = sorted(sequences, key=lambda sequence: -len(sequence[0]))
     made = []
-    while passages:
-        length = len(passages[0][0]) - 1
+    while sequences:
+        length = len(sequences[0][0]) - 1
         count = max(1, BATCH_TOKENS // length)
-        chosen, passages = passages[:count], passages[count:]
+        chosen, sequences = sequences[:count], sequences[count:]
         inputs = [ids[:-1] + [0] * (length + 1 - len(ids)) for ids, _ in chosen]
         places = [
             (i, at) for i, (ids, scored) in enumerate(chosen) for at in range(len(ids) - scored, len(ids))

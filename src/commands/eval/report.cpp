@@ -16,18 +16,18 @@ struct shards::Members<TextSpan> {
 };
 
 template <>
-struct shards::Members<eval::Passage> {
-  static void list(auto& each, auto& passage) { each(passage.ids, passage.scored); }
+struct shards::Members<eval::Sequence> {
+  static void list(auto& each, auto& sequence) { each(sequence.ids, sequence.scored); }
 };
 
 template <>
-struct shards::Members<eval::ScoredUnit> {
+struct shards::Members<eval::ScoredRequest> {
   static void list(auto& each, auto& scored) {
-    auto& unit = scored.unit;
-    each(unit.protocol, unit.document, unit.ends_document, unit.unscored, unit.passages, unit.spans,
-         unit.spans_origin, unit.size.bytes, unit.size.words, unit.split_join, unit.truncated, unit.label,
-         unit.choice_characters, scored.scores);
-    each.appended(unit.origin.path, unit.origin.line, unit.origin.kept);
+    auto& request = scored.request;
+    each(request.protocol, request.document, request.ends_document, request.unscored, request.sequences,
+         request.spans, request.spans_origin, request.size.bytes, request.size.words, request.split_join,
+         request.truncated, request.label, request.choice_characters, scored.scores);
+    each.appended(request.origin.path, request.origin.line, request.origin.kept);
   }
 };
 
@@ -35,19 +35,20 @@ namespace {
 
 using eval::Protocol;
 
-eval::ScoredUnit unit_from(std::string_view record) {
-  auto scored = shards::unpack<eval::ScoredUnit>(record);
-  const eval::Unit& unit = scored.unit;
+eval::ScoredRequest request_from(std::string_view record) {
+  auto scored = shards::unpack<eval::ScoredRequest>(record);
+  const eval::Request& request = scored.request;
   std::size_t targets = 0;
-  for (const eval::Passage& passage : unit.passages) {
-    shards::require_sound(passage.scored == passage.ids.size());
-    targets += passage.scored;
+  for (const eval::Sequence& sequence : request.sequences) {
+    shards::require_sound(sequence.scored == sequence.ids.size());
+    targets += sequence.scored;
   }
   shards::require_sound(
-      unit.protocol <= eval::Protocol::choices && shards::covers(scored.scores, targets) &&
-      (unit.passages.empty() || unit.label < unit.passages.size()) &&
-      (unit.spans.empty() || unit.spans.size() == unit.unscored.size() + targets) &&
-      (unit.protocol != eval::Protocol::choices || unit.choice_characters.size() == unit.passages.size()));
+      request.protocol <= eval::Protocol::choices && shards::covers(scored.scores, targets) &&
+      (request.sequences.empty() || request.label < request.sequences.size()) &&
+      (request.spans.empty() || request.spans.size() == request.unscored.size() + targets) &&
+      (request.protocol != eval::Protocol::choices ||
+       request.choice_characters.size() == request.sequences.size()));
   return scored;
 }
 
@@ -98,37 +99,37 @@ std::vector<std::string_view> results_of(Protocol protocol) {
           "records"};
 }
 
-void write_rows(const eval::ScoredUnit& scored, views::DebugFile& file) {
-  const eval::Unit& unit = scored.unit;
-  std::vector<std::int64_t> ids(unit.unscored.begin(), unit.unscored.end());
-  for (const eval::Passage& passage : unit.passages)
-    ids.insert(ids.end(), passage.targets().begin(), passage.targets().end());
-  std::vector<views::TokenScore> scores(unit.unscored.size());
+void write_rows(const eval::ScoredRequest& scored, views::DebugFile& file) {
+  const eval::Request& request = scored.request;
+  std::vector<std::int64_t> ids(request.unscored.begin(), request.unscored.end());
+  for (const eval::Sequence& sequence : request.sequences)
+    ids.insert(ids.end(), sequence.targets().begin(), sequence.targets().end());
+  std::vector<views::TokenScore> scores(request.unscored.size());
   for (const TargetScore& score : scored.scores.tokens)
     scores.push_back({static_cast<float>(score.nll), score.entropy, score.rank});
-  std::vector<views::Guess> top(unit.unscored.size() * scored.scores.top_k);
+  std::vector<views::Guess> top(request.unscored.size() * scored.scores.top_k);
   for (const Candidate& candidate : scored.scores.candidates) top.push_back({candidate.id, candidate.value});
 
   // The question and each of its choices get a line of their own.
   std::size_t first = 0;
   const auto add = [&](std::size_t count, std::optional<views::Choice> choice) {
     const std::size_t top_k = scored.scores.top_k;
-    file.add(
-        {.doc = unit.document,
-         .ids = std::span(ids).subspan(first, count),
-         .spans = unit.spans.empty() ? std::span(unit.spans) : std::span(unit.spans).subspan(first, count),
-         .scores = std::span(scores).subspan(first, count),
-         .top = std::span(top).subspan(first * top_k, count * top_k),
-         .spans_origin = unit.spans_origin,
-         .choice = choice});
+    file.add({.doc = request.document,
+              .ids = std::span(ids).subspan(first, count),
+              .spans = request.spans.empty() ? std::span(request.spans)
+                                             : std::span(request.spans).subspan(first, count),
+              .scores = std::span(scores).subspan(first, count),
+              .top = std::span(top).subspan(first * top_k, count * top_k),
+              .spans_origin = request.spans_origin,
+              .choice = choice});
     first += count;
   };
-  if (unit.protocol != Protocol::choices) return add(ids.size(), std::nullopt);
-  add(unit.unscored.size(), std::nullopt);
-  const std::vector<double> losses = passage_losses(scored);
+  if (request.protocol != Protocol::choices) return add(ids.size(), std::nullopt);
+  add(request.unscored.size(), std::nullopt);
+  const std::vector<double> losses = sequence_losses(scored);
   const std::size_t picked = std::ranges::min_element(losses) - losses.begin();
-  for (std::uint32_t i = 0; i < unit.passages.size(); ++i)
-    add(unit.passages[i].scored, views::Choice{i, i == unit.label, i == picked});
+  for (std::uint32_t i = 0; i < request.sequences.size(); ++i)
+    add(request.sequences[i].scored, views::Choice{i, i == request.label, i == picked});
 }
 
 class EvalReport final : public Reducer {
@@ -141,27 +142,27 @@ class EvalReport final : public Reducer {
         window_(head.window) {}
 
   void add(std::span<const std::string_view> records) override {
-    const eval::ScoredUnit scored = unit_from(records.front());
-    protocol_ = scored.unit.protocol;
+    const eval::ScoredRequest scored = request_from(records.front());
+    protocol_ = scored.request.protocol;
     all_.add(scored);
     if (outputs_.debug_file() != nullptr) write_rows(scored, *outputs_.debug_file());
     if (!outputs_.wants_documents()) return;
     document_.add(scored);
-    if (scored.unit.ends_document) write_document(scored);
+    if (scored.request.ends_document) write_document(scored);
   }
 
   void finish() override { outputs_.finish(summary_of(all_, protocol_, window_), results_of(protocol_)); }
 
  private:
-  void write_document(const eval::ScoredUnit& last) {
+  void write_document(const eval::ScoredRequest& last) {
     views::SummaryFields fields = fields_of(std::exchange(document_, {}), protocol_);
-    if (protocol_ == Protocol::choices) fields.push_back({"choice_nll", passage_losses(last)});
+    if (protocol_ == Protocol::choices) fields.push_back({"choice_nll", sequence_losses(last)});
     if (protocol_ != Protocol::documents) {
-      fields.push_back({"split_join", last.unit.split_join});
-      fields.push_back({"truncated", last.unit.truncated});
+      fields.push_back({"split_join", last.request.split_join});
+      fields.push_back({"truncated", last.request.truncated});
     }
-    const auto& [path, line, kept] = last.unit.origin;
-    outputs_.add_document(last.unit.document, std::move(fields),
+    const auto& [path, line, kept] = last.request.origin;
+    outputs_.add_document(last.request.document, std::move(fields),
                           line == 0 ? "" : origin_of(path, line, kept));
     outputs_.flush();
   }
@@ -186,9 +187,10 @@ std::vector<std::string> names_in_rows_of_eval() {
 }
 
 // The model's context stays behind: the report wants only the targets.
-std::string record_of(eval::ScoredUnit scored) {
-  for (eval::Passage& passage : scored.unit.passages) {
-    passage.ids.erase(passage.ids.begin(), passage.ids.end() - static_cast<std::ptrdiff_t>(passage.scored));
+std::string record_of(eval::ScoredRequest scored) {
+  for (eval::Sequence& sequence : scored.request.sequences) {
+    sequence.ids.erase(sequence.ids.begin(),
+                       sequence.ids.end() - static_cast<std::ptrdiff_t>(sequence.scored));
   }
   return shards::pack(scored);
 }

@@ -3,7 +3,7 @@
 
 #include "commands/fingerprints.h"
 #include "commands/job.h"
-#include "eval/unit.h"
+#include "eval/request.h"
 
 namespace tessera {
 
@@ -27,7 +27,7 @@ struct shards::Members<EvalHead> {
 // The fields that a row of --per-document can have, beside those of its origin.
 std::vector<std::string> names_in_rows_of_eval();
 
-std::string record_of(eval::ScoredUnit scored);
+std::string record_of(eval::ScoredRequest scored);
 
 // Only a debug file reads `vocabulary`.
 std::unique_ptr<Reducer> make_eval_reducer(const EvalHead& head, Vocabulary vocabulary,

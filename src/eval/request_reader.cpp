@@ -1,4 +1,4 @@
-#include "eval/unit_reader.h"
+#include "eval/request_reader.h"
 
 #include <algorithm>
 #include <cmath>
@@ -14,7 +14,7 @@
 namespace tessera::eval {
 namespace {
 
-WindowCutter make_cutter(const Plan& plan, const UnitSink& sink) {
+WindowCutter make_cutter(const Plan& plan, const RequestSink& sink) {
   if (plan.task().llama_cpp) return WindowCutter::halves(plan.window(), plan.added_bos(), sink);
   const std::optional<std::uint64_t> stride = plan.task().stride;
   return stride ? WindowCutter::strided(plan.window(), *stride, sink)
@@ -52,13 +52,13 @@ constexpr const char* kTaskFields[] = {"context", "continuation", "choices", "qu
 
 class TextReader {
  public:
-  TextReader(const Plan& plan, const Tokenizer& tokenizer, const UnitSink& sink)
+  TextReader(const Plan& plan, const Tokenizer& tokenizer, const RequestSink& sink)
       : plan_(plan),
         options_(plan.task()),
         tokenizer_(tokenizer),
-        sink_([this, &sink](Unit&& unit) {
-          if (unit.ends_document) unit.origin = origin_;
-          sink(std::move(unit));
+        sink_([this, &sink](Request&& request) {
+          if (request.ends_document) request.origin = origin_;
+          sink(std::move(request));
         }),
         rules_{plan.window(), [&plan] { return plan.bos_token(); }, plan.vocabulary().adds_bos,
                options_.top_k.has_value()} {}
@@ -66,12 +66,12 @@ class TextReader {
   // The model runs inside the sink and needs the real pool. Beside it, reading takes no time.
   void read(Log& log) {
     const Corpus corpus(options_.input);
-    DocumentRequest request{.fields = {"label", "original_bytes", "original_words"}, .needs_text = false};
-    request.fields.insert(request.fields.end(), std::begin(kTaskFields), std::end(kTaskFields));
-    if (!options_.last_word) request.last_cut = std::bind_front(&Tokenizer::last_cut, &tokenizer_);
+    DocumentRequest wanted{.fields = {"label", "original_bytes", "original_words"}, .needs_text = false};
+    wanted.fields.insert(wanted.fields.end(), std::begin(kTaskFields), std::end(kTaskFields));
+    if (!options_.last_word) wanted.last_cut = std::bind_front(&Tokenizer::last_cut, &tokenizer_);
     ThreadPool this_thread(1);
     Progress silent;
-    DocumentSource(corpus, request, {this_thread, silent, log}).for_each([&](Document document) {
+    DocumentSource(corpus, wanted, {this_thread, silent, log}).for_each([&](Document document) {
       if (document.batch.starts_document(document.index))
         origin_ = {document.file.path, document.line, std::string(document.kept())};
       if (!options_.input.field && !options_.last_word) advise(document, log);
@@ -100,11 +100,11 @@ class TextReader {
       fail_usage("{} is for documents, and these records have a context; drop it",
                  setting(options_.stride ? "stride" : "llama_cpp"));
     }
-    Unit unit = protocol == Protocol::choices ? choices_of(record) : continuation_of(record);
+    Request request = protocol == Protocol::choices ? choices_of(record) : continuation_of(record);
     keep_to(protocol);
-    unit.protocol = protocol;
-    unit.document = records_++;
-    sink_(std::move(unit));
+    request.protocol = protocol;
+    request.document = records_++;
+    sink_(std::move(request));
   }
 
   Protocol protocol_of(const Document& record) const {
@@ -159,7 +159,7 @@ class TextReader {
     }
   }
 
-  Unit continuation_of(const Document& record) {
+  Request continuation_of(const Document& record) {
     if (!options_.last_word) {
       return continue_context(record.string("context"), {{record.string("continuation")}}, *encoder_, rules_);
     }
@@ -169,7 +169,7 @@ class TextReader {
     return continue_context(text.substr(0, join), {{text.substr(join)}}, *encoder_, rules_);
   }
 
-  Unit choices_of(const Document& record) {
+  Request choices_of(const Document& record) {
     constexpr std::size_t kMaxChoices = 100'000;
     std::vector<std::string> choices = record.strings("choices", kMaxChoices);
     if (choices.size() > kMaxChoices)
@@ -180,10 +180,10 @@ class TextReader {
       characters.push_back(count_characters(choice));
       choice.insert(0, options_.choice_delimiter);
     }
-    Unit unit = continue_context(record.string("context"), choices, *encoder_, rules_);
-    unit.label = label;
-    unit.choice_characters = std::move(characters);
-    return unit;
+    Request request = continue_context(record.string("context"), choices, *encoder_, rules_);
+    request.label = label;
+    request.choice_characters = std::move(characters);
+    return request;
   }
 
   // Made on first use, since only rolling windows always need a BOS token.
@@ -192,7 +192,7 @@ class TextReader {
   const Plan& plan_;
   const Task& options_;
   const Tokenizer& tokenizer_;
-  UnitSink sink_;
+  RequestSink sink_;
   Origin origin_;
   ContinuationRules rules_;
   std::unique_ptr<Encoder> encoder_ = tokenizer_.make_encoder();
@@ -208,12 +208,13 @@ class TextReader {
 
 }  // namespace
 
-void read_text_units(const Plan& plan, const Tokenizer& tokenizer, Log& log, const UnitSink& sink) {
+void read_text_requests(const Plan& plan, const Tokenizer& tokenizer, Log& log, const RequestSink& sink) {
   TextReader(plan, tokenizer, sink).read(log);
 }
 
 // Bytes and words are those of the decoded text, without special tokens.
-void read_token_units(const Plan& plan, const TokenInputOptions& input, Log& log, const UnitSink& sink) {
+void read_token_requests(const Plan& plan, const TokenInputOptions& input, Log& log,
+                         const RequestSink& sink) {
   TokenReader reader(input, plan.vocabulary(), log);
   WindowCutter cutter = make_cutter(plan, sink);
   TextMeter meter;

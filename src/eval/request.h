@@ -1,5 +1,5 @@
-// The unit of work of `eval`: a window of a document, or a record. Units are plain data and independent of
-// each other, so any run of them can be scored elsewhere and joined in order.
+// One item of the work of `eval`: a window of a document, or a record. Requests are plain data and
+// independent of each other, so any run of them can be scored elsewhere and joined in order.
 #pragma once
 
 #include <cstddef>
@@ -17,7 +17,7 @@ namespace tessera::eval {
 enum class Protocol : std::uint8_t { documents, continuations, choices };
 
 // One pass of the model: each of the last `scored` ids is predicted from all those before it.
-struct Passage {
+struct Sequence {
   std::vector<TokenId> ids;
   std::size_t scored = 0;
 
@@ -37,15 +37,15 @@ struct Origin {
   std::string kept;  // as in DocumentBatch
 };
 
-struct Unit {
+struct Request {
   Protocol protocol = Protocol::documents;
   std::uint64_t document = 0;
   bool ends_document = true;
 
-  // The tokens that this unit adds to a debug file: those that are not scored, then each passage's targets.
-  // Spans are one for each of all those, or none.
+  // The tokens that this request adds to a debug file: those that are not scored, then each sequence's
+  // targets. Spans are one for each of all those, or none.
   std::vector<TokenId> unscored;
-  std::vector<Passage> passages;  // one for each choice, else at most one
+  std::vector<Sequence> sequences;  // one for each choice, else at most one
   std::vector<TextSpan> spans;
   std::uint64_t spans_origin = 0;  // the byte of the document from which they count
 
@@ -58,12 +58,12 @@ struct Unit {
   std::vector<std::size_t> choice_characters;
 };
 
-struct ScoredUnit {
-  Unit unit;
-  TargetScores scores;  // of every passage's targets, in turn
+struct ScoredRequest {
+  Request request;
+  TargetScores scores;  // of every sequence's targets, in turn
 };
 
-using UnitSink = std::function<void(Unit&&)>;
-using ScoredUnitSink = std::function<void(const ScoredUnit&)>;
+using RequestSink = std::function<void(Request&&)>;
+using ScoredRequestSink = std::function<void(const ScoredRequest&)>;
 
 }  // namespace tessera::eval
