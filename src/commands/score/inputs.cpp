@@ -23,11 +23,8 @@ std::vector<std::string> batch_paths(const ScoreOptions& options) {
 }
 
 void check_sources(const ScoreOptions& options) {
-  if (options.settings.shift && options.no_shift)
-    fail_usage("--shift and --no-shift contradict each other; give one");
   const bool logits = !options.logits.empty();
   const bool hidden = !options.hidden.empty();
-  if (logits && hidden) fail_usage("--logits and --hidden are two ways to score; give one");
   if (logits && !options.weights.empty())
     fail_usage("--logits need no --weights; leave them out, or give --hidden");
   if (hidden && options.weights.empty()) fail_usage("--hidden needs the output layer; add --weights");
