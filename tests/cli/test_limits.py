@@ -56,6 +56,12 @@ def test_endless_input_is_refused(words, cause):
     assert os.listdir("out") == []
 
 
+def test_one_long_document_takes_little_memory_with_a_sentencepiece_bpe():
+    model = public_data("tokenizers/mistral-v1.model")
+    text = b"The cat sat on the mat.\n" * 420_000  # sentencepiece gives 8 tokens for each line
+    assert tessera("count", "-t", model, "-j", 2, stdin=text, **within(400)).split()[0] == b"3360000"
+
+
 def test_a_long_word_and_a_large_record_are_within_the_limits():
     # GPT-2 has a token for four a's, and none for more.
     assert tessera("encode", stdin=b"a" * MIB).split() == [b"24794"] * (MIB // 4)

@@ -52,6 +52,11 @@ def test_special_declares_a_token(r50k_file):
     assert decoded([64, 65], "--special", "a=64", "--skip-special") == "b"
 
 
+def test_p50k_as_p50k_edit():
+    options = ["-t", public_data("tokenizers/p50k_base.tiktoken"), "--special", "<|fim_prefix|>=50281"]
+    assert ids("<|fim_prefix|>a", *options, "--allow-special") == [50281, 64]
+
+
 def test_special_follows_the_numbering_of_a_dict():
     options = ["--dict", public_data("tokenizers/roberta-dict.txt"), "--special", "<mask>=50264"]
     assert decoded([0, 347, 2923, 50264, 2], *options) == "<s>Cats<mask></s>"

@@ -8,19 +8,12 @@ import shutil
 import pytest
 from sentencepiece_file import sentencepiece_model
 from support import ROOT, cpu_levels, hub_file, public_data, refused, run, tessera
+from tokenizer_files import decoded, ids
 
 # Ids from tiktoken 0.12.
 CASES = [json.loads(line) for line in (ROOT / "tests/tokenize/gpt2_cases.jsonl").read_text().splitlines()]
 PARSE = "[IN:GET_WEATHER [SL:LOCATION Paris ] ]"
 BYPASSED = [58, 1268, 25, 18851, 62, 8845, 45226, 685, 8634, 25, 29701, 6234, 6342, 2361, 2361]
-
-
-def ids(text, *options):
-    return [int(word) for word in tessera("encode", *options, stdin=text.encode()).split()]
-
-
-def decoded(token_ids, *options):
-    return tessera("decode", *options, stdin=" ".join(map(str, token_ids)).encode()).decode()
 
 
 @pytest.fixture
