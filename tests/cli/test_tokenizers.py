@@ -141,6 +141,11 @@ def test_a_tokenizers_folder_is_not_overwritten(tiny_json, name):
     assert "also an input" in refused("encode", "-t", folder, "-o", folder / name, code=2)
 
 
+def test_a_token_that_is_added_twice_has_one_id(tiny_json):
+    added = [{"content": "<x>"}, {"content": "<x>", "lstrip": True}, {"content": "<y>"}]
+    assert ids("a <x><y>", "-t", tiny_json(added_tokens=added)) == [0, 5, 6]
+
+
 def test_deep_json_is_refused(tiny_json):
     path = tiny_json()
     path.write_text('{"model":' + "[" * 10**6)

@@ -1,4 +1,6 @@
 // Hugging Face's tokenizer.json.
+#include <unordered_map>
+
 #include "tokenize/formats/model_json.h"
 #include "tokenize/formats/steps_json.h"
 #include "tokenize/token_index.h"
@@ -58,16 +60,25 @@ void read_model_settings(const Json& settings, const TokenIndex& index, bool is_
 void read_added_tokens(const Json& list, const TokenIndex& index, TokenizerSpec& spec) {
   // The reference ignores the ids in this list: a token has its id in the model, or else the next one.
   TokenId next_id = spec.model.scores.empty() ? index.size() : spec.model.scores.size();
+  // One that is listed again keeps its id, and takes the later settings.
+  std::unordered_map<std::string, std::size_t> places;
   for (const Json& entry : list) {
     const auto text = entry.at("content").get<std::string>();
     if (text.empty()) continue;
     const std::optional<TokenId> in_model = index.find(text);
-    const TokenId id = in_model ? *in_model : next_id++;
+    const auto [place, is_new] = places.emplace(text, spec.added.size());
+    AddedToken& token = is_new ? spec.added.emplace_back() : spec.added[place->second];
+    const TokenId id = !is_new ? token.id : in_model ? *in_model : next_id++;
     if (!in_model && spec.model.tokens.contains(id))
       fail("added token {} gets id {}, which is in use; check the file", text, id);
     const bool special = flag(entry, "special");
-    spec.added.push_back({text, id, special, flag(entry, "lstrip"), flag(entry, "rstrip"),
-                          flag(entry, "normalized", !special), flag(entry, "single_word")});
+    token = {text,
+             id,
+             special,
+             flag(entry, "lstrip"),
+             flag(entry, "rstrip"),
+             flag(entry, "normalized", !special),
+             flag(entry, "single_word")};
   }
 }
 
