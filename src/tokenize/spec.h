@@ -108,6 +108,7 @@ struct AddedToken {
   bool takes_whitespace_after = false;
   bool normalized = false;  // it is looked for after the normalizers
   bool single_word = false;
+  bool is_plain_text = false;  // even in a byte-level model, `text` is not in GPT-2's spelling
 };
 
 // How the tokens of a model that is not byte-level become text again.

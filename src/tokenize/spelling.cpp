@@ -91,7 +91,8 @@ Vocabulary decoded_tokens(const TokenizerSpec& spec) {
     vocabulary.set(id, bytes ? *bytes : tokens.bytes(id), TokenKind::text);
   }
   for (const AddedToken& token : spec.added) {
-    const std::string bytes(vocabulary.contains(token.id) ? vocabulary.bytes(token.id) : token.text);
+    const bool is_spelled = vocabulary.contains(token.id) && !token.is_plain_text;
+    const std::string bytes(is_spelled ? vocabulary.bytes(token.id) : token.text);
     vocabulary.set(token.id, bytes, token.special ? TokenKind::special : TokenKind::text);
   }
   return vocabulary;

@@ -174,6 +174,12 @@ def test_a_byte_level_vocabulary_in_gguf(tmp_path):
     assert decoded([4, 6, 5], "-t", path, "--skip-special") == " a<a b>"
 
 
+def test_added_and_renamed_tokens_decode_to_their_text(tmp_path):
+    path = write_gguf(tmp_path, **BYTE_LEVEL | {"tokens": [*BYTE_LEVEL["tokens"][:-1], "café"]})
+    assert decoded(ids("café", "-t", path), "-t", path) == "café"
+    assert decoded([5], "-t", path, "--special", "<é>=5") == "<é>"
+
+
 def test_a_sentencepiece_vocabulary_in_gguf(tmp_path):
     tokens = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256)), "▁", "a", "b", "▁a", "ab"]
     fields = {

@@ -155,14 +155,15 @@ void add_special_token(const AddedToken& token, TokenizerSpec& spec) {
     return;
   }
   const auto renamed = [&](const AddedToken& old) { return old.id == token.id && old.special; };
-  if (std::erase_if(spec.added, renamed) != 0) {
+  const bool renames = std::erase_if(spec.added, renamed) != 0;
+  if (renames) {
     // The built-in tokens are read-only.
     Vocabulary& tokens = spec.model.tokens = spec.model.tokens.copy();
     if (tokens.contains(token.id)) tokens.set(token.id, token.text, tokens.kind(token.id));
   } else if (has_id(spec, token.id) && spec.find(token.text) != token.id) {
     fail("id {} is an ordinary token with other text than {}; give a free id", token.id, token.text);
   }
-  spec.added.push_back(token);
+  spec.added.emplace_back(token).is_plain_text = renames;
 }
 
 }  // namespace tessera

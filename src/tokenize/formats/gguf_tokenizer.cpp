@@ -71,7 +71,8 @@ void read_gguf_tokens(const GgufFile& file, TokenizerSpec& spec) {
     spec.model.tokens.set(id, texts[id],
                           special || is(GgufTokenType::byte) ? TokenKind::special : TokenKind::text);
     if (special || is(GgufTokenType::user_defined))
-      spec.added.push_back({std::string(texts[id]), id, special});
+      spec.added.push_back(
+          {.text = std::string(texts[id]), .id = id, .special = special, .is_plain_text = true});
   }
   spec.bos = gguf_token_id(file, "tokenizer.ggml.bos_token_id", spec.model.tokens);
   spec.eos = gguf_token_id(file, "tokenizer.ggml.eos_token_id", spec.model.tokens);
