@@ -62,6 +62,12 @@ def test_the_map_names_eos_unless_there_is_an_added_tokens_decoder(pair):
     assert ids("hi", "-t", pair, "--eos") == [5303, 3]
 
 
+def test_berts_cls_and_sep_win_over_the_ids_in_the_models_config(tmp_path):
+    config = {"model_type": "bert", "bos_token_id": 0, "eos_token_id": 2}
+    save(tmp_path, {"vocab.txt": "[PAD]\n[UNK]\nhi\n[CLS]\n[SEP]\n[MASK]\n", "config.json": config})
+    assert ids("hi", "-t", tmp_path, "--bos", "--eos") == [3, 2, 4]
+
+
 def test_a_declared_eos_is_never_replaced(whole):
     save(whole, {CONFIG: {"eos_token": "<stop>"}})
     assert "<stop> is not in the vocabulary" in refused("encode", "-t", whole, "--eos")

@@ -90,8 +90,13 @@ void add_folder_tokens(const SideFiles& side, const ClassTokens& of_class, std::
   if (spec.model.kind == ModelSpec::Kind::ranked_bpe) place_listed_tokens(side, spec);
   TokenAdder adder(spec);
   add_listed_tokens(side, adder, log);
-  if (side.bos_id && has_id(spec, *side.bos_id)) spec.bos = side.bos_id;
-  if (side.eos_id && has_id(spec, *side.eos_id)) spec.eos = side.eos_id;
+  // Many a BERT's config.json has RoBERTa's 0 and 2, which must not replace [CLS] and [SEP].
+  const bool keeps_own = spec.model.kind == ModelSpec::Kind::wordpiece;
+  const auto take_from_config = [&](std::optional<TokenId> id, std::optional<TokenId>& token) {
+    if (id && has_id(spec, *id) && !(keeps_own && token)) token = id;
+  };
+  take_from_config(side.bos_id, spec.bos);
+  take_from_config(side.eos_id, spec.eos);
 
   bool warned = false;
   const auto add_special = [&](const AddedToken& token, bool must_exist) {
