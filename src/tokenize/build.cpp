@@ -105,7 +105,8 @@ std::unique_ptr<Tokenizer> build_stages(TokenizerSpec& spec, bool allow_special,
                     : with_normalizer(std::move(tokenizer), std::move(step->normalizer), plan.coverage);
   }
   const auto special = std::make_shared<SpecialText>(allow_special, log);
-  tokenizer = with_added_tokens(std::move(tokenizer), std::move(normal), special);
+  tokenizer =
+      with_added_tokens(std::move(tokenizer), std::move(normal), special, plan.restores_in_normalizer);
   for (auto step = plan.normalizers.rbegin(); step != plan.normalizers.rend(); ++step)
     tokenizer = with_normalizer(std::move(tokenizer), std::move(*step), plan.coverage);
   return with_added_tokens(std::move(tokenizer), std::move(raw), special);

@@ -57,7 +57,7 @@ class Planner {
 
   void restore_spaces() {
     normalize(space_restorer());
-    plan_.restores_spaces = true;
+    plan_.restores_spaces = plan_.restores_in_normalizer = true;
   }
 
   void operator()(const RegexSplit& step) { splits_.push_back(step); }

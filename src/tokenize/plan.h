@@ -22,6 +22,7 @@ struct StepPlan {
   // Where the steps would write ▁ for each space, ours write a space for each ▁, which seldom changes
   // anything.
   bool restores_spaces = false;
+  bool restores_in_normalizer = false;  // so a space in the normal text stands for ▁
   bool splits_before_spaces = false;
 
   // A word at the start of a text is treated as if a space came before it.

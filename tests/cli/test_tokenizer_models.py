@@ -113,6 +113,16 @@ def test_unknown_tokens_draw_one_warning_with_their_share(command, options_of):
     assert run(command, *options_of("bert-cased"), "--text", "the cat").stderr == b""
 
 
+def test_a_normalized_token_takes_no_space_that_has_become_a_mark(options_of):
+    options = options_of(
+        "gemma",
+        model=shapes.step("BPE", vocab={"a": 0, "▁": 1, "\n": 2, "\t": 3}, merges=[]),
+        added_tokens=[shapes.added("<x>", "lstrip", "rstrip", "normalized")],
+    )
+    for text in "a <x> a", "a \n<x>\t a":
+        assert rows(tessera("encode", *options, "--text", text)) == [[0, 1, 4, 1, 0]]
+
+
 def test_unigram_keeps_special_text_ordinary(options_of):
     options, eos = options_of("t5"), shapes.WORDS.index("</s>")
     assert eos in rows(tessera("encode", *options, "--text", "a</s>"))[0]

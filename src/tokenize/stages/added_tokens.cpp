@@ -22,10 +22,11 @@ BytePairs openings_of(std::span<const AddedToken> tokens) {
 class AddedTokens final : public Stage {
  public:
   AddedTokens(std::unique_ptr<Tokenizer> inner, std::vector<AddedToken> tokens,
-              std::shared_ptr<SpecialText> special)
+              std::shared_ptr<SpecialText> special, bool spaces_are_marks)
       : Stage(std::move(inner)),
         tokens_(std::move(tokens)),
         special_(std::move(special)),
+        spaces_are_marks_(spaces_are_marks),
         openings_(openings_of(tokens_)) {
     std::ranges::stable_sort(tokens_, {}, &AddedToken::text);
     const auto same_text = [](const AddedToken& a, const AddedToken& b) { return a.text == b.text; };
@@ -56,6 +57,10 @@ class AddedTokens final : public Stage {
  private:
   bool takes(const AddedToken& token) const { return special_->allowed || !token.special; }
 
+  bool may_take(utf8::Char found) const {
+    return is_whitespace(found) && !(spaces_are_marks_ && found.code == ' ');
+  }
+
   bool watches() const { return takes_any_ || !special_->warned; }
 
   bool leaves_alone(PaddedText text) const override {
@@ -76,11 +81,10 @@ class AddedTokens final : public Stage {
         warn_once(*token);
         continue;
       }
-      while (token->takes_whitespace_before && start > done &&
-             is_whitespace(utf8::decode_before(text, start))) {
+      while (token->takes_whitespace_before && start > done && may_take(utf8::decode_before(text, start))) {
         start -= utf8::decode_before(text, start).size;
       }
-      while (token->takes_whitespace_after && end < text.size() && is_whitespace(utf8::decode(text, end))) {
+      while (token->takes_whitespace_after && end < text.size() && may_take(utf8::decode(text, end))) {
         end += utf8::decode(text, end).size;
       }
       call.pass(text, done, start);
@@ -114,6 +118,7 @@ class AddedTokens final : public Stage {
 
   std::vector<AddedToken> tokens_;
   std::shared_ptr<SpecialText> special_;
+  bool spaces_are_marks_;
   bool takes_any_ = false;
   bool takes_whitespace_ = false;
   PairFinder openings_;
@@ -123,10 +128,11 @@ class AddedTokens final : public Stage {
 }  // namespace
 
 std::unique_ptr<Tokenizer> with_added_tokens(std::unique_ptr<Tokenizer> inner, std::vector<AddedToken> tokens,
-                                             std::shared_ptr<SpecialText> special) {
+                                             std::shared_ptr<SpecialText> special, bool spaces_are_marks) {
   std::erase_if(tokens, [](const AddedToken& token) { return token.text.empty(); });
   if (tokens.empty()) return inner;
-  return std::make_unique<AddedTokens>(std::move(inner), std::move(tokens), std::move(special));
+  return std::make_unique<AddedTokens>(std::move(inner), std::move(tokens), std::move(special),
+                                       spaces_are_marks);
 }
 
 }  // namespace tessera

@@ -16,9 +16,10 @@ struct SpecialText {
   std::atomic<bool> warned{false};
 };
 
-// Matches are leftmost, then longest.
+// Matches are leftmost, then longest. A space that stands for ▁ is no whitespace, so no token takes it.
 std::unique_ptr<Tokenizer> with_added_tokens(std::unique_ptr<Tokenizer> inner, std::vector<AddedToken> tokens,
-                                             std::shared_ptr<SpecialText> special);
+                                             std::shared_ptr<SpecialText> special,
+                                             bool spaces_are_marks = false);
 
 // Tokenizes each piece on its own.
 std::unique_ptr<Tokenizer> with_splitter(std::unique_ptr<Tokenizer> inner,
