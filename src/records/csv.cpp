@@ -102,8 +102,9 @@ Header header_at(std::string_view text, std::span<const std::string> columns, Di
 }
 
 // The file from each line that may be the header: the first rows that are no comment, since a title may
-// stand above it, and then the last comment before them, since some tools begin their header with #.
-std::vector<std::string_view> header_candidates(std::string_view text) {
+// stand above it, and then the last comment before them, since some tools begin their header with #. That
+// comment comes first if # is a cell of its own, as it is above a column of row numbers.
+std::vector<std::string_view> header_candidates(std::string_view text, bool by_name) {
   constexpr std::size_t kMaxTitleRows = 10;
   std::vector<std::string_view> candidates;
   std::string_view comment;
@@ -113,7 +114,8 @@ std::vector<std::string_view> header_candidates(std::string_view text) {
     if (line.starts_with('#') && candidates.empty()) comment = from_here;
     if (!line.empty() && !line.starts_with('#') && !line.starts_with("sep=")) candidates.push_back(from_here);
   }
-  if (!comment.empty()) candidates.push_back(comment);
+  const bool numbers_rows = by_name && comment.substr(0, 2).find_first_of("\t;,") == 1;
+  if (!comment.empty()) candidates.insert(numbers_rows ? candidates.begin() : candidates.end(), comment);
   return candidates;
 }
 
@@ -142,7 +144,7 @@ bool Dialect::has_full_lines(std::string_view text, std::size_t width) const {
 
 Header find_header(std::string_view text, std::span<const std::string> columns, Dialect dialect,
                    Wanted wanted) {
-  std::vector<std::string_view> candidates = header_candidates(text);
+  std::vector<std::string_view> candidates = header_candidates(text, !are_numbers(columns, wanted));
   if (candidates.empty()) candidates.push_back(text);
   if (are_numbers(columns, wanted)) candidates.resize(1);  // they cannot tell a title from a short row
   for (const std::string_view candidate : candidates) {

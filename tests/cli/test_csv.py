@@ -88,6 +88,12 @@ def test_a_missing_column_lists_the_others():
         "count", "--csv", stdin=b"id,body\n1,a\n"
     )
     assert "above" in warning_of("count", "--csv", stdin=b"kind,body\ntext,a\nimage,b\n")
+    assert "above" in warning_of("count", "--csv", stdin=b'id,body\n1,"Hello\nText\nmore"\n2,bye\n')
+
+
+def test_a_column_of_row_numbers_may_be_named_with_a_hash():
+    rows = b"#,type,text\n1,text,hello\n2,image,bye\n"
+    assert tessera("encode", "--csv", stdin=rows) == id_lines(["hello", "bye"])
 
 
 def test_kept_cells_are_strings():

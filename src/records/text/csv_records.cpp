@@ -55,8 +55,7 @@ std::shared_ptr<const CsvRecords> CsvRecords::from_start(std::string_view text, 
   for (std::string_view above(text.data(), header.from.data()); !above.empty();) {
     const bool is_comment = above.starts_with('#') || above.starts_with("sep=");
     header.dialect.take_row(above, row);
-    records->passes_over_rows_ |=
-        !is_comment && names.size() > 1 && filled_cells(row) >= filled_cells(header.names);
+    records->passes_over_rows_ |= !is_comment && filled_cells(row) >= filled_cells(header.names);
   }
   return records;
 }
