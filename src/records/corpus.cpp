@@ -61,6 +61,14 @@ CorpusFile describe(const std::string& path, std::optional<bool> is_table, const
 
 Corpus::Corpus(InputOptions options, ThreadPool* pool) : options_(std::move(options)) {
   check_input_options(options_);
+  const auto is_folder = [](const std::string& path) {
+    return path != "-" && S_ISDIR(status_of(path).st_mode);
+  };
+  if (!options_.globs.empty() && std::ranges::none_of(options_.paths, is_folder)) {
+    warnings_.push_back(
+        fmt::format("{} chooses only among the files of a folder, so all input is read; name the folder",
+                    setting("glob")));
+  }
   if (options_.text) {
     if (options_.shard.index == 0)
       files_.push_back({"", setting("text"), layout_of("", options_), options_.text->size()});
@@ -68,7 +76,7 @@ Corpus::Corpus(InputOptions options, ThreadPool* pool) : options_(std::move(opti
   }
   std::vector<std::optional<bool>> is_table;
   for (const std::string& path : options_.paths.empty() ? std::vector<std::string>{"-"} : options_.paths) {
-    if (path == "-" || !S_ISDIR(status_of(path).st_mode)) {
+    if (!is_folder(path)) {
       paths_.push_back(path);
       is_table.emplace_back();
       continue;

@@ -75,6 +75,7 @@ def test_globs_choose_among_the_files_of_a_folder(tmp_path):
     assert chosen("*/*.jsonl") == chosen("**/[bd].*") == chosen("en", "fr", "!test") == "bd"
     assert "no file matches --glob" in refused("count", tmp_path, "--glob", "*.txt")
     assert "--glob '!README.md'" in warning_of("count", tmp_path)
+    assert "name the folder" in warning_of("count", tmp_path / "a.jsonl", "--glob", "*train*")
 
 
 @pytest.fixture(scope="module")
