@@ -35,6 +35,30 @@ std::optional<DocumentMarker> choose_marker(BosEosOptions options, const Vocabul
   return std::nullopt;
 }
 
+// Text ids are left out, as they are also how one looks into a file that is a single document.
+bool needs_documents(const PackOptions& options) {
+  const TokenOutputOptions& output = options.output;
+  const TokenFormat format = output.format.value_or(format_of_path(output.path));
+  const bool records_documents =
+      format == TokenFormat::jsonl || format == TokenFormat::megatron || format == TokenFormat::parquet;
+  return options.shuffle || options.holdout || !options.per_document.empty() ||
+         (records_documents && !output.row_length);
+}
+
+// Someone who knows these options from `encode` may expect them to add a token.
+void warn_if_marker_is_unused(const BosEosOptions& options, const TokenReader& reader, Log& log) {
+  if (!options.bos && !options.eos && !options.bos_id && !options.eos_id) return;
+  for (std::uint32_t file = 0; file < reader.paths().size(); ++file) {
+    if (!reader.layout(file).has_borders) return;
+  }
+  const char* const name = options.bos_id   ? "bos_id"
+                           : options.eos_id ? "eos_id"
+                           : options.bos    ? "bos"
+                                            : "eos";
+  log.warn("{} changes nothing, as the input records its documents; to add a token, give it to encode",
+           setting(name));
+}
+
 }  // namespace
 
 void run_pack(const PackOptions& options, const CommandContext& context) {
@@ -42,11 +66,13 @@ void run_pack(const PackOptions& options, const CommandContext& context) {
   const std::unique_ptr<Tokenizer> tokenizer = load_tokenizer(options.tokenizer, context.log);
   const Vocabulary& vocabulary = tokenizer->vocabulary();
   TokenInputOptions input = options.input;
-  if (!input.dtype) input.dtype = options.output.dtype;
+  if (!input.dtype && options.output.dtype) {
+    input.dtype = options.output.dtype;
+    input.unknown_id_cure = fmt::format("give a bare input its own width with {}", setting("ids_dtype"));
+  }
   TokenReader reader(input, vocabulary, context.log);
-  const bool needs_documents = options.shuffle || options.holdout || !options.per_document.empty();
   DocumentCutter cutter(reader, choose_marker(options.bos_eos, vocabulary),
-                        needs_documents ? context.log : Log::silent());
+                        needs_documents(options) ? context.log : Log::silent());
 
   Outputs outputs(join_paths({input.files(), options.tokenizer.files()}));
   Router router(options, outputs, vocabulary.size(), context.log);
@@ -68,6 +94,7 @@ void run_pack(const PackOptions& options, const CommandContext& context) {
   // down.
   ThreadPool one_thread(1);
   reader.read_all(shuffler ? one_thread : context.pool, context.progress, {.deliver = deliver});
+  warn_if_marker_is_unused(options.bos_eos, reader, context.log);
   if (shuffler) shuffler->drain(context, route);
   router.finish();
   outputs.commit();

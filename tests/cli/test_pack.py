@@ -185,6 +185,18 @@ def test_the_wrong_marker_gets_a_warning(tmp_path):
     assert "BOS token 5" in warnings("pack", path, "--shuffle", "--bos-id", 5)
     assert warnings("pack", path, "--shuffle", "--eos-id", 2) == warnings("pack", path) == ""
     assert "--shuffle" in warnings("pack", path, "--seed", 1)
+    assert "--eos-id" in warnings("pack", path, "-f", "megatron", "-o", tmp_path / "pair")
+    assert warnings("pack", path, "-f", "megatron", "-o", tmp_path / "pair", "--length", 3) == ""
+
+
+def test_a_marker_that_cuts_nothing_gets_a_warning():
+    assert "--eos changes nothing" in warnings("pack", "--eos", stdin=b"1 2\n3\n")
+    assert "--bos-id changes nothing" in warnings("pack", "--bos-id", 2, stdin=b"1 2\n3\n")
+
+
+def test_widening_bare_ids_names_the_option_for_the_input(tmp_path):
+    path = save(tmp_path / "a", "bin", [[464, 3290]])
+    assert "--ids-dtype" in refused("pack", path, "--dtype", "u32", "-o", tmp_path / "wide.bin")
 
 
 @pytest.mark.parametrize(

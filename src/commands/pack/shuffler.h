@@ -5,8 +5,7 @@
 //
 // - From the input itself, where that is a binary file that fits in the page cache.
 // - Otherwise from a temporary file, which gets them in sorted runs. Those are read side by side in large
-// blocks,
-//   because fetching each document from a disk would cost a seek apiece.
+//   blocks, because fetching each document from a disk would cost a seek apiece.
 #pragma once
 
 #include <cstdint>
