@@ -112,6 +112,7 @@ void run_encode(EncodeOptions options, const ShardOptions& sharding, const Comma
   if (with_rows || output.format != TokenFormat::parquet)
     check_kept_names(options.input, with_rows, {"start", "tokens", "bytes"});
   output.kept_names = options.input.keep;
+  refuse_sharing_with_tokens(output.path, options.per_document, "per_document");
   warn_if_misnamed(options.per_document, "jsonl", "name it .jsonl", context.log);
 
   std::optional<shards::PartLabel> label;

@@ -58,7 +58,9 @@ void merge_tokens(const MergeOptions& options, const std::vector<shards::Manifes
   if (options.report.json && !names_a_file(output)) {
     fail_usage("--json and the tokens cannot share standard output; name a file with -o");
   }
+  refuse_sharing_with_tokens(output, options.report.per_document, "per_document");
   check_extension(output, parts.front());
+  warn_if_misnamed(options.report.per_document, "jsonl", "name it .jsonl", context.log);
   for (const shards::Manifest& part : parts)
     with_place(part.files.front().path, [&] { require_rows(part.rows.has_value(), options); });
   warn_if_misnamed(output, join_tokens(parts, output, options.force, outputs, context).encoding.format,

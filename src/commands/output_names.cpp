@@ -4,6 +4,8 @@
 #include <cctype>
 #include <filesystem>
 
+#include "base/error.h"
+#include "base/output_path.h"
 #include "base/setting.h"
 
 namespace tessera {
@@ -65,6 +67,15 @@ void warn_if_misnamed(const ReportOptions& report, Log& log) {
   warn_if_misnamed(report.per_document, "jsonl", "name it .jsonl", log);
   warn_if_misnamed(report.per_token, "npy", "name it .npy", log);
   warn_if_misnamed(report.debug_file, views::format_of(report.debug_file), log);
+}
+
+void refuse_sharing_with_tokens(const std::string& tokens, const std::string& other, std::string_view name) {
+  if (other.empty()) return;
+  const OutputPath ours(tokens);
+  const OutputPath theirs(other);
+  if (ours.kind == OutputPath::Kind::descriptor && theirs.kind == ours.kind &&
+      theirs.descriptor == ours.descriptor)
+    fail_usage("{} and the tokens cannot share a stream; name a file for one of them", setting(name));
 }
 
 }  // namespace tessera

@@ -1,4 +1,4 @@
-// Warnings for outputs whose extension promises another format than the one that is written.
+// Likely mistakes in naming outputs, such as an extension that promises another format.
 #pragma once
 
 #include <string>
@@ -17,5 +17,8 @@ void warn_if_misnamed(const std::string& path, std::string_view format, std::str
 void warn_if_misnamed(const std::string& path, TokenFormat format, Log& log);
 void warn_if_misnamed(const std::string& path, views::Format format, Log& log);
 void warn_if_misnamed(const ReportOptions& report, Log& log);
+
+// Whatever else went to the tokens' stream would be read as tokens. `name` is the setting that gave `other`.
+void refuse_sharing_with_tokens(const std::string& tokens, const std::string& other, std::string_view name);
 
 }  // namespace tessera

@@ -4,6 +4,7 @@
 #include "commands/pack.h"
 
 #include "base/error.h"
+#include "commands/output_names.h"
 #include "commands/pack/destination.h"
 #include "commands/pack/document_cutter.h"
 
@@ -15,6 +16,10 @@ void check_pack_options(const PackOptions& options, Log& log) {
     fail_usage("{} and {} go together; give both", setting("holdout"), setting("holdout_output"));
   }
   const TokenOutputOptions& output = options.output;
+  refuse_sharing_with_tokens(output.path, options.holdout_output, "holdout_output");
+  refuse_sharing_with_tokens(output.path, options.per_document, "per_document");
+  if (options.holdout)
+    refuse_sharing_with_tokens(options.holdout_output, options.per_document, "per_document");
   if (output.row_length && output.file_tokens && *output.file_tokens % *output.row_length != 0) {
     fail_usage("{} would cut a row in two; give a multiple of {}", setting("file_tokens"), setting("length"));
   }

@@ -63,6 +63,15 @@ def test_merge_needs_shards_that_made_rows(tmp_path, corpus, command):
     assert "give the shards" in refused("merge", *parts, "--per-document", tmp_path / "rows.jsonl", code=2)
 
 
+def test_nothing_shares_the_stream_of_the_tokens(tmp_path, corpus):
+    parts = shards("encode", 2, tmp_path / "parts", *corpus[0], "--per-document", "rows.jsonl")
+    for command in ["encode", "-f", "bin"], ["pack"], ["merge", *parts]:
+        for name in "-", "/dev/stdout":
+            assert "cannot share" in refused(*command, "--per-document", name, code=2)
+    assert "cannot share" in refused("pack", "--holdout", 0.5, "--holdout-output", "-", code=2)
+    assert "name it .jsonl" in warning_of("merge", *parts, "--per-document", tmp_path / "rows.csv")
+
+
 def test_damaged_rows_of_a_part_are_refused(tmp_path, corpus):
     parts = shards("encode", 2, tmp_path / "parts", *corpus[0], "--per-document", "rows.jsonl")
     damaged = tmp_path / "parts/part-00001.documents"
