@@ -9,6 +9,7 @@
 #include "commands/decode_columns/rewrite.h"
 #include "records/csv.h"
 #include "streams/text_stream.h"
+#include "tables/table.h"
 #include "views/text_output.h"
 
 namespace tessera {
@@ -30,7 +31,14 @@ std::vector<std::string> split_columns(std::string_view list) {
 
 // The file itself, unless it has to be unpacked or converted into `storage`.
 std::string_view text_of(const MappedFile& file, std::string& storage) {
-  const TextStream text = open_text(std::make_unique<MemoryStream>(file.name(), file.bytes()));
+  auto stream = std::make_unique<MemoryStream>(file.name(), file.bytes());
+  if (starts_table(*stream)) {
+    fail(
+        "{}: --columns reads CSV, TSV and JSON lines, not Parquet or Arrow; without it, the column "
+        "\"input_ids\" is decoded",
+        file.name());
+  }
+  const TextStream text = open_text(std::move(stream));
   if (text.is_verbatim) return file.bytes();
   if (text.mark_bytes != 0) storage = utf8::kByteOrderMark;
   while (text.bytes->fill()) continue;
@@ -50,7 +58,7 @@ void decode_columns(std::string_view columns, const DecodeOptions& options, Log&
   Outputs outputs(join_paths({{&path, 1}, options.tokenizer.files()}));
   views::TextOutput out(outputs.open(options.output));
 
-  const auto tokenizer = load_tokenizer(options.tokenizer);
+  const auto tokenizer = load_tokenizer(options.tokenizer, log);
   const MappedFile file(path);
   std::string storage;
   const std::string_view text = text_of(file, storage);

@@ -118,3 +118,7 @@ def test_bad_cells_are_named(given, words, tmp_path):
 @pytest.mark.parametrize("args", [("--columns", "0"), ("--columns", "a,,b"), ("--columns", "a", "x", "y")])
 def test_wrong_command_lines(args):
     assert "--columns" in refused("decode", *args, code=2)
+
+
+def test_parquet_is_refused_with_advice_that_works():
+    assert "input_ids" in refused("decode", "--columns", "p", stdin=b"PAR1\x15\x04\x15\0")
