@@ -22,6 +22,7 @@ RUNS = {
     "numbered": "encode ../{0}.txt --file-tokens 2 --force -o out/t.bin",
     "shard": "encode ../{0}.txt --shard 0/1 -o out/t.bin",
     "score": "score ../{0}.npz --no-shift -o out/sum --per-token out/t.npy --per-document out/docs",
+    "merge": "merge ../{0}.part -o out/sum --per-token out/t.npy",
 }
 CALLS = "%file,fsync,fdatasync,flock,close,getdents64,fstat"
 
@@ -31,6 +32,7 @@ def work(tmp_path, monkeypatch):
     for name, text, target in [("old", "a b c d e", 1), ("new", "x y z", 2)]:
         (tmp_path / f"{name}.txt").write_text(text)
         np.savez(tmp_path / f"{name}.npz", logits=np.eye(3, dtype="f4"), targets=np.full(3, target) % [3, 3, 2])
+        tessera("score", f"{name}.npz", "--no-shift", "--shard", "0/1", "-o", f"{name}.part", cwd=tmp_path)
     (tmp_path / "work" / "out").mkdir(parents=True)
     monkeypatch.chdir(tmp_path / "work")
     return tmp_path / "work" / "out"
@@ -85,7 +87,7 @@ def assert_readers_refuse(kind, folder):
         with pytest.raises(ValueError, match="not a multiple"):
             np.memmap(first, "<u2", "r")
     else:
-        needed = {"megatron": "t.bin", "shard": "t.bin.manifest.json", "score": "sum"}[kind]
+        needed = {"megatron": "t.bin", "shard": "t.bin.manifest.json", "score": "sum", "merge": "sum"}[kind]
         assert not (folder / needed).exists()
 
 
