@@ -45,8 +45,8 @@ std::vector<std::int64_t> input_ids_of(const ScoreBlock& block, const ScoreBatch
 }
 
 // A shard is a part of all the batches' positions, end to end.
-void score_shard(ScoreInputs& inputs, ArrayScorer& scorer, Shard shard, const CommandContext& context,
-                 const shards::ByteSink& add_record) {
+void score_shard(ScoreInputs& inputs, ArrayScorer& scorer, const ScoreSettings& settings, Shard shard,
+                 const CommandContext& context, const shards::ByteSink& add_record) {
   const ScoreLayout& layout = inputs.layout();
   std::uint64_t total = 0;
   for (const Shape& shape : layout) total += count_of(shape);
@@ -90,7 +90,7 @@ void run_score(ScoreOptions options, const ShardOptions& sharding, const Command
                        .layout = inputs.layout(),
                        .has_details = options.settings.top_k.has_value()};
   const auto work = [&](const shards::ByteSink& add_record) {
-    score_shard(inputs, scorer, placement.cell.rows, context, add_record);
+    score_shard(inputs, scorer, options.settings, placement.cell.rows, context, add_record);
   };
   run_job({.label = label,
            .inputs = files_to_score(options),

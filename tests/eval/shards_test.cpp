@@ -35,7 +35,7 @@ class SummingModel : public Model {
   test::Scratch folder;
 
  private:
-  ModelInfo info_{.folder = folder.folder(), .vocabulary = kVocabulary, .positions = 8, .bos_token = 0};
+  ModelInfo info_{.vocabulary = kVocabulary, .positions = 8, .default_window = 8, .bos_token = 0};
   Buffer<float> head_;
   Buffer<float> hidden_;
 };
