@@ -145,6 +145,23 @@ def test_adapter_equals_peft(tmp_path, name):
     assert_matches(write_adapter(tmp_path / "adapter", name, base), name)
 
 
+def test_adapter_with_added_tokens_as_peft_saves_it(tmp_path):
+    """It must equal the plain adapter on a base that has the larger tables already."""
+    base = write_checkpoint(tmp_path / "base", "llama")
+    larger = write_checkpoint(tmp_path / "larger", "llama", vocab_size=100)
+    weights = families.weights_of({**families.config_of("llama"), "vocab_size": 100})
+    saved = families.adapter_of("llama+plain")[1]
+    for module in "model.embed_tokens", "lm_head":
+        saved[f"base_model.model.{module}.original_module.weight"] = weights[f"{module}.weight"]
+        trained = weights[f"{module}.weight"] = weights[f"{module}.weight"] * 2
+        saved |= {f"base_model.model.{module}.{end}": trained for end in ("weight", "modules_to_save.weight")}
+    write_safetensors(larger / "model.safetensors", weights)
+    adapter = write_adapter(tmp_path / "a", "llama+plain", base, modules_to_save=["embed_tokens", "lm_head"])
+    write_safetensors(adapter / "adapter_model.safetensors", saved)
+    plain = write_adapter(tmp_path / "plain", "llama+plain", larger)
+    assert losses_of(adapter, [[*IDS, 99]]) == losses_of(plain, [[*IDS, 99]])
+
+
 def test_adapter_beside_its_base_or_with_a_hub_name(tmp_path):
     assert_matches(
         write_adapter(write_checkpoint(tmp_path / "both", "llama"), "llama+all", "gone"), "llama+all"

@@ -113,6 +113,16 @@ std::string unwrapped(std::string name) {
   return name;
 }
 
+// Once tokens have been added, peft saves a module of modules_to_save three times: as the model uses it, and
+// as both halves of its wrapper. Only the first counts.
+bool is_spare_copy(const std::string& stored, const ArrayFile& file) {
+  for (const std::string_view half : {".original_module.weight", ".modules_to_save.weight"}) {
+    if (!stored.ends_with(half)) continue;
+    return std::ranges::count(file.names(), stored.substr(0, stored.size() - half.size()) + ".weight") != 0;
+  }
+  return false;
+}
+
 }  // namespace
 
 bool has_adapter(const std::string& folder) {
@@ -161,6 +171,7 @@ void apply_adapter(const std::string& folder, DecoderConfig& config, Weights& we
   }
 
   for (const std::string& stored : file.names()) {
+    if (is_spare_copy(stored, file)) continue;
     const Tensor tensor = file.get(stored);
     if (stored.ends_with(kDownEnding) || stored.ends_with(kUpEnding)) {
       const std::string stem = stored.substr(0, stored.size() - kDownEnding.size());
