@@ -188,6 +188,9 @@ def test_adapter_beside_its_base_or_with_a_hub_name(tmp_path):
         ({"alpha_pattern": {"[qv]_proj": 2}}, "[qv]_proj"),
         ({"r": 8}, "r is 8"),
         ({"target_modules": ["q_proj"]}, "v_proj"),
+        ({"exclude_modules": ["v_proj"]}, "exclude_modules"),
+        ({"layers_to_transform": [1]}, "layers.0."),
+        ({"layers_to_transform": 0}, "layers.1."),
         ({"base_model_name_or_path": None}, "base_model_name_or_path"),
     ],
     ids=str,
@@ -195,6 +198,12 @@ def test_adapter_beside_its_base_or_with_a_hub_name(tmp_path):
 def test_adapter_variants_are_refused(tmp_path, change, word):
     base = write_checkpoint(tmp_path / "base", "llama")
     assert word in refusal(write_adapter(tmp_path / "adapter", "llama+plain", base, **change))
+
+
+def test_choices_of_modules_that_agree_with_the_weights(tmp_path):
+    base = write_checkpoint(tmp_path / "base", "llama")
+    choices = {"layers_to_transform": [0, 1], "exclude_modules": ["k_proj"]}
+    assert_matches(write_adapter(tmp_path / "adapter", "llama+plain", base, **choices), "llama+plain")
 
 
 def test_damaged_adapters(tmp_path):

@@ -1,6 +1,7 @@
 // LoRA adapters as peft saves them. The base's matrices stay as they are, and each update is computed beside
 // its matrix. Whole tensors in the adapter (modules_to_save, trained biases) replace the base's.
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <filesystem>
 
@@ -84,19 +85,44 @@ std::optional<std::string> pattern_for(const ConfigFile& patterns, std::string_v
   return found;
 }
 
+// The first number in a module's name.
+std::optional<std::size_t> layer_of(std::string_view module) {
+  const std::size_t at = std::min(module.find_first_of("0123456789"), module.size());
+  std::size_t layer = 0;
+  const auto parsed = std::from_chars(module.data() + at, module.data() + module.size(), layer);
+  return parsed.ec == std::errc() ? std::optional(layer) : std::nullopt;
+}
+
+// peft passes over the weights of a module that the config leaves out.
+void check_targeted(const ConfigFile& file, std::string_view module) {
+  const auto list = [&](std::string_view name) {
+    return file.has(name) && file.find(name)->is_array() ? *file.find(name) : nlohmann::json::array();
+  };
+  const auto require = [&](bool is_included, std::string_view name) {
+    if (!is_included) fail("{} leaves out {}, which the weights adapt; save the adapter again", name, module);
+  };
+  const auto is_module = [&](const nlohmann::json& target) {
+    return target.is_string() && ends_in_modules(module, target.get<std::string>());
+  };
+  const nlohmann::json targets = list("target_modules");
+  require(targets.empty() || std::ranges::any_of(targets, is_module), "target_modules");
+  require(std::ranges::none_of(list("exclude_modules"), is_module), "exclude_modules");
+
+  // A target that is named in full is adapted in any layer. A single number is a range of one item.
+  const auto* layers = file.find("layers_to_transform");
+  const std::optional<std::size_t> layer = layer_of(module);
+  if (layers == nullptr || layers->empty() || !layer ||
+      std::ranges::count(targets, nlohmann::json(module)) != 0)
+    return;
+  require(std::ranges::count(*layers, nlohmann::json(*layer)) != 0, "layers_to_transform");
+}
+
 float scale_of(const ConfigFile& file, std::string_view module, const Tensor& down) {
   const auto setting_for = [&](const char* patterns, const char* name) {
     const ConfigFile section = file.section(patterns);
     const std::optional<std::string> key = pattern_for(section, module);
     return key ? section.positive(*key) : file.positive(name, 8);
   };
-  const auto is_module = [&](const nlohmann::json& target) {
-    return target.is_string() && ends_in_modules(module, target.get<std::string>());
-  };
-  const auto* targets = file.find("target_modules");
-  if (targets != nullptr && targets->is_array() && std::ranges::none_of(*targets, is_module)) {
-    fail("target_modules lacks {}, which the weights adapt; save the adapter again", module);
-  }
   const double rank = setting_for("rank_pattern", "r");
   if (down.shape.size() != 2 || static_cast<double>(down.shape[0]) != rank) {
     fail("r is {}, but {} has shape {}; save the adapter again", rank, down.place, format_shape(down.shape));
@@ -176,8 +202,10 @@ void apply_adapter(const std::string& folder, DecoderConfig& config, Weights& we
     if (stored.ends_with(kDownEnding) || stored.ends_with(kUpEnding)) {
       const std::string stem = stored.substr(0, stored.size() - kDownEnding.size());
       LowRank update{file.get(stem + std::string(kDownEnding)), file.get(stem + std::string(kUpEnding))};
-      update.scale =
-          with_place(config_path, [&] { return scale_of(settings, unwrapped(stem), update.down); });
+      update.scale = with_place(config_path, [&] {
+        check_targeted(settings, unwrapped(stem));
+        return scale_of(settings, unwrapped(stem), update.down);
+      });
       weights.adapt(weight_name(unwrapped(stem), config.names), std::move(update));
     } else if (stored.find(".lora_") != std::string::npos) {
       fail("{}: this kind of LoRA is not supported; merge it with peft's merge_and_unload()", tensor.place);
