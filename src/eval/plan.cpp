@@ -50,7 +50,7 @@ std::size_t Plan::window() const {
 }
 
 std::optional<TokenId> Plan::added_bos() const {
-  return vocabulary().adds_bos ? std::optional(bos_token()) : std::nullopt;
+  return vocabulary().adds_bos || task_.bos_id ? std::optional(bos_token()) : std::nullopt;
 }
 
 // The order is that of lm-evaluation-harness, with the model's own word between its two.

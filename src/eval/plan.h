@@ -27,7 +27,7 @@ class Plan {
   // Fails if there is none.
   TokenId bos_token() const;
 
-  // BOS, if the tokenizer puts it before every text.
+  // BOS, if the tokenizer puts it before every text or the task names one.
   std::optional<TokenId> added_bos() const;
 
  private:

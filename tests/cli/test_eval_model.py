@@ -54,6 +54,14 @@ def test_precisions(tmp_path, precision, tolerance):
     assert_matches(model, documents_for(model, 40), "--precision", precision, tolerance=tolerance)
 
 
+def test_llama_cpp_begins_windows_with_a_bos_id_that_is_given(tmp_path):
+    model = TinyModel(tmp_path)
+    options = ["--ids", "--llama-cpp", "--window", 6, "--bos-id", 20]
+    result = evaluate(model, *options, stdin=id_lines([range(13)]))
+    expected = [*model.losses([20, 0, 1, 2, 3, 4], 2), *model.losses([20, 6, 7, 8, 9, 10], 2)]
+    assert result.losses == pytest.approx(expected, abs=2e-3)
+
+
 def test_many_batches_and_any_thread_count(tmp_path):
     model = TinyModel(tmp_path)
     documents = documents_for(model, 2500, 0, *range(40), 1700)
