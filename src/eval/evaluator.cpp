@@ -147,7 +147,7 @@ Evaluator::Evaluator(std::unique_ptr<Model> model, TokenizerOptions tokenizer, P
 }
 
 std::vector<std::string> Evaluator::files() const {
-  std::vector<std::string> files = join_paths({tokenizer_options_.files(), model().files});
+  std::vector<std::string> files = join_paths({tokenizer_options_.files(), model().files, model().indexes});
   for (const std::string& home : model().tokenizer_homes)
     files = join_paths({files, tokenizer_files_in(home)});
   return files;

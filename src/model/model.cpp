@@ -65,6 +65,7 @@ std::unique_ptr<Model> open_model(const std::string& name, Precision precision) 
   ModelInfo info{.path = path,
                  .tokenizer_homes = std::move(tokenizer_homes),
                  .files = weights.files(),
+                 .indexes = weights.indexes(),
                  .vocabulary = config.vocabulary,
                  .positions = config.positions,
                  .default_window = std::min(config.positions, config.max_default_window),

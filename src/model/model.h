@@ -18,7 +18,8 @@ namespace tessera {
 struct ModelInfo {
   std::string path;                          // a folder or a GGUF file
   std::vector<std::string> tokenizer_homes;  // where its tokenizer may be, the first choice first
-  std::vector<std::string> files;            // those that are read
+  std::vector<std::string> files;            // those that decide its results
+  std::vector<std::string> indexes;          // those that only list the others
   std::size_t vocabulary = 0;
   std::size_t positions = 0;  // the longest sequence
   std::size_t default_window = 0;

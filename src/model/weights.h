@@ -34,6 +34,8 @@ class Weights {
 
   void add_file(std::string path) { files_.push_back(std::move(path)); }
   const std::vector<std::string>& files() const { return files_; }
+  void add_index(std::string path) { indexes_.push_back(std::move(path)); }
+  const std::vector<std::string>& indexes() const { return indexes_; }
 
   // add() fails if the name is there already, and replace() does not.
   void add(const std::string& name, Entry entry);
@@ -57,6 +59,7 @@ class Weights {
   std::string place_;
   std::string config_name_;
   std::vector<std::string> files_;
+  std::vector<std::string> indexes_;
   std::map<std::string, Entry, std::less<>> entries_;
   std::map<std::string, LowRank> updates_;
 };

@@ -62,6 +62,14 @@ def test_llama_cpp_begins_windows_with_a_bos_id_that_is_given(tmp_path):
     assert result.losses == pytest.approx(expected, abs=2e-3)
 
 
+def test_the_index_of_a_checkpoint_is_never_overwritten(tmp_path):
+    TinyModel(tmp_path, shards=3)
+    index = tmp_path / "model.safetensors.index.json"
+    before = index.read_bytes()
+    assert "also an input" in refusal(tmp_path, "--json", "-o", index, code=2)
+    assert index.read_bytes() == before
+
+
 def test_many_batches_and_any_thread_count(tmp_path):
     model = TinyModel(tmp_path)
     documents = documents_for(model, 2500, 0, *range(40), 1700)

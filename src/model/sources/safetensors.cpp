@@ -63,6 +63,7 @@ Weights read_checkpoint(const std::string& folder, const DecoderConfig& config) 
   const ModuleNames& names = config.names;
   const std::string extra_layer = fmt::format("{}.{}.", names.layers, config.layers);
   Weights weights(folder, "config.json");
+  if (const fs::path index = fs::path(folder) / kIndexFile; fs::exists(index)) weights.add_index(index);
   for (const std::string& path : weight_files(folder)) {
     weights.add_file(path);
     const auto file = std::make_shared<ArrayFile>(path);
