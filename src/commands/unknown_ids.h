@@ -12,9 +12,10 @@ namespace tessera {
 
 enum class UnknownIds : std::uint8_t { error, show, skip };
 
-// Vocabulary::decode() for any ids. An unknown one is written as <50300> if `policy` says so, and otherwise left out.
-void decode_any_ids(const Vocabulary& vocabulary, std::span<const TokenId> ids, UnknownIds policy, Buffer<char>& out,
-                    bool starts_document, bool skip_special);
+// Vocabulary::decode() for any ids. An unknown one is written as <50300> if `policy` says so, and otherwise
+// left out.
+void decode_any_ids(const Vocabulary& vocabulary, std::span<const TokenId> ids, UnknownIds policy,
+                    Buffer<char>& out, bool starts_document, bool skip_special);
 
 // Warns of the first unknown id other than -100, as it may mean that the tokenizer is the wrong one.
 class UnknownIdWarning {

@@ -31,7 +31,9 @@ CALLS = "%file,fsync,fdatasync,flock,close,getdents64,fstat"
 def work(tmp_path, monkeypatch):
     for name, text, target in [("old", "a b c d e", 1), ("new", "x y z", 2)]:
         (tmp_path / f"{name}.txt").write_text(text)
-        np.savez(tmp_path / f"{name}.npz", logits=np.eye(3, dtype="f4"), targets=np.full(3, target) % [3, 3, 2])
+        np.savez(
+            tmp_path / f"{name}.npz", logits=np.eye(3, dtype="f4"), targets=np.full(3, target) % [3, 3, 2]
+        )
         tessera("score", f"{name}.npz", "--no-shift", "--shard", "0/1", "-o", f"{name}.part", cwd=tmp_path)
     (tmp_path / "work" / "out").mkdir(parents=True)
     monkeypatch.chdir(tmp_path / "work")
@@ -163,7 +165,9 @@ def test_of_two_runs_at_once_one_wins_whole(work, first, second, races):
 @pytest.mark.parametrize("force", [True, False])
 def test_a_run_waits_for_a_commit_that_is_under_way(work, force):
     skip_under_sanitizers("they cannot run under strace")
-    slow, quick = (RUNS["numbered"].replace("--force", "--force" * force).format(n).split() for n in ("old", "new"))
+    slow, quick = (
+        RUNS["numbered"].replace("--force", "--force" * force).format(n).split() for n in ("old", "new")
+    )
     expected = result_of(quick if force else slow, work)
     restore(work, {})
     delayed = ["strace", "-o", "trace", "-e", "inject=rename:delay_enter=500000:when=2", TESSERA]

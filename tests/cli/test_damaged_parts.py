@@ -69,7 +69,9 @@ def test_no_part_passes_for_one_of_version_1(folder):
 def test_a_manifest_may_be_saved_anew(folder):
     tessera("encode", "text", "--shard", "0/1", "-o", "p")
     manifest = folder / "p.manifest.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()), sort_keys=True, indent=4), newline="\r\n")
+    manifest.write_text(
+        json.dumps(json.loads(manifest.read_text()), sort_keys=True, indent=4), newline="\r\n"
+    )
     assert tessera("merge", "p") == (folder / "p").read_bytes()
 
 

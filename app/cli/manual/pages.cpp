@@ -69,7 +69,8 @@ std::string outline(const std::vector<Command>& commands, const Markup& markup) 
   const std::vector<Entry> variables = {
       {"TESSERA_CPU",
        "portable, avx2, avx512 or amx caps the instruction set. A level that the CPU lacks is an error"},
-      {"HF_HUB_CACHE, HF_HOME", "Where hub names are looked up; ~ and $NAME expand. Nothing is ever downloaded"},
+      {"HF_HUB_CACHE, HF_HOME",
+       "Where hub names are looked up; ~ and $NAME expand. Nothing is ever downloaded"},
       {"NO_COLOR", "Turns colour off, unless --color says always"},
       {"TMPDIR", "Where temporary files go"}};
   const std::vector<Entry> codes = {{"0", "Success, or the output's reader closed the pipe"},
