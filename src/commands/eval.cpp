@@ -45,6 +45,9 @@ shards::Fingerprint fingerprint_of(const eval::Plan& plan, const eval::Evaluator
 void run_eval(EvalOptions options, const ShardOptions& sharding, const CommandContext& context) {
   const Placement placement(sharding, context);
   check_options(options.task);
+  if (options.task.stride && options.task.bos_id)
+    context.log.warn(
+        "--stride adds no BOS token, so --bos-id begins no window; run encode --bos-id, then eval --ids");
   check_kept_names(options.task.input,
                    !options.report.per_document.empty() || placement.role == Placement::Role::shard,
                    names_in_rows_of_eval());

@@ -38,7 +38,8 @@ class Planner {
   }
 
   void operator()(const step::Prepend& step) {
-    normalize(prefixer({.text = step.text, .unless_present = false}));
+    normalize(prefixer({.text = step.text, .unless_present = false}),
+              step.text == kSpaceMark ? "" : "Prepend");
     plan_.adds_leading_space |= step.text == kSpaceMark;
   }
 

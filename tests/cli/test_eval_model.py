@@ -5,7 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
-from support import cpu_levels, hub_file, public_data, refused, tessera
+from support import cpu_levels, hub_file, public_data, refused, tessera, warnings
 from tiny_model import TinyModel, evaluate, id_lines, write_safetensors
 
 
@@ -113,6 +113,7 @@ def refusal(folder, *options, code=1):
         ({"add_cross_attention": True}, ["add_cross_attention"]),
         ({"pruned_heads": {"0": [1]}}, ["pruned_heads"]),
         ({"quantization_config": {"bits": 4}}, ["quantization_config"]),
+        ({"transformers_weights": "other.safetensors"}, ["transformers_weights"]),
         ({"n_head": 5}, ["n_head"]),
         ({"n_head": 0}, ["n_head"]),
         ({"n_layer": "2"}, ["n_layer"]),
@@ -186,12 +187,15 @@ def test_tokenizer_and_model_must_fit(tmp_path):
     assert "97" in refused("eval", "--model", tmp_path, "--ids", stdin=b"1 97\n")
 
 
-def test_begin_token(tmp_path):
+def test_bos_token(tmp_path):
     model = TinyModel(tmp_path, bos_token_id=50256)
     assert "--bos-id" in refusal(tmp_path, code=2)
     assert "--bos-id" in refusal(tmp_path, "--bos-id", 97, code=2)
     result = evaluate(model, "--ids", "--bos-id", 7, stdin=b"1 2 3\n")
     assert result.losses == pytest.approx(model.rolling_losses([1, 2, 3], 16, begin=7), abs=2e-3)
+    assert "--bos-id" in warnings(
+        "eval", "--model", tmp_path, "--ids", "--stride", 2, "--bos-id", 7, stdin=b"1 2\n"
+    )
 
 
 def test_absent_hub_model_gives_the_download_command(tmp_path):

@@ -147,6 +147,13 @@ def test_bytes_that_are_not_utf8_fall_back_and_return(options_of):
             '"first"',
             {"pre_tokenizer": shapes.metaspace("first", True), "normalizer": shapes.step("StripAccents")},
         ),
+        (
+            "Prepend",
+            {
+                "pre_tokenizer": shapes.metaspace("first", True),
+                "normalizer": shapes.step("Prepend", prepend="a"),
+            },
+        ),
         ("CTC", {"decoder": shapes.step("CTC")}),
         ("unk_id", {"model": shapes.unigram() | {"unk_id": None}}),
         ("unk_id", {"model": shapes.unigram() | {"unk_id": 999}}),

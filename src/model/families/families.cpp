@@ -18,7 +18,8 @@ DecoderConfig read_decoder_config(const ConfigFile& file) {
   if (type.empty()) fail("no model_type; add \"model_type\": \"gpt2\" if it is one");
   if (!families.contains(type)) fail_unsupported(fmt::format("the architecture \"{}\"", type));
   file.refuse({"add_cross_attention", "pruned_heads", "quantization_config", "quantization", "num_experts",
-               "num_local_experts", "per_layer_config", "rope_interleaved", "use_bidirectional_attention"});
+               "num_local_experts", "per_layer_config", "rope_interleaved", "use_bidirectional_attention",
+               "transformers_weights"});
   if (!file.flag("is_causal", true)) fail_unsupported("is_causal false");
   // A checkpoint's own code may do anything. Phi-3 still names the code that has since joined transformers.
   const std::string code = type == "phi3" ? file.section("auto_map").text("AutoModelForCausalLM", "") : "";
