@@ -11,6 +11,7 @@
 #include "base/cpu.h"
 #include "base/error.h"
 #include "base/signals.h"
+#include "base/spare_memory.h"
 #include "commands.h"
 #include "parse.h"
 #include "progress_bar.h"
@@ -72,7 +73,18 @@ void fill_closed_streams() {
   }
 }
 
+// The main stack grows on demand, and where a memory limit stops that, the program crashes. So it is grown
+// now.
+constexpr std::size_t kStackMegabytes = 1;
+
+[[gnu::noinline]] void grow_stack() {
+  [[maybe_unused]] volatile char room[kStackMegabytes << 20];
+  room[0] = 0;
+}
+
 void run(std::span<char*> arguments, shards::Communicator* communicator, StderrLog& log) {
+  if (!has_spare(kStackMegabytes + 1)) throw std::bad_alloc();
+  grow_stack();
   GeneralOptions general;
   std::vector<Command> commands = all_commands(general);
   const Command* command = parse_command_line(commands, arguments);

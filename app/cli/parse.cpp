@@ -61,7 +61,7 @@ void apply_config(CLI::App& parser, const std::vector<Command>& commands, const 
       if (is_given(declared) || std::ranges::any_of(declared->get_excludes(), is_given)) return;
       if (entry.values.size() != 1 && !option->is_repeatable)
         fail("{} takes one value; write it as on the command line", entry.option);
-      if (option->flag && entry.values[0] != "true" && entry.values[0] != "false")
+      if (option->flag != nullptr && entry.values[0] != "true" && entry.values[0] != "false")
         fail("{}: give true or false", entry.option);
       try {
         declared->add_result(entry.values)->run_callback();

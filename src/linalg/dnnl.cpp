@@ -1,14 +1,12 @@
 #include "linalg/dnnl.h"
 
 #include "base/error.h"
+#include "base/spare_memory.h"
 
 #if __has_include(<oneapi/dnnl/dnnl.h>)
 #include <dlfcn.h>
 #include <oneapi/dnnl/dnnl.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
-#include <fstream>
 #include <initializer_list>
 #include <map>
 #include <memory>
@@ -31,22 +29,6 @@ namespace {
 
 // oneDNN does not check all of its allocations, and crashes where one fails. So under `ulimit -v` or `-d`, it
 // is entered only with memory to spare.
-bool has_spare(std::size_t megabytes) {
-  const auto limit_of = [](auto resource) {
-    rlimit limit{};
-    getrlimit(resource, &limit);
-    return limit.rlim_cur;
-  };
-  static const rlim_t whole = limit_of(RLIMIT_AS);
-  static const rlim_t data = limit_of(RLIMIT_DATA);
-  if (whole == RLIM_INFINITY && data == RLIM_INFINITY) return true;
-  std::size_t pages[6] = {};
-  std::ifstream usage("/proc/self/statm");
-  for (std::size_t& count : pages) usage >> count;
-  const std::size_t page = getpagesize();
-  return pages[0] * page + (megabytes << 20) <= whole && pages[5] * page + (megabytes << 20) <= data;
-}
-
 constexpr std::size_t kMegabytesToLoad = 128;
 constexpr std::size_t kMegabytesToRun = 32;
 

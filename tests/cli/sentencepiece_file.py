@@ -2,7 +2,7 @@
 
 import struct
 
-UNIGRAM, BPE = 1, 2
+UNIGRAM, BPE, WORD = 1, 2, 3
 NORMAL, UNKNOWN, CONTROL, USER_DEFINED, BYTE = 1, 2, 3, 4, 6
 BYTE_PIECES = [f"<0x{byte:02X}>" for byte in range(256)]
 TYPES = {"<unk>": UNKNOWN, "<s>": CONTROL, "</s>": CONTROL, "<user>": USER_DEFINED}

@@ -8,6 +8,7 @@ import subprocess
 
 import numpy as np
 import pytest
+from sentencepiece_file import WORD, sentencepiece_model
 from support import TESSERA, hub_file, public_data, refused, run, skip_under_sanitizers, tessera
 from tiny_model import TinyModel, id_lines
 
@@ -133,9 +134,10 @@ def test_one_long_document_takes_flat_memory_with_a_sentencepiece_bpe():
     assert tessera("count", "text", "-t", model, "-j", 2, **within(256)).split()[0] == b"2700001"
 
 
-def test_a_document_for_sentencepiece():
+def test_a_document_for_the_sentencepiece_library(tmp_path):
+    (tmp_path / "words.model").write_bytes(sentencepiece_model(["<unk>", "▁a"], WORD))
     os.truncate("text", 128 * MIB + 1)
-    assert "128 MiB" in refused("count", "text", "-t", public_data("tokenizers/mistral-v1.model"))
+    assert "128 MiB" in refused("count", "text", "-t", "words.model")
 
 
 def zstd_frame(window_log):

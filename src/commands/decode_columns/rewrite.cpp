@@ -243,7 +243,7 @@ struct LooseObject {
 
 void rewrite_record(std::string_view line, const std::vector<std::string>& columns, CellRewriter& rewriter) {
   const LooseObject record(line);
-  if (record.parts.size() % 2 != 0 || (record.parts.empty() && trimmed(line, "{ }") != ""))
+  if (record.parts.size() % 2 != 0 || (record.parts.empty() && !trimmed(line, "{ }").empty()))
     fail("{}: this is not a JSON object; put one record on each line", rewriter.place_of(line));
 
   std::map<const char*, std::pair<std::string_view, std::string_view>> chosen;  // in the file's order

@@ -135,11 +135,12 @@ void write_rows(const eval::ScoredRequest& scored, views::DebugFile& file) {
 class EvalReport final : public Reducer {
  public:
   EvalReport(const EvalHead& head, Vocabulary vocabulary, const ReportOptions& report, Outputs& outputs,
-             ColorChoice color)
+             const CommandContext& context)
       : vocabulary_(std::move(vocabulary)),
-        outputs_(report, outputs, &vocabulary_, {head.model, color}),
+        outputs_(report, outputs, &vocabulary_, {head.model, context.color}),
         protocol_(head.last_word ? Protocol::continuations : Protocol::documents),
-        window_(head.window) {}
+        window_(head.window),
+        may_reorder_(context.communicator == nullptr) {}
 
   void add(std::span<const std::string_view> records) override {
     const eval::ScoredRequest scored = request_from(records.front());
@@ -151,7 +152,11 @@ class EvalReport final : public Reducer {
     if (scored.request.ends_document) write_document(scored);
   }
 
-  void finish() override { outputs_.finish(summary_of(all_, protocol_, window_), results_of(protocol_)); }
+  void finish() override {
+    const views::SummaryFields summary = summary_of(all_, protocol_, window_);
+    if (may_reorder_) return outputs_.finish(summary, results_of(protocol_));
+    outputs_.finish(summary);
+  }
 
  private:
   void write_document(const eval::ScoredRequest& last) {
@@ -171,6 +176,7 @@ class EvalReport final : public Reducer {
   ScoringOutputs outputs_;
   Protocol protocol_;
   std::uint64_t window_;
+  bool may_reorder_;  // mpirun hands its ranks a terminal, wherever the output goes
   eval::Metrics all_;
   eval::Metrics document_;
 };
@@ -198,7 +204,7 @@ std::string record_of(eval::ScoredRequest scored) {
 std::unique_ptr<Reducer> make_eval_reducer(const EvalHead& head, Vocabulary vocabulary,
                                            const ReportOptions& report, Outputs& outputs,
                                            const CommandContext& context) {
-  return std::make_unique<EvalReport>(head, std::move(vocabulary), report, outputs, context.color);
+  return std::make_unique<EvalReport>(head, std::move(vocabulary), report, outputs, context);
 }
 
 }  // namespace tessera
