@@ -101,8 +101,12 @@ std::vector<std::string> splits_among(std::span<const std::string> paths, std::s
     std::string word;
     std::string last;
     for (const char c : path.substr(prefix_size) + '/') {
-      if (std::isalpha(static_cast<unsigned char>(c)) == 0 && known.contains(word)) last = word;
-      word = std::isalpha(static_cast<unsigned char>(c)) != 0 ? word + c : "";
+      if (std::isalpha(static_cast<unsigned char>(c)) != 0) {
+        word += c;
+        continue;
+      }
+      if (known.contains(word)) last = word;
+      word.clear();
     }
     if (!last.empty()) found.insert(last);
   }

@@ -198,7 +198,7 @@ void apply_adapter(const std::string& folder, DecoderConfig& config, Weights& we
 
   for (const std::string& stored : file.names()) {
     if (is_spare_copy(stored, file)) continue;
-    const Tensor tensor = file.get(stored);
+    Tensor tensor = file.get(stored);
     if (stored.ends_with(kDownEnding) || stored.ends_with(kUpEnding)) {
       const std::string stem = stored.substr(0, stored.size() - kDownEnding.size());
       LowRank update{file.get(stem + std::string(kDownEnding)), file.get(stem + std::string(kUpEnding))};

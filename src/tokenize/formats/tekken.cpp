@@ -45,8 +45,8 @@ struct TekkenConfig {
 };
 
 TekkenConfig read_tekken_config(ondemand::object fields) {
-  const TekkenConfig config{std::string(std::string_view(fields["pattern"])), fields["default_vocab_size"],
-                            fields["default_num_special_tokens"]};
+  TekkenConfig config{std::string(std::string_view(fields["pattern"])), fields["default_vocab_size"],
+                      fields["default_num_special_tokens"]};
   if (config.special_count > std::min(kMaxTekkenSpecialTokens, config.vocabulary_size)) {
     fail("default_num_special_tokens is over default_vocab_size or the limit of {}; check the file",
          kMaxTekkenSpecialTokens);

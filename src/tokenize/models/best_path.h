@@ -107,9 +107,9 @@ class BestPath {
       start += size;
     };
     path_.clear();
-    for (std::uint32_t at = end - start; at != 0; at -= places_[at].last_size) path_.push_back(&places_[at]);
+    for (std::uint32_t at = end - start; at != 0; at -= places_[at].last_size) path_.push_back(at);
     for (std::size_t i = path_.size(); i-- > 0;) {
-      const auto& [sum, rival, id, size] = *path_[i];
+      const auto& [sum, rival, id, size] = places_[path_[i]];
       const bool is_unknown = id == Trie::kNoToken || id == tables_.unknown;
       margin_ = std::min(margin_, is_unknown ? 0 : sum - rival);
       if (!is_unknown) {
@@ -129,7 +129,7 @@ class BestPath {
 
   const UnigramTables& tables_;
   Buffer<Place> places_;
-  Buffer<const Place*> path_;
+  Buffer<std::uint32_t> path_;
   double margin_ = 0;
   bool after_unknown_ = false;
 };
