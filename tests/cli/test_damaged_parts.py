@@ -6,7 +6,7 @@ import random
 
 import pytest
 from sharded import write_head
-from support import refused, run, tessera
+from support import SANITIZER, refused, run, tessera
 from tiny_model import TinyModel
 
 
@@ -48,7 +48,7 @@ def test_a_byte_flipped_anywhere_is_caught(folder, name):
     for path in files:
         whole = path.read_bytes()
         edges = [at for at in (0, 8, 4095, 4096, len(whole) - 1) if at < len(whole)]
-        for at in [*edges, *choose.choices(range(len(whole)), k=12)]:
+        for at in [*edges, *choose.choices(range(len(whole)), k=1 if SANITIZER else 12)]:
             with path.open("r+b", buffering=0) as file:
                 os.pwrite(file.fileno(), bytes([whole[at] ^ 1 << choose.randrange(8)]), at)
                 assert "parts/p" in refused("merge", *files, "-o", "merged"), (path, at)

@@ -80,8 +80,25 @@ def race(bench: Bench, tokenizer: Published, name: str) -> None:
     bench.goal(title, fastest, results[fastest].seconds / ours.seconds, 2)
 
 
+def check_memory(bench: Bench, tokenizers: list[Published]) -> None:
+    title, source = "count, memory for 1 GB in one document", bench.scratch / "one-document.txt"
+    if not bench.wants(title):
+        return
+    with source.open("wb") as file:
+        file.writelines([corpus("prose.txt").read_bytes()] * 9)
+    contestants = {
+        each.name: process([TESSERA, "count", "-q", "-j", bench.threads, "-t", each.path, source])
+        for each in tokenizers
+    }
+    peak = max(result.peak_mb or 0 for result in bench.race(title, contestants, rounds=1).values())
+    bench.goal(title, "the most of any tokenizer", peak, 256, " MB", at_most=True)
+    source.unlink()
+
+
 def run(bench: Bench) -> None:
     at_hand = {tokenizer.name: tokenizer for tokenizer in all_published()}
-    for row in filter(at_hand.__contains__, ROWS):
+    tokenizers = [at_hand[row] for row in ROWS if row in at_hand]
+    for tokenizer in tokenizers:
         for name in "prose", "multilingual":
-            race(bench, at_hand[row], name)
+            race(bench, tokenizer, name)
+    check_memory(bench, tokenizers)
