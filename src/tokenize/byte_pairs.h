@@ -1,8 +1,11 @@
 // A set of pairs of neighbouring bytes.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
+#include <string_view>
+#include <vector>
 
 #include "base/buffer.h"
 
@@ -24,6 +27,16 @@ class BytePairs {
   void remove_with_any_first(char second) { set_all(index(0, second), index(1, 0), false); }
 
   bool has(const char* two_bytes) const { return members_[index(two_bytes[0], two_bytes[1])]; }
+
+  // Each as first << 8 | second, in order.
+  std::vector<unsigned> list() const {
+    const std::string_view flags(reinterpret_cast<const char*>(members_.data()), members_.size());
+    std::vector<unsigned> pairs;
+    for (std::size_t at = flags.find('\1'); at != flags.npos; at = flags.find('\1', at + 1))
+      pairs.push_back((at & 255) << 8 | at >> 8);
+    std::ranges::sort(pairs);
+    return pairs;
+  }
 
   // The first position from `at` on where one of the pairs starts, or else a position past the text. The last
   // byte is paired with the padding.

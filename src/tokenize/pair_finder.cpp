@@ -48,11 +48,7 @@ namespace tessera {
 
 PairFinder::PairFinder(const BytePairs& pairs, CpuLevel level)
     : tables_{.pairs = pairs}, kernel_(TESSERA_KERNEL(level, find_pair)) {
-  std::vector<unsigned> members;
-  for (unsigned pair = 0; pair < 1 << 16; ++pair) {
-    const char bytes[] = {static_cast<char>(pair >> 8), static_cast<char>(pair)};
-    if (pairs.has(bytes)) members.push_back(pair);
-  }
+  const std::vector<unsigned> members = pairs.list();
   // Pairs that are neighbours in this order share nibbles, so grouping them lets few others through.
   for (std::size_t i = 0; i < members.size(); ++i) {
     for (int nibble = 0; nibble < 4; ++nibble)

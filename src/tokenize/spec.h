@@ -82,8 +82,8 @@ struct ModelSpec {
   Vocabulary tokens;
   std::vector<Merge> merges;
   std::vector<double> scores;
-  std::optional<MergeTable> merge_table;  // of a ranked_bpe, if it was made at build time
-  std::vector<TokenId> user_defined;      // sentencepiece's tokens that are found whole in the normal text
+  std::unique_ptr<MergeTable> merge_table;  // of a ranked_bpe, if it was made at build time
+  std::vector<TokenId> user_defined;        // sentencepiece's tokens that are found whole in the normal text
 
   // If set, the sentencepiece library does the work of the model and of all the steps.
   std::shared_ptr<const sentencepiece::SentencePieceProcessor> library;

@@ -21,6 +21,12 @@ void Vocabulary::set(TokenId id, std::string_view bytes, TokenKind kind) {
   if (bytes.size() > kMaxTokenBytes || text_.size() + bytes.size() > UINT32_MAX) {
     fail("token {} is over the limit of {} bytes; check the file", id, kMaxTokenBytes);
   }
+  if (is_built_in_) {
+    if (contains(id) && this->bytes(id) == bytes && this->kind(id) == kind) return;
+    entries_ = Buffer<Entry>(std::span<const Entry>(entries_));
+    text_ = Buffer<char>(std::span<const char>(text_));
+    is_built_in_ = false;
+  }
   while (entries_.size() <= id) entries_.push_back({0, 0, TokenKind::unused});
   entries_[id] = {static_cast<std::uint32_t>(text_.size()), static_cast<std::uint32_t>(bytes.size()), kind};
   text_.append(bytes);
@@ -34,8 +40,14 @@ Vocabulary Vocabulary::copy() const {
   copied.unknown = unknown;
   copied.adds_leading_space = adds_leading_space;
   copied.spacing = spacing;
-  copied.entries_.append(entries_);
-  copied.text_.append(text_);
+  copied.is_built_in_ = is_built_in_;
+  if (is_built_in_) {
+    copied.entries_ = Buffer<Entry>::borrowed(entries_);
+    copied.text_ = Buffer<char>::borrowed(text_);
+  } else {
+    copied.entries_.append(entries_);
+    copied.text_.append(text_);
+  }
   return copied;
 }
 

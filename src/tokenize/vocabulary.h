@@ -48,6 +48,7 @@ class Vocabulary {
   template <class Archive>
   void archive(Archive& each) {
     each(entries_, text_);
+    is_built_in_ = true;
   }
 
   std::optional<TokenId> bos;
@@ -78,6 +79,8 @@ class Vocabulary {
 
   Buffer<Entry> entries_;
   Buffer<char> text_;
+  bool is_built_in_ =
+      false;  // Copies then share the read-only tables until they change, which keeps start-up quick.
 };
 
 }  // namespace tessera

@@ -162,8 +162,7 @@ void add_special_token(const AddedToken& token, TokenizerSpec& spec) {
   const auto renamed = [&](const AddedToken& old) { return old.id == token.id && old.special; };
   const bool renames = std::erase_if(spec.added, renamed) != 0;
   if (renames) {
-    // The built-in tokens are read-only.
-    Vocabulary& tokens = spec.model.tokens = spec.model.tokens.copy();
+    Vocabulary& tokens = spec.model.tokens;
     if (tokens.contains(token.id)) tokens.set(token.id, token.text, tokens.kind(token.id));
   } else if (has_id(spec, token.id) && spec.find(token.text) != token.id) {
     fail("id {} is an ordinary token with other text than {}; give a free id", token.id, token.text);

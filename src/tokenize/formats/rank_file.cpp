@@ -43,7 +43,8 @@ TokenizerSpec builtin_gpt2() {
   spec.bos = spec.eos = kEndOfText;
   ArchiveReader tables{gpt2_table()};
   spec.model.tokens.archive(tables);
-  spec.model.merge_table.emplace().archive(tables);
+  spec.model.merge_table = std::make_unique<MergeTable>();
+  spec.model.merge_table->archive(tables);
   return spec;
 }
 

@@ -9,7 +9,7 @@ namespace tessera::fuzz {
 namespace {
 
 Ids plain_ids(Pattern pattern, std::string_view text) {
-  static const MergeTable table = builtin_gpt2().model.merge_table.value();
+  static const MergeTable table = std::move(*builtin_gpt2().model.merge_table);
   Buffer<TokenId> ids;
   for (std::size_t start = 0, end = 0; start < text.size(); start = end) {
     end = piece_end(pattern, text, start);
