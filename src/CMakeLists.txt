@@ -1,5 +1,5 @@
 tessera_module(base)
-target_compile_definitions(tessera_base PUBLIC TESSERA_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS TESSERA_VERSION="${PROJECT_VERSION}")
 
 tessera_module(hub USES base)
 

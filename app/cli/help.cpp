@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/cpu.h"
+#include "base/version.h"
 #include "tokenize/load.h"
 
 namespace tessera::app {
@@ -91,8 +92,7 @@ std::vector<OptionGroup> visible_groups(const Command& command) {
 
 std::string version_text() {
   const CpuLevel level = cpu_level();
-  return fmt::format("tessera {}\nUnicode {}\nkernels: {}{}\n", TESSERA_VERSION, kUnicodeVersion,
-                     name_of(level),
+  return fmt::format("tessera {}\nUnicode {}\nkernels: {}{}\n", version(), kUnicodeVersion, name_of(level),
                      has_extension(CpuExtension::avx512_bf16, level) ? ", with bf16 matmul" : "");
 }
 

@@ -94,18 +94,18 @@ void run(std::span<char*> arguments, shards::Communicator* communicator, StderrL
 
   if (general.verbose) log.least_shown = Log::Level::debug;
   if (general.quiet) log.least_shown = Log::Level::error;
-  const char* no_color = std::getenv("NO_COLOR");
-  // mpirun hands its ranks a terminal, wherever the output goes.
-  if (general.color == ColorChoice::on_terminal &&
-      (communicator != nullptr || (no_color != nullptr && *no_color != '\0'))) {
-    general.color = ColorChoice::never;
-  }
   ThreadPool pool(general.threads);
   log.debug("{} threads, {} kernels", pool.size(), name_of(cpu_level()));
   Progress silent;
   ProgressBar bar;
   shards::RankProgress progress(communicator, isatty(STDERR_FILENO) && !general.quiet ? bar : silent);
-  command->run({{pool, progress, log}, general.color, communicator});
+  CommandContext context{{pool, progress, log}, general.color, communicator};
+  const char* no_color = std::getenv("NO_COLOR");
+  if (context.color == ColorChoice::on_terminal &&
+      (!context.trusts_terminal() || (no_color != nullptr && *no_color != '\0'))) {
+    context.color = ColorChoice::never;
+  }
+  command->run(context);
 }
 
 }  // namespace

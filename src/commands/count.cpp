@@ -136,8 +136,7 @@ void count_files(const Corpus& corpus, const CountOptions& options, const Comman
 
 std::unique_ptr<Reducer> make_count_reducer(const ReportOptions& report, Outputs& outputs,
                                             const CommandContext& context) {
-  // mpirun hands its ranks a terminal, wherever the output goes.
-  return std::make_unique<CountReducer>(report, outputs, context.communicator == nullptr);
+  return std::make_unique<CountReducer>(report, outputs, context.trusts_terminal());
 }
 
 void run_count(const CountOptions& options, const ShardOptions& sharding, const CommandContext& context) {

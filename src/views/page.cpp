@@ -4,6 +4,7 @@
 
 #include "base/embedded.h"
 #include "base/input_file.h"
+#include "base/version.h"
 #include "views/cells.h"
 
 TESSERA_EMBEDDED(page_frame_html)
@@ -52,7 +53,7 @@ std::string short_names(std::span<const std::string> paths) {
 
 std::string page_start(Page page, std::string_view title) {
   return fmt::format(fmt::runtime(page_frame_html()), fmt::arg("title", html_text(title)),
-                     fmt::arg("version", TESSERA_VERSION),
+                     fmt::arg("version", version()),
                      fmt::arg("styles", fmt::format("{}{}", page_frame_css(), styles_of(page))));
 }
 

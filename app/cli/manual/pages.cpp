@@ -6,6 +6,7 @@
 #include <span>
 
 #include "base/utf8.h"
+#include "base/version.h"
 #include "help.h"
 #include "manual/manual.h"
 
@@ -147,8 +148,8 @@ std::string man_page(const std::vector<Command>& commands) {
   std::vector<Entry> summaries;
   summaries.reserve(commands.size());
   for (const Command& command : commands) summaries.push_back({command.name, command.summary});
-  return fmt::format(".TH TESSERA 1 \"\" \"tessera {}\"\n.nh\n.ad l\n.SH NAME\ntessera \\- {}\n",
-                     TESSERA_VERSION, kPurpose) +
+  return fmt::format(".TH TESSERA 1 \"\" \"tessera {}\"\n.nh\n.ad l\n.SH NAME\ntessera \\- {}\n", version(),
+                     kPurpose) +
          ".SH SYNOPSIS\n.B tessera\n.I COMMAND\n.RI [ OPTIONS ]\n.SH COMMANDS\n.PD 0\n" +
          roff::list("", summaries) + ".PD\n.SH DESCRIPTION\n" +
          outline(commands, {roff::section, roff::paragraph, roff::commands, roff::list}) +

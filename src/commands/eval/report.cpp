@@ -140,7 +140,7 @@ class EvalReport final : public Reducer {
         outputs_(report, outputs, &vocabulary_, {head.model, context.color}),
         protocol_(head.last_word ? Protocol::continuations : Protocol::documents),
         window_(head.window),
-        may_reorder_(context.communicator == nullptr) {}
+        may_reorder_(context.trusts_terminal()) {}
 
   void add(std::span<const std::string_view> records) override {
     const eval::ScoredRequest scored = request_from(records.front());
@@ -176,7 +176,7 @@ class EvalReport final : public Reducer {
   ScoringOutputs outputs_;
   Protocol protocol_;
   std::uint64_t window_;
-  bool may_reorder_;  // mpirun hands its ranks a terminal, wherever the output goes
+  bool may_reorder_;
   eval::Metrics all_;
   eval::Metrics document_;
 };
