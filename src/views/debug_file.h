@@ -22,6 +22,7 @@ struct DebugFileOptions {
   std::string title;                       // heads the HTML page
   ColorChoice color = ColorChoice::never;  // of a table
   bool has_scores = true;
+  bool has_baseline = false;
   std::optional<Format> format;      // by default, what the path's extension says
   std::uint64_t limit = UINT64_MAX;  // the most rows
   bool write_behind = false;         // whether a second thread may do the writing

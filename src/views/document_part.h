@@ -18,6 +18,12 @@ struct TokenScore {
   bool scored() const { return rank != 0; }
 };
 
+// What a second model, the baseline, made of a scored token.
+struct BaselineScore {
+  float nll = 0;
+  float kl = 0;  // from the baseline's distribution to the model's, in nats
+};
+
 // One of the model's best guesses. The vocabulary need not contain it: output layers are often padded.
 struct Guess {
   TokenId id;
@@ -48,6 +54,8 @@ struct DocumentPart {
   std::uint64_t first_index = 0;          // for a document that is shown from its middle on
   std::span<const std::uint8_t> trained;  // one an id, if there are labels: whether a loss counts the token
   std::optional<Choice> choice;
+  std::span<const BaselineScore> baseline;  // one an id, if there is a baseline; ignored where not scored
+  std::span<const Guess> baseline_top;      // laid out as `top` is
 };
 
 // A line of the summary, formatted for people: {"perplexity", "29.94"}.
