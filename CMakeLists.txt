@@ -24,6 +24,7 @@ include(tools/cmake/modules.cmake)
 
 add_subdirectory(src)
 add_subdirectory(app/cli)
+add_subdirectory(app/python)
 include(tools/cmake/arrow.cmake)
 add_subdirectory(tools/benchmark)
 include(tools/cmake/install.cmake)
