@@ -8,8 +8,15 @@ namespace {
 // Few enough that the rows and their rendering stay in the cache.
 constexpr std::size_t kTokensAtOnce = 512;
 
-std::unique_ptr<View> make_view(Format format, const ViewSetup& setup) {
-  switch (format) {
+std::unique_ptr<View> make_view(TextOutput& out, const std::string& path, const Vocabulary& vocabulary,
+                                const DebugFileOptions& options) {
+  const ViewSetup setup{.out = out,
+                        .vocabulary = vocabulary,
+                        .title = options.title,
+                        .has_scores = options.has_scores,
+                        .color = uses_color(options.color, out.is_terminal()),
+                        .has_baseline = options.has_baseline};
+  switch (options.format.value_or(format_of(path))) {
     case Format::tsv:
       return make_tsv_view(setup);
     case Format::jsonl:
@@ -27,10 +34,11 @@ DebugFile::DebugFile(Outputs& outputs, const std::string& path, const Vocabulary
                      const DebugFileOptions& options)
     : out_(outputs.open(path), options.write_behind),
       builder_(vocabulary),
-      view_(make_view(options.format.value_or(format_of(path)),
-                      {out_, vocabulary, options.title, options.has_scores,
-                       uses_color(options.color, out_.is_terminal())})),
+      view_(make_view(out_, path, vocabulary, options)),
       rows_left_(options.limit) {}
+
+DebugFile::DebugFile(const Vocabulary& vocabulary, const DebugFileOptions& options)
+    : builder_(vocabulary), view_(make_view(out_, "", vocabulary, options)), rows_left_(options.limit) {}
 
 void DebugFile::add(const DocumentPart& part) {
   for (std::size_t first = 0; first < part.ids.size() && !full(); first += kTokensAtOnce) {

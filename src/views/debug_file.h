@@ -10,6 +10,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "base/color.h"
 #include "base/outputs.h"
@@ -34,6 +35,9 @@ class DebugFile {
   DebugFile(Outputs& outputs, const std::string& path, const Vocabulary& vocabulary,
             const DebugFileOptions& options = {});
 
+  // Writes to memory, for text().
+  DebugFile(const Vocabulary& vocabulary, const DebugFileOptions& options);
+
   // In order, from one thread at a time. Rows are written as they come, so memory stays flat.
   void add(const DocumentPart& part);
 
@@ -45,6 +49,9 @@ class DebugFile {
 
   // Must be called before the outputs are committed.
   void finish(std::span<const Figure> summary);
+
+  // All that was written to memory. It lasts as long as this object.
+  std::string_view text() { return PaddedText(out_.buffer()); }
 
  private:
   void show_settled_rows();

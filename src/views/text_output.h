@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <future>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -18,9 +19,14 @@ class TextOutput {
   // Rows are twenty times the size of their text, and the kernel takes as long to store them as we take to
   // render them. With `write_behind` it does so on a second thread.
   explicit TextOutput(OutputFile& file, bool write_behind = false)
-      : file_(file), write_behind_(write_behind) {}
+      : writer_(std::make_unique<BlockWriter>(file)),
+        is_terminal_(file.is_terminal()),
+        write_behind_(write_behind) {}
 
-  bool is_terminal() const { return file_.is_terminal(); }
+  // Without a file, all the text stays in buffer().
+  TextOutput() = default;
+
+  bool is_terminal() const { return is_terminal_; }
 
   // For rendering in place. Follow with flush_if_full().
   Buffer<char>& buffer() { return buffer_; }
@@ -35,13 +41,14 @@ class TextOutput {
   }
 
   void flush() {
+    if (!writer_) return;
     const bool is_worth_a_thread = write_behind_ && buffer_.size() >= kFull / 4;
     wait();
     std::swap(buffer_, leaving_);
     buffer_.clear();
     constexpr auto kOnAThreadIfOneStarts = std::launch::async | std::launch::deferred;
     written_ = std::async(is_worth_a_thread ? kOnAThreadIfOneStarts : std::launch::deferred,
-                          [this] { writer_.write(PaddedText(leaving_)); });
+                          [this] { writer_->write(PaddedText(leaving_)); });
     if (!is_worth_a_thread) wait();
   }
 
@@ -49,7 +56,7 @@ class TextOutput {
   void finish() {
     flush();
     wait();
-    writer_.flush();
+    if (writer_) writer_->flush();
   }
 
  private:
@@ -59,9 +66,9 @@ class TextOutput {
     if (written_.valid()) written_.get();
   }
 
-  OutputFile& file_;
-  BlockWriter writer_{file_};
-  bool write_behind_;
+  std::unique_ptr<BlockWriter> writer_;
+  bool is_terminal_ = false;
+  bool write_behind_ = false;
   Buffer<char> buffer_;
   Buffer<char> leaving_;
   std::future<void> written_;  // last, so that its thread ends before what it uses

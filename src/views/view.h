@@ -25,6 +25,7 @@ struct ViewSetup {
   std::string_view title;
   bool has_scores;
   bool color;
+  bool has_baseline = false;
 };
 
 std::unique_ptr<View> make_table_view(const ViewSetup& setup);
