@@ -100,7 +100,10 @@ std::string column_name(const TokenizerStats& of, const CorpusStats& stats) {
 }
 
 std::string heading_of(const Difference& difference) {
-  return fmt::format("document {}, from token {}", difference.doc, difference.index);
+  std::string place = fmt::format("document {}, from token {}", difference.doc, difference.index);
+  if (!difference.ids) return place;
+  return fmt::format("{}: the same text, but id {} becomes {}", place, difference.ids->first,
+                     difference.ids->second);
 }
 
 StyledText styled_tokens(std::span<const std::string> tokens, std::size_t equal_tokens, bool color) {

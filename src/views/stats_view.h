@@ -6,17 +6,19 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace tessera::views {
 
-// The tokens around the first place where a document's ids are unlike the first tokenizer's.
+// The tokens around the first place where a document's tokens are unlike the first tokenizer's.
 struct Difference {
   std::uint64_t doc;
   std::uint64_t index;
   std::size_t equal_tokens;         // with which both lists begin
   std::vector<std::string> theirs;  // the first tokenizer's
   std::vector<std::string> ours;
+  std::optional<std::pair<std::uint32_t, std::uint32_t>> ids;  // theirs and ours, if the text is the same
 };
 
 struct TokenizerStats {

@@ -81,6 +81,22 @@ def test_a_difference_deep_in_a_long_document(changed_gpt2):
     assert "␣back ␣with ␣the ␣tide ␣today" in table and "␣back ␣with ␣the ␣ tide ␣today" in table
 
 
+def test_other_ids_are_shown_only_where_no_text_differs(tmp_path):
+    for name, tokens in {"one": ["a", "b", "c"], "two": ["a", "c", "b", "cc"]}.items():
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "vocab.txt").write_text("\n".join(["[UNK]", "[CLS]", "[SEP]", "##c", *tokens]))
+    options = ["--lines", "-t", tmp_path / "one", "-t", tmp_path / "two"]
+    table = tessera("stats", *options, stdin=b"a\na b\n").decode()
+    assert "document 1, from token 1: the same text, but id 5 becomes 6" in table
+    table = tessera("stats", *options, stdin=b"a b\nb a cc\n").decode()
+    assert [line.split() for line in table.split("\n\n")[1].splitlines()] == [
+        ["document", "1,", "from", "token", "2"],
+        ["one", "␣b", "␣a", "␣c", "c"],
+        ["two", "␣b", "␣a", "␣cc"],
+    ]
+    assert stats(*options, stdin=b"a b\nb a cc\na\n")[1]["differing_documents"] == 2
+
+
 def test_unknown_tokens():
     t5 = hub_file("google-t5/t5-small", "spiece.model")
     # sentencepiece gives 8774 3 2 296 for this text, and 2 is <unk>.

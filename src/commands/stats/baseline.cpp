@@ -36,20 +36,34 @@ TokenId Baseline::id_at(std::uint64_t position) {
 }
 
 void Baseline::compare(const TokenBatch& batch, const Vocabulary& vocabulary, views::TokenizerStats& stats) {
-  constexpr std::size_t kMaxDifferences = 3;
   for (const Fragment& fragment : batch.fragments) {
-    if (!differs_) {
-      std::span<const TokenId> rest = batch.ids_of(fragment);
-      for (; !rest.empty() && rest.front() == id_at(at_); ++at_) rest = rest.subspan(1);
-      differs_ = !rest.empty() || (fragment.ends_document && id_at(at_) != kDocumentEnd);
-      if (differs_ && stats.differences.size() < kMaxDifferences)
-        stats.differences.push_back(describe(fragment.document, rest, vocabulary));
-    }
+    if (!has_parted_) follow(fragment, batch.ids_of(fragment), vocabulary, stats.differences);
     if (!fragment.ends_document) continue;
     while (id_at(at_++) != kDocumentEnd) continue;
     document_start_ = at_;
-    stats.differing_documents += std::exchange(differs_, false);
+    stats.differing_documents += differs_ || has_parted_;
+    differs_ = has_parted_ = false;
   }
+}
+
+// Unrelated vocabularies number even the same tokens differently. So that is shown only as long as no token's
+// text has differed.
+void Baseline::follow(const Fragment& fragment, std::span<const TokenId> rest, const Vocabulary& vocabulary,
+                      std::vector<views::Difference>& shown) {
+  constexpr std::size_t kMaxDifferences = 3;
+  for (; !rest.empty(); rest = rest.subspan(1), ++at_) {
+    if (const TokenId theirs = id_at(at_); theirs != rest.front()) {
+      if (theirs == kDocumentEnd || vocabulary_.bytes(theirs) != vocabulary.bytes(rest.front())) break;
+      differs_ = true;
+      if (shown.empty())
+        shown.emplace_back(describe(fragment.document, rest, vocabulary)).ids.emplace(theirs, rest.front());
+    }
+    latest_[at_ % latest_.size()] = rest.front();
+  }
+  has_parted_ = !rest.empty() || (fragment.ends_document && id_at(at_) != kDocumentEnd);
+  if (!has_parted_) return;
+  if (!shown.empty() && shown.front().ids) shown.clear();
+  if (shown.size() < kMaxDifferences) shown.push_back(describe(fragment.document, rest, vocabulary));
 }
 
 views::Difference Baseline::describe(std::uint64_t document, std::span<const TokenId> rest,
@@ -60,7 +74,7 @@ views::Difference Baseline::describe(std::uint64_t document, std::span<const Tok
   for (std::uint64_t at = at_ - difference.equal_tokens; at < at_ + kAfter && id_at(at) != kDocumentEnd;
        ++at) {
     difference.theirs.emplace_back(vocabulary_.bytes(id_at(at)));
-    if (at < at_) difference.ours.emplace_back(vocabulary.bytes(id_at(at)));
+    if (at < at_) difference.ours.emplace_back(vocabulary.bytes(latest_[at % latest_.size()]));
   }
   for (const TokenId id : rest.first(std::min<std::uint64_t>(rest.size(), kAfter)))
     difference.ours.emplace_back(vocabulary.bytes(id));

@@ -1,8 +1,10 @@
 // The first tokenizer's ids, kept in $TMPDIR so that the others can be compared with them in flat memory.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "corpus/token_batch.h"
 #include "streams/temporary_file.h"
@@ -24,6 +26,8 @@ class Baseline {
 
  private:
   TokenId id_at(std::uint64_t position);
+  void follow(const Fragment& fragment, std::span<const TokenId> rest, const Vocabulary& vocabulary,
+              std::vector<views::Difference>& shown);
   views::Difference describe(std::uint64_t document, std::span<const TokenId> rest,
                              const Vocabulary& vocabulary);
 
@@ -35,7 +39,9 @@ class Baseline {
 
   std::uint64_t at_ = 0;
   std::uint64_t document_start_ = 0;
-  bool differs_ = false;
+  bool differs_ = false;             // in an id of this document
+  bool has_parted_ = false;          // in a token's text too, so that positions no longer match
+  std::array<TokenId, 4> latest_{};  // the other tokenizer's ids before `at_`, in a ring
 };
 
 }  // namespace tessera
