@@ -59,10 +59,11 @@ std::string counts_as_table(const Counts& counts, bool with_heading) {
   };
   const auto add_row = [&](const auto& tokens, const auto& documents, const auto& bytes,
                            std::string_view name) {
-    table +=
-        fmt::format("{:>{}} {:>{}} {:>{}}", tokens, width(counts.totals.tokens, "tokens"), documents,
-                    width(counts.totals.documents, "documents"), bytes, width(counts.totals.bytes, "bytes"));
-    if (!name.empty()) append_escaped(table += ' ', name);
+    const std::string_view gap = with_heading ? "  " : " ";
+    table += fmt::format("{:>{}}{}{:>{}}{}{:>{}}", tokens, width(counts.totals.tokens, "tokens"), gap,
+                         documents, width(counts.totals.documents, "documents"), gap, bytes,
+                         width(counts.totals.bytes, "bytes"));
+    if (!name.empty()) append_escaped(table += gap, name);
     table += '\n';
   };
   const auto add_totals = [&](const Totals& totals, std::string_view name) {

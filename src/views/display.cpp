@@ -76,9 +76,20 @@ std::size_t display_width(std::string_view text) {
   return width;
 }
 
-std::size_t terminal_columns(int descriptor) {
+std::string clipped(std::string text, std::size_t width) {
+  if (display_width(text) <= width) return text;
+  std::string start;
+  std::size_t used = 0;
+  for_each_character(text, [&](utf8::Char next, std::string_view spelling) {
+    used += width_of(next.code);
+    if (used < width) start += spelling;
+  });
+  return start + "…";
+}
+
+std::size_t terminal_columns(int descriptor, std::size_t otherwise) {
   winsize size{};
-  return ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+  return ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : otherwise;
 }
 
 StyledText& StyledText::add(std::string_view text, std::string_view style) {
@@ -99,7 +110,6 @@ StyledText& StyledText::end_direction() {
 }
 
 std::string Grid::lines() const {
-  constexpr std::size_t kGap = 2;
   std::vector<std::size_t> widths(columns_.size());
   for (std::size_t i = 0; i < cells_.size(); ++i) {
     widths[i % widths.size()] = std::max(widths[i % widths.size()], cells_[i].width());

@@ -18,8 +18,11 @@ std::string visible(std::string_view bytes);
 // Terminal columns: two for a wide character, none for a combining mark.
 std::size_t display_width(std::string_view text);
 
-// The width of the terminal behind a file descriptor, or 80 if it does not say.
-std::size_t terminal_columns(int descriptor);
+// The text, or as much of it as fits in `width` columns together with an ellipsis.
+std::string clipped(std::string text, std::size_t width);
+
+// The width of the terminal behind a file descriptor, if it says.
+std::size_t terminal_columns(int descriptor, std::size_t otherwise = 80);
 
 // Parameters of the terminal's "select graphic rendition". A style with a background sets its foreground too,
 // so that it reads on light and on dark terminals.
@@ -55,6 +58,7 @@ class StyledText {
 class Grid {
  public:
   enum class Align : bool { left, right };
+  static constexpr std::size_t kGap = 2;
 
   explicit Grid(std::vector<Align> columns) : columns_(std::move(columns)) {}
 

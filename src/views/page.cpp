@@ -12,6 +12,7 @@ TESSERA_EMBEDDED(page_frame_css)
 TESSERA_EMBEDDED(page_frame_js)
 TESSERA_EMBEDDED(page_tokens_css)
 TESSERA_EMBEDDED(page_tokens_js)
+TESSERA_EMBEDDED(page_measures_js)
 TESSERA_EMBEDDED(page_text_js)
 TESSERA_EMBEDDED(page_search_js)
 TESSERA_EMBEDDED(page_card_js)
@@ -31,8 +32,8 @@ std::string styles_of(Page page) {
 
 std::string scripts_of(Page page) {
   if (page == Page::tokens) {
-    return fmt::format("{}{}{}{}{}", page_tokens_js(), page_text_js(), page_search_js(), page_card_js(),
-                       page_charts_js());
+    return fmt::format("{}{}{}{}{}{}", page_tokens_js(), page_measures_js(), page_text_js(), page_search_js(),
+                       page_card_js(), page_charts_js());
   }
   return std::string(page == Page::comparison   ? page_comparison_js()
                      : page == Page::vocabulary ? page_vocabulary_js()

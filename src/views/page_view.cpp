@@ -18,10 +18,18 @@ constexpr std::uint64_t kMaxPageTokens = 1'000'000;
 constexpr std::size_t kMaxPageGuesses = 10;
 constexpr std::size_t kShortSection = 500;  // rows; from here on a new line or document begins a section
 constexpr std::size_t kLongSection = 3000;  // from here on a new character does
+constexpr double kThousandths = 1e3, kMillionths = 1e6;
 
-// Thousandths are all that the page shows, and whole numbers are the shortest to write and quickest to parse.
-std::string thousandths(float value) {
-  return std::abs(value) < 1e12F ? std::to_string(std::llround(value * 1000.0)) : json_number(value);
+// The page shows few digits, and whole numbers are the shortest to write and quickest to parse.
+std::string counted_in(double parts, float value) {
+  if (!std::isfinite(value)) return json_number(value);
+  return std::abs(value) < 1e12F ? std::to_string(std::llround(value * parts))
+                                 : fmt::format("{}", value * parts);
+}
+
+// Two infinite losses are no change.
+float change_in_loss(const Row& row) {
+  return row.score.nll == row.baseline.nll ? 0 : row.score.nll - row.baseline.nll;
 }
 
 class PageView final : public View {
@@ -30,6 +38,7 @@ class PageView final : public View {
       : out_(setup.out),
         vocabulary_(setup.vocabulary),
         has_scores_(setup.has_scores),
+        has_baseline_(setup.has_baseline),
         is_used_(setup.vocabulary.size()) {
     out_.write(page_start(Page::tokens, setup.title));
   }
@@ -70,18 +79,26 @@ class PageView final : public View {
   bool begins_section(const Row& row) const {
     if (section_.size() < kShortSection) return false;
     const Row& last = section_.back();
-    return row.doc != last.doc || last.bytes.ends_with('\n') ||
+    return row.doc != last.doc || (last.bytes.ends_with('\n') && !row.choice) ||
            section_.size() >= (row.continued ? 2 * kLongSection : kLongSection);
   }
 
   // See page/tokens.js for the reader's side.
   void write_section() {
     std::string ids = "[", losses = "[", runs = "[", fragments = "[", details = "[", untrained = "[";
+    std::string divergences = "[", changes = "[";
     for (std::size_t i = 0; i < section_.size(); ++i) {
       const Row& row = section_[i];
       append_item(ids, use(row.id));
       if (row.kind == TokenKind::unused) unknown_ids_.insert(row.id);
-      if (has_scores_) append_item(losses, row.score.scored() ? thousandths(row.score.nll) : "null");
+      const auto if_scored = [&](double parts, float value) {
+        return row.score.scored() ? counted_in(parts, value) : "null";
+      };
+      if (has_scores_) append_item(losses, if_scored(kThousandths, row.score.nll));
+      if (has_baseline_) {
+        append_item(divergences, if_scored(kMillionths, row.baseline.kl));
+        append_item(changes, if_scored(kMillionths, change_in_loss(row)));
+      }
       if (row.trained == false) append_item(untrained, std::to_string(i));
       if (i == 0 || row.doc != section_[i - 1].doc || row.index != section_[i - 1].index + 1 ||
           row.choice != section_[i - 1].choice) {
@@ -96,25 +113,34 @@ class PageView final : public View {
       }
       append_item(details, details_of(row));
     }
-    out_.write(json_element(
-        "section",
-        fmt::format(R"({{"ids":{}],"losses":{}],"runs":{}],"fragments":{}]{}}})", ids, losses, runs,
-                    fragments, untrained.size() > 1 ? R"(,"untrained":)" + untrained + ']' : "")));
+    std::string json =
+        fmt::format(R"({{"ids":{}],"losses":{}],"runs":{}],"fragments":{}])", ids, losses, runs, fragments);
+    if (untrained.size() > 1) json += fmt::format(R"(,"untrained":{}])", untrained);
+    if (has_baseline_) json += fmt::format(R"(,"divergences":{}],"changes":{}])", divergences, changes);
+    out_.write(json_element("section", json + '}'));
     out_.write(json_element("details", details + ']'));
     section_.clear();
   }
 
   std::string details_of(const Row& row) {
     std::string json = fmt::format("[{},{}", row.start, row.end - row.start);
-    if (row.score.scored()) {
-      append_item(json, std::to_string(row.score.rank));
-      append_item(json, thousandths(row.score.entropy));
-    }
-    for (const Guess& guess : std::span(row.top).first(std::min(row.top.size(), kMaxPageGuesses))) {
-      append_item(json, use(guess.id));
-      append_item(json, thousandths(-guess.logprob));
+    if (!row.score.scored()) return json += ']';
+    append_item(json, std::to_string(row.score.rank));
+    append_item(json, counted_in(kThousandths, row.score.entropy));
+    append_guesses(json, row.top);
+    if (has_baseline_) {
+      json += ",[" + counted_in(kThousandths, row.baseline.nll);
+      append_guesses(json, row.baseline_top);
+      json += ']';
     }
     return json += ']';
+  }
+
+  void append_guesses(std::string& json, std::span<const Guess> top) {
+    for (const Guess& guess : top.first(std::min(top.size(), kMaxPageGuesses))) {
+      append_item(json, use(guess.id));
+      append_item(json, counted_in(kThousandths, -guess.logprob));
+    }
   }
 
   std::string use(std::int64_t id) {
@@ -138,6 +164,7 @@ class PageView final : public View {
   TextOutput& out_;
   const Vocabulary& vocabulary_;
   bool has_scores_;
+  bool has_baseline_;
   std::vector<bool> is_used_;
   std::set<std::int32_t> unknown_ids_;
   std::vector<Row> section_;

@@ -39,11 +39,12 @@ std::string top_as_json(std::span<const Guess> top, const Vocabulary& vocabulary
 // A dialect gives what stands before each field, and spells the values.
 struct Tsv {
   static constexpr std::string_view kDoc = "", kIndex = "\t", kId = "\t", kStart = "\t", kEnd = "\t";
-  static constexpr std::string_view kNull = "", kNoScores = "\t\t\t\t", kClose = "\n";
+  static constexpr std::string_view kNull = "", kNoScores = "\t\t\t\t", kNoBaseline = "\t\t\t", kClose = "\n";
 
-  static std::string header(bool has_scores, bool has_labels) {
-    return fmt::format("doc\tindex\tid\tstart\tend\ttext\tbytes\tpart_of{}{}\n",
-                       has_scores ? "\tnll\trank\tentropy\ttop" : "", has_labels ? "\ttrained" : "");
+  static std::string header(bool has_scores, bool has_baseline, bool has_labels) {
+    return fmt::format("doc\tindex\tid\tstart\tend\ttext\tbytes\tpart_of{}{}{}\n",
+                       has_scores ? "\tnll\trank\tentropy\ttop" : "",
+                       has_baseline ? "\tbaseline_nll\tkl\tbaseline_top" : "", has_labels ? "\ttrained" : "");
   }
   static std::string_view trained(std::optional<bool> flag, bool has_column) {
     return !has_column ? "" : !flag ? "\t" : *flag ? "\ttrue" : "\tfalse";
@@ -56,15 +57,19 @@ struct Tsv {
     return fmt::format("\t{}\t{}\t{}\t{}", number(score.nll), score.rank, number(score.entropy),
                        csv_quoted(top, '\t'));
   }
+  static std::string baseline(const BaselineScore& score, std::string_view top) {
+    return fmt::format("\t{}\t{}\t{}", number(score.nll), number(score.kl), csv_quoted(top, '\t'));
+  }
 };
 
 struct Jsonl {
   static constexpr std::string_view kDoc = R"({"doc":)", kIndex = R"(,"index":)", kId = R"(,"id":)",
                                     kStart = R"(,"start":)", kEnd = R"(,"end":)";
   static constexpr std::string_view kNull = "null", kClose = "}\n",
-                                    kNoScores = R"(,"nll":null,"rank":null,"entropy":null,"top":null)";
+                                    kNoScores = R"(,"nll":null,"rank":null,"entropy":null,"top":null)",
+                                    kNoBaseline = R"(,"baseline_nll":null,"kl":null,"baseline_top":null)";
 
-  static std::string header(bool /*has_scores*/, bool /*has_labels*/) { return ""; }
+  static std::string header(bool /*has_scores*/, bool /*has_baseline*/, bool /*has_labels*/) { return ""; }
   static std::string_view trained(std::optional<bool> flag, bool /*has_column*/) {
     return !flag ? "" : *flag ? R"(,"trained":true)" : R"(,"trained":false)";
   }
@@ -76,6 +81,10 @@ struct Jsonl {
     return fmt::format(R"(,"nll":{},"rank":{},"entropy":{},"top":{})", json_number(score.nll), score.rank,
                        json_number(score.entropy), top);
   }
+  static std::string baseline(const BaselineScore& score, std::string_view top) {
+    return fmt::format(R"(,"baseline_nll":{},"kl":{},"baseline_top":{})", json_number(score.nll),
+                       json_number(score.kl), top);
+  }
 };
 
 template <class Dialect>
@@ -85,6 +94,7 @@ class RecordView final : public View {
       : out_(setup.out),
         vocabulary_(setup.vocabulary),
         has_scores_(setup.has_scores),
+        has_baseline_(setup.has_baseline),
         places_(setup.vocabulary.size()) {}
 
   void finish(std::span<const Figure> /*summary*/) override { begin(false); }
@@ -120,7 +130,7 @@ class RecordView final : public View {
   void begin(bool has_labels) {
     if (std::exchange(has_begun_, true)) return;
     has_labels_ = has_labels;
-    out_.write(Dialect::header(has_scores_, has_labels));
+    out_.write(Dialect::header(has_scores_, has_baseline_, has_labels));
   }
 
   void put_token(const Row& row) {
@@ -149,8 +159,11 @@ class RecordView final : public View {
   void put_scores(const Row& row) {
     if (row.score.scored()) {
       out_.buffer().append(Dialect::scores(row.score, top_as_json(row.top, vocabulary_)));
+      if (has_baseline_)
+        out_.buffer().append(Dialect::baseline(row.baseline, top_as_json(row.baseline_top, vocabulary_)));
     } else {
       out_.buffer().append(Dialect::kNoScores);
+      if (has_baseline_) out_.buffer().append(Dialect::kNoBaseline);
     }
   }
 
@@ -166,6 +179,7 @@ class RecordView final : public View {
   TextOutput& out_;
   const Vocabulary& vocabulary_;
   bool has_scores_;
+  bool has_baseline_;
   bool has_labels_ = false;
   bool has_begun_ = false;
   std::vector<Place> places_;

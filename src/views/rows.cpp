@@ -51,7 +51,11 @@ void RowBuilder::add(const DocumentPart& part, std::size_t first, std::size_t la
   if (part.doc != doc_) end_document();
   doc_ = part.doc;
   index_ = std::max(index_, part.first_index);
-  const std::size_t top_k = part.top.empty() ? 0 : part.top.size() / part.ids.size();
+  const auto guesses_at = [&](std::span<const Guess> all, std::size_t i) {
+    const std::size_t count = all.size() / part.ids.size();
+    const std::span<const Guess> own = all.subspan(i * count, count);
+    return std::vector(own.begin(), own.end());
+  };
   for (const std::int64_t id : part.ids.subspan(first, last - first)) {
     if (vocabulary_.contains(id)) __builtin_prefetch(vocabulary_.bytes(id).data());
   }
@@ -84,8 +88,9 @@ void RowBuilder::add(const DocumentPart& part, std::size_t first, std::size_t la
     }
     if (!part.scores.empty() && part.scores[i].scored()) {
       row.score = part.scores[i];
-      const std::span<const Guess> top = part.top.subspan(i * top_k, top_k);
-      row.top.assign(top.begin(), top.end());
+      row.top = guesses_at(part.top, i);
+      if (!part.baseline.empty()) row.baseline = part.baseline[i];
+      row.baseline_top = guesses_at(part.baseline_top, i);
     }
     follow_characters(row.bytes);
   }

@@ -34,6 +34,8 @@ struct Row {
   std::optional<Choice> choice;
   TokenScore score;
   std::vector<Guess> top;
+  BaselineScore baseline;
+  std::vector<Guess> baseline_top;
 
   bool has_partial_character() const { return continued || begun; }
 

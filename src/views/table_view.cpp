@@ -2,11 +2,9 @@
 // under it, and so on. Columns are aligned within a block, so nothing waits for the end of the input.
 #include <fmt/core.h>
 
-#include <cmath>
-
 #include "base/escape.h"
-#include "views/cells.h"
 #include "views/display.h"
+#include "views/table_columns.h"
 #include "views/view.h"
 
 namespace tessera::views {
@@ -15,16 +13,11 @@ namespace {
 constexpr std::size_t kShortLine = 40;  // columns; from here on a newline ends the block
 constexpr std::size_t kFullLine = 72;   // from here on a new word does
 constexpr std::size_t kMaxRows = 64;    // from here on a new character does
-constexpr float kSurprising = 7;        // nats: less likely than one in a thousand
 
 class TableView final : public View {
  public:
   explicit TableView(const ViewSetup& setup)
-      : out_(setup.out),
-        vocabulary_(setup.vocabulary),
-        has_scores_(setup.has_scores),
-        color_(setup.color),
-        line_(setup.color) {}
+      : out_(setup.out), columns_(setup), color_(setup.color), line_(setup.color) {}
 
   void add(std::span<const Row> rows) override {
     for (const Row& row : rows) {
@@ -38,6 +31,7 @@ class TableView final : public View {
 
   void finish(std::span<const Figure> summary) override {
     if (!block_.empty()) write_block();
+    if (const std::string note = columns_.omissions(); has_written_ && !note.empty()) out_.write('\n' + note);
     if (summary.empty()) return;
     separate();
     out_.write(summary_lines(summary, color_));
@@ -59,10 +53,10 @@ class TableView final : public View {
     const char* verdict = choice.is_right    ? choice.is_picked ? "right, picked" : "right"
                           : choice.is_picked ? "picked"
                                              : "";
-    line_ = cell(fmt::format("  choice {}  {:<13}  ", choice.number, verdict), choice.is_right ? style::kGood
-                                                                               : choice.is_picked
-                                                                                   ? style::kBad
-                                                                                   : style::kFaint);
+    const std::string_view look = choice.is_right    ? style::kGood
+                                  : choice.is_picked ? style::kBad
+                                                     : style::kFaint;
+    line_ = StyledText(color_).add(fmt::format("  choice {}  {:<13}  ", choice.number, verdict), look);
   }
 
   // A token has the same colour in the line and in the table. Those that only finish a character take the
@@ -75,86 +69,21 @@ class TableView final : public View {
                                                                : style::kSpecial);
   }
 
-  StyledText cell(std::string_view text, std::string_view style = style::kPlain) const {
-    return StyledText(color_).add(text, style).end_direction();
-  }
-
   void separate() {
     if (std::exchange(has_written_, true)) out_.write("\n");
   }
 
   void write_block() {
-    has_labels_ = block_.front().trained.has_value();
-    Grid grid = grid_with_header();
-    for (std::size_t i = 0; i < block_.size(); ++i) add_row(grid, block_[i], styles_[i]);
     separate();
-    out_.write(std::exchange(earlier_lines_, "") + line_.bytes() + "\n\n" + grid.lines());
+    out_.write(std::exchange(earlier_lines_, "") + line_.bytes() + "\n\n" + columns_.lines(block_, styles_));
     block_.clear();
     styles_.clear();
     line_ = StyledText(color_);
   }
 
-  // Numbers come before text: a terminal draws digits that follow right-to-left text into it.
-  Grid grid_with_header() const {
-    std::vector<std::string_view> names = {"doc", "index", "id", "start", "end"};
-    if (has_labels_) names.emplace_back("trained");
-    if (has_scores_) names.insert(names.end(), {"nll", "rank", "entropy"});
-    std::vector<Grid::Align> columns(names.size(), Grid::Align::right);
-    names.insert(names.end(), {"bytes", "text", "part_of"});
-    if (has_scores_) names.emplace_back("top");
-    columns.resize(names.size(), Grid::Align::left);
-    Grid grid(columns);
-    for (const std::string_view name : names) grid.add(cell(name, style::kBold));
-    return grid;
-  }
-
-  void add_row(Grid& grid, const Row& row, std::string_view text_style) const {
-    grid.add(cell(std::to_string(row.doc), style::kFaint));
-    grid.add(cell(std::to_string(row.index), style::kFaint));
-    grid.add(cell(std::to_string(row.id)));
-    grid.add(cell(std::to_string(row.start), style::kFaint));
-    grid.add(cell(std::to_string(row.end), style::kFaint));
-    if (has_labels_) grid.add(row.trained == false ? cell("false", style::kFaint) : cell("true"));
-    if (has_scores_) add_scores(grid, row.score);
-    grid.add(cell(short_hex(row.bytes), style::kFaint));
-    grid.add(cell(visible(row.text()), text_style));
-    grid.add(note(row));
-    if (has_scores_) grid.add(guesses(row));
-  }
-
-  void add_scores(Grid& grid, const TokenScore& score) const {
-    if (!score.scored()) {
-      for (int i = 0; i < 3; ++i) grid.add(cell("-", style::kFaint));
-      return;
-    }
-    grid.add(cell(fmt::format("{:.3f}", score.nll + 0.0F), score.nll >= kSurprising ? style::kBad : ""));
-    grid.add(cell(std::to_string(score.rank), score.rank == 1 ? style::kGood : ""));
-    grid.add(cell(fmt::format("{:.3f}", score.entropy + 0.0F)));
-  }
-
-  StyledText note(const Row& row) const {
-    if (row.kind == TokenKind::special) return cell("(special)", style::kFaint);
-    if (row.kind == TokenKind::label) return cell("(label)", style::kFaint);
-    if (row.kind == TokenKind::unused) return cell(row.id < 0 ? "(ignored)" : "(unknown)", style::kFaint);
-    return cell(visible(row.part_of()));
-  }
-
-  StyledText guesses(const Row& row) const {
-    StyledText text(color_);
-    for (const Guess& guess : row.top) {
-      if (text.width() != 0) text.add("  ");
-      text.add(visible(bytes_or_number(guess.id, vocabulary_)),
-               guess.id == static_cast<TokenId>(row.id) ? style::kGood : "");
-      text.end_direction().add(fmt::format(" {:.0f}%", 100 * std::exp(guess.logprob)), style::kFaint);
-    }
-    return text;
-  }
-
   TextOutput& out_;
-  const Vocabulary& vocabulary_;
-  bool has_scores_;
+  TableColumns columns_;
   bool color_;
-  bool has_labels_ = false;  // in this block
   bool has_written_ = false;
   bool turn_ = true;
 

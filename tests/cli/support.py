@@ -1,10 +1,12 @@
 """Runs the binary as a user does, and finds the public data that some tests use."""
 
+import contextlib
 import functools
 import os
 import re
 import subprocess
 import sys
+import termios
 from pathlib import Path
 
 import pytest
@@ -48,6 +50,22 @@ def refused(*args, code=1, **options):
     assert result.returncode == code, lines
     assert len(errors) == 1 and errors[0].startswith("tessera: error: "), lines
     return errors[0]
+
+
+def on_terminal(*args, columns=100, **options):
+    """What a run that must succeed writes to a terminal of this width, without colours."""
+    terminal, far_end = os.openpty()
+    termios.tcsetwinsize(far_end, (24, columns))
+    command = [TESSERA, *map(str, args), "--color", "never"]
+    with subprocess.Popen(command, stdout=far_end, **options) as process:
+        os.close(far_end)
+        shown = b""
+        with contextlib.suppress(OSError):  # a terminal ends with an error
+            while more := os.read(terminal, 4096):
+                shown += more
+    os.close(terminal)
+    assert process.returncode == 0
+    return shown.decode().replace("\r\n", "\n")
 
 
 @functools.cache

@@ -1,18 +1,12 @@
-"""Views of fine-tuning masks, of multiple choice, and of comparisons on a terminal."""
+"""Views of fine-tuning masks, of multiple choice, and of what a terminal gets."""
 
 import csv
-import fcntl
 import json
-import os
-import pty
-import struct
-import subprocess
-import termios
 
 import numpy as np
 import pytest
 from plain_gpt2 import ids_of
-from support import ROOT, TESSERA, pyarrow, tessera
+from support import ROOT, on_terminal, pyarrow, tessera
 
 RECORDS = [
     {"input_ids": [48, 25, 3363, 13], "labels": [-100, -100, 3363, 13]},
@@ -121,15 +115,12 @@ def test_compare_stacks_and_wraps_on_a_terminal(tmp_path):
     }
     for name, text in texts.items():
         (tmp_path / name).write_text(" ".join(map(str, ids_of(text))))
-    terminal, far_end = pty.openpty()
-    fcntl.ioctl(far_end, termios.TIOCSWINSZ, struct.pack("4H", 24, 60, 0, 0))
-    command = [TESSERA, "compare", "--color", "never", *(f"--{name}={name}" for name in texts)]
-    subprocess.run(command, stdout=far_end, cwd=tmp_path, check=True)
-    shown = ""
-    while "BLEU" not in shown:
-        shown += os.read(terminal, 4096).decode()
-    for descriptor in terminal, far_end:
-        os.close(descriptor)
-    heading, *lines = shown.partition("\r\n\r\n")[0].splitlines()
+    shown = on_terminal("compare", *(f"--{name}={name}" for name in texts), columns=60, cwd=tmp_path)
+    heading, *lines = shown.partition("\n\n")[0].splitlines()
     assert heading.startswith("0  mismatch") and 50 < max(map(len, lines)) <= 60
     assert " ".join(lines).split() == " ".join(f"{name[:-1]} {text}" for name, text in texts.items()).split()
+
+
+def test_count_has_headings_only_on_a_terminal():
+    assert on_terminal("count", "--text", "a b") == "tokens  documents  bytes\n     2          1      3\n"
+    assert tessera("count", "--text", "a b") == b"2 1 3\n"

@@ -169,6 +169,7 @@ def test_untrained_and_unknown_tokens(browser, tmp_path):
 def test_choices_have_lines_and_the_charts_count_the_right_ones(browser, tmp_path):
     record = b'{"context":"the","choices":["cat","the cat sat and sat","<b>"],"label":1}\n'
     options = ["--model", ROOT / "tests/release/0.1.0/files/model", "--jsonl", "--json"]
+    options += ["--per-document", tmp_path / "records.jsonl"]
     summary = json.loads(tessera("eval", *options, "--debug-file", tmp_path / "page.html", stdin=record * 2))
     browser.open(tmp_path / "page.html")
     assert len(texts_of(browser, ".choice")) == 6 and texts_of(browser, ".choice")[2].endswith(" <b>")
@@ -178,6 +179,10 @@ def test_choices_have_lines_and_the_charts_count_the_right_ones(browser, tmp_pat
         "[...document.querySelector('.bars').querySelectorAll('a')].map((bar) => bar.title)"
     )
     assert sum(int(title.split()[-2]) for title in bars) == summary["tokens"]
+    losses = json.loads((tmp_path / "records.jsonl").read_text().splitlines()[0])["choice_nll"]
+    shown = browser.evaluate("[...document.querySelectorAll('.choice')].map((line) => line.dataset.loss)")
+    assert [float(text.split()[1]) for text in shown] == pytest.approx(losses * 2, abs=0.02)
+    assert texts_of(browser, "#summary dt") == ["choice accuracy", "choice accuracy norm"]
 
 
 def test_the_vocabulary_can_be_searched(browser, tmp_path):

@@ -17,23 +17,42 @@ function guessLine({ id, loss }, actualId) {
   return make(id === actualId ? "li.actual" : "li", name, make("span.bar", bar), make("span", formatChance(loss)));
 }
 
+const formatLoss = (loss) => `${formatNats(loss, 3)} nats (${formatChance(loss)})`;
+const guessList = (guesses, actualId) => make("ol", ...guesses.map((guess) => guessLine(guess, actualId)));
+
+function movesOf(row) {
+  const [kl, change] = measures;
+  const verdict = changes[row] > 0 ? ", worse" : changes[row] < 0 ? ", better" : "";
+  return [
+    ["KL", `${kl.format(divergences[row], 1)} nats`],
+    ["change", `${change.format(changes[row], 1)} nats${verdict}`],
+  ];
+}
+
+function sideBySide(sides, actualId) {
+  const columns = Object.entries(sides).map(([name, { loss, guesses }]) =>
+    make("div", make("h3", name, make("span", formatLoss(loss))), guessList(guesses, actualId)),
+  );
+  return make("div.sides", ...columns);
+}
+
 function fillCard(row) {
   const id = ids[row];
-  const { doc, index, start, end, rank, entropy, guesses } = detailsOf(row);
+  const { doc, index, start, end, rank, entropy, guesses, baseline } = detailsOf(row);
   const facts = [
     ["part of", fragments.get(row)?.partOf],
     ["bytes", vocabulary[id][2].replace(/..(?!$)/g, "$& ")],
     ["offsets", `${start}–${end}`],
     ["place", `document ${doc}, token ${index}`],
     ["trained", untrained.has(row) && "no: its label is -100"],
-    ["loss", rank ? `${formatNats(losses[row], 3)} nats (${formatChance(losses[row])})` : hasScores && "not scored"],
+    ...(baseline ? movesOf(row) : [["loss", rank ? formatLoss(losses[row]) : hasScores && "not scored"]]),
     ["rank", rank && withCommas(rank)],
     ["entropy", rank && `${formatNats(entropy, 3)} nats`],
   ].filter(([, value]) => value);
   card.replaceChildren(
     make("h2", make(`code.${kindOf(row)}`, make("bdi", visibleTextOf(id))), make("span", `${kindOf(row)} id ${id}`)),
     make("dl", ...facts.flatMap(([name, value]) => [make("dt", name), make("dd", value)])),
-    make("ol", ...guesses.map((guess) => guessLine(guess, id))),
+    baseline ? sideBySide({ baseline, model: { loss: losses[row], guesses } }, id) : guessList(guesses, id),
   );
 }
 

@@ -9,21 +9,23 @@ function linkTo(row, selector, ...children) {
 function forEachScored(visit) {
   for (const run of runs.filter((run) => !isWrongChoice(run))) {
     for (let row = run.first; row < run.end; ++row) {
-      if (!Number.isNaN(losses[row])) visit(row, run.doc, run.index + row - run.first);
+      if (!Number.isNaN(losses[row])) visit(row, run.doc, run.position + row - run.first);
     }
   }
 }
 
-// Groups the scored tokens by a key, and notes each group's first and worst token.
-function groupLosses(keyOf) {
+const sizeOf = (row) => Math.abs(measure.values[row]);
+
+// Groups the scored tokens by a key, and notes each group's first token and its greatest.
+function groupValues(keyOf) {
   const groups = new Map();
-  forEachScored((row, doc, index) => {
-    const key = keyOf(losses[row], doc, index);
+  forEachScored((row, doc, position) => {
+    const key = keyOf(measure.values[row], doc, position);
     let group = groups.get(key);
-    if (!group) groups.set(key, (group = { key, first: row, worst: row, count: 0, sum: 0 }));
-    if (losses[row] > losses[group.worst]) group.worst = row;
+    if (!group) groups.set(key, (group = { key, first: row, greatest: row, count: 0, sum: 0 }));
+    if (sizeOf(row) > sizeOf(group.greatest)) group.greatest = row;
     group.count += 1;
-    group.sum += losses[row];
+    group.sum += measure.values[row];
   });
   for (const group of groups.values()) group.mean = group.sum / group.count;
   return groups;
@@ -31,104 +33,143 @@ function groupLosses(keyOf) {
 
 const panel = (title, note, ...children) => make("section.panel", make("h2", title, make("small", note)), ...children);
 
-// A bar is {value, loss, row, title}, or undefined for a gap.
+// A bar is {value, nats, row, title}, or undefined for a gap. Its nats give its colour.
 function barChart(bars, formatValue, ticks) {
-  const greatest = Math.max(0, ...bars.map((bar) => bar?.value).filter(Number.isFinite));
+  const values = bars.map((bar) => bar?.value).filter(Number.isFinite);
+  const [least, greatest] = [Math.min(0, ...values), Math.max(0, ...values)];
+  const heightOf = (value) => (100 * (Math.min(Math.max(value, least), greatest) - least)) / (greatest - least) || 0;
   const links = bars.map((bar) => {
     if (!bar) return make("span");
     const fill = make("i");
-    fill.style.height = `${Math.min(100, (100 * bar.value) / greatest) || 0}%`;
-    fill.style.backgroundColor = colorOfLoss(bar.loss);
+    fill.style.bottom = `${heightOf(Math.min(bar.value, 0))}%`;
+    fill.style.height = `${Math.abs(heightOf(bar.value) - heightOf(0))}%`;
+    fill.style.backgroundColor = measure.colorOf(bar.nats);
     return Object.assign(linkTo(bar.row, "a", fill), { title: bar.title, tabIndex: -1 });
   });
+  const plot = make("div.bars", ...links);
+  plot.style.setProperty("--zero", `${heightOf(0)}%`);
   return make(
     "div.chart",
-    make("div.values", make("span", formatValue(greatest)), make("span", "0")),
-    make("div.bars", ...links),
+    make("div.values", ...[greatest, least].map((value) => make("span", value === 0 ? "0" : formatValue(value)))),
+    plot,
     make("div.ticks", ...ticks.map((tick) => make("span", tick))),
   );
 }
 
-function histogram() {
-  const [WIDTH, BINS] = [0.5, 32];
-  const groups = groupLosses((loss) => Math.min(Math.floor(Math.max(loss, 0) / WIDTH), BINS - 1));
-  const bars = Array.from({ length: BINS }, (_, bin) => {
-    const group = groups.get(bin);
-    const range = bin === BINS - 1 ? `${bin * WIDTH} or more` : `${bin * WIDTH} to ${(bin + 1) * WIDTH}`;
-    const title = `${range} nats: ${withCommas(group?.count)} tokens`;
-    return group && { value: group.count, loss: bin * WIDTH, row: group.first, title };
+function histogram(title) {
+  const { edges, label, isSigned } = measure;
+  const last = HISTOGRAM_BARS - 1;
+  const groups = groupValues((value) => Math.min(lastAtMost(edges, value, (edge) => edge), last));
+  const bars = Array.from({ length: HISTOGRAM_BARS }, (_, bar) => {
+    const group = groups.get(bar);
+    if (!group) return undefined;
+    const [from, to] = [label(edges[bar]), label(edges[bar + 1])];
+    const range = bar === last ? `${from} or more` : bar === 0 && isSigned ? `under ${to}` : `${from} to ${to}`;
+    const nats = (edges[bar] + edges[bar + 1]) / 2;
+    return { value: group.count, nats, row: group.first, title: `${range} nats: ${withCommas(group.count)} tokens` };
   });
-  return panel("Losses", "tokens, by nats", barChart(bars, withCommas, ["0", "4", "8", "12", "16+"]));
+  const ticks = edges.filter((_, bar) => bar % (HISTOGRAM_BARS / 4) === 0).map(label);
+  if (!isSigned) ticks.push(`${ticks.pop()}+`);
+  return panel(title, "tokens, by nats", barChart(bars, withCommas, ticks));
 }
 
-function lossByPosition() {
-  const positions = runs.reduce((most, run) => Math.max(most, run.index + run.end - run.first), 0);
+function meanByPosition(title) {
+  const positions = runs.reduce((most, run) => Math.max(most, run.position + run.end - run.first), 0);
   const width = Math.ceil(positions / POSITION_BINS);
-  const groups = groupLosses((loss, doc, index) => Math.floor(index / width));
+  const groups = groupValues((value, doc, position) => Math.floor(position / width));
   const bars = Array.from({ length: Math.ceil(positions / width) }, (_, bin) => {
-    const group = groups.get(bin);
-    if (!group) return undefined;
+    if (!groups.has(bin)) return undefined;
+    const { mean, greatest } = groups.get(bin);
     const range = width === 1 ? `position ${bin}` : `positions ${bin * width} to ${(bin + 1) * width - 1}`;
-    return { value: group.mean, loss: group.mean, row: group.worst, title: `${range}: ${formatNats(group.mean)} nats` };
+    return { value: mean, nats: mean, row: greatest, title: `${range}: ${measure.format(mean)} nats` };
   });
   const ticks = [0, Math.round((bars.length * width) / 2), bars.length * width].map(withCommas);
-  return panel("Loss by position", "mean nats", barChart(bars, (nats) => formatNats(nats, 1), ticks));
+  return panel(title, "mean nats", barChart(bars, (nats) => measure.format(nats, measure === LOSS ? -1 : 0), ticks));
 }
 
-// The text of the rows [first, end) that are in the same document as `row`, on one line.
-function excerpt(row, first, end) {
-  let text = "";
-  for (let other = Math.max(first, 0); other < Math.min(end, ids.length); ++other) {
-    const run = runOf(other);
-    if (run.doc === runOf(row).doc && !isWrongChoice(run)) text += gapBefore(other) + textOf(other);
+// Up to `count` rows of the same document, after `row`, or before it if `count` is negative.
+function rowsBeside(row, count) {
+  const [rows, step] = [[], Math.sign(count)];
+  for (let other = row + step; other >= 0 && other < ids.length && rows.length < Math.abs(count); other += step) {
+    if (runOf(other).doc !== runOf(row).doc) break;
+    if (!isWrongChoice(runOf(other))) rows.push(other);
   }
+  return rows.sort((a, b) => a - b);
+}
+
+// The text of the rows, on one line.
+function excerpt(rows) {
+  const text = rows.map((row) => gapBefore(row) + textOf(row)).join("");
   return withControlsShown(text.replace(/[\t\n\r ]+/g, " "));
 }
 
-function lossBadge(loss) {
-  const badge = make("b", formatNats(loss));
-  badge.style.backgroundColor = colorOfLoss(loss);
-  return badge;
+function listLine(row, value, label, text) {
+  const badge = make("b", measure.format(value));
+  badge.style.backgroundColor = measure.colorOf(value);
+  return linkTo(row, "a.line", badge, ...label, Object.assign(make("span", ...text), { dir: "auto" }));
 }
 
-function surprisingTokens() {
-  const worst = [];
+function greatestTokens(title) {
+  const greatest = [];
   forEachScored((row) => {
-    if (worst.length === LIST_SIZE && losses[row] <= losses[worst.at(-1)]) return;
-    worst.push(row);
-    worst.sort((a, b) => losses[b] - losses[a]).splice(LIST_SIZE);
+    if (measure !== LOSS && sizeOf(row) === 0) return;
+    if (greatest.length === LIST_SIZE && sizeOf(row) <= sizeOf(greatest.at(-1))) return;
+    greatest.push(row);
+    greatest.sort((a, b) => sizeOf(b) - sizeOf(a)).splice(LIST_SIZE);
   });
-  const lines = worst.map((row) => {
+  const lines = greatest.map((row) => {
     let first = row;
     while (textOf(first) === "" && first > 0) --first; // to the token that holds the character
-    const own = excerpt(row, first, row + 1);
-    const mark = make("mark", ...(textOf(first).trim() ? own : [visibleTextOf(ids[row])]));
-    const context = [...excerpt(row, first - 4, first), mark, ...excerpt(row, row + 1, row + 12)];
-    return linkTo(row, "a.line", lossBadge(losses[row]), Object.assign(make("span", ...context), { dir: "auto" }));
+    const mark = make("mark", ...(textOf(first).trim() ? excerpt([first]) : [visibleTextOf(ids[row])]));
+    mark.style.backgroundColor = measure.colorOf(measure === LOSS ? LOSS.steps[4] : measure.values[row]);
+    const text = [...excerpt(rowsBeside(first, -4)), mark, ...excerpt(rowsBeside(row, 11))];
+    return listLine(row, measure.values[row], [], text);
   });
-  return panel("Most surprising tokens", "nats", ...lines);
+  return panel(title, "nats", ...(lines.length > 0 ? lines : [make("small", "No token moved.")]));
 }
 
-function surprisingDocuments() {
-  const groups = [...groupLosses((loss, doc) => doc).values()];
+function greatestDocuments(title) {
+  const groups = [...groupValues((value, doc) => doc).values()].filter(({ mean }) => measure === LOSS || mean !== 0);
   if (groups.length < 2) return [];
-  const lines = groups.sort((a, b) => b.mean - a.mean).slice(0, LIST_SIZE).map(({ key, first, mean }) => {
-    const opening = Object.assign(make("span", ...excerpt(first, first - 1, first + 48)), { dir: "auto" });
-    return linkTo(first, "a.line", lossBadge(mean), make("small", key), opening);
+  groups.sort((a, b) => Math.abs(b.mean) - Math.abs(a.mean));
+  const lines = groups.slice(0, LIST_SIZE).map(({ key, first, mean }) => {
+    const lead = rowsBeside(first, runOf(first).choice === undefined ? -1 : -6);
+    return listLine(first, mean, [make("small", key)], excerpt([...lead, first, ...rowsBeside(first, 47)]));
   });
-  return panel("Most surprising documents", "mean nats", ...lines);
+  return panel(title, "mean nats", ...lines);
 }
 
-function showLegend() {
-  const steps = SHADES.map((least, i) => {
-    const step = make("span", i === SHADES.length - 1 ? `${least}+` : least);
-    step.style.backgroundColor = colorOfLoss(least);
-    return step;
+function makeScale() {
+  const { steps, isSigned, label, colorOf } = measure;
+  const all = isSigned ? [...steps.slice(1).map((step) => -step).reverse(), ...steps] : steps;
+  const shades = all.map((step) => {
+    const shade = make("span", label(step) + (!isSigned && step === steps.at(-1) ? "+" : ""));
+    shade.style.backgroundColor = colorOf(step);
+    return shade;
   });
-  byId("legend").append("loss in nats", make("span.scale", ...steps));
+  if (isSigned) return [make("span.end", "better"), make("span.scale.signed", ...shades), make("span.end", "worse")];
+  return [hasBaseline ? "nats" : "loss in nats", make("span.scale", ...shades)];
+}
+
+function showMeasure(chosen) {
+  measure = chosen;
+  const makers = [histogram, meanByPosition, greatestTokens, greatestDocuments];
+  measure.panels ??= makers.flatMap((maker, i) => maker(measure.titles[i]));
+  byId("overview").replaceChildren(...measure.panels);
+  byId("legend").replaceChildren(...makeScale());
+  tiles.forEach(paint);
+}
+
+function offerMeasures() {
+  const choices = measures.map((each) => {
+    const settings = { type: "radio", name: "measure", checked: each === measure, onchange: () => showMeasure(each) };
+    return make("label", Object.assign(make("input"), settings), each.name);
+  });
+  const group = Object.assign(make("div", ...choices), { id: "measures", role: "radiogroup", ariaLabel: "Shade by" });
+  byId("legend").after(group);
 }
 
 if (losses.some((loss) => !Number.isNaN(loss))) {
-  byId("overview").append(...[histogram(), lossByPosition(), surprisingTokens(), surprisingDocuments()].flat());
-  showLegend();
+  showMeasure(measure);
+  if (hasBaseline) offerMeasures();
 }

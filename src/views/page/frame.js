@@ -15,19 +15,47 @@ function make(selector, ...children) {
   return element;
 }
 
-// A figure is rounded for the eye, and keeps its digits in a tooltip.
-function makeFigure([name, value]) {
-  let shown = value;
-  if (/^\d+$/.test(value)) shown = withCommas(value);
-  if (/^\d{1,15}\.\d{3,}$/.test(value)) {
-    shown = value < 1000 ? Number(value).toPrecision(4) : withCommas(Math.round(value));
-  }
-  return Object.assign(make("div", make("dt", name.replaceAll("_", " ")), make("dd", shown)), { title: value });
+// Where a summary has one of these results, they lead it under these names, and the rest is in small print.
+const RESULTS = {
+  kl: "mean KL",
+  delta_nll: "change in loss",
+  top1_agreement: "same best guess",
+  choice_accuracy: "choice accuracy",
+  choice_accuracy_norm: "choice accuracy norm",
+  greedy_accuracy: "greedy accuracy",
+};
+
+function rounded(value) {
+  if (/^\d+$/.test(value)) return withCommas(value);
+  if (!/^-?\d{1,15}\.\d{3,}$/.test(value) || /^-?0\.00.*[1-9]/.test(value)) return value.replace(/^-(?=.)/, "−");
+  const size = Math.abs(value);
+  return (value < 0 ? "−" : "") + (size < 1000 ? size.toPrecision(4) : withCommas(Math.round(size)));
+}
+
+// A figure is rounded for the eye, and keeps its digits in a tooltip. Its standard error stands beside it.
+function makeFigure(name, figures) {
+  const [value, error] = [figures.get(name), figures.get(`${name}_stderr`)];
+  const shown = make("dd", name === "delta_nll" && value > 0 ? "+" : "", rounded(value));
+  if (name === "top1_agreement" && value >= 0) shown.replaceChildren(`${Number((100 * value).toFixed(2))}%`);
+  if (error >= 0) shown.append(make("small", ` ± ${Number(Number(error).toPrecision(2))}`));
+  const figure = make("div", make("dt", RESULTS[name] ?? name.replaceAll("_", " ")), shown);
+  return Object.assign(figure, { title: `${name} ${value}` });
+}
+
+function showFigures(figures) {
+  const isError = (name) => name.endsWith("_stderr") && figures.has(name.replace(/_stderr$/, ""));
+  const names = [...figures.keys()].filter((name) => !isError(name));
+  const results = Object.keys(RESULTS).filter((name) => figures.has(name));
+  if (figures.has("baseline_perplexity")) results.push("baseline_perplexity", "perplexity");
+  const figuresOf = (some) => some.map((name) => makeFigure(name, figures));
+  byId("summary").append(...figuresOf(results.length > 0 ? results : names));
+  if (results.length === 0) return;
+  byId("summary").after(make("dl.rest", ...figuresOf(names.filter((name) => !results.includes(name)))));
 }
 
 function showSummary() {
   const { figures, notice } = parse(dataElements("summary")[0]);
-  byId("summary").append(...figures.map(makeFigure));
+  showFigures(new Map(figures));
   byId("notice").textContent = notice;
   byId("notice").hidden = !notice;
 }

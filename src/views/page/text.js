@@ -32,21 +32,22 @@ function endOfTile(first, limit) {
   return end;
 }
 
+function paint(tile) {
+  const colors = tile.rows.map((row) => (hasScores ? measure.colorOf(measure.values[row]) : `var(--tile-${row % 4})`));
+  const stop = (i) => `${(100 * i) / colors.length}%`;
+  const stripes = () => colors.map((color, i) => `${color} ${stop(i)} ${stop(i + 1)}`);
+  if (colors.length === 1) tile.style.backgroundColor = colors[0];
+  else tile.style.backgroundImage = `linear-gradient(to right, ${stripes()})`;
+}
+
 function makeTile(first, end) {
   const rows = Array.from({ length: end - first }, (_, i) => first + i);
   const text = rows.map(textOf).join("");
   const tile = make(`span.token.${kindOf(first)}`, ...withControlsShown(text));
-  const colors = rows.map((row) => (hasScores ? colorOfLoss(losses[row]) : `var(--tile-${row % 4})`));
   tile.classList.toggle("word", /^ \S{1,24}$/.test(text)); // a line breaks before its space, not after
   tile.rows = tile.classList.toggle("rtl", RIGHT_TO_LEFT.test(text)) ? rows.reverse() : rows; // from the left
-  if (rows.length === 1) {
-    tile.style.backgroundColor = colors[0];
-  } else {
-    const stop = (i) => `${(100 * i) / rows.length}%`;
-    const stripes = rows.map((row, i) => `${colors[row - first]} ${stop(i)} ${stop(i + 1)}`);
-    tile.style.backgroundImage = `linear-gradient(to right, ${stripes})`;
-    tile.classList.add("shared");
-  }
+  paint(tile);
+  tile.classList.toggle("shared", rows.length > 1);
   tile.classList.toggle("unscored", hasScores && Number.isNaN(losses[first]));
   tile.classList.toggle("untrained", untrained.has(first));
   tile.classList.toggle("found", rows.some((row) => foundRows.has(row)));
@@ -55,9 +56,14 @@ function makeTile(first, end) {
   return tile;
 }
 
-function makeChoice({ choice, right, picked }) {
+// The summed loss after a choice says why it was picked, or was not.
+function makeChoice({ first, choice, right, picked }) {
   const verdict = [right && "✓ right", picked && "picked"].filter(Boolean).join(", ");
-  return make(`p.choice.${right ? "right" : picked ? "picked" : ""}`, make("small", make("b", choice), verdict));
+  const line = make(`p.choice.${right ? "right" : picked ? "picked" : ""}`, make("small", make("b", choice), verdict));
+  let loss = losses[first];
+  for (let row = first + 1; row < ids.length && !beginsDocument(row) && !beginsChoice(row); ++row) loss += losses[row];
+  line.dataset.loss = `loss ${formatNats(loss)}`;
+  return line;
 }
 
 function draw(section) {

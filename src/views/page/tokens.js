@@ -3,17 +3,27 @@
 //   section     ids; losses; runs: [offset, doc, index] wherever the count of positions starts anew or a choice
 //               begins, which adds its number, whether it is right, and whether it was picked;
 //               untrained: the offsets of tokens whose label is -100;
+//               with a baseline, divergences (KL) and changes (in loss), both in millionths of a nat;
 //               fragments: [offset, running text, part of, whether it continues a character]
-//   details     for each of a section's tokens: start, size, rank, entropy, then id and loss of each guess
+//   details     for each of a section's tokens: start, size, rank, entropy, then id and loss of each guess,
+//               and last a list of the baseline's loss and guesses
 //   vocabulary  id: [text, visible text, hex, kind]
 //
 // Offsets count from the section's first row. Losses and entropies are in thousandths of a nat, or "inf".
 const vocabulary = parse(dataElements("vocabulary")[0]);
-const toNats = (value) => (value === "inf" ? Infinity : (value ?? NaN) / 1000);
-const formatNats = (nats, digits = 2) => (nats === Infinity ? "∞" : nats.toFixed(digits));
+const toNats = (value, parts = 1000) =>
+  value === "inf" ? Infinity : value === "-inf" ? -Infinity : (value ?? NaN) / parts;
+
+function formatNats(nats, digits = 2) {
+  const size = Math.abs(nats);
+  const shown = size === Infinity ? "∞" : size < 1e6 ? size.toFixed(digits) : size.toExponential(0);
+  return (nats < 0 ? "−" : "") + shown;
+}
 
 const ids = [];
 const losses = []; // NaN where not scored
+const divergences = [];
+const changes = [];
 const runs = [];
 const fragments = new Map();
 const untrained = new Set();
@@ -22,7 +32,9 @@ const sections = dataElements("section").map((element, i) => {
   const data = parse(element);
   const first = ids.length;
   ids.push(...data.ids);
-  losses.push(...data.losses.map(toNats));
+  losses.push(...data.losses.map((loss) => toNats(loss)));
+  for (const kl of data.divergences ?? []) divergences.push(toNats(kl, 1e6));
+  for (const change of data.changes ?? []) changes.push(toNats(change, 1e6));
   for (const [offset, doc, index, choice, right, picked] of data.runs) {
     runs.push({ first: first + offset, doc, index, choice, right, picked });
   }
@@ -32,8 +44,14 @@ const sections = dataElements("section").map((element, i) => {
   }
   return { first, end: ids.length, detailElement: detailElements[i] };
 });
-runs.forEach((run, i) => (run.end = runs[i + 1]?.first ?? ids.length));
+runs.forEach((run, i) => {
+  run.end = runs[i + 1]?.first ?? ids.length;
+  // The model saw each choice right after the question, though `index` counts on through all of them.
+  const before = runs[i - 1];
+  run.position = run.choice > 0 && before?.doc === run.doc ? before.position : run.index;
+});
 const hasScores = losses.length > 0;
+const hasBaseline = divergences.length > 0;
 
 // The index of the last item whose key is at most `value`.
 function lastAtMost(items, value, keyOf = (item) => item.first) {
@@ -59,17 +77,24 @@ const kindOf = (row) => vocabulary[ids[row]][3];
 const textOf = (row) => fragments.get(row)?.text ?? vocabulary[ids[row]][0];
 const gapBefore = (row) => (kindOf(row) === "label" && !beginsDocument(row) ? " " : "");
 
+function toGuesses(list) {
+  return Array.from({ length: list.length / 2 }, (_, i) => ({ id: list[2 * i], loss: toNats(list[2 * i + 1]) }));
+}
+
 function detailsOf(row) {
   const section = sectionOf(row);
   section.details ??= parse(section.detailElement);
   const [start, size, rank, entropy, ...top] = section.details[row - section.first];
-  const guesses = [];
-  for (let i = 0; i < top.length; i += 2) guesses.push({ id: top[i], loss: toNats(top[i + 1]) });
+  const theirs = hasBaseline && top.pop();
   const { doc, index, first } = runOf(row);
-  return { doc, index: index + row - first, start, end: start + size, rank, entropy: toNats(entropy), guesses };
+  return {
+    doc,
+    index: index + row - first,
+    start,
+    end: start + size,
+    rank,
+    entropy: toNats(entropy),
+    guesses: toGuesses(top),
+    baseline: theirs && { loss: toNats(theirs[0]), guesses: toGuesses(theirs.slice(1)) },
+  };
 }
-
-// The least loss of each shade.
-const SHADES = [0, 0.5, 1, 2, 4, 6, 9, 12];
-const shadeOf = (loss) => (Number.isNaN(loss) ? "none" : lastAtMost(SHADES, loss, (least) => least));
-const colorOfLoss = (loss) => `var(--loss-${shadeOf(loss)})`;
