@@ -23,8 +23,8 @@ void check_options(const eval::Task& task) {
 
 shards::Fingerprint fingerprint_of(const eval::Plan& plan, const eval::Evaluator& evaluator,
                                    Precision precision, ThreadPool& pool) {
-  const auto& [input, ids, format, dtype, bos_id, window, stride, last_word, llama_cpp, choice_delimiter,
-               top_k] = plan.task();
+  const auto& [input, requests, ids, format, dtype, bos_id, window, stride, last_word, llama_cpp,
+               choice_delimiter, top_k] = plan.task();
   shards::Fingerprint print;
   print.add_options(bos_id, ids, format, dtype, plan.window(), stride, last_word, choice_delimiter);
   print.add_options(precision);

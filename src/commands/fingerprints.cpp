@@ -5,8 +5,8 @@
 namespace tessera {
 
 void add_text(shards::Fingerprint& print, const InputOptions& options, ThreadPool& pool) {
-  const auto& [paths, text, globs, lines, separator, jsonl, csv, field, keep, strip, binary, invalid_utf8,
-               bad_records, chunk_bytes, shard] = options;
+  const auto& [paths, text, texts, globs, lines, separator, jsonl, csv, field, keep, strip, binary,
+               invalid_utf8, bad_records, chunk_bytes, shard] = options;
   print.add_options(text, lines, separator, jsonl, field, strip, binary, invalid_utf8, bad_records);
   if (!keep.empty()) print.add_options(keep);
 

@@ -22,6 +22,7 @@ class Evaluator {
             const Context& context);
 
   const ModelInfo& model() const { return model_->info(); }
+  const Tokenizer* tokenizer() const { return tokenizer_.get(); }
   const TokenizerOptions& tokenizer_options() const { return tokenizer_options_; }
   const Vocabulary& vocabulary() const { return tokenizer_ ? tokenizer_->vocabulary() : nameless_; }
 

@@ -64,7 +64,7 @@ TokenId Plan::bos_token() const {
 }
 
 bool Plan::can_read_twice() const {
-  if (task_.input.text) return true;
+  if (task_.input.text || task_.input.texts) return true;
   const auto is_file = [](const std::string& path) { return path != "-" && fs::is_regular_file(path); };
   return !task_.input.paths.empty() && std::ranges::all_of(inputs_, is_file);
 }
@@ -74,6 +74,10 @@ void Plan::for_each_request(Log& log, const RequestSink& sink) const {
     check_ids(request);
     sink(std::move(request));
   };
+  if (!task_.requests.empty()) {
+    for (const Request& request : task_.requests) checked(Request(request));
+    return;
+  }
   if (task_.ids) return read_token_requests(*this, token_input(task_), log, checked);
   read_text_requests(*this, *tokenizer_, log, checked);
 }

@@ -3,8 +3,10 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 
+#include "eval/request.h"
 #include "records/corpus.h"
 #include "token_files/token_format.h"
 
@@ -12,7 +14,8 @@ namespace tessera::eval {
 
 struct Task {
   InputOptions input;
-  bool ids = false;  // the input's paths are token files
+  std::span<const Request> requests;  // ready-made ones, beside an empty list of texts in memory
+  bool ids = false;                   // the input's paths are token files
   std::optional<TokenFormat> format;
   std::optional<TokenDtype> dtype;
 

@@ -32,9 +32,11 @@ struct Decoder::Workers {
   std::vector<LayerScratch> scratch{pool.size()};
 };
 
-Decoder::Decoder(ModelInfo info, DecoderConfig config, Weights& weights, Precision precision)
+Decoder::Decoder(ModelInfo info, DecoderConfig config, Weights& weights, Precision precision,
+                 std::function<void()> before_layer)
     : info_(std::move(info)),
       config_(std::move(config)),
+      before_layer_(std::move(before_layer)),
       backend_(choose_backend(precision)),
       rotary_(config_.rope),
       sliding_rotary_(config_.sliding_rope.value_or(Rope())),
@@ -136,6 +138,7 @@ MatrixView Decoder::forward(const Batch& batch, ThreadPool& pool) {
   }
 
   for (std::size_t i = 0; i < layers_.size(); ++i) {
+    if (before_layer_) before_layer_();
     workers.for_each_block(x.count, [&](std::size_t first, std::size_t count, LayerScratch& scratch) {
       const Rows block = x.range(first, count);
       if (i == 0) embed(batch, first, block, scratch);

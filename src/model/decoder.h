@@ -8,7 +8,8 @@ namespace tessera {
 
 class Decoder final : public Model {
  public:
-  Decoder(ModelInfo info, DecoderConfig config, Weights& weights, Precision precision);
+  Decoder(ModelInfo info, DecoderConfig config, Weights& weights, Precision precision,
+          std::function<void()> before_layer);
 
   const ModelInfo& info() const override { return info_; }
   MatrixView head() const override { return head_.matrix(); }
@@ -24,6 +25,7 @@ class Decoder final : public Model {
 
   ModelInfo info_;
   DecoderConfig config_;
+  std::function<void()> before_layer_;
   const MatmulBackend& backend_;
   RotaryTable rotary_;
   RotaryTable sliding_rotary_;

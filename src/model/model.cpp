@@ -58,7 +58,8 @@ bool is_gguf(const std::string& path) {
 
 }  // namespace
 
-std::unique_ptr<Model> open_model(const std::string& name, Precision precision) {
+std::unique_ptr<Model> open_model(const std::string& name, Precision precision,
+                                  std::function<void()> before_layer) {
   const std::string path = resolve_model_path(name);
   const auto open = is_gguf(path) ? open_gguf : has_adapter(path) ? open_adapter : open_folder;
   auto [config, weights, tokenizer_homes] = open(path);
@@ -71,7 +72,8 @@ std::unique_ptr<Model> open_model(const std::string& name, Precision precision) 
                  .default_window = std::min(config.positions, config.max_default_window),
                  .bos_token = config.bos_token,
                  .logit_softcap = config.logit_softcap};
-  return std::make_unique<Decoder>(std::move(info), std::move(config), weights, precision);
+  return std::make_unique<Decoder>(std::move(info), std::move(config), weights, precision,
+                                   std::move(before_layer));
 }
 
 }  // namespace tessera

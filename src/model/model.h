@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -42,7 +43,9 @@ class Model {
 };
 
 // `name` is a checkpoint's or an adapter's folder, a hub name, or a GGUF file. This checks the whole
-// checkpoint, but is quick: the weights are not read before the first forward().
-std::unique_ptr<Model> open_model(const std::string& name, Precision precision);
+// checkpoint, but is quick: the weights are not read before the first forward(). That calls
+// `before_layer`, which may throw to stop a pass that would take minutes.
+std::unique_ptr<Model> open_model(const std::string& name, Precision precision,
+                                  std::function<void()> before_layer = {});
 
 }  // namespace tessera

@@ -69,6 +69,12 @@ Corpus::Corpus(InputOptions options, ThreadPool* pool) : options_(std::move(opti
         fmt::format("{} chooses only among the files of a folder, so all input is read; name the folder",
                     setting("glob")));
   }
+  if (options_.texts) {
+    std::uint64_t bytes = 0;
+    for (const std::string_view text : *options_.texts) bytes += text.size();
+    if (options_.shard.index == 0) files_.push_back({"", "texts", Layout::memory, bytes});
+    return;
+  }
   if (options_.text) {
     if (options_.shard.index == 0)
       files_.push_back({"", setting("text"), layout_of("", options_), options_.text->size()});

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,6 +19,8 @@ enum class BadRecords : std::uint8_t { error, skip };
 struct InputOptions {
   std::vector<std::string> paths;  // files and folders; none, or "-", is standard input
   std::optional<std::string> text;
+  // Documents in memory, in place of the two above. They are taken as they are, and must outlive the reading.
+  std::optional<std::span<const std::string_view>> texts;
   std::vector<std::string> globs;  // which files of folders
 
   bool lines = false;
@@ -38,7 +41,7 @@ struct InputOptions {
 };
 
 // How a file holds its documents.
-enum class Layout : std::uint8_t { whole, lines, separated, json, csv, table };
+enum class Layout : std::uint8_t { whole, lines, separated, json, csv, table, memory };
 
 struct CorpusFile {
   std::string path;
@@ -59,7 +62,7 @@ class Corpus {
 
   const InputOptions& options() const { return options_; }
 
-  // This shard's files, in order. A given text counts as one.
+  // This shard's files, in order. A given text counts as one, and so do all the texts in memory.
   const std::vector<CorpusFile>& files() const { return files_; }
 
   // Every shard's files, which no output may replace.

@@ -162,6 +162,7 @@ void DocumentSource::report_problems(const BatchBuilder& builder, std::size_t up
 void DocumentSource::report_bad_record(DocumentBatch::Place place, std::string_view message) {
   if (skipped_++ != 0) return;
   const CorpusFile& file = corpus_.files()[place.file];
+  if (file.layout == Layout::memory) fail("{}[{}]: {}", file.name, line_of(place) - 1, message);
   first_bad_ = fmt::format("{}: {} {}: {}", file.name, file.layout == Layout::table ? "row" : "line",
                            line_of(place), message);
   if (corpus_.options().bad_records == BadRecords::error)

@@ -123,8 +123,10 @@ struct InputFormat {
 
 extern const InputFormat kTextFormat;
 extern const InputFormat kTableFormat;
+extern const InputFormat kMemoryFormat;
 
 inline const InputFormat& format_of(const CorpusFile& file) {
+  if (file.layout == Layout::memory) return kMemoryFormat;
   return file.layout == Layout::table ? kTableFormat : kTextFormat;
 }
 

@@ -23,7 +23,24 @@ std::span<const std::uint64_t> leading_axes(const Shape& shape) {
   return std::span(shape).first(shape.empty() ? 0 : shape.size() - 1);
 }
 
+// How many elements lie before the one that C order puts at `index` of these first axes.
+std::uint64_t strided_offset(std::span<const std::uint64_t> axes, const Shape& strides, std::uint64_t index) {
+  std::uint64_t offset = 0;
+  for (std::size_t axis = axes.size(); axis-- != 0; index /= axes[axis])
+    offset += index % axes[axis] * strides[axis];
+  return offset;
+}
+
+// The greatest step of which every row's offset is a multiple.
+std::uint64_t common_row_stride(const Shape& strides) {
+  std::uint64_t step = 0;
+  for (const std::uint64_t stride : leading_axes(strides)) step = std::gcd(step, stride);
+  return step;
+}
+
 const char* address_of(const Tensor& tensor, std::uint64_t index) {
+  if (!tensor.strides.empty())
+    return tensor.data + strided_offset(tensor.shape, tensor.strides, index) * size_of(tensor.type);
   return tensor.data +
          (tensor.fortran_order ? fortran_index(tensor.shape, index) : index) * size_of(tensor.type);
 }
@@ -47,10 +64,16 @@ bool has_possible_size(std::span<const std::uint64_t> shape, std::size_t element
 MatrixView Tensor::matrix() const {
   const std::size_t rows = count_of(leading_axes(shape));
   const std::size_t columns = shape.empty() ? 1 : shape.back();
+  if (!strides.empty())
+    return {data, type, rows, columns, common_row_stride(strides), strides.back(), big_endian};
   return {data, type, rows, columns, fortran_order ? 1 : columns, fortran_order ? rows : 1, big_endian};
 }
 
 std::uint64_t Tensor::matrix_row(std::uint64_t index) const {
+  if (!strides.empty()) {
+    const std::uint64_t step = common_row_stride(strides);
+    return step == 0 ? 0 : strided_offset(leading_axes(shape), strides, index) / step;
+  }
   return fortran_order ? fortran_index(leading_axes(shape), index) : index;
 }
 

@@ -1,4 +1,4 @@
-// An array inside a file, read in place.
+// An array inside a file or in a caller's memory, read in place.
 #pragma once
 
 #include <cstddef>
@@ -36,13 +36,15 @@ struct Tensor {
   const char* data = nullptr;
   std::shared_ptr<const void> owner;  // keeps `data` alive
   const MappedFile* file = nullptr;   // the owner, where that is a file
+  Shape strides;  // in elements, for a view such as x[:, :-1]; empty where the order decides
 
   std::uint64_t count() const { return count_of(shape); }
 
   // Real numbers, with the last axis as columns and the others as rows. One axis gives one row.
   MatrixView matrix() const;
 
-  // Which row of matrix() is the `index`th in C order. They differ only in Fortran order past two axes.
+  // Which row of matrix() is the `index`th in C order. They differ only past two axes, in Fortran order
+  // or with strides. Strides may leave gaps, so the result can lie past matrix().rows.
   std::uint64_t matrix_row(std::uint64_t index) const;
 
   // The `index`th element in C order: real() takes any type, integer() any that is not real.
