@@ -69,11 +69,11 @@ void add_to_columns(const MatmulTile& tile, const float* offsets) {
   }
 }
 
-std::size_t find_reaching(const MatmulTile& tile, const TileBars& bars, TilePlace* found) {
+void find_reaching(const MatmulTile& tile, const TileBars& bars, Reaching* found, std::uint32_t* counts) {
   const FloatTag d;
   const auto [data, stride, first_row, first_column, rows, columns] = tile;
   const auto [sizes, bonuses, margins, leader_bars, sample_bars] = bars;
-  TilePlace* next = found;
+  std::fill_n(counts, columns, 0);
   for (std::uint32_t column = 0; column < columns; column += kLanes) {
     const Floats margin = hn::LoadU(d, margins + column);
     const Floats leader_bar = hn::LoadU(d, leader_bars + column);
@@ -88,11 +88,12 @@ std::size_t find_reaching(const MatmulTile& tile, const TileBars& bars, TilePlac
       hn::StoreMaskBits(d, reached, reinterpret_cast<std::uint8_t*>(&lanes));
       float uppers[kLanes];
       hn::StoreU(upper, d, uppers);
-      for (; lanes != 0; lanes &= lanes - 1)
-        *next++ = {row, column + std::countr_zero(lanes), uppers[std::countr_zero(lanes)]};
+      for (; lanes != 0; lanes &= lanes - 1) {
+        const std::size_t lane = std::countr_zero(lanes);
+        found[(column + lane) * rows + counts[column + lane]++] = {row, uppers[lane]};
+      }
     }
   }
-  return next - found;
 }
 
 constexpr ScreenKernels kKernels = {dot, balance, size, add_to_columns, find_reaching};

@@ -10,10 +10,10 @@
 
 namespace tessera {
 
-// A place in a tile, which has an entry of the vocabulary in each row and a token in each column.
-struct TilePlace {
+// An entry that reaches one of a token's bars. A tile has an entry of the vocabulary in each row and a token
+// in each column.
+struct Reaching {
   std::uint32_t row;
-  std::uint32_t column;
   float upper;  // as it was compared: computed again, it might round otherwise, and timing would then matter
 };
 
@@ -39,8 +39,9 @@ struct ScreenKernels {
 
   // These two work on whole vectors, so whatever has a value for each column needs a multiple of 16.
   void (*add_to_columns)(const MatmulTile& tile, const float* offsets);
-  // Lists the places that reach either bar, and returns how many there are. Nothing reaches NaN.
-  std::size_t (*find_reaching)(const MatmulTile& tile, const TileBars& bars, TilePlace* found);
+  // Lists what reaches either bar: counts[column] entries from found[column * tile.rows] on. Nothing reaches
+  // NaN.
+  void (*find_reaching)(const MatmulTile& tile, const TileBars& bars, Reaching* found, std::uint32_t* counts);
 };
 
 const ScreenKernels& screen_kernels(CpuLevel level);

@@ -40,7 +40,7 @@ class ScreenedLogits final : public LogitSource {
     Buffer<float> weights;  // balanced rows, each with a size and a bonus
     Buffer<float> sizes;
     Buffer<float> bonuses;
-    Buffer<TilePlace> found;
+    Buffer<Reaching> found;
     Buffer<float> state;  // the operands of an exact logit
     Buffer<float> row;
   };
@@ -154,10 +154,14 @@ void ScreenedLogits::shortlist(const MatmulTile& tile, std::size_t first_token, 
   }
   worker.found.resize(tile.rows * tile.columns);
   const TileBars bars{worker.sizes.data(), worker.bonuses.data(), margins, leader_bars, sample_bars};
-  worker.found.resize(kernels_.find_reaching(tile, bars, worker.found.data()));
-  for (const auto [row, column, upper] : worker.found) {
-    tokens_[first_token + column].offer(first_id + row, tile.data[row * tile.stride + column], upper,
-                                        worker.bonuses[row]);
+  std::uint32_t counts[kMaxPanelWidth];
+  kernels_.find_reaching(tile, bars, worker.found.data(), counts);
+  for (std::size_t column = 0; column < tile.columns; ++column) {
+    if (counts[column] == 0) continue;
+    ScreenedToken& token = tokens_[first_token + column];
+    const std::lock_guard lock(token.mutex());
+    for (const auto [row, upper] : std::span(&worker.found[column * tile.rows], counts[column]))
+      token.offer(first_id + row, tile.data[row * tile.stride + column], upper, worker.bonuses[row]);
   }
 }
 

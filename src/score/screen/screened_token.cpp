@@ -34,16 +34,18 @@ void ScreenedToken::reset(float error, float known_logit, std::size_t top_k) {
   error_ = error;
   margin_ = error <= kMaxError ? kMarginDeviations * error : NAN;
   const double samples = std::fmax(std::pow(kPlannedDeviations * error / kBudget, 2), kMinSamples);
-  least_share_ = 1 / (4 * samples);
-  const auto bar = static_cast<float>(known_logit + std::log(least_share_));
+  log_share_ = static_cast<float>(-std::log(4 * samples));
   sample_.reset(static_cast<std::size_t>(std::min(samples, kMaxSamples)),
-                std::max(bar, std::numeric_limits<float>::lowest()));
+                std::numeric_limits<float>::lowest());
+  sample_.raise_bar(known_logit + log_share_);
   leaders_.reset(kLeaders + top_k, kMinusInfinity);
 }
 
 void ScreenedToken::offer(std::uint32_t id, float logit, float upper, float bonus) {
   leaders_.offer({upper, id, logit});
   sample_.offer({upper + bonus, id, logit});
+  // The log-sum-exp is at least any one logit.
+  sample_.raise_bar(logit + log_share_);
 }
 
 bool ScreenedToken::refine(const ExactLogit& exact, std::uint32_t target, Partial& partial,
@@ -56,7 +58,7 @@ bool ScreenedToken::correct_sums(const ExactLogit& exact, Partial& partial) {
   const std::span<const Shortlist::Entry> sample = sample_.finish();
   const double max = partial.max;
   const double total = partial.sum_exp;
-  const double bar = std::max<double>(sample_.bar(), max + std::log(total * least_share_));
+  const double bar = std::max<double>(sample_.bar(), max + std::log(total) + log_share_);
   double tail = total;  // of the entries that were left to chance
   double measured_variance = 0;
   for (const Shortlist::Entry& entry : sample) {

@@ -11,6 +11,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <mutex>
 #include <span>
 
 #include "score/partials.h"
@@ -35,8 +36,10 @@ class alignas(64) ScreenedToken {
   float leader_bar() const { return leaders_.bar(); }
   float sample_bar() const { return sample_.bar(); }
 
-  // `upper` is the most that the exact logit is taken to be.
+  // `upper` is the most that the exact logit is taken to be. A thread holds mutex() for all that it
+  // offers from one tile.
   void offer(std::uint32_t id, float logit, float upper, float bonus);
+  std::mutex& mutex() { return mutex_; }
 
   // Corrects what was reduced from screened logits. False if the result may be past the bound.
   bool refine(const ExactLogit& exact, std::uint32_t target, Partial& partial, std::span<Candidate> top);
@@ -46,11 +49,12 @@ class alignas(64) ScreenedToken {
   bool find_leaders(const ExactLogit& exact, std::uint32_t target, Partial& partial,
                     std::span<Candidate> top);
 
+  std::mutex mutex_;
   Shortlist sample_;
   Shortlist leaders_;
   float error_ = 0;
   float margin_ = 0;
-  double least_share_ = 0;  // of the probability, above which an entry is always worth refining
+  float log_share_ = 0;  // of the probability, above which an entry is always worth refining
 };
 
 }  // namespace tessera

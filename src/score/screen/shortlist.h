@@ -1,11 +1,9 @@
-// Keeps the entries of highest priority. Any number of threads may offer them, and neither their order nor
-// their timing changes which are kept.
+// Keeps the entries of highest priority. The order in which they are offered does not change which are kept.
 #pragma once
 
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
-#include <mutex>
 #include <span>
 #include <vector>
 
@@ -27,12 +25,16 @@ class Shortlist {
     entries_.reserve(2 * size);
   }
 
-  // What lies below this is not worth offering. It only rises, so an old value does no harm.
+  // What lies below this is not worth offering. It only rises, so an old value does no harm, and threads may
+  // read it while another offers.
   float bar() const { return bar_.load(std::memory_order_relaxed); }
+
+  void raise_bar(float least) {
+    if (least > bar()) bar_.store(least, std::memory_order_relaxed);
+  }
 
   void offer(const Entry& entry) {
     if (!(entry.priority >= bar())) return;
-    const std::lock_guard lock(mutex_);
     entries_.push_back(entry);
     if (entries_.size() == 2 * size_) trim();
   }
@@ -55,12 +57,11 @@ class Shortlist {
   void trim() {
     const auto last = entries_.begin() + static_cast<std::ptrdiff_t>(size_ - 1);
     std::nth_element(entries_.begin(), last, entries_.end(), ComesBefore());
-    bar_.store(last->priority, std::memory_order_relaxed);
+    raise_bar(last->priority);
     entries_.resize(size_);
   }
 
   std::atomic<float> bar_ = 0;
-  std::mutex mutex_;
   std::size_t size_ = 0;
   std::vector<Entry> entries_;
 };
