@@ -14,17 +14,25 @@ namespace tessera {
 // in each column.
 struct Reaching {
   std::uint32_t row;
-  float upper;  // as it was compared: computed again, it might round otherwise, and timing would then matter
+  // As they were compared. Computed again, they might round otherwise, and timing would then matter.
+  float upper;
+  float priority;
 };
 
-// A logit z is taken to be at most z + margins[column] * sizes[row].
+// A logit z is taken to be at most z + margins[column] * sizes[row]. Its priority in the token's sample is
+// that upper bound, plus bonuses[row], plus its luck, which is drawn from the row's and the column's keys.
 struct TileBars {
   const float* sizes;
   const float* bonuses;
+  const std::uint32_t* row_keys;
   const float* margins;
-  const float* leader_bars;  // for that upper bound
-  const float* sample_bars;  // for that upper bound plus bonuses[row]
+  const std::uint32_t* column_keys;
+  const float* leader_bars;  // for the upper bound
+  const float* sample_bars;  // for the priority
 };
+
+// The chance that an entry's luck is at least `needed`. It is close to exp(-needed).
+double chance_of_luck(double needed);
 
 struct ScreenKernels {
   // Products and sums are in f64.

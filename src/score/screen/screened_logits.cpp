@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "base/arithmetic.h"
+#include "base/hash.h"
 #include "linalg/widen.h"
 #include "score/kernels.h"
 #include "score/screen/balance.h"
@@ -14,6 +15,12 @@
 
 namespace tessera {
 namespace {
+
+template <class T>
+std::uint32_t key_of(std::span<const T> values) {
+  return static_cast<std::uint32_t>(
+      stable_hash({reinterpret_cast<const char*>(values.data()), values.size_bytes()}));
+}
 
 class ScreenedLogits final : public LogitSource {
  public:
@@ -37,9 +44,10 @@ class ScreenedLogits final : public LogitSource {
 
  private:
   struct alignas(64) Worker {
-    Buffer<float> weights;  // balanced rows, each with a size and a bonus
+    Buffer<float> weights;  // balanced rows, each with a size, a bonus and a key
     Buffer<float> sizes;
     Buffer<float> bonuses;
+    Buffer<std::uint32_t> keys;
     Buffer<Reaching> found;
     Buffer<float> state;  // the operands of an exact logit
     Buffer<float> row;
@@ -71,6 +79,7 @@ class ScreenedLogits final : public LogitSource {
 
   // For each token of the round.
   std::deque<ScreenedToken> tokens_;
+  Buffer<std::uint32_t> keys_;
   Buffer<float> offsets_;
   Buffer<float> target_logits_;
   std::vector<std::int32_t> rank_changes_;
@@ -90,12 +99,14 @@ void ScreenedLogits::start_round(const MatrixView& hidden, std::span<const Targe
     worker.row.resize(balance_.padded_depth());
   }
   while (tokens_.size() < targets.size()) tokens_.emplace_back();
+  keys_.resize(targets.size());
   offsets_.resize(targets.size());
   target_logits_.resize(targets.size());
   rank_changes_.assign(targets.size(), 0);
   panels_.pack(targets.size(), token_tile, [&](std::size_t token, float* state, std::size_t worker) {
     const auto [row, id] = targets[token];
     read_row(hidden, row, state);
+    keys_[token] = key_of(std::span<const float>(state, hidden.columns));
     // A shard reads the weights of another's targets only for their ranks.
     const bool covered = id >= options_.first_id && id < options_.end_id;
     target_logits_[token] = covered || options_.details ? exact_logit(state, id, workers_[worker]) : 0;
@@ -111,11 +122,14 @@ MatrixView ScreenedLogits::balanced_weights(std::size_t first_id, std::size_t co
   worker.weights.resize(count * stride);
   worker.sizes.resize(count);
   worker.bonuses.resize(count);
+  worker.keys.resize(count);
   for (std::size_t i = 0; i < count; ++i) {
     read_row(head_.weights, first_id + i, &worker.weights[i * stride]);
     // The cap keeps a size that overflowed from hiding its entry behind NaN.
     worker.sizes[i] = std::clamp(balance_.apply_to_weights(&worker.weights[i * stride]), 1.0F, 1e18F);
-    worker.bonuses[i] = ScreenedToken::bonus(first_id + i, worker.sizes[i]);
+    worker.bonuses[i] = ScreenedToken::bonus(worker.sizes[i]);
+    const std::uint64_t id = first_id + i;
+    worker.keys[i] = key_of(std::span(&id, 1));
   }
   return MatrixView::of(worker.weights.data(), count, head_.weights.columns, stride);
 }
@@ -153,15 +167,17 @@ void ScreenedLogits::shortlist(const MatmulTile& tile, std::size_t first_token, 
     sample_bars[i] = token.sample_bar();
   }
   worker.found.resize(tile.rows * tile.columns);
-  const TileBars bars{worker.sizes.data(), worker.bonuses.data(), margins, leader_bars, sample_bars};
+  const TileBars bars{worker.sizes.data(), worker.bonuses.data(), worker.keys.data(), margins,
+                      &keys_[first_token], leader_bars,           sample_bars};
   std::uint32_t counts[kMaxPanelWidth];
   kernels_.find_reaching(tile, bars, worker.found.data(), counts);
   for (std::size_t column = 0; column < tile.columns; ++column) {
     if (counts[column] == 0) continue;
     ScreenedToken& token = tokens_[first_token + column];
     const std::lock_guard lock(token.mutex());
-    for (const auto [row, upper] : std::span(&worker.found[column * tile.rows], counts[column]))
-      token.offer(first_id + row, tile.data[row * tile.stride + column], upper, worker.bonuses[row]);
+    for (const Reaching& entry : std::span(&worker.found[column * tile.rows], counts[column]))
+      token.offer(first_id + entry.row, tile.data[entry.row * tile.stride + column],
+                  worker.bonuses[entry.row], entry);
   }
 }
 

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "score/screen/balance.h"
-
 namespace tessera {
 namespace {
 
@@ -28,7 +26,7 @@ constexpr std::size_t kLeaders = 8;
 }  // namespace
 
 // Rows that err more are sampled more often, which evens out what they add to the variance.
-float ScreenedToken::bonus(std::uint32_t id, float size) { return std::log(size * size / fixed_uniform(id)); }
+float ScreenedToken::bonus(float size) { return 2 * std::log(size); }
 
 void ScreenedToken::reset(float error, float known_logit, std::size_t top_k) {
   error_ = error;
@@ -41,9 +39,9 @@ void ScreenedToken::reset(float error, float known_logit, std::size_t top_k) {
   leaders_.reset(kLeaders + top_k, kMinusInfinity);
 }
 
-void ScreenedToken::offer(std::uint32_t id, float logit, float upper, float bonus) {
-  leaders_.offer({upper, id, logit});
-  sample_.offer({upper + bonus, id, logit});
+void ScreenedToken::offer(std::uint32_t id, float logit, float bonus, const Reaching& reached) {
+  leaders_.offer({reached.upper, id, logit});
+  sample_.offer({reached.priority, id, logit, reached.upper + bonus});
   // The log-sum-exp is at least any one logit.
   sample_.raise_bar(logit + log_share_);
 }
@@ -66,7 +64,7 @@ bool ScreenedToken::correct_sums(const ExactLogit& exact, Partial& partial) {
     const double logit = exact(entry.id);
     // Taking a far larger screened term out of the sum would leave only its rounding errors.
     if (!(std::abs(logit - entry.logit) < 1)) return false;
-    const double chance = std::min(fixed_uniform(entry.id) * std::exp(entry.priority - bar), 1.0);
+    const double chance = chance_of_luck(bar - entry.merit);
     const double screened = std::exp(entry.logit - max);
     const double refined = std::exp(logit - max);
     const double correction = (refined - screened) / chance;

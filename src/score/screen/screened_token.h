@@ -7,6 +7,9 @@
 // about 1 / sqrt(n) of one logit's, however flat the distribution is, and even if thousands of equal rows all
 // err alike. The samples also measure that error, so a token is never passed on the strength of a model
 // alone.
+//
+// An entry's luck depends on the token's hidden state too. Real states have much in common, so a weight row's
+// rounding errs alike for all of them, and one sample for all would leave a bias in their mean loss.
 #pragma once
 
 #include <cstdint>
@@ -15,6 +18,7 @@
 #include <span>
 
 #include "score/partials.h"
+#include "score/screen/kernels.h"
 #include "score/screen/shortlist.h"
 
 namespace tessera {
@@ -25,7 +29,7 @@ using ExactLogit = std::function<float(std::uint32_t id)>;
 class alignas(64) ScreenedToken {
  public:
   // What to add to a logit for its priority in the sample. `size` is that of its weights, and at least 1.
-  static float bonus(std::uint32_t id, float size);
+  static float bonus(float size);
 
   // `error` is the standard deviation of a typical screened logit. `known_logit` is any one in the range, or
   // -inf.
@@ -36,9 +40,8 @@ class alignas(64) ScreenedToken {
   float leader_bar() const { return leaders_.bar(); }
   float sample_bar() const { return sample_.bar(); }
 
-  // `upper` is the most that the exact logit is taken to be. A thread holds mutex() for all that it
-  // offers from one tile.
-  void offer(std::uint32_t id, float logit, float upper, float bonus);
+  // A thread holds mutex() for all that it offers from one tile.
+  void offer(std::uint32_t id, float logit, float bonus, const Reaching& reached);
   std::mutex& mutex() { return mutex_; }
 
   // Corrects what was reduced from screened logits. False if the result may be past the bound.

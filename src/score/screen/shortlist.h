@@ -15,6 +15,7 @@ class Shortlist {
     float priority;
     std::uint32_t id;
     float logit;
+    float merit = 0;  // the priority without its luck
   };
 
   // Nothing below `bar` is kept, so with NaN nothing is.
