@@ -239,6 +239,23 @@ def test_every_kind_of_tile_and_shard(tmp_path, name):
     problem.check(np.load(tmp_path / "merged.npy"))
 
 
+def test_errors_average_out_over_states_that_are_alike(tmp_path):
+    """A row's rounding then errs alike for every token, which must not bias the mean."""
+    random = np.random.default_rng(0)
+    hidden = stored(random.normal(size=128) + 0.1 * random.normal(size=(3000, 128)), "f32")
+    weights = stored(random.normal(size=(VOCABULARY, 128)) / 4, "f32")
+    logits = exact(hidden) @ exact(weights).T
+    targets = logits.argmax(-1)
+    options = [*as_options(tmp_path, hidden=hidden, weights=weights, targets=targets), "--precision", "i16"]
+    tessera("score", *options, "--per-token", tmp_path / "whole.npy")
+    for part in range(3):
+        tessera("score", *options, "--vocab-shard", f"{part}/3", "-o", tmp_path / "part-{shard}")
+    tessera("merge", *tmp_path.glob("part-*"), "--per-token", tmp_path / "merged.npy")
+    for name in "whole", "merged":
+        errors = np.load(tmp_path / f"{name}.npy") - plain_nll(logits, targets)
+        assert abs(errors.mean()) < 4 * errors.std() / np.sqrt(len(errors))
+
+
 @pytest.mark.parametrize("precision", ["auto", "i16"])
 @pytest.mark.parametrize("array, row", [("hidden", 7), ("weights", 0), ("weights", 8001)])
 @pytest.mark.parametrize("bad", [np.nan, np.inf])

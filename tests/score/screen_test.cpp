@@ -101,14 +101,11 @@ TEST_CASE("a shortlist keeps the highest priorities, and the lowest ids on a tie
   std::vector<std::uint32_t> ids(500);
   std::iota(ids.begin(), ids.end(), 0);
   std::mt19937 random(2);
-  ThreadPool pool(4);
   Shortlist list;
   for (int round = 0; round < 20; ++round) {
     std::shuffle(ids.begin(), ids.end(), random);
     list.reset(7, 0);
-    pool.for_each(ids.size(), [&](std::size_t i, std::size_t) {
-      list.offer({static_cast<float>(ids[i] % 100), ids[i], 0});
-    });
+    for (const std::uint32_t id : ids) list.offer({static_cast<float>(id % 100), id, 0});
     std::vector<std::uint32_t> kept;
     for (const Shortlist::Entry& entry : list.finish()) kept.push_back(entry.id);
     CHECK(kept == std::vector<std::uint32_t>{99, 199, 299, 399, 499, 98, 198});

@@ -10,11 +10,15 @@
 #include "linalg/widen.h"
 
 namespace tessera {
+namespace {
 
+// A number between 0 and 1 that looks random, and is always the same for a key.
 float fixed_uniform(std::uint64_t key) {
   return (static_cast<float>(stable_hash({reinterpret_cast<const char*>(&key), sizeof(key)}) >> 41) + 0.5F) *
          0x1p-23F;
 }
+
+}  // namespace
 
 Balance::Balance(const MatrixView& weights, Precision precision, CpuLevel level)
     : kernels_(screen_kernels(level)),

@@ -3,7 +3,6 @@
 // hardly vary, so this makes GPT-2's errors 20 times smaller. Nothing here depends on other tokens.
 #pragma once
 
-#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -11,9 +10,6 @@
 #include "score/screen/kernels.h"
 
 namespace tessera {
-
-// A number between 0 and 1 that looks random, and is always the same for a key.
-float fixed_uniform(std::uint64_t key);
 
 // Its methods take a row in f32, padded with zeros to padded_depth(), and change it in place.
 class Balance {
