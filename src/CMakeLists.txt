@@ -1,5 +1,7 @@
-tessera_module(base)
+tessera_module(base LIBRARIES ${CMAKE_DL_LIBS})
 set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS TESSERA_VERSION="${PROJECT_VERSION}")
+file(RELATIVE_PATH from_programs ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/tessera)
+set_source_files_properties(base/private_library.cpp PROPERTIES COMPILE_DEFINITIONS TESSERA_MODULE_FOLDER="${from_programs}")
 
 tessera_module(hub USES base)
 

@@ -3,7 +3,7 @@ list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.cpp)
 add_library(tessera_app OBJECT ${sources})
 tessera_strict(tessera_app)
 target_include_directories(tessera_app SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
-target_link_libraries(tessera_app PUBLIC tessera_commands PRIVATE CLI11::CLI11 spdlog::spdlog)
+target_link_libraries(tessera_app PUBLIC tessera_commands PRIVATE CLI11::CLI11 ${SPDLOG_LIBRARY})
 
 # The binaries differ only in their communicator: tessera_binary(NAME COMMUNICATOR [library...])
 function(tessera_binary name communicator)

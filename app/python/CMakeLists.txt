@@ -1,9 +1,5 @@
 # The Python package, importable from the build's python/. It is built where Python's headers and nanobind are found.
-set(cache $ENV{XDG_CACHE_HOME})
-if(NOT cache)
-  set(cache $ENV{HOME}/.cache)
-endif()
-set(TESSERA_NANOBIND ${cache}/tessera/nanobind CACHE PATH "A folder into which pip has installed nanobind")
+set(TESSERA_NANOBIND ${user_cache}/tessera/nanobind CACHE PATH "A folder into which pip has installed nanobind")
 set(TESSERA_ABI3_HEADERS "" CACHE PATH "The headers of Python 3.12 or later, for a second module beside an older Python's")
 
 # The tests run on the system's Python.

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "base/cpu.h"
+#include "base/private_library.h"
 #include "base/setting.h"
 
 // Calls a function of the loaded library, with the type that its header declares.
@@ -34,7 +35,9 @@ constexpr std::size_t kMegabytesToRun = 32;
 
 void* library() {
   static void* const handle = [] {
-    void* opened = dlopen(fmt::format("libdnnl.so.{}", DNNL_VERSION_MAJOR).c_str(), RTLD_LAZY | RTLD_LOCAL);
+    const std::string name = fmt::format("libdnnl.so.{}", DNNL_VERSION_MAJOR);
+    // Binding now settles which OpenMP it calls, whatever is loaded later.
+    void* opened = dlopen(find_private_library(name).value_or(name).c_str(), RTLD_NOW | RTLD_LOCAL);
     if (opened == nullptr) fail("cannot load oneDNN: {}", dlerror());
     return opened;
   }();
@@ -46,6 +49,13 @@ Function* symbol(const char* name) {
   void* address = dlsym(library(), name);
   if (address == nullptr) fail("oneDNN lacks {}", name);
   return reinterpret_cast<Function*>(address);
+}
+
+// The loader binds oneDNN to the process's OpenMP, such as PyTorch's, before its own.
+template <class Function>
+Function* openmp_symbol(const char* name) {
+  void* address = dlsym(RTLD_DEFAULT, name);
+  return address != nullptr ? reinterpret_cast<Function*>(address) : symbol<Function>(name);
 }
 
 void check(dnnl_status_t status) {
@@ -127,8 +137,8 @@ class OneThread {
     if (runtime == DNNL_RUNTIME_SEQ) return 1;
     if (runtime != DNNL_RUNTIME_OMP)
       fail("this oneDNN has threads other than OpenMP's, which cannot be limited");
-    static const auto get = symbol<int()>("omp_get_max_threads");
-    static const auto set = symbol<void(int)>("omp_set_num_threads");
+    static const auto get = openmp_symbol<int()>("omp_get_max_threads");
+    static const auto set = openmp_symbol<void(int)>("omp_set_num_threads");
     const int before = get();
     set(limit);
     return before;

@@ -2,32 +2,26 @@
 
 #include <dlfcn.h>
 
-#include <filesystem>
-
 #include "base/error.h"
+#include "base/private_library.h"
 #include "streams/unpack.h"
 
 namespace tessera {
 namespace {
 
-// The module lies beside the program in a build, and among the libraries once installed.
 const ArrowLibrary& load_arrow_library(std::string_view file) {
-  std::error_code unknown;
-  const std::filesystem::path home = std::filesystem::read_symlink("/proc/self/exe", unknown).parent_path();
-  for (const std::filesystem::path& folder : {home, home / TESSERA_MODULE_FOLDER}) {
-    const std::filesystem::path path = folder / "tessera-arrow.so";
-    if (!std::filesystem::exists(path, unknown)) continue;
-    void* const module = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
-    void* const entry = module == nullptr ? nullptr : dlsym(module, "tessera_arrow_library");
-    if (entry == nullptr)
-      fail("{}: cannot load Apache Arrow: {}; build or install Tessera again", file, dlerror());
-    return *reinterpret_cast<const ArrowLibrary* (*)()>(entry)();
+  const std::optional<std::string> path = find_private_library("tessera-arrow.so");
+  if (!path) {
+    fail(
+        "{}: Parquet and Arrow need Apache Arrow, and this Tessera has no tessera-arrow.so; "
+        "run `tools/setup build`, or install libparquet-dev, and build again",
+        file);
   }
-  fail(
-      "{}: Parquet and Arrow need Apache Arrow, and this Tessera has no tessera-arrow.so; run `tools/setup "
-      "build`, "
-      "or install libparquet-dev, and build again",
-      file);
+  void* const module = dlopen(path->c_str(), RTLD_LAZY | RTLD_LOCAL);
+  void* const entry = module == nullptr ? nullptr : dlsym(module, "tessera_arrow_library");
+  if (entry == nullptr)
+    fail("{}: cannot load Apache Arrow: {}; build or install Tessera again", file, dlerror());
+  return *reinterpret_cast<const ArrowLibrary* (*)()>(entry)();
 }
 
 }  // namespace

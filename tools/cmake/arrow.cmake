@@ -1,15 +1,8 @@
 # The module that reads Parquet and Arrow, which the programs load on first use. It is built on the system's
 # Apache Arrow where that is recent enough, or else on the pyarrow wheel that tools/setup has fetched.
-include(GNUInstallDirs)
-set(cache $ENV{XDG_CACHE_HOME})
-if(NOT cache)
-  set(cache $ENV{HOME}/.cache)
-endif()
-set(TESSERA_PYARROW ${cache}/tessera/arrow CACHE PATH "A folder into which pip has installed pyarrow")
+set(TESSERA_PYARROW ${user_cache}/tessera/arrow CACHE PATH "A folder into which pip has installed pyarrow")
 
 set(module_folder ${CMAKE_INSTALL_LIBDIR}/tessera)
-file(RELATIVE_PATH from_programs ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/tessera)
-target_compile_definitions(tessera_tables PRIVATE TESSERA_MODULE_FOLDER="${from_programs}")
 
 find_package(Parquet QUIET)
 if(Parquet_FOUND AND Parquet_VERSION VERSION_GREATER_EQUAL 23)
@@ -37,10 +30,9 @@ if(TARGET tessera-mpi)
 endif()
 install(TARGETS tessera_arrow DESTINATION ${module_folder} COMPONENT main)
 
-# The wheel is only a cache, so its two libraries are installed with the module, and their licence with ours.
+# The wheel is only a cache, so its two libraries are installed with the module.
 if(wheel_libraries)
   target_include_directories(tessera_arrow SYSTEM PRIVATE ${TESSERA_PYARROW}/pyarrow/include)
-  file(GLOB licences ${TESSERA_PYARROW}/pyarrow-*.dist-info/licenses/*)
+  set_target_properties(tessera_arrow PROPERTIES INSTALL_RPATH_USE_LINK_PATH OFF)
   install(FILES ${wheel_libraries} DESTINATION ${module_folder} COMPONENT main)
-  install(FILES ${licences} DESTINATION ${CMAKE_INSTALL_DOCDIR}/arrow COMPONENT main)
 endif()

@@ -7,10 +7,11 @@ find_package(nlohmann_json REQUIRED)
 find_package(simdjson REQUIRED)
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
-pkg_check_modules(sentencepiece REQUIRED sentencepiece)
 pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
+pkg_check_modules(sentencepiece QUIET sentencepiece)
 find_library(SENTENCEPIECE_LIBRARY sentencepiece HINTS ${sentencepiece_LIBRARY_DIRS} REQUIRED)
+set(SPDLOG_LIBRARY spdlog::spdlog)
 
 # Headers only. Highway's shared library costs milliseconds at load, and base/simd.h does the dispatch.
 find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
@@ -20,3 +21,9 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 # Only for tessera-mpi, which is built where MPI is found.
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI QUIET COMPONENTS CXX)
+
+# Where tools/setup puts what Debian lacks.
+set(user_cache $ENV{XDG_CACHE_HOME})
+if(NOT user_cache)
+  set(user_cache $ENV{HOME}/.cache)
+endif()
