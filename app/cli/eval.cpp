@@ -14,6 +14,10 @@ Command eval_command() {
       .option("--model", "PATH|HUB-NAME", options.model,
               "A checkpoint's folder, a LoRA adapter's folder, or a GGUF file")
       .required();
+  command.option("--baseline", "PATH|HUB-NAME", options.baseline,
+                 "Compare with this model, or with a file that --save-baseline wrote");
+  command.option("--save-baseline", "FILE", options.save_baseline,
+                 "Store the model's results, for --baseline in later runs");
 
   command.group("Protocol");
   command
@@ -52,6 +56,7 @@ Command eval_command() {
   command.examples = {"tessera eval --model openai-community/gpt2 --stride 1024 wikitext2-test.txt",
                       "tessera eval --model openai-community/gpt2 --last-word lambada-test.jsonl",
                       "tessera eval --model model-Q4_K_M.gguf --llama-cpp wikitext2-test.txt",
+                      "tessera eval --model model-Q4_K_M.gguf --baseline ./checkpoint notes.txt",
                       "tessera eval --model ./checkpoint --debug-file losses.html notes.txt"};
   command.run = [&](const CommandContext& context) { run_eval(options, sharding, context); };
   return command;

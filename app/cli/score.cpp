@@ -20,6 +20,15 @@ Command score_command() {
   command.option("--targets", "T", options.targets, "Token ids, [N] or [B,S]");
   command.option("--mask", "M", options.mask, "1 for each target that counts, 0 for the others");
 
+  command.group("A baseline to compare with");
+  command.option("--baseline-logits", "L0", options.baseline_logits, "Its logits, beside --logits")
+      .answers("baseline");
+  command.option("--baseline-hidden", "H0", options.baseline_hidden, "Its hidden states, beside --hidden")
+      .answers("baseline");
+  command.option("--baseline-weights", "W0", options.baseline_weights,
+                 "Its output layer (default: --weights)");
+  command.option("--baseline-bias", "B0", options.baseline_bias, "Its bias (default: --bias)");
+
   command.group("Targets");
   command
       .flag("--shift", options.settings.shift,
@@ -62,6 +71,7 @@ Command score_command() {
   command.examples = {
       "tessera score --logits logits.npy --targets ids.npy",
       "tessera score --hidden h.npy --weights model.safetensors:wte.weight --targets ids.npy --shift",
+      "tessera score --logits quantized.npy --baseline-logits original.npy --targets ids.npy",
       "tessera score --weights head.safetensors batch-*.safetensors --shift --debug-file out.html"};
   command.run = [&](const CommandContext& context) { run_score(options, sharding, context); };
   return command;

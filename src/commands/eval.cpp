@@ -1,6 +1,7 @@
 #include "commands/eval.h"
 
 #include "commands/eval/report.h"
+#include "commands/output_names.h"
 #include "commands/per_document.h"
 #include "eval/evaluator.h"
 
@@ -21,6 +22,13 @@ void check_options(const eval::Task& task) {
     fail_usage("--format and --dtype describe token files; add --ids");
 }
 
+OutputFile& open_for_baseline(const std::string& path, Outputs& outputs, Log& log) {
+  if (OutputPath(path).kind == OutputPath::Kind::descriptor)
+    fail_usage("{}: a saved baseline cannot be read from a stream; give --save-baseline a file", path);
+  if (!path.ends_with(".bin")) warn_if_misnamed(path, "a saved baseline", "name it .baseline", log);
+  return outputs.open(path);
+}
+
 shards::Fingerprint fingerprint_of(const eval::Plan& plan, const eval::Evaluator& evaluator,
                                    Precision precision, ThreadPool& pool) {
   const auto& [input, requests, ids, format, dtype, bos_id, window, stride, last_word, llama_cpp,
@@ -32,6 +40,7 @@ shards::Fingerprint fingerprint_of(const eval::Plan& plan, const eval::Evaluator
   if (llama_cpp || plan.vocabulary().adds_bos) print.add_options(llama_cpp, plan.vocabulary().adds_bos);
   add_tokenizer(print, evaluator.tokenizer_options());
   print.add_inputs(evaluator.model().files);
+  if (!evaluator.baseline_files().empty()) print.add_inputs(evaluator.baseline_files());
   if (ids) {
     print.add_inputs(plan.inputs());
   } else {
@@ -45,6 +54,11 @@ shards::Fingerprint fingerprint_of(const eval::Plan& plan, const eval::Evaluator
 void run_eval(EvalOptions options, const ShardOptions& sharding, const CommandContext& context) {
   const Placement placement(sharding, context);
   check_options(options.task);
+  const bool saves = !options.save_baseline.empty();
+  if (saves && (placement.role == Placement::Role::shard || placement.cell.rows.count > 1))
+    fail_usage(
+        "--save-baseline needs the whole run in one process; save it without shards, which can then all read "
+        "it");
   if (options.task.stride && options.task.bos_id)
     context.log.warn(
         "--stride adds no BOS token, so --bos-id begins no window; run encode --bos-id, then eval --ids");
@@ -55,19 +69,25 @@ void run_eval(EvalOptions options, const ShardOptions& sharding, const CommandCo
 
   eval::Evaluator evaluator(open_model(options.model, options.precision), options.tokenizer,
                             options.precision, context);
+  if (!options.baseline.empty()) evaluator.set_baseline(options.baseline);
   const eval::Plan plan = evaluator.plan(options.task);
   const EvalHead head{options.model,
                       options.task.last_word,
                       evaluator.tokenizer_options(),
                       static_cast<std::uint32_t>(evaluator.model().vocabulary),
                       options.task.top_k.has_value(),
-                      plan.window()};
+                      plan.window(),
+                      options.baseline};
+  OutputFile* saved = nullptr;
   const auto work = [&](const shards::ByteSink& add_record) {
-    evaluator.evaluate(plan, placement.cell.rows,
-                       [&](const eval::ScoredRequest& scored) { add_record(record_of(scored)); });
+    evaluator.evaluate(
+        plan, placement.cell.rows, [&](const eval::ScoredRequest& scored) { add_record(record_of(scored)); },
+        saved);
   };
   const auto make_reducer = [&](Outputs& outputs) {
-    return make_eval_reducer(head, evaluator.vocabulary().copy(), options.report, outputs, context);
+    auto reducer = make_eval_reducer(head, evaluator.vocabulary().copy(), options.report, outputs, context);
+    if (saves) saved = &open_for_baseline(options.save_baseline, outputs, context.log);
+    return reducer;
   };
   const auto fingerprint = [&] { return fingerprint_of(plan, evaluator, options.precision, context.pool); };
   run_job({.label = placement.label("eval", fingerprint),

@@ -11,6 +11,8 @@ namespace tessera {
 
 struct EvalOptions {
   std::string model;
+  std::string baseline;  // a model, or a file that `save_baseline` wrote
+  std::string save_baseline;
   Precision precision = Precision::automatic;
   TokenizerOptions tokenizer;  // by default, the model's own
   eval::Task task;

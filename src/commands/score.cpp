@@ -11,8 +11,8 @@ namespace {
 
 // Tile sizes are left out, as they change no more than the rounding, and the tokenizer only shows the result.
 shards::Fingerprint fingerprint_of(const ScoreOptions& options) {
-  const auto& [batches, logits, hidden, weights, bias, targets, mask, no_shift, settings, report, tokenizer] =
-      options;
+  const auto& [batches, logits, hidden, weights, bias, targets, mask, baseline_logits, baseline_hidden,
+               baseline_weights, baseline_bias, no_shift, settings, report, tokenizer] = options;
   const auto& [precision, shift, ignore_index, vocab_size, logit_scale, softcap, loss, token_tile, vocab_tile,
                top_k, vocab_shard] = settings;
   const auto& [z_loss, label_smoothing] = loss;
@@ -20,13 +20,18 @@ shards::Fingerprint fingerprint_of(const ScoreOptions& options) {
   print.add_options(shift, ignore_index, vocab_size, logit_scale, softcap, z_loss, label_smoothing,
                     std::filesystem::path(mask).stem() == "attention_mask");
   print.add_inputs(batches.empty() && targets.empty() ? Paths{"-"} : batches);
-  for (const std::string& text : {logits, hidden, weights, bias, targets, mask}) {
-    print.add_options(text.empty());
-    if (text.empty()) continue;
-    const ArrayName name(text);
-    print.add_options(name.array);
-    print.add_inputs({name.path});
-  }
+  const auto add_arrays = [&](std::initializer_list<std::string_view> texts) {
+    for (const std::string_view text : texts) {
+      print.add_options(text.empty());
+      if (text.empty()) continue;
+      const ArrayName name{std::string(text)};
+      print.add_options(name.array);
+      print.add_inputs({name.path});
+    }
+  };
+  add_arrays({logits, hidden, weights, bias, targets, mask});
+  if (!(baseline_logits + baseline_hidden + baseline_weights + baseline_bias).empty())
+    add_arrays({baseline_logits, baseline_hidden, baseline_weights, baseline_bias});
   print.add_options(precision);
   if (top_k) print.add_options(*top_k);
   return print;
@@ -82,13 +87,16 @@ void run_score(ScoreOptions options, const ShardOptions& sharding, const Command
 
   const shards::PartLabel label = placement.label("score", [&] { return fingerprint_of(options); });
   ScoreInputs inputs(options);
-  ArrayScorer scorer(options.settings, inputs.head(), context);
+  ArrayScorer scorer(options.settings, inputs.head(), context, inputs.baseline_head());
+  if (!options.bias.empty() && !options.baseline_weights.empty() && options.baseline_bias.empty())
+    context.log.warn("--bias is added to the baseline's logits too; give its own with --baseline-bias");
   const ScoreHead head{.title = options.batches.empty() ? options.targets : options.batches.front(),
                        .weights = options.weights,
                        .settings = options.settings,
                        .tokenizer = options.tokenizer,
                        .layout = inputs.layout(),
-                       .has_details = options.settings.top_k.has_value()};
+                       .has_details = options.settings.top_k.has_value(),
+                       .has_baseline = inputs.has_baseline()};
   const auto work = [&](const shards::ByteSink& add_record) {
     score_shard(inputs, scorer, options.settings, placement.cell.rows, context, add_record);
   };

@@ -15,6 +15,10 @@ struct ScoreOptions {
   std::string bias;
   std::string targets;
   std::string mask;
+  std::string baseline_logits;
+  std::string baseline_hidden;
+  std::string baseline_weights;
+  std::string baseline_bias;
   bool no_shift = false;
   ScoreSettings settings;
   ReportOptions report;

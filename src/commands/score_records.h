@@ -23,6 +23,18 @@ struct Members<TargetScore> {
 };
 
 template <>
+struct Members<Divergence> {
+  static void list(auto& each, auto& divergence) {
+    each(divergence.sum_log_ratio, divergence.best, divergence.baseline_best);
+  }
+};
+
+template <>
+struct Members<PairedScore> {
+  static void list(auto& each, auto& score) { each(score.nll, score.kl, score.agrees); }
+};
+
+template <>
 struct Members<Candidate> {
   static void list(auto& each, auto& candidate) { each(candidate.id, candidate.value); }
 };
@@ -32,11 +44,24 @@ struct Members<PerToken<Value>> {
   static void list(auto& each, auto& values) { each(values.tokens, values.top_k, values.candidates); }
 };
 
+// The baseline's members came later, so whatever holds these appends them.
+template <>
+struct Members<Partials> : Members<PerToken<Partial>> {};
+
+template <>
+struct Members<TargetScores> : Members<PerToken<TargetScore>> {};
+
 // Whether there are values and lists for exactly `tokens`.
 template <class Value>
 bool covers(const PerToken<Value>& values, std::size_t tokens) {
   return values.tokens.size() == tokens && values.top_k <= kMaxTopK &&
          values.candidates.size() == tokens * values.top_k;
+}
+
+// The same for Partials or TargetScores, with the baseline's values too.
+bool covers(const auto& values, std::size_t tokens, bool has_baseline) {
+  return covers(values, tokens) && covers(values.baseline, has_baseline ? tokens : 0) &&
+         (!has_baseline || values.baseline.top_k == values.top_k);
 }
 
 }  // namespace tessera::shards

@@ -8,6 +8,7 @@
 #include "base/color.h"
 #include "base/outputs.h"
 #include "commands/report_options.h"
+#include "score/paired_totals.h"
 #include "score/totals.h"
 #include "views/debug_file.h"
 #include "views/summary.h"
@@ -16,6 +17,27 @@ namespace tessera {
 
 // The fields that every summary begins with.
 views::SummaryFields fields_of(const ScoreTotals& totals);
+
+// `fields`, followed by those that a baseline adds.
+views::SummaryFields with_baseline(views::SummaryFields fields, const PairedTotals& totals);
+
+// Scores as a debug file takes them, with a place for each token that is shown, scored or not.
+class DebugScores {
+ public:
+  DebugScores(std::size_t places, std::size_t top_k, bool has_baseline);
+
+  void set(std::size_t place, const TargetScores& scores, std::size_t token);
+
+  // `part` with the scores of its ids, whose places begin at `first`.
+  views::DocumentPart put_in(views::DocumentPart part, std::size_t first) const;
+
+ private:
+  std::size_t top_k_;
+  std::vector<views::TokenScore> scores_;
+  std::vector<views::Guess> top_;
+  std::vector<views::BaselineScore> baseline_;
+  std::vector<views::Guess> baseline_top_;
+};
 
 class ScoringOutputs {
  public:

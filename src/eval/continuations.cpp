@@ -71,8 +71,8 @@ Sequence fit_to_window(const Joined& joined, const ContinuationRules& rules) {
         "the continuation has {} tokens, and the window only {}; shorten it, or score it as a document",
         sequence.scored, rules.window));
   }
-  if (needs_bos(joined, rules) && joined.ids.size() <= rules.window)
-    sequence.ids.push_back(rules.bos_token());
+  sequence.has_added_bos = needs_bos(joined, rules) && joined.ids.size() <= rules.window;
+  if (sequence.has_added_bos) sequence.ids.push_back(rules.bos_token());
   sequence.ids.insert(sequence.ids.end(), joined.ids.end() - std::min(joined.ids.size(), rules.window + 1),
                       joined.ids.end());
   return sequence;

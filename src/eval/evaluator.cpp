@@ -7,7 +7,8 @@
 
 #include "base/error.h"
 #include "base/outputs.h"
-#include "score/scorer.h"
+#include "eval/baseline/saved.h"
+#include "score/pair_scorer.h"
 
 namespace tessera::eval {
 namespace {
@@ -30,11 +31,15 @@ std::size_t batch_rows(const ThreadPool& pool) {
   return std::clamp<std::size_t>(256 * pool.size(), 2048, kMaxBatchRows);
 }
 
-// Gathers requests into batches, and runs the model and the scorer on each.
+// Gathers requests into batches, and runs the model and the scorer on each. `pairing` and `writer` may be
+// null.
 class Runner {
  public:
-  Runner(Model& model, const ScorerOptions& options, const Context& context, const ScoredRequestSink& sink)
+  Runner(Model& model, const ScorerOptions& options, const Context& context, const ScoredRequestSink& sink,
+         const Pairing* pairing, BaselineWriter* writer)
       : model_(model),
+        pairing_(pairing),
+        writer_(writer),
         options_(options),
         context_(context),
         sink_(sink),
@@ -51,6 +56,8 @@ class Runner {
       const std::size_t rows = batch_.rows() + batch_.rows_for(sequence.inputs());
       if (std::max(rows, targets_.size() + sequence.scored) > max_rows_) flush();
       batch_.add(sequence.inputs(), sequence.scored);
+      if (pairing_ != nullptr) pairing_->baseline().add(sequence, added.scored.request.document);
+      if (writer_ != nullptr) writer_->add(sequence);
       for (const TokenId id : sequence.targets()) targets_.push_back({targets_.size(), id});
     }
   }
@@ -87,21 +94,37 @@ class Runner {
   // The scorer lasts for one batch, so that its scratch space and the model's are never held together.
   TargetScores score_batch() {
     const MatrixView hidden = model_.forward(batch_, pool_);
+    if (writer_ != nullptr) writer_->write(hidden);
+    if (pairing_ != nullptr) return score_pair(hidden);
     const auto scorer = make_hidden_scorer(model_.head(), {}, options_, pool_);
     return finish(scorer->score(hidden, targets_), model_.info().vocabulary);
   }
 
+  TargetScores score_pair(const MatrixView& hidden) {
+    const MatrixView states = pairing_->baseline().take_states(pool_);
+    const Profile& baseline = pairing_->baseline().profile();
+    const std::size_t entries = pairing_->entries();
+    const auto scorer =
+        make_hidden_pair_scorer({model_.head().row_range(0, entries), {}, options_.softcap},
+                                {baseline.head.row_range(0, entries), {}, baseline.softcap}, options_, pool_);
+    return finish(scorer->score({hidden, targets_}, {states, targets_}), entries);
+  }
+
   void take(const TargetScores& scores, std::size_t token, ScoredRequest& into) {
-    if (std::isnan(scores.tokens[token].nll)) {
-      fail("{}: gives NaN in document {}; check that its weights are finite", model_.info().path,
-           into.request.document);
-    }
-    into.scores.tokens.push_back(scores.tokens[token]);
-    into.scores.top_k = scores.top_k;
-    std::ranges::copy(scores.top(token), std::back_inserter(into.scores.candidates));
+    const auto refuse_nan = [&](double nll, const std::string& path) {
+      if (std::isnan(nll))
+        fail("{}: gives NaN in document {}; check that its weights are finite", path, into.request.document);
+    };
+    refuse_nan(scores.tokens[token].nll, model_.info().path);
+    into.scores.append(scores, token);
+    if (pairing_ == nullptr) return;
+    refuse_nan(scores.baseline.tokens[token].nll, pairing_->baseline().profile().path);
+    into.scores.baseline.append(scores.baseline, token);
   }
 
   Model& model_;
+  const Pairing* pairing_;
+  BaselineWriter* writer_;
   ScorerOptions options_;
   const Context& context_;
   const ScoredRequestSink& sink_;
@@ -113,6 +136,14 @@ class Runner {
   std::size_t held_ = 0;
   Metrics metrics_;
 };
+
+// Empty if the model has none.
+std::string own_tokenizer(const ModelInfo& model) {
+  for (const std::string& path : model.tokenizer_homes) {
+    if (!tokenizer_files_in(path).empty()) return path;
+  }
+  return {};
+}
 
 }  // namespace
 
@@ -127,12 +158,11 @@ Evaluator::Evaluator(std::unique_ptr<Model> model, TokenizerOptions tokenizer, P
     : model_(std::move(model)),
       tokenizer_options_(std::move(tokenizer)),
       precision_(precision),
-      context_(context) {
+      context_(context),
+      has_named_tokenizer_(!tokenizer_options_.name.empty()) {
   const ModelInfo& info = model_->info();
   std::string& name = tokenizer_options_.name;
-  for (const std::string& path : info.tokenizer_homes) {
-    if (name.empty() && !tokenizer_files_in(path).empty()) name = path;
-  }
+  if (name.empty()) name = own_tokenizer(info);
   if (name.empty()) {
     nameless_ = nameless_vocabulary(info.vocabulary);
     return;
@@ -146,37 +176,77 @@ Evaluator::Evaluator(std::unique_ptr<Model> model, TokenizerOptions tokenizer, P
   }
 }
 
+void Evaluator::set_baseline(const std::string& name) {
+  const auto pair_with = [&](std::unique_ptr<Baseline> baseline) {
+    pairing_.emplace(*model_, vocabulary(), std::move(baseline), context_.log);
+  };
+  both_tokenizers_.reset();
+  if (is_saved_baseline(name)) return pair_with(open_saved_baseline(name));
+
+  std::unique_ptr<Model> model = open_model(name, precision_);
+  TokenizerOptions options = tokenizer_options_;
+  options.name = has_named_tokenizer_ ? "" : own_tokenizer(model->info());
+  if (options.name.empty()) {
+    const Vocabulary shared =
+        tokenizer_ ? vocabulary().copy() : nameless_vocabulary(model->info().vocabulary);
+    return pair_with(make_live_baseline(std::move(model), shared, {}));
+  }
+  std::unique_ptr<Tokenizer> tokenizer = load_tokenizer(options);
+  pair_with(make_live_baseline(std::move(model), tokenizer->vocabulary(), files_of_tokenizer(options.name)));
+  if (tokenizer_) both_tokenizers_ = make_agreeing_tokenizer(*tokenizer_, std::move(tokenizer), name);
+}
+
+std::vector<std::string> Evaluator::baseline_files() const {
+  return pairing_ ? pairing_->baseline().files() : Paths();
+}
+
 std::vector<std::string> Evaluator::files() const {
-  std::vector<std::string> files = join_paths({tokenizer_options_.files(), model().files, model().indexes});
+  std::vector<std::string> files =
+      join_paths({tokenizer_options_.files(), model().files, model().indexes, baseline_files()});
   for (const std::string& home : model().tokenizer_homes)
     files = join_paths({files, tokenizer_files_in(home)});
   return files;
 }
 
-Metrics Evaluator::evaluate(const Plan& plan, Shard shard, const ScoredRequestSink& sink) {
+Metrics Evaluator::evaluate(const Plan& plan, Shard shard, const ScoredRequestSink& sink, OutputFile* saved) {
   const std::optional<std::uint64_t> top_k = plan.task().top_k;
+  const RunOptions options = run_options_of(plan, precision_);
+  std::optional<BaselineWriter> writer;
+  if (saved != nullptr) writer.emplace(*saved, profile_of(*model_, vocabulary()), options);
   Runner runner(*model_,
                 {.precision = precision_,
                  .softcap = model().logit_softcap,
                  .details = top_k.has_value(),
                  .top_k = top_k.value_or(0)},
-                context_, sink);
+                context_, sink, pairing_ ? &*pairing_ : nullptr, writer ? &*writer : nullptr);
+
+  // Runs the requests that start within [begin, end), and returns the weight of all.
+  const auto read = [&](Log& log, std::uint64_t begin, std::uint64_t end) {
+    std::uint64_t passed = 0;
+    if (pairing_) pairing_->baseline().start(options);
+    plan.for_each_request(log, [&](Request&& request) {
+      if (pairing_) pairing_->check(request, plan.task());
+      const std::uint64_t start = std::exchange(passed, passed + weight_of(request));
+      if (start >= begin && start < end) return runner.add(std::move(request));
+      if (!pairing_) return;
+      for (const Sequence& sequence : request.sequences)
+        pairing_->baseline().skip(sequence, request.document);
+    });
+    if (pairing_) pairing_->baseline().finish();
+    return passed;
+  };
   if (plan.can_read_twice()) {
     // A first reading costs next to nothing beside the model, and finds a bad record before hours are spent.
-    std::uint64_t total = 0;
-    plan.for_each_request(context_.log, [&](Request&& request) { total += weight_of(request); });
+    const std::uint64_t total = read(context_.log, 0, 0);
     context_.progress.start(shard.end(total) - shard.begin(total), "tokens");
-    std::uint64_t passed = 0;
-    plan.for_each_request(Log::silent(), [&](Request&& request) {
-      const std::uint64_t start = std::exchange(passed, passed + weight_of(request));
-      if (start >= shard.begin(total) && start < shard.end(total)) runner.add(std::move(request));
-    });
+    read(Log::silent(), shard.begin(total), shard.end(total));
   } else {
     if (shard.count > 1) fail_usage("a pipe cannot be divided among shards; save it to a file");
     context_.progress.start(0, "tokens");
-    plan.for_each_request(context_.log, [&](Request&& request) { runner.add(std::move(request)); });
+    read(context_.log, 0, UINT64_MAX);
   }
   runner.flush();
+  if (writer) writer->finish();
   context_.progress.finish();
   if (plan.task().llama_cpp && shard.count == 1 && runner.metrics().totals.tokens == 0) {
     context_.log.warn("no document fills a window of {} tokens; join them, or lower {}", plan.window(),

@@ -5,7 +5,9 @@
 #pragma once
 
 #include "base/context.h"
+#include "base/output_file.h"
 #include "base/shard.h"
+#include "eval/baseline/pairing.h"
 #include "eval/metrics.h"
 #include "eval/plan.h"
 #include "tokenize/load.h"
@@ -26,15 +28,23 @@ class Evaluator {
   const TokenizerOptions& tokenizer_options() const { return tokenizer_options_; }
   const Vocabulary& vocabulary() const { return tokenizer_ ? tokenizer_->vocabulary() : nameless_; }
 
-  // The files of the model and the tokenizer.
+  // Plans that are made afterwards compare the model with this one: what open_model() takes, or a saved file.
+  void set_baseline(const std::string& name);
+
+  // The files of the model, the tokenizer and the baseline, and those of the baseline alone.
   std::vector<std::string> files() const;
+  std::vector<std::string> baseline_files() const;
 
   // Checks the task against the model.
-  Plan plan(Task task) const { return {std::move(task), model(), vocabulary(), tokenizer_.get()}; }
+  Plan plan(Task task) const {
+    return {std::move(task), model(), vocabulary(), (both_tokenizers_ ? both_tokenizers_ : tokenizer_).get()};
+  }
 
   // `sink` gets the shard's requests in order. Shards hold about equally many tokens, and taken in order they
-  // give exactly what one run gives.
-  Metrics evaluate(const Plan& plan, Shard shard = {}, const ScoredRequestSink& sink = {});
+  // give exactly what one run gives. `saved` gets the model as a baseline for later runs, which takes a whole
+  // run.
+  Metrics evaluate(const Plan& plan, Shard shard = {}, const ScoredRequestSink& sink = {},
+                   OutputFile* saved = nullptr);
 
  private:
   std::unique_ptr<Model> model_;
@@ -43,6 +53,9 @@ class Evaluator {
   Vocabulary nameless_;
   Precision precision_;
   Context context_;
+  bool has_named_tokenizer_;
+  std::optional<Pairing> pairing_;
+  std::unique_ptr<Tokenizer> both_tokenizers_;  // if the baseline has its own
 };
 
 }  // namespace tessera::eval

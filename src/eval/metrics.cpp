@@ -39,6 +39,11 @@ void Metrics::add(const ScoredRequest& scored) {
 
   const std::span<const TargetScore> scores = scores_of(scored, request.label);
   for (const TargetScore& score : scores) totals.add(score);
+  if (const std::vector<PairedScore>& baseline = scored.scores.baseline.tokens; !baseline.empty()) {
+    const auto first = static_cast<std::size_t>(scores.data() - scored.scores.tokens.data());
+    for (std::size_t i = 0; i < scores.size(); ++i) paired.add(scores[i], baseline[first + i]);
+    paired.end_unit();
+  }
   const auto tokens = static_cast<double>(scores.size());
   const auto correct = static_cast<double>(std::ranges::count_if(scores, &TargetScore::correct));
   greedy += correct == tokens;

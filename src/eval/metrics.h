@@ -2,6 +2,7 @@
 #pragma once
 
 #include "eval/request.h"
+#include "score/paired_totals.h"
 #include "score/totals.h"
 
 namespace tessera::eval {
@@ -11,7 +12,8 @@ std::vector<double> sequence_losses(const ScoredRequest& scored);
 
 class Metrics {
  public:
-  ScoreTotals totals;  // of multiple choice, the right choice's tokens
+  ScoreTotals totals;   // of multiple choice, the right choice's tokens
+  PairedTotals paired;  // the same tokens, if there is a baseline
   TextSize size;
   std::uint64_t documents = 0;
   std::uint64_t greedy = 0;

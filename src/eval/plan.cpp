@@ -18,6 +18,11 @@ TokenInputOptions token_input(const Task& task) {
 
 }  // namespace
 
+// The order is that of lm-evaluation-harness, with the model's own word between its two.
+std::optional<TokenId> usual_bos(const ModelInfo& model, const Vocabulary& vocabulary) {
+  return vocabulary.bos ? vocabulary.bos : model.bos_token ? model.bos_token : vocabulary.eos;
+}
+
 Plan::Plan(Task task, const ModelInfo& model, const Vocabulary& vocabulary, const Tokenizer* tokenizer)
     : task_(std::move(task)), model_(model), vocabulary_(vocabulary), tokenizer_(tokenizer) {
   if (window() > model.positions) {
@@ -53,12 +58,9 @@ std::optional<TokenId> Plan::added_bos() const {
   return vocabulary().adds_bos || task_.bos_id ? std::optional(bos_token()) : std::nullopt;
 }
 
-// The order is that of lm-evaluation-harness, with the model's own word between its two.
 TokenId Plan::bos_token() const {
   if (task_.bos_id) return static_cast<TokenId>(*task_.bos_id);
-  for (const std::optional<TokenId> token : {vocabulary().bos, model_.bos_token, vocabulary().eos}) {
-    if (token) return *token;
-  }
+  if (const std::optional<TokenId> token = usual_bos(model_, vocabulary_)) return *token;
   fail_usage("{}: neither the tokenizer nor config.json has a BOS token; give {}", model_.path,
              setting("bos_id", "N"));
 }

@@ -8,6 +8,9 @@
 
 namespace tessera::eval {
 
+// The BOS token that a model would get, if the task names none.
+std::optional<TokenId> usual_bos(const ModelInfo& model, const Vocabulary& vocabulary);
+
 class Plan {
  public:
   // All but the task must outlive the plan. Only token files can do without a tokenizer.

@@ -20,6 +20,7 @@ enum class Protocol : std::uint8_t { documents, continuations, choices };
 struct Sequence {
   std::vector<TokenId> ids;
   std::size_t scored = 0;
+  bool has_added_bos = false;  // the protocol put ids[0] there, and a baseline gets its own BOS instead
 
   std::span<const TokenId> inputs() const { return std::span(ids).first(ids.size() - 1); }
   std::span<const TokenId> targets() const { return std::span(ids).last(scored); }

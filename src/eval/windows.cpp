@@ -66,8 +66,11 @@ Request WindowCutter::cut(std::size_t start, std::size_t end) {
   std::size_t first_scored = std::min(std::max(reached_, start + 1), end);
   if (kind_ == Kind::halves) first_scored = end - start == length_ ? start + length_ / 2 + 1 : end;
   Request request{.document = document_, .unscored = {ids + reached_, ids + first_scored}};
-  if (first_scored < end) request.sequences.push_back({{ids + start, ids + end}, end - first_scored});
-  if (first_scored < end && kind_ == Kind::halves && bos_) request.sequences[0].ids[0] = *bos_;
+  if (first_scored < end) {
+    const bool has_bos = bos_ && (start == 0 || kind_ == Kind::halves);
+    request.sequences.push_back({{ids + start, ids + end}, end - first_scored, has_bos});
+    if (has_bos) request.sequences[0].ids[0] = *bos_;
+  }
   request.spans = std::exchange(spans_, {});
   request.spans_origin = spans_origin_;
   return request;

@@ -31,10 +31,8 @@ Checkpoint open_folder(const std::string& folder) {
   const std::string config_path = std::filesystem::path(folder) / "config.json";
   if (!std::filesystem::exists(config_path)) {
     refuse_pickle(folder);
-    fail(
-        "{}: not a folder with a config.json; give {} one that transformers' save_pretrained() wrote, or a "
-        "GGUF file",
-        folder, setting("model"));
+    fail("{}: not a folder with a config.json; name one that save_pretrained() wrote, or a GGUF file",
+         folder);
   }
   const ConfigFile file = ConfigFile::read(config_path);
   DecoderConfig config = with_place(config_path, [&] { return read_decoder_config(file); });

@@ -88,4 +88,19 @@ Operands check_arrays(const ScoreBatch& batch, const OutputHead& head,
   return operands;
 }
 
+std::optional<Operands> check_baseline(const ScoreBatch& batch, const OutputHead& head,
+                                       std::optional<std::uint64_t> vocab_size, const Operands& model) {
+  if (!batch.baseline) return std::nullopt;
+  const Operands baseline = check_arrays({*batch.baseline, batch.targets}, head, vocab_size);
+  if (baseline.vocabulary != model.vocabulary) {
+    fail(
+        "{}: the baseline's vocabulary has {} entries, and the model's {}; if they are only padded "
+        "differently, "
+        "give the tokenizer's size as {}",
+        (head.weights ? *head.weights : *batch.baseline).place, baseline.vocabulary, model.vocabulary,
+        setting("vocab_size"));
+  }
+  return baseline;
+}
+
 }  // namespace tessera

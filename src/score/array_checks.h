@@ -16,4 +16,8 @@ void check_settings(const ScoreSettings& settings);
 Operands check_arrays(const ScoreBatch& batch, const OutputHead& head,
                       std::optional<std::uint64_t> vocab_size);
 
+// The same for the batch's baseline, if it has one, which must fit the model's operands.
+std::optional<Operands> check_baseline(const ScoreBatch& batch, const OutputHead& head,
+                                       std::optional<std::uint64_t> vocab_size, const Operands& model);
+
 }  // namespace tessera

@@ -24,15 +24,14 @@ bool is_on(const ScoreBatch::Mask& mask, std::uint64_t position) {
   return value == 1;
 }
 
-// Adds positions to an empty block, stopping before `end`, and returns the targets among them that count.
-std::vector<Target> select_targets(const ScoreSettings& settings, const ScoreBatch& batch, std::uint64_t end,
-                                   ScoreBlock& block) {
+// Adds positions to an empty block, stopping before `end`.
+void select_positions(const ScoreSettings& settings, const ScoreBatch& batch, std::uint64_t end,
+                      ScoreBlock& block) {
   const Shape& shape = batch.targets.shape;
   const std::uint64_t length = shape.empty() ? 1 : shape.back();
   const std::uint64_t shift = settings.shift ? 1 : 0;
-  std::vector<Target> targets;
   end = std::min(end, block.first + kMaxPositionsInBlock);
-  for (std::uint64_t position = block.first; position < end && targets.size() < kMaxTargetsInBlock;
+  for (std::uint64_t position = block.first; position < end && block.scored.size() < kMaxTargetsInBlock;
        ++position) {
     const std::int64_t id = batch.targets.integer(position);
     bool is_token = id != settings.ignore_index;
@@ -49,9 +48,17 @@ std::vector<Target> select_targets(const ScoreSettings& settings, const ScoreBat
              setting("ignore_index", std::to_string(id)));
       }
       block.scored.push_back(block.ids.size());
-      targets.push_back({batch.values.matrix_row(position - shift), static_cast<std::uint32_t>(id)});
     }
     block.ids.push_back(is_token ? id : -1);
+  }
+}
+
+std::vector<Target> targets_in(const Tensor& values, const ScoreBlock& block, bool shift) {
+  std::vector<Target> targets;
+  targets.reserve(block.scored.size());
+  for (const std::uint32_t place : block.scored) {
+    targets.push_back({values.matrix_row(block.first + place - (shift ? 1 : 0)),
+                       static_cast<std::uint32_t>(block.ids[place])});
   }
   return targets;
 }
@@ -73,16 +80,21 @@ std::string describe_row(const Shape& targets, std::uint64_t row) {
   return fmt::format("row {} (sequence {}, position {})", row, row / targets[1], row % targets[1]);
 }
 
-ArrayScorer::ArrayScorer(const ScoreSettings& settings, OutputHead head, const Context& context)
-    : settings_(settings), head_(std::move(head)), context_(context) {
+ArrayScorer::ArrayScorer(const ScoreSettings& settings, OutputHead head, const Context& context,
+                         OutputHead baseline)
+    : settings_(settings), head_(std::move(head)), baseline_head_(std::move(baseline)), context_(context) {
   check_settings(settings);
+  if (!baseline_head_.weights) baseline_head_.weights = head_.weights;
+  if (!baseline_head_.bias) baseline_head_.bias = head_.bias;
 }
 
 void ArrayScorer::score(const ScoreBatch& batch, std::uint64_t begin, std::uint64_t end,
                         const BlockSink& take) {
   const Operands operands = check_arrays(batch, head_, settings_.vocab_size);
-  if (!scorer_) {
-    scorer_ = make_scorer(operands);
+  const std::optional<Operands> baseline =
+      check_baseline(batch, baseline_head_, settings_.vocab_size, operands);
+  if (stored_vocabulary_ == 0) {
+    make_scorer(operands, baseline);
     stored_vocabulary_ = operands.stored_vocabulary;
   } else if (operands.stored_vocabulary != stored_vocabulary_) {
     fail("{}: the vocabulary has {} entries, and {} in earlier batches; score each model's batches apart",
@@ -91,16 +103,31 @@ void ArrayScorer::score(const ScoreBatch& batch, std::uint64_t begin, std::uint6
 
   while (begin < end) {
     ScoreBlock block{.first = begin, .source = batch.values.place, .vocabulary = operands.vocabulary};
-    const std::vector<Target> targets = select_targets(settings_, batch, end, block);
-    block.partials = scorer_->score(batch.values.matrix(), targets);
-    if (!head_.weights) release_rows(batch.values, targets, context_.pool);
-    context_.progress.advance(block.ids.size() - targets.size());
+    if (batch.baseline) block.baseline_source = batch.baseline->place;
+    select_positions(settings_, batch, end, block);
+    block.partials = score_block(batch, block);
+    context_.progress.advance(block.ids.size() - block.scored.size());
     begin += block.ids.size();
     take(std::move(block));
   }
 }
 
-std::unique_ptr<Scorer> ArrayScorer::make_scorer(const Operands& operands) const {
+Partials ArrayScorer::score_block(const ScoreBatch& batch, const ScoreBlock& block) {
+  const std::vector<Target> targets = targets_in(batch.values, block, settings_.shift);
+  Partials partials;
+  if (pair_scorer_) {
+    const Tensor& baseline = batch.baseline.value();
+    const std::vector<Target> its_targets = targets_in(baseline, block, settings_.shift);
+    partials = pair_scorer_->score({batch.values.matrix(), targets}, {baseline.matrix(), its_targets});
+    if (!head_.weights) release_rows(baseline, its_targets, context_.pool);
+  } else {
+    partials = scorer_->score(batch.values.matrix(), targets);
+  }
+  if (!head_.weights) release_rows(batch.values, targets, context_.pool);
+  return partials;
+}
+
+void ArrayScorer::make_scorer(const Operands& operands, const std::optional<Operands>& baseline) {
   const ScorerOptions options{.precision = settings_.precision,
                               .logit_scale = static_cast<float>(settings_.logit_scale),
                               .softcap = static_cast<float>(settings_.softcap.value_or(0)),
@@ -113,18 +140,29 @@ std::unique_ptr<Scorer> ArrayScorer::make_scorer(const Operands& operands) const
                               .end_id = settings_.vocab_shard.end(operands.vocabulary),
                               .progress = &context_.progress,
                               .log = &context_.log};
-  return head_.weights ? make_hidden_scorer(operands.weights, operands.bias, options, context_.pool)
-                       : make_logits_scorer(options, context_.pool);
+  if (!baseline) {
+    scorer_ = head_.weights ? make_hidden_scorer(operands.weights, operands.bias, options, context_.pool)
+                            : make_logits_scorer(options, context_.pool);
+  } else if (head_.weights) {
+    pair_scorer_ =
+        make_hidden_pair_scorer({operands.weights, operands.bias, options.softcap},
+                                {baseline->weights, baseline->bias, options.softcap}, options, context_.pool);
+  } else {
+    pair_scorer_ = make_logits_pair_scorer(options, context_.pool);
+  }
 }
 
 TargetScores finish_block(const ScoreBlock& block, const Shape& targets, const ScoreSettings& settings) {
   TargetScores scores = finish(block.partials, block.vocabulary, settings.loss);
   for (std::size_t i = 0; i < scores.tokens.size(); ++i) {
-    if (!std::isnan(scores.tokens[i].nll)) continue;
+    const bool is_models = std::isnan(scores.tokens[i].nll);
+    if (!is_models && (scores.baseline.tokens.empty() || !std::isnan(scores.baseline.tokens[i].nll)))
+      continue;
     fail(
         "{}: {}: the logits hold NaN or +inf; check the model's output and weights, or ignore the row's "
         "target",
-        block.source, describe_row(targets, block.first + block.scored[i] - (settings.shift ? 1 : 0)));
+        is_models ? block.source : block.baseline_source,
+        describe_row(targets, block.first + block.scored[i] - (settings.shift ? 1 : 0)));
   }
   return scores;
 }

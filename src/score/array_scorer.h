@@ -11,7 +11,7 @@
 
 #include "base/context.h"
 #include "base/shard.h"
-#include "score/scorer.h"
+#include "score/pair_scorer.h"
 #include "tensor/tensor.h"
 
 namespace tessera {
@@ -49,6 +49,7 @@ struct ScoreBatch {
   Tensor values;   // logits or hidden states, a row for each position
   Tensor targets;  // [N] for one sequence, or [B, S]; a position is an index into them
   std::vector<Mask> masks;
+  std::optional<Tensor> baseline;  // a second model's `values`, in all batches or in none
 };
 
 // The result for consecutive positions of one batch. Where blocks end does not depend on the vocabulary
@@ -60,6 +61,7 @@ struct ScoreBlock {
   std::vector<std::int64_t> ids;      // for each position; -1 for padding and ignored targets
   std::vector<std::uint32_t> scored;  // the places in `ids` that count
   Partials partials;                  // for each of those
+  std::string baseline_source;
 };
 
 struct Operands;
@@ -68,18 +70,23 @@ class ArrayScorer {
  public:
   using BlockSink = std::function<void(ScoreBlock&&)>;
 
-  ArrayScorer(const ScoreSettings& settings, OutputHead head, const Context& context);
+  // Where `baseline` has no weights or no bias, a baseline uses the model's.
+  ArrayScorer(const ScoreSettings& settings, OutputHead head, const Context& context,
+              OutputHead baseline = {});
 
   // Checks that the arrays fit together, and scores the positions [begin, end).
   void score(const ScoreBatch& batch, std::uint64_t begin, std::uint64_t end, const BlockSink& take);
 
  private:
-  std::unique_ptr<Scorer> make_scorer(const Operands& operands) const;
+  void make_scorer(const Operands& operands, const std::optional<Operands>& baseline);
+  Partials score_block(const ScoreBatch& batch, const ScoreBlock& block);
 
   ScoreSettings settings_;
   OutputHead head_;
+  OutputHead baseline_head_;
   Context context_;
-  std::unique_ptr<Scorer> scorer_;
+  std::unique_ptr<Scorer> scorer_;  // the first batch decides which of these two is made
+  std::unique_ptr<PairScorer> pair_scorer_;
   std::uint64_t stored_vocabulary_ = 0;
 };
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "linalg/widen.h"
 #include "score/logit_source.h"
 
 namespace tessera {
@@ -17,9 +16,7 @@ class HiddenScorer final : public Scorer {
  public:
   HiddenScorer(const MatrixView& weights, const MatrixView& bias, const ScorerOptions& options,
                ThreadPool& pool)
-      : head_{weights, std::vector<float>(bias.columns)}, options_(options), pool_(pool) {
-    widen(bias, head_.bias.data(), 0, options.level);
-  }
+      : head_(weights, bias, options.level), options_(options), pool_(pool) {}
 
   Partials score(const MatrixView& hidden, std::span<const Target> targets) override {
     if (stages_.empty() || hidden.type != planned_for_) plan(hidden.type);

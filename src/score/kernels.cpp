@@ -183,7 +183,82 @@ std::size_t find_above(std::span<const float> logits, float bar) {
   return logits.size();
 }
 
-constexpr LogitKernels kKernels = {reduce_row, reduce_columns, sum, sum_weighted, count_above, find_above};
+// A Divergence in each lane. Places are floats, which count the entries of any tile exactly.
+struct DivergenceLanes {
+  static constexpr float kNoPlace = 1 << 24;
+
+  HWY_INLINE DivergenceLanes(Floats model_max, Floats baseline_max)
+      : max(model_max),
+        max_of_baseline(baseline_max),
+        sum(splat(0)),
+        greatest_ratio(splat(0)),
+        best(splat(kNoPlace)),
+        baseline_best(splat(kNoPlace)) {}
+
+  HWY_INLINE void add(Floats z, Floats b, Floats place) {
+    // Below this, exp() is 0 in f64 too, and the entry counts for nothing whatever the model says of it.
+    constexpr float kImpossible = -746;
+    const Floats x = hn::Sub(b, shift_for(max_of_baseline));
+    const Floats log_ratio =
+        hn::IfThenElseZero(hn::Gt(x, splat(kImpossible)), hn::Sub(x, hn::Sub(z, shift_for(max))));
+    sum = hn::MulAdd(Exponential(above_underflow(x)).value(), log_ratio, sum);
+    greatest_ratio = hn::Max(greatest_ratio, log_ratio);
+    best = hn::Min(best, hn::IfThenElse(hn::Eq(z, max), place, best));
+    baseline_best = hn::Min(baseline_best, hn::IfThenElse(hn::Eq(b, max_of_baseline), place, baseline_best));
+  }
+
+  // Times a greater ratio, even a probability that underflows f32 can matter.
+  HWY_INLINE Floats checked_sum() const {
+    return hn::IfThenElse(hn::Lt(greatest_ratio, splat(1e20F)), sum, splat(NAN));
+  }
+
+  Floats max;
+  Floats max_of_baseline;
+  Floats sum;
+  Floats greatest_ratio;
+  Floats best;
+  Floats baseline_best;
+};
+
+HWY_INLINE std::uint32_t first_place(Floats places) {
+  return static_cast<std::uint32_t>(hn::GetLane(hn::MinOfLanes(FloatTag(), places)));
+}
+
+Divergence compare_rows(std::span<const float> logits, std::span<const float> baseline, float max,
+                        float baseline_max) {
+  DivergenceLanes lanes(splat(max), splat(baseline_max));
+  Floats place = hn::Iota(FloatTag(), 0);
+  for (std::size_t i = 0; i < logits.size(); i += kLanes, place = hn::Add(place, splat(kLanes))) {
+    lanes.add(load_up_to(logits.data(), i, logits.size(), kMinusInfinity),
+              load_up_to(baseline.data(), i, logits.size(), kMinusInfinity), place);
+  }
+  return {sum_of_lanes(lanes.checked_sum()), first_place(lanes.best), first_place(lanes.baseline_best)};
+}
+
+void compare_columns(const MatrixView& tile, const MatrixView& baseline, const float* max,
+                     const float* baseline_max, Divergence* out) {
+  const FloatTag d;
+  for (std::size_t column = 0; column < tile.columns; column += kLanes) {
+    DivergenceLanes lanes(hn::LoadU(d, max + column), hn::LoadU(d, baseline_max + column));
+    Floats place = splat(0);
+    for (std::size_t row = 0; row < tile.rows; ++row, place = hn::Add(place, splat(1))) {
+      lanes.add(load_floats<ElementType::f32>(d, tile.data, row * tile.row_stride + column),
+                load_floats<ElementType::f32>(d, baseline.data, row * baseline.row_stride + column), place);
+    }
+    float sums[kLanes];
+    float best[kLanes];
+    float baseline_best[kLanes];
+    hn::StoreU(lanes.checked_sum(), d, sums);
+    hn::StoreU(lanes.best, d, best);
+    hn::StoreU(lanes.baseline_best, d, baseline_best);
+    for (std::size_t i = 0; i < std::min(kLanes, tile.columns - column); ++i)
+      out[column + i] = {sums[i], static_cast<std::uint32_t>(best[i]),
+                         static_cast<std::uint32_t>(baseline_best[i])};
+  }
+}
+
+constexpr LogitKernels kKernels = {reduce_row,  reduce_columns, sum,          sum_weighted,
+                                   count_above, find_above,     compare_rows, compare_columns};
 
 }  // namespace
 }  // namespace tessera::HWY_NAMESPACE
@@ -193,6 +268,20 @@ HWY_AFTER_NAMESPACE();
 namespace tessera {
 
 const LogitKernels& logit_kernels(CpuLevel level) { return TESSERA_KERNEL(level, kKernels); }
+
+double scalar_sum_log_ratio(const MatrixView& logits, const MatrixView& baseline, double max,
+                            double baseline_max) {
+  double sum = 0;
+  for (std::size_t i = 0; i < logits.columns; ++i) {
+    const double z = logits.at(0, i);
+    const double x = baseline.at(0, i) - baseline_max;
+    const double weight = std::exp(x);
+    if (!(weight > 0)) continue;
+    if (z == kMinusInfinity) return HUGE_VAL;
+    sum += weight * (x - (z - max));
+  }
+  return sum;
+}
 
 void adjust_logits(const MatmulTile& tile, const float* bias, const ScorerOptions& options) {
   if (bias != nullptr || options.adjusts_logits())

@@ -28,7 +28,18 @@ struct LogitKernels {
   float (*sum_weighted)(std::span<const float> logits, float max);  // of exp(z - max) * (z - max)
   std::size_t (*count_above)(std::span<const float> logits, float bar);
   std::size_t (*find_above)(std::span<const float> logits, float bar);  // the size if there is none
+
+  // A pair of tiles in either layout, given their maxima. Ids count from the tile's first. The sum is NaN
+  // where f32 cannot hold its terms, as when only the model masks an entry: scalar_sum_log_ratio() then can.
+  Divergence (*compare_rows)(std::span<const float> logits, std::span<const float> baseline, float max,
+                             float baseline_max);
+  void (*compare_columns)(const MatrixView& tile, const MatrixView& baseline, const float* max,
+                          const float* baseline_max, Divergence* out);
 };
+
+// The scalar reference of Divergence::sum_log_ratio, in f64, for one row of each.
+double scalar_sum_log_ratio(const MatrixView& logits, const MatrixView& baseline, double max,
+                            double baseline_max);
 
 const LogitKernels& logit_kernels(CpuLevel level);
 

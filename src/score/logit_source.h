@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "linalg/widen.h"
 #include "score/scorer.h"
 
 namespace tessera {
@@ -16,6 +17,10 @@ struct TilePlan {
   std::size_t vocab_tile;
   std::size_t least_span;  // in entries of the vocabulary
   std::size_t max_tiles;   // of tokens in a round
+
+  // If a task has at most this many tokens and one tile of the vocabulary, its logits stay valid until the
+  // worker's next task.
+  std::size_t lasting_tokens = SIZE_MAX;
 };
 
 // One thread's piece of work: a tile of tokens and a span of the vocabulary, which is a few tiles long.
@@ -36,7 +41,8 @@ struct LogitTile {
   MatrixView logits;
   std::size_t first_token;  // within the task
   std::size_t first_id;
-  const float* target_logits;  // one for each token, set only with ScorerOptions::details
+  const float* target_logits;           // one for each token, set only with ScorerOptions::details
+  const LogitTile* baseline = nullptr;  // the same tile of a second model
 };
 using TileSink = std::function<void(const LogitTile&)>;
 
@@ -45,6 +51,7 @@ class LogitSource {
   virtual ~LogitSource() = default;
   virtual std::size_t vocabulary(const MatrixView& rows) const = 0;
   virtual TilePlan plan(const MatrixView& rows, std::size_t tokens) const = 0;
+  virtual bool has_baseline() const { return false; }
   virtual void start_round(const MatrixView& /*rows*/, std::span<const Target> /*targets*/,
                            std::size_t /*token_tile*/) {}
 
@@ -58,11 +65,19 @@ class LogitSource {
 };
 
 struct Head {
+  // `stored_bias` is [1, V], or empty.
+  Head(const MatrixView& stored_weights, const MatrixView& stored_bias, CpuLevel level)
+      : weights(stored_weights), bias(stored_bias.columns) {
+    widen(stored_bias, bias.data(), 0, level);
+  }
+
   MatrixView weights;
   std::vector<float> bias;  // empty for none
 
   const float* bias_from(std::size_t id) const { return bias.empty() ? nullptr : &bias[id]; }
 };
+
+std::unique_ptr<LogitSource> make_stored_logits(const ScorerOptions& options, ThreadPool& pool);
 
 // Sources for hidden states. `head` must outlive them.
 std::unique_ptr<LogitSource> make_hidden_logits(const Head& head, const MatmulBackend& backend,

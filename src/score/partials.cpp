@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace tessera {
 namespace {
@@ -17,6 +18,51 @@ void add_sums(Partial& into, const Partial& lower) {
   const double factor = std::exp(gap);
   into.sum_exp += factor * lower.sum_exp;
   into.sum_weighted += factor * (lower.sum_weighted + gap * lower.sum_exp);
+}
+
+// One token's results for one range, with a baseline.
+struct PairedRange {
+  PairedRange(const Partials& partials, std::size_t token)
+      : model(partials.tokens[token]),
+        baseline(partials.baseline.tokens[token]),
+        divergence(partials.divergences[token]) {}
+
+  // Its sum_log_ratio, as it counts from the maxima of a wider range.
+  double sum_log_ratio(double max, double baseline_max) const {
+    if (baseline.sum_exp == 0) return 0;
+    const double gap = baseline.max - baseline_max;
+    const double factor = std::exp(gap);
+    if (factor == 0) return 0;
+    if (model.max == kMinusInfinity) return HUGE_VAL;
+    return factor * (divergence.sum_log_ratio + baseline.sum_exp * (gap - (model.max - max)));
+  }
+
+  // With p = softmax(b) and q = softmax(z), this is the sum of p * (log p - log q). Rounding can put that
+  // just below 0.
+  double kl() const {
+    if (baseline.sum_exp == 0) return 0;
+    if (model.sum_exp == 0) return HUGE_VAL;
+    return std::max(divergence.sum_log_ratio / baseline.sum_exp + std::log(model.sum_exp / baseline.sum_exp),
+                    0.0);
+  }
+
+  const Partial& model;
+  const Partial& baseline;
+  const Divergence& divergence;
+};
+
+Divergence join(const PairedRange& first, const PairedRange& next) {
+  const float max = std::max(first.model.max, next.model.max);
+  const float baseline_max = std::max(first.baseline.max, next.baseline.max);
+  return {first.sum_log_ratio(max, baseline_max) + next.sum_log_ratio(max, baseline_max),
+          (first.model.max == max ? first : next).divergence.best,
+          (first.baseline.max == baseline_max ? first : next).divergence.baseline_best};
+}
+
+void merge_with_list(PerToken<Partial>& into, std::size_t token, const PerToken<Partial>& next,
+                     std::size_t next_token) {
+  merge(into.tokens[token], next.tokens[next_token]);
+  for (const Candidate candidate : next.top(next_token)) offer(into.top(token), candidate);
 }
 
 TargetScore finish(const Partial& whole, double log_sum, std::uint64_t vocabulary, const LossTerms& terms) {
@@ -39,6 +85,21 @@ TargetScore finish(const Partial& whole, double log_sum, std::uint64_t vocabular
   return score;
 }
 
+PerToken<TargetScore> finish_each(const PerToken<Partial>& partials, std::uint64_t vocabulary,
+                                  const LossTerms& terms) {
+  PerToken<TargetScore> scores{{}, partials.top_k, partials.candidates};
+  scores.tokens.reserve(partials.tokens.size());
+  for (const Partial& whole : partials.tokens) {
+    const double log_sum = std::log(whole.sum_exp);
+    for (Candidate& candidate : scores.top(scores.tokens.size())) {
+      if (candidate.value == kMinusInfinity) continue;
+      candidate.value = static_cast<float>(static_cast<double>(candidate.value) - whole.max - log_sum);
+    }
+    scores.tokens.push_back(finish(whole, log_sum, vocabulary, terms));
+  }
+  return scores;
+}
+
 }  // namespace
 
 void offer(std::span<Candidate> best, Candidate candidate) {
@@ -59,8 +120,11 @@ void merge(Partial& into, const Partial& next) {
 }
 
 void merge(Partials& into, std::size_t token, const Partials& next, std::size_t next_token) {
-  merge(into.tokens[token], next.tokens[next_token]);
-  for (const Candidate candidate : next.top(next_token)) offer(into.top(token), candidate);
+  if (!next.divergences.empty()) {
+    into.divergences[token] = join({into, token}, {next, next_token});
+    merge_with_list(into.baseline, token, next.baseline, next_token);
+  }
+  merge_with_list(into, token, next, next_token);
 }
 
 void merge(Partials& into, const Partials& next) {
@@ -68,15 +132,13 @@ void merge(Partials& into, const Partials& next) {
 }
 
 TargetScores finish(const Partials& partials, std::uint64_t vocabulary, const LossTerms& terms) {
-  TargetScores scores{{}, partials.top_k, partials.candidates};
-  scores.tokens.reserve(partials.tokens.size());
-  for (const Partial& whole : partials.tokens) {
-    const double log_sum = std::log(whole.sum_exp);
-    for (Candidate& candidate : scores.top(scores.tokens.size())) {
-      if (candidate.value == kMinusInfinity) continue;
-      candidate.value = static_cast<float>(static_cast<double>(candidate.value) - whole.max - log_sum);
-    }
-    scores.tokens.push_back(finish(whole, log_sum, vocabulary, terms));
+  TargetScores scores{finish_each(partials, vocabulary, terms)};
+  PerToken<TargetScore> baseline = finish_each(partials.baseline, vocabulary, {});
+  scores.baseline = {{}, baseline.top_k, std::move(baseline.candidates)};
+  for (std::size_t token = 0; token < baseline.tokens.size(); ++token) {
+    const PairedRange whole(partials, token);
+    scores.baseline.tokens.push_back({baseline.tokens[token].nll, static_cast<float>(whole.kl()),
+                                      whole.divergence.best == whole.divergence.baseline_best});
   }
   return scores;
 }

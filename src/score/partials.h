@@ -23,6 +23,14 @@ struct Partial {
   std::uint32_t target_leads = 0;       // 1 if the target comes first in the range
 };
 
+// What a range says about how a baseline's logits b differ from the model's logits z. Both count from their
+// own maximum in the range, so an offset between the two models costs no digits.
+struct Divergence {
+  double sum_log_ratio = 0;  // of exp(b - max b) * ((b - max b) - (z - max z))
+  std::uint32_t best = 0;    // the id of each maximum
+  std::uint32_t baseline_best = 0;
+};
+
 // One of the best entries. Lists are sorted, and end in unused places where the range is short.
 struct Candidate {
   static constexpr std::uint32_t kUnused = UINT32_MAX;
@@ -48,15 +56,29 @@ struct PerToken {
     top_k = k;
     candidates.assign(count * k, {});
   }
+  void append(const PerToken& from, std::size_t token) {
+    tokens.push_back(from.tokens[token]);
+    top_k = from.top_k;
+    candidates.insert(candidates.end(), from.top(token).begin(), from.top(token).end());
+  }
   std::span<Candidate> top(std::size_t token) { return {candidates.data() + token * top_k, top_k}; }
   std::span<const Candidate> top(std::size_t token) const {
     return {candidates.data() + token * top_k, top_k};
   }
 };
 
-using Partials = PerToken<Partial>;
+struct Partials : PerToken<Partial> {
+  PerToken<Partial> baseline;  // these two are empty without a baseline
+  std::vector<Divergence> divergences;
 
-// merge() with the lists too: for one token, and for all.
+  void reset(std::size_t count, std::size_t k, bool has_baseline = false) {
+    PerToken::reset(count, k);
+    baseline.reset(has_baseline ? count : 0, k);
+    divergences.assign(baseline.tokens.size(), {});
+  }
+};
+
+// merge() with the lists and the baseline too: for one token, and for all.
 void merge(Partials& into, std::size_t token, const Partials& next, std::size_t next_token);
 void merge(Partials& into, const Partials& next);
 
@@ -73,7 +95,15 @@ struct TargetScore {
   bool correct = false;    // the target is the argmax
 };
 
-using TargetScores = PerToken<TargetScore>;
+struct PairedScore {
+  double nll = 0;       // the baseline's, which is NaN where the model's would be
+  float kl = 0;         // KL(baseline || model), in nats
+  bool agrees = false;  // both have the same argmax
+};
+
+struct TargetScores : PerToken<TargetScore> {
+  PerToken<PairedScore> baseline;  // empty without one
+};
 
 // `partials` cover all `vocabulary` entries.
 TargetScores finish(const Partials& partials, std::uint64_t vocabulary, const LossTerms& terms = {});

@@ -37,7 +37,8 @@ class StoredLogits final : public LogitSource {
         .token_tile = options_.token_tile != 0 ? options_.token_tile : token_tile,
         .vocab_tile = options_.vocab_tile != 0 ? std::min(options_.vocab_tile, kMaxVocabTile) : kMaxVocabTile,
         .least_span = kSpan,
-        .max_tiles = SIZE_MAX};
+        .max_tiles = SIZE_MAX,
+        .lasting_tokens = 1};
   }
 
   void produce(const TileTask& task, const TileSink& sink) override {
@@ -73,8 +74,12 @@ class StoredLogits final : public LogitSource {
 
 }  // namespace
 
+std::unique_ptr<LogitSource> make_stored_logits(const ScorerOptions& options, ThreadPool& pool) {
+  return std::make_unique<StoredLogits>(options, pool);
+}
+
 std::unique_ptr<Scorer> make_logits_scorer(const ScorerOptions& options, ThreadPool& pool) {
-  return make_tiled_scorer(std::make_unique<StoredLogits>(options, pool), options, pool);
+  return make_tiled_scorer(make_stored_logits(options, pool), options, pool);
 }
 
 }  // namespace tessera

@@ -18,7 +18,8 @@ bool leads(const MatrixView& logits, std::size_t place, float max) {
 
 }  // namespace
 
-void TileReducer::add(const LogitTile& tile, std::span<const Target> targets, Partials& results) {
+void TileReducer::add_one(const LogitTile& tile, std::size_t first_token, std::span<const Target> targets,
+                          PerToken<Partial>& results, bool details) {
   const MatrixView& logits = tile.logits;
   float max[kMaxPanelWidth];
   float sum_exp[kMaxPanelWidth];
@@ -30,13 +31,13 @@ void TileReducer::add(const LogitTile& tile, std::span<const Target> targets, Pa
     kernels_.reduce_columns(logits.transposed(), max, sum_exp);
   }
 
-  const bool wants_statistics = options_.sum_logits || options_.details || options_.top_k != 0;
+  const bool wants_statistics = options_.sum_logits || details || options_.top_k != 0;
   if (wants_statistics) {
     by_token_.resize(logits.rows * logits.columns);
     widen(logits, by_token_.data(), logits.columns, options_.level);
   }
   for (std::size_t i = 0; i < logits.rows; ++i) {
-    const std::size_t token = tile.first_token + i;
+    const std::size_t token = first_token + i;
     const std::size_t target = targets[token].id;
     Partial partial{.sum_exp = sum_exp[i], .max = max[i]};
     if (target >= tile.first_id && target < tile.first_id + logits.columns) {
@@ -45,19 +46,56 @@ void TileReducer::add(const LogitTile& tile, std::span<const Target> targets, Pa
     }
     if (wants_statistics) {
       const std::span row(&by_token_[i * logits.columns], logits.columns);
-      add_statistics(row, tile.first_id, target, tile.target_logits[i], partial);
+      if (options_.sum_logits)
+        partial.sum_logits = max[i] != kMinusInfinity ? kernels_.sum(row, max[i]) : kMinusInfinity;
+      if (details) add_details(row, tile.first_id, target, tile.target_logits[i], partial);
       add_candidates(row, tile.first_id, results.top(token));
     }
     merge(results.tokens[token], partial);
   }
 }
 
-void TileReducer::add_statistics(std::span<const float> logits, std::size_t first_id, std::size_t target,
-                                 float target_logit, Partial& partial) const {
-  const bool possible = partial.max != kMinusInfinity;
-  if (options_.sum_logits) partial.sum_logits = possible ? kernels_.sum(logits, partial.max) : kMinusInfinity;
-  if (!options_.details) return;
-  if (possible) partial.sum_weighted = kernels_.sum_weighted(logits, partial.max);
+// A Divergence counts from the maxima of its own range, so the tile is finished before it joins the results.
+void TileReducer::add_pair(const LogitTile& tile, std::span<const Target> targets, Partials& results) {
+  const MatrixView& logits = tile.logits;
+  const MatrixView& baseline = tile.baseline->logits;
+  pair_.reset(logits.rows, options_.top_k, true);
+  add_one(tile, 0, targets.subspan(tile.first_token), pair_, options_.details);
+  add_one(*tile.baseline, 0, targets.subspan(tile.first_token), pair_.baseline, false);
+  compare(logits, baseline);
+  for (std::size_t i = 0; i < logits.rows; ++i) {
+    Divergence& divergence = pair_.divergences[i];
+    if (std::isnan(divergence.sum_log_ratio)) {
+      divergence.sum_log_ratio = scalar_sum_log_ratio(logits.row_range(i, 1), baseline.row_range(i, 1),
+                                                      pair_.tokens[i].max, pair_.baseline.tokens[i].max);
+    }
+    divergence.best += tile.first_id;
+    divergence.baseline_best += tile.first_id;
+    merge(results, tile.first_token + i, pair_, i);
+  }
+}
+
+void TileReducer::compare(const MatrixView& logits, const MatrixView& baseline) {
+  if (logits.column_stride == 1) {
+    const std::size_t count = logits.columns;
+    by_token_.resize(2 * count);
+    widen(logits, by_token_.data(), 0, options_.level);
+    widen(baseline, &by_token_[count], 0, options_.level);
+    pair_.divergences[0] = kernels_.compare_rows({by_token_.data(), count}, {&by_token_[count], count},
+                                                 pair_.tokens[0].max, pair_.baseline.tokens[0].max);
+    return;
+  }
+  float max[kMaxPanelWidth] = {};
+  float baseline_max[kMaxPanelWidth] = {};
+  std::ranges::transform(pair_.tokens, max, &Partial::max);
+  std::ranges::transform(pair_.baseline.tokens, baseline_max, &Partial::max);
+  kernels_.compare_columns(logits.transposed(), baseline.transposed(), max, baseline_max,
+                           pair_.divergences.data());
+}
+
+void TileReducer::add_details(std::span<const float> logits, std::size_t first_id, std::size_t target,
+                              float target_logit, Partial& partial) const {
+  if (partial.max != kMinusInfinity) partial.sum_weighted = kernels_.sum_weighted(logits, partial.max);
 
   // Entries with lower ids are ahead on a tie too.
   const auto place = [&](std::size_t id) {

@@ -35,8 +35,9 @@ class TiledScorer final : public Scorer {
 };
 
 Partials TiledScorer::score(const MatrixView& rows, std::span<const Target> targets) {
+  const bool has_baseline = source_->has_baseline();
   Partials results;
-  results.reset(targets.size(), options_.top_k);
+  results.reset(targets.size(), options_.top_k, has_baseline);
   const std::size_t first_id = options_.first_id;
   const std::size_t end_id = std::min<std::size_t>(options_.end_id, source_->vocabulary(rows));
   if (targets.empty() || first_id >= end_id) return results;
@@ -46,7 +47,8 @@ Partials TiledScorer::score(const MatrixView& rows, std::span<const Target> targ
   const std::size_t vocab_tile = std::min({wanted.vocab_tile, entries, kMaxVocabTile});
   const std::size_t span = round_up(std::max(wanted.least_span, divide_up(entries, kMaxSpans)), vocab_tile);
   const std::size_t spans = divide_up(entries, span);
-  const std::size_t token_bytes = spans * (sizeof(Partial) + options_.top_k * sizeof(Candidate));
+  const std::size_t model_bytes = sizeof(Partial) + options_.top_k * sizeof(Candidate);
+  const std::size_t token_bytes = spans * (has_baseline ? 2 * model_bytes + sizeof(Divergence) : model_bytes);
   const std::size_t max_tokens = std::max<std::size_t>(kMaxResultBytes / token_bytes, 1);
   const std::size_t token_tile = std::min({wanted.token_tile, targets.size(), max_tokens});
   const std::size_t round =
@@ -61,7 +63,7 @@ Partials TiledScorer::score(const MatrixView& rows, std::span<const Target> targ
       const std::size_t tile = index / spans;
       const std::size_t id = first_id + index % spans * span;
       const std::span<const Target> own = part_of(tokens, tile * token_tile, token_tile);
-      task_results_[index].reset(own.size(), options_.top_k);
+      task_results_[index].reset(own.size(), options_.top_k, has_baseline);
       source_->produce(
           {rows, own, tile, tile * token_tile, id, std::min(id + span, end_id), vocab_tile, worker},
           [&](const LogitTile& logits) { reducers_[worker].add(logits, own, task_results_[index]); });

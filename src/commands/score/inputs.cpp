@@ -11,11 +11,15 @@ namespace tessera {
 namespace {
 
 constexpr const char* kAttentionMask = "attention_mask";
+constexpr const char* kBaselineLogits = "baseline_logits";
+constexpr const char* kBaselineHidden = "baseline_hidden";
 
 // Our names come first, and then those of Hugging Face's trainer and models.
 const std::initializer_list<const char*> kTargetNames = {"targets", "labels", "label_ids"};
 const std::initializer_list<const char*> kLogitNames = {"logits", "predictions"};
 const std::initializer_list<const char*> kHiddenNames = {"hidden", "hidden_states", "last_hidden_state"};
+const std::initializer_list<const char*> kWeightNames = {"weights", "weight", "lm_head.weight"};
+const std::initializer_list<const char*> kBiasNames = {"bias", "lm_head.bias"};
 
 std::vector<std::string> batch_paths(const ScoreOptions& options) {
   const bool named_arrays = !options.logits.empty() || !options.hidden.empty();
@@ -42,6 +46,20 @@ void check_sources(const ScoreOptions& options) {
   }
 }
 
+void check_baseline_sources(const ScoreOptions& options) {
+  if (!options.baseline_logits.empty() && options.logits.empty())
+    fail_usage(
+        "--baseline-logits is compared with --logits; add that, or give --baseline-hidden with --hidden");
+  if (!options.baseline_hidden.empty() && options.hidden.empty())
+    fail_usage(
+        "--baseline-hidden is compared with --hidden; add that, or give --baseline-logits with --logits");
+  if (options.baseline_weights.empty() && options.baseline_bias.empty()) return;
+  const char* option = options.baseline_weights.empty() ? "--baseline-bias" : "--baseline-weights";
+  if (options.weights.empty()) fail_usage("{} is for hidden states; leave it out, or add --weights", option);
+  if (!options.hidden.empty() && options.baseline_hidden.empty())
+    fail_usage("{} needs the baseline's hidden states; add --baseline-hidden", option);
+}
+
 std::optional<Tensor> find(const ArrayFile& file, std::initializer_list<const char*> names) {
   for (const char* name : names) {
     if (file.contains(name)) return file.get(name);
@@ -54,7 +72,8 @@ std::optional<Tensor> find(const ArrayFile& file, std::initializer_list<const ch
 std::vector<std::string> files_to_score(const ScoreOptions& options) {
   std::vector<std::string> paths = batch_paths(options);
   for (const std::string& text :
-       {options.logits, options.hidden, options.weights, options.bias, options.targets, options.mask}) {
+       {options.logits, options.hidden, options.weights, options.bias, options.targets, options.mask,
+        options.baseline_logits, options.baseline_hidden, options.baseline_weights, options.baseline_bias}) {
     if (!text.empty()) paths.push_back(ArrayName(text).path);
   }
   for (const std::string& path : options.tokenizer.files()) paths.push_back(path);
@@ -63,6 +82,8 @@ std::vector<std::string> files_to_score(const ScoreOptions& options) {
 
 ScoreInputs::ScoreInputs(const ScoreOptions& options) : options_(options), paths_(batch_paths(options)) {
   check_sources(options);
+  check_baseline_sources(options);
+  has_baseline_ = !options.baseline_logits.empty() || !options.baseline_hidden.empty();
   for (std::size_t batch = 0; batch < std::max<std::size_t>(paths_.size(), 1); ++batch) {
     const Tensor targets = targets_of(batch);
     if (is_real(targets.type) || targets.type == ElementType::boolean) {
@@ -79,14 +100,47 @@ ScoreInputs::ScoreInputs(const ScoreOptions& options) : options_(options), paths
           targets.place, format_shape(targets.shape));
     }
     layout_.push_back(targets.shape);
+    if (!paths_.empty()) note_baseline(*file(paths_[batch], false), batch == 0);
   }
+}
+
+const char* ScoreInputs::baseline_name() const {
+  return options_.weights.empty() ? kBaselineLogits : kBaselineHidden;
+}
+
+void ScoreInputs::note_baseline(const ArrayFile& batch, bool is_first) {
+  const bool has_one = batch.contains(baseline_name());
+  if (!has_one && batch.contains(kBaselineHidden))
+    fail_usage("{}: '{}' is compared with hidden states; give those, and --weights", batch.name(),
+               kBaselineHidden);
+  if (!has_one && batch.contains(kBaselineLogits))
+    fail_usage("{}: '{}' is compared with logits; give those, and no --weights", batch.name(),
+               kBaselineLogits);
+  if (!has_one && !(options_.baseline_weights.empty() && options_.baseline_bias.empty())) {
+    fail(
+        "{}: the baseline's output layer needs '{}', and this holds {}; save its hidden states under that "
+        "name",
+        batch.name(), kBaselineHidden, batch.listing());
+  }
+  if (!is_first && has_one != has_baseline_) {
+    fail("{}: {} '{}', unlike the batches before it; give all batches a baseline, or none", batch.name(),
+         has_one ? "holds" : "lacks", baseline_name());
+  }
+  has_baseline_ = has_one;
 }
 
 OutputHead ScoreInputs::head() {
   OutputHead head;
-  if (!options_.weights.empty())
-    head.weights = named(options_.weights, {"weights", "weight", "lm_head.weight"});
-  if (!options_.bias.empty()) head.bias = named(options_.bias, {"bias", "lm_head.bias"});
+  if (!options_.weights.empty()) head.weights = named(options_.weights, kWeightNames);
+  if (!options_.bias.empty()) head.bias = named(options_.bias, kBiasNames);
+  return head;
+}
+
+OutputHead ScoreInputs::baseline_head() {
+  OutputHead head;
+  if (!options_.baseline_weights.empty())
+    head.weights = named(options_.baseline_weights, kWeightNames, "baseline_weights");
+  if (!options_.baseline_bias.empty()) head.bias = named(options_.baseline_bias, kBiasNames, "baseline_bias");
   return head;
 }
 
@@ -99,11 +153,12 @@ std::shared_ptr<ArrayFile> ScoreInputs::file(const std::string& path, bool keep)
   return opened;
 }
 
-Tensor ScoreInputs::named(const std::string& text, Names usual) {
+Tensor ScoreInputs::named(const std::string& text, Names usual, const char* preferred) {
   const ArrayName name(text);
   const auto arrays = file(name.path, true);
   if (!name.array.empty()) return arrays->get(name.array);
   if (const auto names = arrays->names(); names.size() == 1) return arrays->get(names[0]);
+  if (preferred != nullptr && arrays->contains(preferred)) return arrays->get(preferred);
   if (auto found = find(*arrays, usual)) return *found;
   fail("{0}: the file holds {1}; choose an array as {0}:NAME", arrays->name(), arrays->listing());
 }
@@ -134,6 +189,9 @@ ScoreBatch ScoreInputs::open(std::size_t index) {
   const Names names = has_head ? kHiddenNames : kLogitNames;
   if (paths_.empty()) {
     batch.values = named(has_head ? options_.hidden : options_.logits, names);
+    if (has_baseline_)
+      batch.baseline =
+          named(has_head ? options_.baseline_hidden : options_.baseline_logits, names, baseline_name());
     if (!options_.mask.empty()) {
       Tensor mask = named(options_.mask, {"mask", kAttentionMask});
       const bool is_attention = mask.place.ends_with(fmt::format(":{}", kAttentionMask)) ||
@@ -152,6 +210,7 @@ ScoreBatch ScoreInputs::open(std::size_t index) {
            arrays->name(), arrays->listing());
     }
     batch.values = *values;
+    if (has_baseline_) batch.baseline = arrays->get(baseline_name());
     if (auto mask = find(*arrays, {"mask"})) batch.masks.push_back({*mask, false});
     if (auto mask = find(*arrays, {kAttentionMask})) batch.masks.push_back({*mask, true});
   }

@@ -24,7 +24,10 @@ class ScoreInputs {
 
   const ScoreLayout& layout() const { return layout_; }
 
+  bool has_baseline() const { return has_baseline_; }
+
   OutputHead head();
+  OutputHead baseline_head();
 
   // A batch file is mapped only while its batch is kept, so there may be any number of them.
   ScoreBatch open(std::size_t batch);
@@ -36,13 +39,17 @@ class ScoreInputs {
   using Names = std::initializer_list<const char*>;
 
   std::shared_ptr<ArrayFile> file(const std::string& path, bool keep);
-  Tensor named(const std::string& text, Names usual);
+  // A file may hold both models' arrays, so the baseline's `preferred` name comes before the usual ones.
+  Tensor named(const std::string& text, Names usual, const char* preferred = nullptr);
   Tensor targets_of(std::size_t batch);
+  const char* baseline_name() const;
+  void note_baseline(const ArrayFile& batch, bool is_first);
 
   const ScoreOptions& options_;
   std::vector<std::string> paths_;  // of batch files
   std::map<std::string, std::shared_ptr<ArrayFile>> kept_;
   ScoreLayout layout_;
+  bool has_baseline_ = false;
 };
 
 }  // namespace tessera

@@ -33,10 +33,12 @@ void warn_of_other_tokenizer(std::uint64_t model, std::uint64_t tokenizer, Log& 
            tokenizer, model);
 }
 
-ScoreRecord record_from(std::string_view bytes) {
+ScoreRecord record_from(std::string_view bytes, bool has_baseline) {
   auto record = shards::unpack<ScoreRecord>(bytes);
   const std::vector<std::uint32_t>& scored = record.block.scored;
-  shards::require_sound(shards::covers(record.block.partials, scored.size()) &&
+  const Partials& partials = record.block.partials;
+  shards::require_sound(shards::covers(partials, scored.size(), has_baseline) &&
+                        partials.divergences.size() == partials.baseline.tokens.size() &&
                         std::ranges::adjacent_find(scored, std::greater_equal()) == scored.end() &&
                         (scored.empty() || scored.back() < record.block.ids.size()));
   return record;
@@ -58,6 +60,21 @@ class ScoreReport final : public Reducer {
     std::size_t end_score;
   };
 
+  struct Totals {
+    ScoreTotals model;
+    PairedTotals paired;
+
+    void add(const TargetScores& scores, std::size_t token) {
+      model.add(scores.tokens[token]);
+      if (!scores.baseline.tokens.empty()) paired.add(scores.tokens[token], scores.baseline.tokens[token]);
+    }
+  };
+
+  views::SummaryFields summary_of(const Totals& totals) const {
+    return head_.has_baseline ? with_baseline(fields_of(totals.model), totals.paired)
+                              : fields_of(totals.model);
+  }
+
   void add_block(const ScoreBlock& block);
   void add_stretch(const ScoreBlock& block, const TargetScores& scores, const Stretch& stretch);
   void add_debug_rows(const ScoreBlock& block, const TargetScores& scores, const Stretch& stretch);
@@ -69,8 +86,8 @@ class ScoreReport final : public Reducer {
   const CommandContext& context_;
   std::size_t batch_ = 0;  // these two say where the next block must start
   std::uint64_t position_ = 0;
-  ScoreTotals totals_;
-  ScoreTotals sequence_totals_;
+  Totals totals_;
+  Totals sequence_totals_;
   std::uint64_t sequence_ = 0;
   std::vector<std::int64_t> input_ids_;  // of the current block
 
@@ -87,7 +104,7 @@ ScoreReport::ScoreReport(ScoreHead head, const ReportOptions& report, Outputs& o
       context_(context),
       tokenizer_(report.debug_file.empty() ? nullptr : load_tokenizer(head_.tokenizer, context.log)),
       outputs_(report, outputs, tokenizer_ ? &tokenizer_->vocabulary() : nullptr,
-               {head_.title, context.color}) {
+               {.title = head_.title, .color = context.color, .has_baseline = head_.has_baseline}) {
   pass_finished_batches();
   if (report.per_token.empty()) return;
   per_token_ = &outputs.open(report.per_token);
@@ -100,11 +117,11 @@ ScoreReport::ScoreReport(ScoreHead head, const ReportOptions& report, Outputs& o
 }
 
 void ScoreReport::add(std::span<const std::string_view> records) {
-  auto [batch, block, input_ids] = record_from(records.front());
+  auto [batch, block, input_ids] = record_from(records.front(), head_.has_baseline);
   shards::require_sound(input_ids.empty() || input_ids.size() == block.ids.size());
   input_ids_ = std::move(input_ids);
   for (const std::string_view record : records.subspan(1)) {
-    const ScoreBlock next = record_from(record).block;
+    const ScoreBlock next = record_from(record, head_.has_baseline).block;
     if (next.ids != block.ids || next.scored != block.scored || next.partials.top_k != block.partials.top_k) {
       fail("its vocabulary shards saw different targets; give all shards the same files");
     }
@@ -139,15 +156,16 @@ void ScoreReport::add_block(const ScoreBlock& block) {
   flush();
   if (is_first && tokenizer_ && head_.tokenizer.name.empty())
     warn_of_other_tokenizer(block.vocabulary, tokenizer_->vocabulary().size(), context_.log);
-  if (totals_.tokens != 0) context_.progress.set_note(fmt::format("perplexity {:.4g}", totals_.perplexity()));
+  if (totals_.model.tokens != 0)
+    context_.progress.set_note(fmt::format("perplexity {:.4g}", totals_.model.perplexity()));
 }
 
 void ScoreReport::add_stretch(const ScoreBlock& block, const TargetScores& scores, const Stretch& stretch) {
   const std::size_t first_loss = unwritten_losses_.size();
   if (per_token_) unwritten_losses_.resize(first_loss + stretch.end - stretch.begin);
   for (std::size_t i = stretch.first_score; i < stretch.end_score; ++i) {
-    totals_.add(scores.tokens[i]);
-    if (outputs_.wants_documents()) sequence_totals_.add(scores.tokens[i]);
+    totals_.add(scores, i);
+    if (outputs_.wants_documents()) sequence_totals_.add(scores, i);
     if (per_token_)
       unwritten_losses_[first_loss + block.scored[i] - stretch.begin] =
           static_cast<float>(scores.tokens[i].nll);
@@ -163,8 +181,7 @@ void ScoreReport::add_debug_rows(const ScoreBlock& block, const TargetScores& sc
   std::vector<std::int64_t> ids(count);
   std::transform(&block.ids[stretch.begin], &block.ids[stretch.begin] + count, ids.begin(),
                  [&](std::int64_t id) { return vocabulary.contains(id) ? id : views::kNoToken; });
-  std::vector<views::TokenScore> rows(count);
-  std::vector<views::Guess> guesses(count * scores.top_k);
+  DebugScores rows(count, scores.top_k, head_.has_baseline);
   for (std::size_t i = stretch.first_score; i < stretch.end_score; ++i) {
     const std::size_t place = block.scored[i] - stretch.begin;
     if (ids[place] == views::kNoToken) {
@@ -172,10 +189,7 @@ void ScoreReport::add_debug_rows(const ScoreBlock& block, const TargetScores& sc
            block.source, describe_row(head_.layout[batch_], block.first + block.scored[i]),
            block.ids[block.scored[i]]);
     }
-    const TargetScore& score = scores.tokens[i];
-    rows[place] = {static_cast<float>(score.nll), score.entropy, score.rank};
-    for (std::size_t k = 0; k < scores.top_k; ++k)
-      guesses[place * scores.top_k + k] = {scores.top(i)[k].id, scores.top(i)[k].value};
+    rows.set(place, scores, i);
   }
   // Where a label is ignored, the token that the model was given takes its place.
   std::vector<std::uint8_t> trained(input_ids_.empty() ? 0 : count);
@@ -184,8 +198,7 @@ void ScoreReport::add_debug_rows(const ScoreBlock& block, const TargetScores& sc
     if (!trained[i] && vocabulary.contains(input_ids_[stretch.begin + i]))
       ids[i] = input_ids_[stretch.begin + i];
   }
-  outputs_.debug_file()->add(
-      {.doc = sequence_, .ids = ids, .scores = rows, .top = guesses, .trained = trained});
+  outputs_.debug_file()->add(rows.put_in({.doc = sequence_, .ids = ids, .trained = trained}, 0));
 }
 
 void ScoreReport::end_sequence(std::uint64_t length) {
@@ -193,8 +206,9 @@ void ScoreReport::end_sequence(std::uint64_t length) {
     unwritten_losses_.resize(unwritten_losses_.size() + padded_length_ - length);
     flush();
   }
+  totals_.paired.end_unit();
   if (outputs_.wants_documents())
-    outputs_.add_document(sequence_, fields_of(std::exchange(sequence_totals_, {})));
+    outputs_.add_document(sequence_, summary_of(std::exchange(sequence_totals_, {})));
   ++sequence_;
 }
 
@@ -206,7 +220,7 @@ void ScoreReport::flush() {
 
 void ScoreReport::finish() {
   if (batch_ != head_.layout.size()) fail("the parts end before their targets do; run the shards again");
-  outputs_.finish(fields_of(totals_));
+  outputs_.finish(summary_of(totals_));
 }
 
 }  // namespace
