@@ -3,43 +3,20 @@
 import json
 import re
 import shutil
-import sys
 
 import numpy as np
 import pytest
-from support import ROOT, skip_under_sanitizers, tessera
-
-sys.path.insert(0, str(ROOT / "tools" / "benchmark"))
-from browser import Browser, find_chromium
+from pages import CARD, is_in_sight, texts_of
+from support import ROOT, tessera
 
 HOSTILE = '</script><img src=x onerror="document.title=1"><!--<script> &amp; {title} \'\n\t=SUM(A1)'
-CARD = "document.getElementById('card').hidden ? '' : document.getElementById('card').innerText"
 TEXT = "[...document.querySelectorAll('#content p')].map((p) => p.textContent).join('')"
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    skip_under_sanitizers("the browser takes most of the time, and runs no C++ of ours")
-    if not find_chromium():
-        pytest.skip("needs Chromium")
-    with Browser() as opened:
-        yield opened
-
-
-@pytest.fixture
-def browser(chromium):
-    yield chromium
-    assert chromium.problems() == []
 
 
 def search(browser, query):
     browser.evaluate("document.getElementById('query').select()")
     browser.call("Input.insertText", text=query)
     return browser.evaluate("document.getElementById('found').value")
-
-
-def is_in_sight(browser, element):
-    return 0 <= browser.evaluate(f"{element}.getBoundingClientRect().top / innerHeight") < 1
 
 
 def test_keyboard_and_pointer_show_details(browser, tmp_path):
@@ -152,10 +129,6 @@ def test_comparison_is_a_diff(browser, tmp_path):
     assert found(".source") == texts["sources"]
     assert browser.evaluate("document.documentElement.scrollWidth") == 380
     assert search(browser, "Cat") == "1 of 2"
-
-
-def texts_of(browser, selector):
-    return browser.evaluate(f"[...document.querySelectorAll('{selector}')].map((each) => each.textContent)")
 
 
 def test_untrained_and_unknown_tokens(browser, tmp_path):

@@ -74,7 +74,8 @@ function histogram(title) {
 }
 
 function meanByPosition(title) {
-  const positions = runs.reduce((most, run) => Math.max(most, run.position + run.end - run.first), 0);
+  const endOf = (run) => (isWrongChoice(run) ? 0 : run.position + run.end - run.first);
+  const positions = runs.reduce((most, run) => Math.max(most, endOf(run)), 0);
   const width = Math.ceil(positions / POSITION_BINS);
   const groups = groupValues((value, doc, position) => Math.floor(position / width));
   const bars = Array.from({ length: Math.ceil(positions / width) }, (_, bin) => {
