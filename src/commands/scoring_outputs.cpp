@@ -63,7 +63,9 @@ views::DocumentPart DebugScores::put_in(views::DocumentPart part, std::size_t fi
 
 ScoringOutputs::ScoringOutputs(const ReportOptions& options, Outputs& outputs, const Vocabulary* vocabulary,
                                const views::DebugFileOptions& view)
-    : json_(options.json), summary_(outputs.open(options.output)) {
+    : json_(options.json),
+      summary_(outputs.open(options.output)),
+      follows_table_(options.debug_file == "-" && summary_.is_terminal() && !json_) {
   if (!options.per_document.empty()) per_document_ = &outputs.open(options.per_document);
   if (!options.debug_file.empty()) debug_file_.emplace(outputs, options.debug_file, *vocabulary, view);
 }
@@ -82,7 +84,8 @@ void ScoringOutputs::flush() {
 void ScoringOutputs::finish(const views::SummaryFields& summary, std::span<const std::string_view> leading) {
   flush();
   std::vector<views::Figure> figures = views::figures_of(summary);
-  if (debug_file_) debug_file_->finish(figures);
+  if (debug_file_) debug_file_->finish(follows_table_ ? std::span<views::Figure>() : figures);
+  if (follows_table_) summary_.write("\n");
   if (summary_.is_terminal()) {
     std::ranges::stable_sort(
         figures, {}, [&](const views::Figure& figure) { return std::ranges::find(leading, figure.name); });

@@ -59,6 +59,7 @@ class ScoringOutputs {
  private:
   bool json_;
   OutputFile& summary_;
+  bool follows_table_;  // on one terminal, where the table need not repeat the summary
   OutputFile* per_document_ = nullptr;
   std::string unwritten_lines_;
   std::optional<views::DebugFile> debug_file_;

@@ -34,7 +34,7 @@ class Models:
         # The logits at each position are for the next token.
         logits = {"logits": np.roll(model, -1, 1), "baseline_logits": np.roll(baseline, -1, 1)}
         np.savez(folder / "batch.npz", labels=labels, input_ids=targets, **logits)
-        self.command = ["score", folder / "batch.npz", "--shift", "-o", folder / "summary", "--debug-file"]
+        self.command = ["score", folder / "batch.npz", "--shift", "--debug-file"]
         self.ours, self.theirs = log_softmax(model), log_softmax(baseline)
         self.nll, self.baseline_nll = (
             -np.take_along_axis(each, targets[..., None], -1)[..., 0] for each in (self.ours, self.theirs)
@@ -74,7 +74,9 @@ def test_the_table_fits_the_terminal(models, columns):
     assert shown["kl"] == f"{models.kl[REORDERED]:.4f}"
     assert shown["baseline_nll"] == f"{models.baseline_nll[REORDERED]:.3f}"
     assert row[lines[2].index("top")] == "b" and row[lines[2].index("baseline_top")] == "a"
-    assert ("bytes" in names) == (columns == 200) != any("A file or a pipe" in line for line in lines)
+    assert ("bytes" in names) == (columns == 200)
+    assert ("bytes" in names) != any("A file or a pipe" in line for line in lines)
+    assert sum(line.startswith("top1_agreement") for line in lines) == 1
 
 
 def test_a_pipe_gets_every_column_and_guess(models):
@@ -96,7 +98,10 @@ def follow(browser, link):
 
 
 def numbers_in(browser, selector):
-    return [float(text.split()[0].replace("\N{MINUS SIGN}", "-").rstrip("%")) for text in texts_of(browser, selector)]
+    return [
+        float(text.split()[0].replace("\N{MINUS SIGN}", "-").rstrip("%"))
+        for text in texts_of(browser, selector)
+    ]
 
 
 def color_at(browser, place):
@@ -122,7 +127,9 @@ def test_the_page_follows_its_switch(browser, models, tmp_path, dark):
         assert "document {}, token {}".format(*[REORDERED, BETTER][measure]) in card
         assert browser.evaluate("document.documentElement.scrollWidth") == 380
     assert "better" in card
-    (worse_red, _, worse_blue), (better_red, _, better_blue) = (color_at(browser, at) for at in (WORSE, BETTER))
+    (worse_red, _, worse_blue), (better_red, _, better_blue) = (
+        color_at(browser, at) for at in (WORSE, BETTER)
+    )
     assert worse_red > worse_blue + 50 and better_blue > better_red + 50
 
     assert "worse" in follow(browser, 1)

@@ -60,27 +60,30 @@ def race_rows(bench: Bench, name: str) -> None:
         )
 
 
-def scored_page(bench: Bench, text: Path) -> Path:
+def scored_page(bench: Bench, text: Path, has_baseline: bool) -> Path:
     """Real tokens under a small random model. Its guesses are as long to write as a real one's."""
     ids, hidden, weights, page = (bench.scratch / name for name in ("t.npy", "h.npy", "w.npy", "page.html"))
     process([TESSERA, "encode", text, "-o", ids])()
     generator = np.random.default_rng(0)
-    np.save(hidden, generator.normal(size=(len(np.load(ids)), 8)).astype(np.float32))
+    states = generator.normal(size=(len(np.load(ids)), 8)).astype(np.float32)
+    np.save(hidden, states)
     np.save(weights, generator.normal(size=(50257, 8)).astype(np.float32))
-    process(
-        [TESSERA, "score", "--hidden", hidden, "--weights", weights, "--targets", ids, "--debug-file", page]
-    )()
+    arrays: list[str | Path] = ["--hidden", hidden, "--weights", weights, "--targets", ids]
+    if has_baseline:
+        np.save(bench.scratch / "b.npy", states + generator.normal(0, 0.1, states.shape).astype(np.float32))
+        arrays += ["--baseline-hidden", bench.scratch / "b.npy"]
+    process([TESSERA, "score", *arrays, "--debug-file", page])()
     return page
 
 
-def race_page(bench: Bench) -> None:
-    title = "page of WikiText-2 with scores"
+def race_page(bench: Bench, has_baseline: bool) -> None:
+    title = f"page of WikiText-2 with {'a baseline' if has_baseline else 'scores'}"
     if not bench.wants(title) or not (text := public_data("text/wikitext2-test.txt")):
         return
     if not find_chromium():
         print("skipped: needs Chromium")
         return
-    page = scored_page(bench, text)
+    page = scored_page(bench, text, has_baseline)
     with Browser() as browser:
         contestants = {"Chromium, until drawn": call(lambda: browser.open(page))}
         (opening,) = bench.race(f"{title}, {page.stat().st_size / 1e6:.0f} MB", contestants).values()
@@ -94,4 +97,5 @@ def race_page(bench: Bench) -> None:
 def run(bench: Bench) -> None:
     for name in ("prose", "multilingual"):
         race_rows(bench, name)
-    race_page(bench)
+    for has_baseline in (False, True):
+        race_page(bench, has_baseline)

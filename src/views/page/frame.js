@@ -50,7 +50,10 @@ function showFigures(figures) {
   const figuresOf = (some) => some.map((name) => makeFigure(name, figures));
   byId("summary").append(...figuresOf(results.length > 0 ? results : names));
   if (results.length === 0) return;
-  byId("summary").after(make("dl.rest", ...figuresOf(names.filter((name) => !results.includes(name)))));
+  const rest = names.filter((name) => !results.includes(name));
+  const compares = (name) => /^(kl|delta|baseline)_/.test(name);
+  const groups = [rest.filter(compares), rest.filter((name) => !compares(name))].filter((group) => group.length > 0);
+  byId("summary").after(...groups.map((group) => make("dl.rest", ...figuresOf(group))));
 }
 
 function showSummary() {

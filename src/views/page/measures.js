@@ -23,14 +23,14 @@ function makeMeasure({ palette, values, steps, digits, isSigned = false, ...rest
 }
 
 // A quantized copy moves a hundred times less than a fine-tune, so the scale follows the data. The last of
-// its `count` round steps is the first that at most one token in a hundred exceeds.
+// its `count` round steps is the greatest that one token in a hundred reaches.
 function scaleFor(values, count) {
   const ROUND = [0.0001, 0.001, 0.01, 0.1, 1].flatMap((power) => [1, 2, 5].map((n) => Number(shortly(n * power))));
-  const sizes = new Float32Array(values).filter(Number.isFinite).map(Math.abs).sort();
+  const sizes = Float32Array.from(values.filter(Number.isFinite).map(Math.abs)).sort();
   const high = sizes[Math.floor(0.99 * (sizes.length - 1))] ?? 0;
-  const last = Math.max(ROUND.findIndex((step) => step >= Math.min(high, ROUND.at(-1))), count - 1);
+  const last = Math.max(ROUND.findLastIndex((step) => step <= high), count - 1);
   const top = ROUND[last];
-  return { top, steps: [0, ...ROUND.slice(last + 1 - count, last + 1)], digits: top >= 1 ? 2 : top >= 0.1 ? 3 : 4 };
+  return { top, steps: [0, ...ROUND.slice(last + 1 - count, last + 1)], digits: top >= 2 ? 2 : top >= 0.2 ? 3 : 4 };
 }
 
 const LOSS = makeMeasure({
