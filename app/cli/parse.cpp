@@ -10,7 +10,20 @@
 namespace tessera::app {
 namespace {
 
+// CLI11 reads [a,b] as a list and [[aa]] as an escape. A NUL after the bracket hides it until parsing is
+// over.
+std::string guarded(std::string word) {
+  if (word.ends_with(']') || word.ends_with('\0')) word.push_back('\0');
+  return word;
+}
+
+std::string unguarded(std::string word) {
+  if (word.ends_with('\0')) word.pop_back();
+  return word;
+}
+
 void add_checks(CLI::Option& declared, const Option& option) {
+  declared.transform(unguarded);
   if (!option.choices.empty()) declared.check(CLI::IsMember(option.choices));
   declared.check([&option](const std::string& text) -> std::string {
     // An empty string is most likely an unset shell variable, which must not pass for the default.
@@ -23,18 +36,21 @@ void add_checks(CLI::Option& declared, const Option& option) {
 }
 
 void declare(CLI::App& parser, const Option& option) {
-  CLI::Option* declared = parser.add_option(option.names, [&](const CLI::results_t& values) {
+  // The values that CLI11 passes are not used, since after "{}" it adds a marker of its own.
+  CLI::Option* declared = parser.add_option(option.names, [&](const CLI::results_t&) {
+    CLI::Option& parsed = *parser.get_option(option.long_name());
     if (option.flag == nullptr) {
+      std::span values(parsed.results());
+      if (!option.is_repeatable && !option.is_positional()) values = values.last(1);
       for (const std::string& text : values) from_option(option.long_name(), [&] { option.assign(text); });
-    } else if (*option.flag = parser[option.long_name()]->as<bool>(); !*option.flag) {
-      parser.get_option(option.long_name())->clear();  // --lines=false excludes nothing
+    } else if (*option.flag = parsed.as<bool>(); !*option.flag) {
+      parsed.clear();  // --lines=false excludes nothing
     }
     return true;
   });
   declared->required(option.is_required);
   option.is_repeatable ? declared->take_all() : declared->take_last();
   if (option.flag != nullptr) declared->expected(0);
-  // Declared as a list in the usual way, a file named [a,b] would be read as two.
   if (option.is_positional()) declared->expected(1 << 20)->take_all();
   add_checks(*declared, option);
 }
@@ -64,7 +80,8 @@ void apply_config(CLI::App& parser, const std::vector<Command>& commands, const 
       if (option->flag != nullptr && entry.values[0] != "true" && entry.values[0] != "false")
         fail("{}: give true or false", entry.option);
       try {
-        declared->add_result(entry.values)->run_callback();
+        for (const std::string& value : entry.values) declared->add_result(guarded(value));
+        declared->run_callback();
       } catch (const CLI::Error& error) {
         fail("{}; see tessera {} --help", error.what(), command.name);
       }
@@ -73,7 +90,7 @@ void apply_config(CLI::App& parser, const std::vector<Command>& commands, const 
   for (const Option& option : command.options) {
     if (!option.takes_path() || &option == &command.options.back()) continue;
     for (const std::string& other : parser[option.long_name()]->results())
-      refuse_overwriting_inputs(other, {&path, 1});
+      refuse_overwriting_inputs(unguarded(other), {&path, 1});
   }
 }
 
@@ -85,7 +102,7 @@ std::vector<std::string> words_for_parser(std::span<char*> arguments) {
     options_ended |= word == "--";
     const bool has_empty_value =
         !options_ended && word.starts_with("--") && word.find('=') == word.size() - 1;
-    words.emplace_back(word.substr(0, word.size() - has_empty_value));
+    words.push_back(guarded(std::string(word.substr(0, word.size() - has_empty_value))));
     if (has_empty_value) words.emplace_back();
   }
   std::ranges::reverse(words);
@@ -100,6 +117,10 @@ const Command* print(const std::string& text) {
 const Command* parse_options(const std::vector<Command>& commands, const Command& command,
                              std::span<char*> arguments) {
   CLI::App parser;
+#if CLI11_VERSION_MAJOR * 100 + CLI11_VERSION_MINOR >= 206
+  // As in earlier versions, the callbacks must settle what was given before it is checked.
+  parser.option_defaults()->callback_priority(CLI::CallbackPriority::PreRequirementsCheckPreHelp);
+#endif
   // Callbacks run in the order of declaration, so the file's values are in place before the rest.
   parser
       .add_option_function<std::string>(
@@ -124,7 +145,7 @@ const Command* parse_options(const std::vector<Command>& commands, const Command
   } catch (const CLI::Error& error) {
     // A misspelt option explains more than the missing one that it was meant to be.
     for (const std::string& word : parser.remaining()) {
-      if (word != "--") fail_usage("{}", unknown_option(command, word));
+      if (word != "--") fail_usage("{}", unknown_option(command, unguarded(word)));
     }
     if (error.get_name() == "ExcludesError") fail_usage("{}; give one of them", error.what());
     fail_usage("{}; see tessera {} --help", error.what(), command.name);

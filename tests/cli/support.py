@@ -78,7 +78,8 @@ def cpu_levels():
 @functools.cache
 def pyarrow():
     """The pyarrow module that tools/setup has fetched; the test is skipped without it."""
-    if not Path(TESSERA).with_name("tessera-arrow.so").exists():
+    programs = Path(TESSERA).parent
+    if not any((programs / folder / "tessera-arrow.so").exists() for folder in (".", "../lib/tessera")):
         pytest.skip("needs a build with Apache Arrow: run tools/setup build")
     sys.path.append(str(Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "tessera", "arrow")))
     # It refuses Debian's NumPy as too old, and works without any.

@@ -106,5 +106,12 @@ def test_odd_file_names(tmp_path):
     assert tessera("encode", "[a,b]", "--", "-x", "--y=", cwd=tmp_path) == b"64\n" * 3
 
 
+@pytest.mark.parametrize("text", ["{}", "[]", "[a,b]", "[[aa]]", "%%"])
+def test_values_that_the_parser_could_take_for_its_own_syntax(text, tmp_path):
+    expected = tessera("encode", stdin=text.encode())
+    assert tessera("encode", "--text", text) == tessera("encode", f"--text={text}") == expected
+    assert tessera("encode", *configured(tmp_path, f"[encode]\ntext = '{text}'")) == expected
+
+
 def test_a_quoted_nul_does_not_end_the_message():
     assert "--format bin" in refused("decode", stdin=b"@\0P\xc4")
