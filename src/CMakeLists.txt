@@ -53,6 +53,8 @@ tessera_module(eval USES base records tokenize corpus token_files score model)
 tessera_module(commands USES eval views shards
   LIBRARIES nlohmann_json::nlohmann_json PkgConfig::pcre2)
 
+tessera_module(in_memory USES base records tokenize corpus score model eval)
+
 # libtessera, which programs outside the tree know as tessera::tessera. They see nothing that it links.
 file(GLOB api_sources CONFIGURE_DEPENDS api/*.cpp)
 file(GLOB api_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/tessera/*.h)
@@ -62,7 +64,7 @@ add_library(tessera::tessera ALIAS tessera_api)
 target_sources(tessera_api PUBLIC FILE_SET HEADERS BASE_DIRS ${PROJECT_SOURCE_DIR}/include FILES ${api_headers})
 target_compile_features(tessera_api PUBLIC cxx_std_20)
 target_compile_definitions(tessera_api PRIVATE TESSERA_BUILDING_API)
-target_link_libraries(tessera_api PRIVATE tessera_tokenize tessera_score)
+target_link_libraries(tessera_api PRIVATE tessera_in_memory)
 target_link_options(tessera_api PRIVATE LINKER:--version-script=${api_exports} LINKER:--as-needed)
-set_target_properties(tessera_api PROPERTIES OUTPUT_NAME tessera EXPORT_NAME tessera SOVERSION 1
+set_target_properties(tessera_api PROPERTIES OUTPUT_NAME tessera EXPORT_NAME tessera SOVERSION 2
   LINK_DEPENDS ${api_exports} COMPILE_WARNING_AS_ERROR ${TESSERA_WERROR})

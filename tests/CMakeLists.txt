@@ -43,3 +43,7 @@ foreach(script ${scripts})
   add_test(NAME ${name} COMMAND ${TESSERA_PYTHON} -B -m pytest -q -rs -p no:cacheprovider ${script})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT TESSERA=$<TARGET_FILE:tessera>)
 endforeach()
+
+# The Python package's tests share those references, and say so where they have no package to import.
+add_test(NAME python COMMAND ${TESSERA_PYTHON} -B -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/python)
+set_tests_properties(python PROPERTIES ENVIRONMENT TESSERA=$<TARGET_FILE:tessera> SKIP_RETURN_CODE 5)

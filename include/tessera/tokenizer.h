@@ -29,6 +29,23 @@ struct TokenizerOptions {
   std::string split = {};   // a pattern for what separates words, in place of whitespace
   bool lowercase = false;
   bool skip_two_stage = false;  // overrides the four above
+
+  std::vector<std::string> special = {};  // each declares a special token, as TEXT=ID
+};
+
+struct BatchOptions {
+  std::size_t threads = 0;  // 0 for all the cores allowed; it never changes a result
+};
+
+// The ids of many texts, end to end.
+struct EncodedBatch {
+  std::vector<TokenId> ids;
+  std::vector<std::size_t> offsets = {0};  // where each text's ids begin, and then where the last end
+
+  std::size_t size() const { return offsets.size() - 1; }
+  std::span<const TokenId> operator[](std::size_t text) const {
+    return std::span(ids).subspan(offsets[text], offsets[text + 1] - offsets[text]);
+  }
 };
 
 struct DecodeOptions {
@@ -48,6 +65,13 @@ class Tokenizer {
 
   // Takes any bytes, up to 256 MiB, and adds no BOS or EOS token.
   TESSERA_API std::vector<TokenId> encode(std::string_view text) const;
+
+  // The same for each text, on several threads. They share even one long text.
+  TESSERA_API EncodedBatch encode_batch(std::span<const std::string_view> texts,
+                                        const BatchOptions& options = {}) const;
+  EncodedBatch encode_batch(const std::vector<std::string>& texts, const BatchOptions& options = {}) const {
+    return encode_batch(std::vector<std::string_view>(texts.begin(), texts.end()), options);
+  }
 
   // The bytes are not UTF-8 where the ids start or stop inside a character.
   TESSERA_API std::string decode(std::span<const TokenId> ids, const DecodeOptions& options = {}) const;

@@ -1,8 +1,8 @@
 #include "tessera/score.h"
 
 #include "api/boundary.h"
-#include "score/array_scorer.h"
-#include "score/totals.h"
+#include "api/options.h"
+#include "in_memory/array_scores.h"
 
 namespace tessera::v1 {
 
@@ -30,26 +30,12 @@ Tensor vector_of(std::span<const T> values, ElementType type, const char* role) 
           .data = reinterpret_cast<const char*>(values.data())};
 }
 
-tessera::Precision precision_of(const ScoreOptions& options) {
-  switch (options.precision) {
-    case Precision::automatic:
-      return tessera::Precision::automatic;
-    case Precision::f32:
-      return tessera::Precision::f32;
-    case Precision::bf16:
-      return tessera::Precision::bf16;
-    case Precision::i16:
-      return tessera::Precision::i16;
-  }
-  fail("precision: {} is not known; give automatic, f32, bf16 or i16", static_cast<int>(options.precision));
-}
-
 ScoreSettings settings_of(const ScoreOptions& options) {
-  return {.precision = precision_of(options),
+  return {.precision = engine_precision(options.precision),
           .ignore_index = options.ignore_index,
-          .vocab_size = options.vocab_size != 0 ? std::optional(options.vocab_size) : std::nullopt,
+          .vocab_size = unless_zero(options.vocab_size),
           .logit_scale = options.logit_scale,
-          .softcap = options.softcap != 0 ? std::optional(options.softcap) : std::nullopt,
+          .softcap = unless_zero(options.softcap),
           .loss = {.z_loss = options.z_loss, .label_smoothing = options.label_smoothing},
           .token_tile = options.token_tile,
           .vocab_tile = options.vocab_tile};
@@ -59,19 +45,10 @@ Scores score_rows(const Tensor& rows, const OutputHead& head, std::span<const To
                   const ScoreOptions& options) {
   const ScoreSettings settings = settings_of(options);
   const ScoreBatch batch{rows, vector_of(targets, ElementType::i32, "targets")};
-  std::vector<float> nll(targets.size());
-  ScoreTotals totals;
-  as_library_call([&] {
+  auto [nll, totals] = as_library_call([&] {
     ThreadPool pool(options.threads);
     Progress silent;
-    ArrayScorer(settings, head, {pool, silent, Log::silent()})
-        .score(batch, 0, targets.size(), [&](const ScoreBlock& block) {
-          const TargetScores scores = finish_block(block, batch.targets.shape, settings);
-          for (std::size_t i = 0; i < scores.tokens.size(); ++i) {
-            nll[block.first + block.scored[i]] = static_cast<float>(scores.tokens[i].nll);
-            totals.add(scores.tokens[i]);
-          }
-        });
+    return score_arrays(batch, head, settings, {pool, silent, Log::silent()});
   });
   return {.nll = std::move(nll),
           .tokens = totals.tokens,

@@ -40,6 +40,7 @@ TEST_CASE("each option reaches the tokenizer") {
   CHECK(ids_of("world,world", {.split = ","}) == Ids{995, 995});
   CHECK(ids_of("WORLD", {.lowercase = true}) == Ids{995});
   CHECK(ids_of("<|endoftext|>", {.allow_special = true}) == Ids{50256});
+  CHECK(ids_of("<pad>Hello", {.allow_special = true, .special = {"<pad>=50300"}}) == Ids{50300, 15496});
   CHECK(ids_of("Hello world", {.dict = scratch.write("dict.txt", "13 9\n995 7\n")}) == Ids{3, 5});
   CHECK_THROWS_WITH(ids_of("", {.pattern = "."}), Mentions("rank files"));
 }
@@ -54,6 +55,29 @@ TEST_CASE("the library prints nothing") {
   CHECK(ids == Ids{27, 91, 437, 1659, 5239, 91, 29});
   CHECK(lseek(fileno(messages), 0, SEEK_END) == 0);
   std::fclose(messages);
+}
+
+TEST_CASE("a batch keeps its texts apart, wherever threads divide it") {
+  constexpr std::size_t kWords = 100'000;
+  std::string long_text = "Hello";
+  for (std::size_t i = 1; i < kWords; ++i) long_text += " world";
+  Ids long_ids(kWords, 995);
+  long_ids[0] = 15496;
+  std::vector<std::string> texts = {"", "up\n\ndown", long_text, long_text};
+  texts.resize(20'000, "Hello world");
+  texts.emplace_back();
+
+  const tessera::Tokenizer gpt2;
+  const tessera::EncodedBatch batch = gpt2.encode_batch(texts, {.threads = GENERATE(1U, 3U)});
+  const auto row = [&](std::size_t i) { return Ids(batch[i].begin(), batch[i].end()); };
+  REQUIRE(batch.size() == texts.size());
+  CHECK(row(0).empty());
+  CHECK(row(1) == Ids{929, 198, 198, 2902});
+  CHECK((row(2) == long_ids && row(3) == long_ids));
+  CHECK(row(19'999) == Ids{15496, 995});
+  CHECK(row(20'000).empty());
+  CHECK(batch.ids.size() == 4 + 2 * kWords + 2 * 19'996);
+  CHECK(gpt2.encode_batch(std::vector<std::string>()).offsets == std::vector<std::size_t>{0});
 }
 
 TEST_CASE("threads share a tokenizer") {

@@ -20,6 +20,7 @@ SECTIONS = (
     "scoring",
     "evaluating",
     "sharding",
+    "python",
 )
 PEERS = ("gigatoken", "fastokens", "tiktoken", "tokenizers", "torch", "transformers", "openvino")
 

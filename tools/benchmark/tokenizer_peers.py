@@ -1,6 +1,6 @@
-"""A peer as a whole process: tokenizer_peers.py PEER hello|encode|count TOKENIZER INPUT OUTPUT THREADS
+"""A peer as a whole process: tokenizer_peers.py PEER hello|encode|count|batch TOKENIZER INPUT OUTPUT THREADS
 
-Prints the seconds of the peer's own call, and for `count` the tokens first.
+Prints the seconds of the peer's own call, and for `count` and `batch` the tokens first.
 Each peer imports only what it needs.
 """
 
@@ -43,6 +43,13 @@ def save(rows: Any, tokenizer: Path, output: str) -> None:
                 out.write(numpy.asarray(row[start : start + (1 << 18)], "<u2" if narrow else "<u4").data)
 
 
+def run_tessera(job: str, tokenizer: Path, source: str, output: str, threads: int) -> None:
+    import tessera
+
+    encoder, texts = tessera.Tokenizer(tokenizer, allow_special=True), documents(Path(source))
+    count(lambda: encoder.encode_batch(texts, threads=threads), lambda batch: len(batch.ids))
+
+
 def run_gigatoken(job: str, tokenizer: Path, source: str, output: str, threads: int) -> None:
     import gigatoken
 
@@ -53,6 +60,9 @@ def run_gigatoken(job: str, tokenizer: Path, source: str, output: str, threads: 
     encoder = loaders.get(tokenizer.suffix, gigatoken.Tokenizer)(tokenizer)
     if job == "hello":
         return print(*encoder.encode(source))
+    if job == "batch":
+        texts = documents(Path(source))
+        return count(lambda: encoder.encode_batch(texts), lambda rows: len(rows.layout.content.data))
     kinds = {".jsonl": gigatoken.JsonlFileSource, ".parquet": gigatoken.ParquetFileSource}
     files = kinds.get(Path(source).suffix, gigatoken.TextFileSource)([source])
     if job == "count":
@@ -99,6 +109,7 @@ def run_fastokens(job: str, tokenizer: Path, source: str, output: str, threads: 
 if __name__ == "__main__":
     peer, job, tokenizer, source, output, threads = sys.argv[1:]
     peers = {
+        "tessera": run_tessera,
         "gigatoken": run_gigatoken,
         "tiktoken": run_tiktoken,
         "tokenizers": run_tokenizers,

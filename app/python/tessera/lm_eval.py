@@ -1,0 +1,151 @@
+"""A back end for lm-evaluation-harness, and a launcher that runs the harness with it.
+
+    python -m tessera.lm_eval --model tessera --model_args pretrained=NAME --tasks ...
+
+Importing this module registers the model type `tessera`. The harness itself joins contexts to continuations
+and cuts windows, so the model is asked about the very ids that the `hf` back end would use.
+"""
+
+import os
+import sys
+from typing import Any, NoReturn
+
+from tessera import Error, Model, Tokenizer
+from tessera._score import Precision
+
+try:
+    # The harness lists its own back ends only while none is registered, so they come first.
+    import lm_eval.models  # noqa: F401
+    from lm_eval.api.model import TemplateLM
+    from lm_eval.api.registry import model_registry
+    from lm_eval.utils import get_rolling_token_windows, make_disjoint_window
+    from tqdm import tqdm
+except ModuleNotFoundError as missing:
+    advice = f"{missing}; install lm-evaluation-harness with: pip install lm-eval"
+    if __name__ == "__main__":
+        sys.exit(f"tessera: error: {advice}")
+    raise ModuleNotFoundError(advice, name=missing.name) from missing
+
+__all__ = ["TesseraLM"]
+
+# Between calls the progress bar moves and the harness's cache is filled. Within one, contexts are shared.
+_TOKENS_IN_CALL = 1 << 16
+
+
+class TesseraLM(TemplateLM):
+    """Answers `loglikelihood` and `loglikelihood_rolling` requests. It does not generate.
+
+    `pretrained`, `tokenizer`, `max_length`, `add_bos_token` and `prefix_token_id` mean what they do for the
+    `hf` back end. `precision` and `threads` are those of `tessera.Model`. The harness gives every back end
+    a batch size and a device, which change nothing here.
+    """
+
+    def __init__(
+        self,
+        pretrained: str | None = None,
+        *,
+        tokenizer: str | None = None,
+        max_length: int | None = None,
+        add_bos_token: bool | None = None,
+        prefix_token_id: int | None = None,
+        precision: Precision = "auto",
+        threads: int | None = None,
+        dtype: str = "float32",
+        batch_size: object = None,
+        max_batch_size: object = None,
+        device: object = None,
+        **unknown: object,
+    ) -> None:
+        super().__init__()
+        if unknown:
+            raise Error(f"model_args: the tessera back end has no {', '.join(unknown)}; leave that out")
+        if pretrained is None:
+            raise Error("model_args: no model is named; give pretrained=NAME")
+        if dtype != "float32":
+            raise Error(
+                f"model_args: dtype={dtype} is not offered; leave it out, or give precision=bf16 or i16"
+            )
+        self._model = Model(pretrained, tokenizer=tokenizer, precision=precision, threads=threads)._core
+        conventions = self._model.conventions({"window": max_length, "bos_id": prefix_token_id})
+        self._tokenizer = Tokenizer(os.fsdecode(conventions["tokenizer"]), allow_special=True)
+        self._prefix: int = conventions["bos_id"]
+        self._adds_bos: bool = conventions["adds_bos"] if add_bos_token is None else add_bos_token
+        self.max_length: int = max_length or conventions["positions"]
+
+    @property
+    def eot_token_id(self) -> int | None:
+        return self._tokenizer.eos_id
+
+    @property
+    def prefix_token_id(self) -> int:
+        return self._prefix
+
+    def tok_encode(self, string: str, add_special_tokens: bool | None = None, **_: object) -> list[int]:
+        ids = self._tokenizer.encode(string)
+        bos = self._tokenizer.bos_id
+        if bos is None or not self._adds_bos or add_special_tokens is False or ids[:1] == [self._prefix]:
+            return ids
+        return [bos, *ids]
+
+    def _loglikelihood_tokens(
+        self, requests: list[tuple[Any, list[int], list[int]]], disable_tqdm: bool = False, **_: object
+    ) -> list[tuple[float, bool]]:
+        for key, _context, continuation in requests:
+            if not 0 < len(continuation) <= self.max_length:
+                raise Error(
+                    f"a continuation has {len(continuation)} tokens, and must have 1 to {self.max_length}; "
+                    f"check the request {key!r:.200}"
+                )
+        scores: list[tuple[float, bool]] = []
+        sequences, tokens = [], 0
+        with tqdm(total=len(requests), desc="Running loglikelihood requests", disable=disable_tqdm) as bar:
+            for number, (_key, context, continuation) in enumerate(requests, 1):
+                ids = (context + continuation)[-self.max_length - 1 :]
+                sequences.append((ids, len(continuation)))
+                tokens += len(ids)
+                if tokens < _TOKENS_IN_CALL and number < len(requests):
+                    continue
+                for score in self._model.loglikelihood_of_ids(sequences):
+                    if (key := requests[len(scores)][0]) is not None:
+                        self.cache_hook.add_partial("loglikelihood", key, score)
+                    scores.append(score)
+                bar.update(len(sequences))
+                sequences, tokens = [], 0
+        return scores
+
+    def loglikelihood_rolling(self, requests: list[Any], disable_tqdm: bool = False) -> list[float]:
+        owners, windows = [], []
+        for index, request in enumerate(requests):
+            ids = self.tok_encode(request.args[0])
+            for window in get_rolling_token_windows(ids, self._prefix, self.max_length, context_len=1):
+                owners.append(index)
+                windows.append((None, *make_disjoint_window(window)))
+        totals = [0.0] * len(requests)
+        for index, (score, _) in zip(owners, self._loglikelihood_tokens(windows, disable_tqdm), strict=True):
+            totals[index] += score
+        return totals
+
+    def generate_until(self, requests: list[Any], disable_tqdm: bool = False) -> NoReturn:
+        tasks = ", ".join(sorted({str(request.task_name) for request in requests}))
+        raise Error(f"{tasks}: needs generation, and Tessera only scores text; run it with another back end")
+
+    @property
+    def tokenizer_name(self) -> NoReturn:
+        """The harness asks for this only to apply a chat template."""
+        raise Error("the tessera back end applies no chat template; leave out --apply_chat_template")
+
+
+def _main() -> None:
+    from lm_eval.__main__ import cli_evaluate
+
+    try:
+        cli_evaluate()
+    except Error as error:
+        sys.exit(f"tessera: error: {error}")
+
+
+# By name, so that the launcher and an entry point lead to the same class.
+if "tessera" not in model_registry:
+    model_registry.register("tessera", target="tessera.lm_eval:TesseraLM")
+if __name__ == "__main__":
+    _main()

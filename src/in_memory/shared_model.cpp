@@ -1,0 +1,101 @@
+#include "in_memory/shared_model.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "base/error.h"
+#include "eval/continuations.h"
+
+namespace tessera {
+namespace {
+
+void check_protocol(const eval::Task& task) {
+  if (task.stride.has_value() + task.last_word + task.llama_cpp > 1) {
+    fail_usage("{}, {} and {} are different protocols; give one of them", setting("stride"),
+               setting("last_word"), setting("llama_cpp"));
+  }
+  if (task.stride && task.bos_id)
+    fail_usage("{} adds no BOS token, so {} would do nothing; drop one", setting("stride"),
+               setting("bos_id"));
+}
+
+}  // namespace
+
+SharedModel::SharedModel(const std::string& name, TokenizerOptions tokenizer, Precision precision,
+                         std::size_t threads, Progress& progress, Log& log)
+    : pool_(threads),
+      progress_(progress),
+      evaluator_(open_model(name, precision, [&progress] { progress.advance(0); }), std::move(tokenizer),
+                 precision, {pool_, progress, log}) {}
+
+eval::Plan SharedModel::plan(eval::Task task, std::span<const std::string_view> texts) const {
+  check_protocol(task);
+  task.input.texts = texts;
+  return evaluator_.plan(std::move(task));
+}
+
+eval::Metrics SharedModel::run(const eval::Plan& plan, const eval::ScoredRequestSink& sink) {
+  std::unique_lock turn(turn_, std::defer_lock);
+  while (!turn.try_lock_for(std::chrono::milliseconds(50))) progress_.advance(0);
+  return evaluator_.evaluate(plan, {}, sink);
+}
+
+TextMetrics SharedModel::evaluate(std::span<const std::string_view> texts, const eval::Task& task) {
+  const eval::Plan planned = plan(task, texts);
+  TextMetrics result{.protocol = task.last_word ? eval::Protocol::continuations : eval::Protocol::documents,
+                     .window = planned.window(),
+                     .documents = std::vector<TextMetrics::Document>(texts.size())};
+  result.all = run(planned, [&](const eval::ScoredRequest& scored) {
+    TextMetrics::Document& document = result.documents[scored.request.document];
+    document.metrics.add(scored);
+    document.split_join = scored.request.split_join;
+    document.truncated = scored.request.truncated;
+  });
+  return result;
+}
+
+std::vector<SequenceScore> SharedModel::loglikelihood(std::span<const ContextAndContinuation> pairs,
+                                                      const eval::Task& task) {
+  const eval::Plan planned = plan(task);
+  const eval::ContinuationRules rules{planned.window(), [&] { return planned.bos_token(); },
+                                      planned.vocabulary().adds_bos, false};
+  const std::unique_ptr<Encoder> encoder = evaluator_.tokenizer()->make_encoder();
+  std::vector<eval::Sequence> sequences;
+  for (const ContextAndContinuation& pair : pairs) {
+    eval::Request request = with_place(fmt::format("requests[{}]", sequences.size()), [&] {
+      return eval::continue_context(pair.context, {{std::string(pair.continuation)}}, *encoder, rules);
+    });
+    sequences.push_back(std::move(request.sequences.front()));
+    progress_.advance(0);
+  }
+  return loglikelihood(std::move(sequences));
+}
+
+std::vector<SequenceScore> SharedModel::loglikelihood(std::vector<eval::Sequence> sequences) {
+  const std::size_t positions = evaluator_.model().positions;
+  std::vector<eval::Request> requests;
+  for (eval::Sequence& sequence : sequences) {
+    if (sequence.scored == 0 || sequence.scored >= sequence.ids.size() ||
+        sequence.inputs().size() > positions) {
+      fail(
+          "requests[{}]: cannot score the last {} of {} tokens with {} positions; give a context and a "
+          "continuation that fit",
+          requests.size(), sequence.scored, sequence.ids.size(), positions);
+    }
+    requests.push_back({.protocol = eval::Protocol::continuations, .document = requests.size()});
+    requests.back().sequences.push_back(std::move(sequence));
+  }
+  // A sequence shares its start with the one before it, and order changes no result.
+  std::ranges::stable_sort(requests, {}, [](const eval::Request& request) -> const std::vector<TokenId>& {
+    return request.sequences.front().ids;
+  });
+
+  std::vector<SequenceScore> scores(requests.size());
+  run(plan({.requests = requests}), [&](const eval::ScoredRequest& scored) {
+    scores[scored.request.document] = {-eval::sequence_losses(scored).front(),
+                                       std::ranges::all_of(scored.scores.tokens, &TargetScore::correct)};
+  });
+  return scores;
+}
+
+}  // namespace tessera

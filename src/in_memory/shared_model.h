@@ -1,0 +1,60 @@
+// A model for a program's own texts: loaded once, and called from any number of threads, which take turns.
+#pragma once
+
+#include <mutex>
+
+#include "eval/evaluator.h"
+
+namespace tessera {
+
+struct TextMetrics {
+  struct Document {
+    eval::Metrics metrics;
+    bool split_join = false;
+    bool truncated = false;
+  };
+
+  eval::Protocol protocol;
+  std::size_t window;
+  eval::Metrics all;
+  std::vector<Document> documents;
+};
+
+struct ContextAndContinuation {
+  std::string_view context;
+  std::string_view continuation;
+};
+
+struct SequenceScore {
+  double log_probability = 0;
+  bool is_greedy = false;
+};
+
+class SharedModel {
+ public:
+  // `progress` is also advanced by 0 now and then, so that it can stop a call. It and `log` must outlive
+  // this.
+  SharedModel(const std::string& name, TokenizerOptions tokenizer, Precision precision, std::size_t threads,
+              Progress& progress, Log& log);
+
+  const eval::Evaluator& evaluator() const { return evaluator_; }
+
+  // In all of these, `task` gives the protocol and has no input of its own.
+  eval::Plan plan(eval::Task task, std::span<const std::string_view> texts = {}) const;
+  TextMetrics evaluate(std::span<const std::string_view> texts, const eval::Task& task);
+  std::vector<SequenceScore> loglikelihood(std::span<const ContextAndContinuation> pairs,
+                                           const eval::Task& task);
+
+  // For callers with rules of their own for tokenizing and truncating.
+  std::vector<SequenceScore> loglikelihood(std::vector<eval::Sequence> sequences);
+
+ private:
+  eval::Metrics run(const eval::Plan& plan, const eval::ScoredRequestSink& sink);
+
+  ThreadPool pool_;  // Only its size is used, so there is no thread for a child of fork() to miss.
+  Progress& progress_;
+  eval::Evaluator evaluator_;
+  std::timed_mutex turn_;
+};
+
+}  // namespace tessera

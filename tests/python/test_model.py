@@ -1,0 +1,107 @@
+"""`Model`, against a tiny checkpoint's forward pass in NumPy float64."""
+
+import json
+import pickle
+
+import pytest
+import support
+from package import refusal, tessera
+from plain_gpt2 import EOS, ids_of
+from tiny_model import TinyModel
+
+WINDOW = 8
+TEXTS = ["The tide went out at noon, and by evening it was back.", "", "Hello world"]
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    return TinyModel(tmp_path_factory.mktemp("model"), vocab_size=50304, n_embd=8, n_positions=WINDOW)
+
+
+@pytest.fixture(scope="module")
+def model(tiny):
+    return tessera.Model(tiny.folder, tokenizer="gpt2")
+
+
+def close(expected):
+    return pytest.approx(expected, abs=5e-3)
+
+
+def sums(result):
+    return [document.sum_nll for document in result.per_document]
+
+
+def test_the_protocols(tiny, model):
+    documents = [ids_of(text) for text in TEXTS]
+    assert sums(model.evaluate(TEXTS)) == close([sum(tiny.rolling_losses(d, WINDOW, EOS)) for d in documents])
+    assert sums(model.evaluate(TEXTS, window=3, bos_id=7)) == close(
+        [sum(tiny.rolling_losses(d, 3, 7)) for d in documents]
+    )
+    assert sums(model.evaluate(TEXTS, stride=2)) == close(
+        [sum(tiny.strided_losses(d, WINDOW, 2)) for d in documents]
+    )
+    assert sums(model.evaluate(TEXTS[2:], last_word=True)) == close(tiny.losses(documents[2], 1))
+    assert sums(model.evaluate(TEXTS, llama_cpp=True)) == close([sum(tiny.losses(documents[0][:8], 3)), 0, 0])
+    assert model.evaluate([]).tokens == 0
+
+
+@pytest.mark.parametrize("last_word", [False, True])
+def test_the_fields_are_the_commands(tiny, model, tmp_path, last_word):
+    texts, rows = TEXTS[::2], tmp_path / "rows.jsonl"
+    options = ["-t", "gpt2", "--lines", "--json", "--per-document", rows, *["--last-word"] * last_word]
+    printed = support.tessera("eval", "--model", tiny.folder, *options, stdin="\n".join(texts).encode())
+    result = pickle.loads(pickle.dumps(model.evaluate(texts, last_word=last_word)))
+    assert result == json.loads(printed)
+    first = json.loads(rows.read_text().splitlines()[0])
+    assert list(result.per_document[0]) == [field for field in first if field not in ("path", "line")]
+
+
+def test_loglikelihood_keeps_the_order_of_requests(tiny, model):
+    requests = [
+        ("The tide", " went out"),
+        ("", "Hello"),
+        ["Hello ", "world"],
+        (TEXTS[0], " The"),
+        ("The tide", " is"),
+    ]
+    sequences = [
+        ids_of("The tide went out"),
+        [EOS, 15496],
+        [15496, 995],
+        ids_of(TEXTS[0] + " The")[-9:],
+        ids_of("The tide is"),
+    ]
+    expected = [
+        -sum(tiny.losses(ids, scored)) for ids, scored in zip(sequences, [2, 1, 1, 1, 1], strict=True)
+    ]
+    assert [score for score, _ in model.loglikelihood(requests)] == close(expected)
+    assert model.loglikelihood([]) == []
+
+
+def test_is_greedy(tiny, model):
+    best = int(tiny.log_probabilities([EOS])[0].argmax())
+    requests = [("", tessera.Tokenizer().decode([best])), ("", " tide")]
+    assert [is_greedy for _, is_greedy in model.loglikelihood(requests)] == [True, False]
+
+
+def test_the_tokenizers_options(tiny):
+    lowering = tessera.Model(tiny.folder, tokenizer=tessera.Tokenizer(lowercase=True))
+    assert lowering.evaluate(["WORLD"]).sum_nll == close(tiny.losses([EOS, 995], 1)[0])
+    assert (
+        tessera.Model(tiny.folder, tokenizer="gpt2", allow_special=True).evaluate(["<|endoftext|>"]).tokens
+        == 1
+    )
+
+
+def test_mistakes_are_named(tiny, model):
+    assert "window 9 is more than the model's 8 positions" in refusal(model.evaluate, TEXTS, window=9)
+    assert "different protocols" in refusal(model.evaluate, TEXTS, stride=2, last_word=True)
+    assert refusal(model.evaluate, TEXTS, last_word=True).startswith(
+        "texts[1]: the continuation has no tokens"
+    )
+    assert "texts: is one str" in refusal(model.evaluate, "Hello")
+    assert "requests[0]: is not a pair" in refusal(model.loglikelihood, ("ab", "cd"))
+    assert "requests[1]: is NoneType" in refusal(model.loglikelihood, [("a", "b"), ("a", None)])
+    assert 'such as tokenizer="gpt2"' in refusal(tessera.Model(tiny.folder).evaluate, TEXTS)
+    assert "adds neither" in refusal(tessera.Model, tiny.folder, tokenizer=tessera.Tokenizer(bos_id=0))
+    assert "absent" in refusal(tessera.Model, tiny.folder / "absent")
