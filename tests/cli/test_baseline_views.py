@@ -155,6 +155,17 @@ def test_a_model_against_itself_and_markup_as_guesses(browser, tmp_path):
     assert browser.evaluate("document.images.length") == 0
 
 
+def test_a_move_that_every_document_begins_with_is_listed_once(browser, tmp_path):
+    model, baseline = np.zeros((2, 8, 2, 90), np.float32)
+    model[:, 0, B] = 9
+    model[:, 1, B] = np.arange(8)
+    np.savez(tmp_path / "a.npz", logits=model, baseline_logits=baseline, targets=np.full((8, 2), A))
+    tessera("score", "a.npz", "--no-shift", "--debug-file", "page.html", cwd=tmp_path)
+    browser.open(tmp_path / "page.html")
+    links = browser.evaluate("[...document.querySelectorAll('a.line')].map((line) => line.hash)")
+    assert links[:3] == ["#t0", "#t15", "#t13"]
+
+
 def test_infinite_losses(browser, tmp_path):
     model, baseline = np.zeros((2, 4, 90), np.float32)
     model[[0, 2], A] = baseline[[1, 2], A] = -np.inf

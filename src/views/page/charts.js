@@ -110,11 +110,19 @@ function listLine(row, value, label, text) {
   return linkTo(row, "a.line", badge, ...label, Object.assign(make("span", ...text), { dir: "auto" }));
 }
 
+// KL depends only on what comes before a token, so documents that begin alike would fill a list with one move.
+function repeats(row, other) {
+  const positionOf = (each) => runOf(each).position + each - runOf(each).first;
+  const [ours, theirs] = [row, other].map((each) => measure.format(measure.values[each], 1));
+  return measure.values === divergences && ours === theirs && positionOf(row) === positionOf(other);
+}
+
 function greatestTokens(title) {
   const greatest = [];
   forEachScored((row) => {
     if (measure !== LOSS && sizeOf(row) === 0) return;
     if (greatest.length === LIST_SIZE && sizeOf(row) <= sizeOf(greatest.at(-1))) return;
+    if (greatest.some((other) => repeats(row, other))) return;
     greatest.push(row);
     greatest.sort((a, b) => sizeOf(b) - sizeOf(a)).splice(LIST_SIZE);
   });
