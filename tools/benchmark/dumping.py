@@ -64,10 +64,13 @@ def scored_page(bench: Bench, text: Path, has_baseline: bool) -> Path:
     """Real tokens under a small random model. Its guesses are as long to write as a real one's."""
     ids, hidden, weights, page = (bench.scratch / name for name in ("t.npy", "h.npy", "w.npy", "page.html"))
     process([TESSERA, "encode", text, "-o", ids])()
+    # Comparing over the whole vocabulary would take minutes, for a page that is only a little larger.
+    entries = 4096 if has_baseline else 50257
+    np.save(ids, np.load(ids) % entries)
     generator = np.random.default_rng(0)
     states = generator.normal(size=(len(np.load(ids)), 8)).astype(np.float32)
     np.save(hidden, states)
-    np.save(weights, generator.normal(size=(50257, 8)).astype(np.float32))
+    np.save(weights, generator.normal(size=(entries, 8)).astype(np.float32))
     arrays: list[str | Path] = ["--hidden", hidden, "--weights", weights, "--targets", ids]
     if has_baseline:
         np.save(bench.scratch / "b.npy", states + generator.normal(0, 0.1, states.shape).astype(np.float32))
