@@ -112,9 +112,13 @@ TokenizerOptions Keywords::tokenizer() const {
                            .skip_two_stage = flag("skip_two_stage")};
   const nb::object special = get("special");
   if (special.is_none()) return options;
-  if (!nb::isinstance<nb::dict>(special)) refuse("special", R"(a dict such as {"<pad>": 50257})");
-  for (const auto& [token, id] : nb::borrow<nb::dict>(special))
-    options.special.push_back(fmt::format("{}={}", utf8_of(token, "special"), nb::str(id).c_str()));
+  constexpr std::string_view kWanted = R"(a dict such as {"<pad>": 50257})";
+  if (!nb::isinstance<nb::dict>(special)) refuse("special", kWanted);
+  for (const auto& [token, id] : nb::borrow<nb::dict>(special)) {
+    const std::int64_t number = PyLong_AsLongLong(id.ptr());
+    if (number < 0) refuse("special", kWanted);
+    options.special.push_back(fmt::format("{}={}", utf8_of(token, "special"), number));
+  }
   return options;
 }
 

@@ -83,8 +83,9 @@ FlatIds SharedTokenizer::encode_batch(std::span<const std::string_view> texts, s
   FlatIds flat;
   flat.offsets.room(texts.size() + 1);
   flat.offsets.push_back(0);
-  // Most text has at most a token for every two bytes. Room that is never written takes no memory.
-  flat.ids.room(bytes / 2 + 2 * texts.size());
+  // Growing would copy all the ids, while room that is never written takes no memory. This is enough even for
+  // GPT-2 on Chinese.
+  flat.ids.room(bytes / 4 * 3 + 2 * texts.size());
   const auto gather = [&](const TokenBatch& batch, std::size_t /*slot*/) {
     for (const Fragment& fragment : batch.fragments) {
       if (fragment.ends_document) flat.offsets.push_back(flat.ids.size() + fragment.ids_end);

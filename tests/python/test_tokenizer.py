@@ -151,6 +151,7 @@ def test_a_pickle_finds_its_files_and_notices_a_change(tmp_path, monkeypatch):
         (lambda: tessera.Tokenizer("/no/such\udcff.json"), "/no/such"),
         (lambda: tessera.Tokenizer(allow_special="none"), "give True or False"),
         (lambda: tessera.Tokenizer(special=["<pad>=1"]), "give a dict"),
+        (lambda: tessera.Tokenizer(special={"<pad>": "1"}), "give a dict"),
         (lambda: tessera.Tokenizer(eos_id=60000), "eos_id"),
     ],
 )

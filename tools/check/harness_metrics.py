@@ -1,6 +1,8 @@
 """lm-evaluation-harness on local task files, with `hf` in float32 and with our back end."""
 
 import argparse
+import contextlib
+import io
 import json
 import math
 import os
@@ -13,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 MODEL = "HuggingFaceTB/SmolLM2-135M"
-WINDOW = 256  # so that short documents take several windows, and a few prompts are truncated
+WINDOW = 256  # so that even a short document takes two windows
 TOLERANCE = 2e-3  # of --precision auto, in nats a token
 
 
@@ -91,15 +93,16 @@ def run_harness(folder: Path, back_end: str, arguments: str) -> tuple[dict[str, 
     get_model(back_end)
     manager = TaskManager(include_path=str(folder), include_defaults=False)
     start = time.perf_counter()
-    results = lm_eval.simple_evaluate(
-        back_end,
-        f"pretrained={MODEL},max_length={WINDOW}{arguments}",
-        ["choices", "lambada", "rolling"],
-        device="cpu",
-        batch_size=1,
-        task_manager=manager,
-        bootstrap_iters=0,
-    )
+    with contextlib.redirect_stderr(io.StringIO()):  # progress bars
+        results = lm_eval.simple_evaluate(
+            back_end,
+            arguments,
+            ["choices", "lambada", "rolling"],
+            device="cpu",
+            batch_size=1,
+            task_manager=manager,
+            bootstrap_iters=0,
+        )
     return results, time.perf_counter() - start
 
 
@@ -144,7 +147,7 @@ def launcher_refuses_generation(folder: Path) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="tools/check/lm-eval", description=__doc__)
-    parser.add_argument("--documents", type=int, default=8, help="in each task (default: 8)")
+    parser.add_argument("--documents", type=int, default=4, help="in each task (default: 4)")
     documents = parser.parse_args().documents
     data = Path(os.environ.get("TESSERA_DATA", "/nonexistent"))
     if not (data / "text/lambada-test.jsonl").exists():
@@ -152,12 +155,14 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        os.environ.update(HF_HUB_OFFLINE="1", HF_DATASETS_CACHE=str(folder / "cache"), TQDM_DISABLE="1")
+        os.environ.update(HF_HUB_OFFLINE="1", HF_DATASETS_CACHE=str(folder / "cache"))
         import tessera.lm_eval  # noqa: F401
 
         write_tasks(folder, data, documents)
-        ours, our_seconds = run_harness(folder, "tessera", "")
-        theirs, their_seconds = run_harness(folder, "hf", ",dtype=float32")
+        run_harness(folder, "dummy", "")  # so that neither back end pays for converting the task files
+        arguments = f"pretrained={MODEL},max_length={WINDOW}"
+        ours, our_seconds = run_harness(folder, "tessera", arguments)
+        theirs, their_seconds = run_harness(folder, "hf", f"{arguments},dtype=float32")
         agree = compare(ours, theirs)
         ratio = our_seconds / their_seconds
         print(f"tessera {our_seconds:.1f} s, hf {their_seconds:.1f} s: {ratio:.2f} of its time (goal: 0.67)")

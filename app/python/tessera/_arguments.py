@@ -47,7 +47,7 @@ def view_of(name: str, value: Array) -> tuple[NDArray[Any], str]:
     if type(value).__name__ == "MaskedArray":
         raise Error(f"{name}: the mask of a masked array would be lost; give a plain array")
 
-    if array.dtype.name == "bfloat16":  # from ml_dtypes, which JAX uses
+    if array.dtype.type.__name__ == "bfloat16":  # from ml_dtypes, which JAX uses
         array, is_bf16 = array.view(np.int16), True
     kind, bits = array.dtype.kind, 8 * array.dtype.itemsize
     if kind not in "fiub" or bits > 64:

@@ -129,7 +129,8 @@ class Tokenizer:
 
     def encode_batch(self, texts: Iterable[str], *, threads: int | None = None) -> Batch:
         """The ids of many texts, on all cores unless `threads` is given. Threads share a long text too."""
-        return Batch(*self._core.encode_batch(items_of("texts", texts), {"threads": threads}))
+        ids, offsets = self._core.encode_batch(items_of("texts", texts), {"threads": threads})
+        return Batch(ids, offsets.view(np.int64))  # They come as NumPy's other 64-bit type, longlong.
 
     def decode(self, ids: Array, *, skip_special: bool = False, errors: str = "replace") -> str:
         """The text of a list, an array or a tensor of ids.
@@ -140,7 +141,7 @@ class Tokenizer:
         array, _ = ids_of("ids", ids)
         if array.ndim != 1:
             raise Error(f"ids: the shape {list(array.shape)} is not [N]; give one list of ids at a time")
-        text = self._core.decode(np.require(array, np.int64, ["C", "A"]), bool(skip_special))
+        text = self._core.decode(array.astype(np.int64), bool(skip_special))
         return text.decode("utf-8", errors)
 
     def dump(self, text: str) -> list[dict[str, Any]]:
