@@ -18,6 +18,7 @@ TEST_CASE("what the fuzzers found stays fixed") {
                                                   {"parts", parts},
                                                   {"rank_files", rank_files},
                                                   {"safetensors", safetensors},
+                                                  {"saved_baselines", saved_baselines},
                                                   {"sentencepiece_models", sentencepiece_models},
                                                   {"token_files", token_files},
                                                   {"tokenizers", tokenizers}};

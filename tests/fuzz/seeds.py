@@ -236,6 +236,7 @@ def parts_in(folder):
         folder / "batch", logits=np.sin(np.arange(48.0)).reshape(2, 3, 8), labels=[[1, 2, 3], [4, -100, 6]]
     )
     np.savez(folder / "longer", logits=np.ones((1, 4, 8)), labels=[[0, 1, 2, 3]])
+    np.savez(folder / "pair", logits=np.eye(3, 8), baseline_logits=np.ones((3, 8)), labels=[0, 1, 2])
     TinyModel(folder / "model", vocab_size=50257, n_embd=4)
     (folder / "text").write_text("a 猫\nb c\n")
     (folder / "choices.jsonl").write_text('{"context": "a", "choices": ["b", "c d"], "label": 1}\n')
@@ -248,6 +249,8 @@ def parts_in(folder):
         ([*evaluate, "text", "--lines"], [1, 0, 1]),
         ([*evaluate, "text", "--lines", "--last-word"], [1, 0, 2]),
         ([*evaluate, "choices.jsonl"], [1, 0, 4]),
+        (["score", "pair.npz", *details], [1, 0, 3]),
+        ([*evaluate, "choices.jsonl", "--baseline", "model"], [1, 0, 4]),
     ]:
         tessera(*command, "--shard", "0/1", "-o", "part", cwd=folder)
         part = (folder / "part").read_bytes()
@@ -276,6 +279,16 @@ def parts_in(folder):
         unsealed = {**json.loads(manifest), "version": 1}
         del unsealed["checksum"]
         yield fields([0, 0, 0, 0, 1, 1], json.dumps(unsealed), *files)
+
+
+def saved_baselines():
+    for dtype, size in ("F32", 4), ("BF16", 2):
+        with tempfile.TemporaryDirectory() as folder:
+            model, path = TinyModel(Path(folder), dtype, vocab_size=6, n_embd=32), Path(folder, "saved")
+            options = ["--ids", "--stride", 16, "--save-baseline", path]
+            tessera("eval", "--model", model.folder, *options, stdin=b"1 2\n3 4 5\n")
+            file = io.BytesIO(path.read_bytes())
+        yield fields([], *map(file.read, (128, 6 * 32 * size, 6 * 4, -1)))
 
 
 def dictionary(seeds):

@@ -19,6 +19,7 @@ SECTIONS = (
     "dumping",
     "scoring",
     "evaluating",
+    "comparing",
     "sharding",
     "python",
 )
