@@ -144,9 +144,9 @@ void ArrayScorer::make_scorer(const Operands& operands, const std::optional<Oper
     scorer_ = head_.weights ? make_hidden_scorer(operands.weights, operands.bias, options, context_.pool)
                             : make_logits_scorer(options, context_.pool);
   } else if (head_.weights) {
-    pair_scorer_ =
-        make_hidden_pair_scorer({operands.weights, operands.bias, options.softcap},
-                                {baseline->weights, baseline->bias, options.softcap}, options, context_.pool);
+    pair_scorer_ = make_hidden_pair_scorer(
+        {operands.weights, operands.bias, options.softcap, settings_.loss.z_loss != 0},
+        {baseline->weights, baseline->bias, options.softcap}, options, context_.pool);
   } else {
     pair_scorer_ = make_logits_pair_scorer(options, context_.pool);
   }

@@ -72,7 +72,8 @@ struct Head {
   }
 
   MatrixView weights;
-  std::vector<float> bias;  // empty for none
+  std::vector<float> bias;   // empty for none
+  std::vector<float> shift;  // likewise. make_hidden_logits() adds it to each row of the weights
 
   const float* bias_from(std::size_t id) const { return bias.empty() ? nullptr : &bias[id]; }
 };

@@ -1,6 +1,7 @@
 #include "score/pair_scorer.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "score/logit_source.h"
@@ -37,6 +38,7 @@ class PairedLogits final : public LogitSource {
     TilePlan both = model_.source->plan(rows, tokens);
     const TilePlan baseline = baseline_.source->plan(baseline_rows_, tokens);
     both.token_tile = std::min(both.token_tile, baseline.token_tile);
+    both.vocab_tile = std::min(both.vocab_tile, baseline.vocab_tile);
     both.max_tiles = std::min(both.max_tiles, baseline.max_tiles);
     return both;
   }
@@ -113,10 +115,38 @@ std::unique_ptr<PairScorer> pair_up(PairSide model, PairSide baseline, const Sco
       std::make_unique<PairedLogits>(std::move(model), std::move(baseline), pool), options, pool);
 }
 
+// Real heads have columns that hardly vary, and these put GPT-2's logits near -100 and Pythia's near 800,
+// where f32 has few digits left for their differences. Moving such a column to 0 moves all of a token's
+// logits alike, which changes no probability and makes the errors ten times smaller. Empty if there is no
+// such column.
+std::vector<float> shift_towards_zero(const MatrixView& weights, CpuLevel level) {
+  constexpr std::size_t kSamples = 63;
+  constexpr float kMaxShift = 8192;  // a larger value is more likely a mask on most of the vocabulary
+  const std::size_t depth = weights.columns;
+  Buffer<float> rows(kSamples * depth);
+  for (std::size_t i = 0; i < kSamples; ++i)
+    widen(weights.row_range(i * weights.rows / kSamples, 1), &rows[i * depth], 0, level);
+
+  std::vector<float> shift(depth);
+  for (std::size_t k = 0; k < depth; ++k) {
+    float column[kSamples];
+    for (std::size_t i = 0; i < kSamples; ++i)
+      column[i] = std::isnan(rows[i * depth + k]) ? 0 : rows[i * depth + k];
+    std::ranges::sort(column);
+    const float median = column[kSamples / 2];
+    const float spread = column[3 * kSamples / 4] - column[kSamples / 4];
+    if (std::abs(median) > spread && std::abs(median) <= kMaxShift) shift[k] = -median;
+  }
+  if (std::ranges::all_of(shift, [](float value) { return value == 0; })) shift.clear();
+  return shift;
+}
+
 PairSide side_of(const PairedHead& given, ScorerOptions options, ThreadPool& pool) {
   options.softcap = given.softcap;
   const Precision precision = options.precision == Precision::bf16 ? Precision::bf16 : Precision::f32;
   PairSide side{std::make_unique<Head>(given.weights, given.bias, options.level)};
+  if (precision == Precision::f32 && given.softcap == 0 && !given.has_z_loss)
+    side.head->shift = shift_towards_zero(given.weights, options.level);
   side.source = make_hidden_logits(*side.head, choose_backend(precision, options.level), options, pool);
   return side;
 }

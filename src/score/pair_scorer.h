@@ -28,6 +28,7 @@ struct PairedHead {
   MatrixView weights;
   MatrixView bias;
   float softcap = 0;
+  bool has_z_loss = false;  // unlike probabilities, it changes when all of a token's logits move alike
 };
 
 std::unique_ptr<PairScorer> make_logits_pair_scorer(const ScorerOptions& options, ThreadPool& pool);

@@ -218,3 +218,12 @@ def test_a_killed_rank_ends_the_job(tmp_path, out):
         code, _, _ = finish(job)
     assert code == 128 + signal.SIGKILL
     assert contents(out) == {"summary": b"earlier"}
+
+
+def test_ranks_compare_with_a_baseline(tmp_path):
+    options, _ = write_head(tmp_path)
+    np.save(tmp_path / "other.npy", np.load(tmp_path / "hidden.npy") * 0.9)
+    command = ["score", "--json", *options, "--baseline-hidden", tmp_path / "other.npy"]
+    whole = json.loads(tessera(*command))
+    assert whole["kl"] > 0
+    assert json.loads(on_ranks(4, *command, "--vocab-ranks", 2)) == pytest.approx(whole, rel=2e-6, abs=2e-6)

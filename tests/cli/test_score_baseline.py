@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from arrays import as_options, exact, save_safetensors, stored
+from arrays import as_options, exact, log_sum_exp, save_safetensors, stored
 from sharded import shards
 from support import cpu_levels, refused, tessera, warnings
 from tiny_model import log_softmax
@@ -133,6 +133,28 @@ def test_masks_that_only_one_model_has(tmp_path, tile, level):
         arrays |= {"baseline_hidden": arrays["hidden"], "baseline_bias": b}
         rows = each_token(tmp_path, "--vocab-tile", tile, level=level, **arrays)
         check_tokens(rows, exact(np.tile(z, (3, 1))), exact(np.tile(b, (3, 1))))
+
+
+@pytest.mark.parametrize("offset", [-100, 5000])
+def test_hidden_states_that_give_logits_far_from_zero(tmp_path, offset):
+    """As in real models, a few huge dimensions meet weights that hardly vary."""
+    random = np.random.default_rng(0)
+    hidden, weights = random.normal(size=(200, 300)), random.normal(0, 0.2, (3000, 300))
+    weights[:, :2] = random.normal(5, 1e-4, (3000, 2))
+    other = hidden + random.normal(0, 0.07, hidden.shape)
+    hidden[:, :2], other[:, :2] = offset / 10, offset / 11
+    hidden, other, weights = (array.astype("f4") for array in (hidden, other, weights))
+    arrays = {"hidden": hidden, "baseline_hidden": other, "weights": weights}
+    logits = exact(hidden) @ exact(weights).T
+    debug = tmp_path / "debug.jsonl"
+    check_tokens(
+        each_token(tmp_path, "--debug-file", debug, **arrays), logits, exact(other) @ exact(weights).T
+    )
+    assert [row["rank"] for row in lines_of(debug)] == pytest.approx(
+        1 + (logits > logits[:, :1]).sum(1), abs=1
+    )
+    losses = [row["loss"] for row in each_token(tmp_path, "--z-loss", 1, **arrays)]
+    assert losses == pytest.approx(log_sum_exp(logits) ** 2 - log_softmax(logits)[:, 0], rel=1e-5)
 
 
 class Pair:

@@ -13,7 +13,7 @@ def plain_kl(model, baseline):
 
 
 def within_bound(kl):
-    """What the docs promise of each token: 2e-5 plus 0.1%. The greater of the two is stricter."""
+    """The docs promise each token 2e-5 plus 0.1%. This allows only the greater of the two."""
     return pytest.approx(kl, abs=2e-5, rel=1e-3)
 
 
