@@ -12,7 +12,7 @@ Command eval_command() {
   command.group("Model");
   command
       .option("--model", "PATH|HUB-NAME", options.model,
-              "A checkpoint's folder, a LoRA adapter's folder, or a GGUF file")
+              "A checkpoint's or a LoRA adapter's folder, a GGUF file, or a name in the Hugging Face cache")
       .required();
   command.option("--baseline", "PATH|HUB-NAME", options.baseline,
                  "Compare with this model, or with a file that --save-baseline wrote");

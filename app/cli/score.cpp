@@ -11,7 +11,8 @@ Command score_command() {
 
   command.group("Input");
   command.option("BATCH", "", options.batches,
-                 "Files that hold logits or hidden, targets or labels, and maybe mask or attention_mask");
+                 "npz or safetensors files with arrays named logits or hidden, targets or labels, and "
+                 "perhaps mask or attention_mask");
   command.group("Arrays (x.npy, x.npz[:name] or x.safetensors[:name])");
   command.option("--logits", "L", options.logits, "Logits, [N,V] or [B,S,V]").answers("rows");
   command.option("--hidden", "H", options.hidden, "Final hidden states, [N,D] or [B,S,D]").answers("rows");
@@ -36,11 +37,13 @@ Command score_command() {
       .answers("shift");
   command.flag("--no-shift", options.no_shift, "Position i predicts target i").answers("shift");
   command.option("--ignore-index", "I", options.settings.ignore_index,
-                 "The target that does not count (default: -100)");
+                 "Targets of this value do not count (default: -100)");
 
   constexpr double kMaxSize = 2147483647;
   command.group("Arithmetic");
-  command.option("--vocab-size", "V", options.settings.vocab_size, "Only the first V entries are real")
+  command
+      .option("--vocab-size", "V", options.settings.vocab_size,
+              "Use only the first V entries of a padded output layer")
       .between(1, kMaxSize);
   command.option("--logit-scale", "S", options.settings.logit_scale, "Multiply the logits by S")
       .between(kMinFactor, kMaxFactor);
@@ -59,7 +62,7 @@ Command score_command() {
       .between(1, 1e19);
   command
       .option("--vocab-tile", "N", options.settings.vocab_tile,
-              "Vocabulary entries in a tile (default: the same)")
+              "Vocabulary entries in a tile (default: fits the caches)")
       .between(1, 1e19);
 
   add_scoring_options(command, options.settings.precision, options.report);

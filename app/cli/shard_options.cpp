@@ -10,12 +10,12 @@ const ShardOptions& add_shard_options(Command& command, Axes axes) {
   command.group("More than one machine");
   command.parsed(
       "--shard", "I/N", [&](const std::string& text) { options.shard = shards::parse_shard(text); },
-      "Do part I (from 0) of N, for merge; {shard} in -o becomes I in five digits");
+      "Do part I of N, counted from 0, for merge to join; {shard} in -o becomes I in five digits");
   if (axes == Axes::rows_and_vocabulary) {
     command.parsed(
-        "--vocab-shard", "I/N",
+        "--vocab-shard", "J/K",
         [&](const std::string& text) { options.vocab_shard = shards::parse_shard(text); },
-        "Do part I of N of the vocabulary");
+        "Do part J of K of the vocabulary");
     command.option("--vocab-ranks", "K", options.vocab_ranks, "With tessera-mpi, split the vocabulary K ways")
         .between(1, shards::kMaxShards);
   }

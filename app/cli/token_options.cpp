@@ -22,8 +22,9 @@ void add_ids_format_option(Command& command, std::optional<TokenFormat>& format)
 }
 
 void add_dtype_option(Command& command, std::optional<TokenDtype>& dtype) {
-  command.choice<TokenDtype>("--dtype", dtype, {{"u16", TokenDtype::u16}, {"u32", TokenDtype::u32}},
-                             "Width of binary ids (default: the narrowest that holds the vocabulary)");
+  command.choice<TokenDtype>(
+      "--dtype", dtype, {{"u16", TokenDtype::u16}, {"u32", TokenDtype::u32}},
+      "How many bits a binary id takes (default: the fewest that hold the vocabulary)");
 }
 
 void add_token_output_options(Command& command, TokenOutputOptions& options) {

@@ -15,7 +15,8 @@ void add_tokenizer_options(Command& command, TokenizerOptions& options) {
 
   command.group("Two stages");
   command.flag("--two-stage", options.two_stage, "Split into words first, then tokenize each word");
-  command.option("--labels", "FILE", options.labels, "Words that are one token each, a line for each");
+  command.option("--labels", "FILE", options.labels,
+                 "A file of words, one on each line, that each become a single token");
   command.option("--split", "REGEX", options.split, "What separates words (default: whitespace)");
   command.flag("--lowercase", options.lowercase, "Lowercase the words that are not labels");
   command.flag("--skip-two-stage", options.skip_two_stage,
