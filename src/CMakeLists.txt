@@ -66,5 +66,5 @@ target_compile_features(tessera_api PUBLIC cxx_std_20)
 target_compile_definitions(tessera_api PRIVATE TESSERA_BUILDING_API)
 target_link_libraries(tessera_api PRIVATE tessera_in_memory)
 target_link_options(tessera_api PRIVATE LINKER:--version-script=${api_exports} LINKER:--as-needed)
-set_target_properties(tessera_api PROPERTIES OUTPUT_NAME tessera EXPORT_NAME tessera SOVERSION 2
+set_target_properties(tessera_api PROPERTIES OUTPUT_NAME tessera EXPORT_NAME tessera SOVERSION 1
   LINK_DEPENDS ${api_exports} COMPILE_WARNING_AS_ERROR ${TESSERA_WERROR})

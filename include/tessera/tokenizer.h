@@ -29,8 +29,6 @@ struct TokenizerOptions {
   std::string split = {};   // a pattern for what separates words, in place of whitespace
   bool lowercase = false;
   bool skip_two_stage = false;  // overrides the four above
-
-  std::vector<std::string> special = {};  // each declares a special token, as TEXT=ID
 };
 
 struct BatchOptions {

@@ -40,8 +40,7 @@ inline tessera::TokenizerOptions engine_options(const std::string& name, const T
           .labels = options.labels,
           .split = options.split,
           .lowercase = options.lowercase,
-          .skip_two_stage = options.skip_two_stage,
-          .special = options.special};
+          .skip_two_stage = options.skip_two_stage};
 }
 
 }  // namespace tessera::v1

@@ -40,7 +40,6 @@ TEST_CASE("each option reaches the tokenizer") {
   CHECK(ids_of("world,world", {.split = ","}) == Ids{995, 995});
   CHECK(ids_of("WORLD", {.lowercase = true}) == Ids{995});
   CHECK(ids_of("<|endoftext|>", {.allow_special = true}) == Ids{50256});
-  CHECK(ids_of("<pad>Hello", {.allow_special = true, .special = {"<pad>=50300"}}) == Ids{50300, 15496});
   CHECK(ids_of("Hello world", {.dict = scratch.write("dict.txt", "13 9\n995 7\n")}) == Ids{3, 5});
   CHECK_THROWS_WITH(ids_of("", {.pattern = "."}), Mentions("rank files"));
 }

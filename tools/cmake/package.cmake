@@ -14,7 +14,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # CPack's own list of shared libraries would offer our private copy of Arrow to other packages.
 set(control ${PROJECT_BINARY_DIR}/debian)
-file(WRITE ${control}/shlibs "libtessera 2 tessera (>= ${PROJECT_VERSION})\n")
+file(WRITE ${control}/shlibs "libtessera 1 tessera (>= ${PROJECT_VERSION})\n")
 set(CPACK_DEBIAN_MAIN_PACKAGE_CONTROL_EXTRA ${control}/shlibs)
 
 set(CPACK_DEBIAN_MAIN_PACKAGE_NAME tessera)
