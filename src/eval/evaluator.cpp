@@ -145,6 +145,24 @@ std::string own_tokenizer(const ModelInfo& model) {
   return {};
 }
 
+// A tokenizer is often named for the model's sake alone, and must not hide that the baseline is unrelated.
+void warn_of_other_tokens(const Model& baseline, const Vocabulary& named, Log& log) {
+  TokenizerOptions options;
+  options.name = own_tokenizer(baseline.info());
+  if (options.name.empty()) return;
+  std::unique_ptr<Tokenizer> own;
+  try {
+    own = load_tokenizer(options);
+  } catch (const Error&) {
+    return;  // that may be why another was named
+  }
+  if (const auto id =
+          first_other_token(profile_of(baseline, own->vocabulary()), profile_of(baseline, named))) {
+    log.warn("{}: token {} is other text in the baseline's own tokenizer; check that {} suits both models",
+             baseline.info().path, *id, setting("tokenizer"));
+  }
+}
+
 }  // namespace
 
 Vocabulary nameless_vocabulary(std::size_t size) {
@@ -184,6 +202,7 @@ void Evaluator::set_baseline(const std::string& name) {
   if (is_saved_baseline(name)) return pair_with(open_saved_baseline(name));
 
   std::unique_ptr<Model> model = open_model(name, precision_);
+  if (has_named_tokenizer_) warn_of_other_tokens(*model, vocabulary(), context_.log);
   TokenizerOptions options = tokenizer_options_;
   options.name = has_named_tokenizer_ ? "" : own_tokenizer(model->info());
   if (options.name.empty()) {

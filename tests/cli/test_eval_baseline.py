@@ -249,6 +249,14 @@ def test_another_tokenizer_is_refused(model, baseline, text, change, live, saved
     assert summary_of(model.folder, baseline.folder, *options, "-t", model.folder)["kl"] > 0
 
 
+def test_naming_a_tokenizer_does_not_hide_that_the_baseline_has_another(model, baseline, text):
+    words = ["eval", "--model", model.folder, "--baseline", baseline.folder, "-t", model.folder, text]
+    write_tokenizer(baseline.folder, letters="ba" + LETTERS[2:])
+    assert "token 0 is other text in the baseline's own tokenizer" in warnings(*words)
+    (baseline.folder / "tokenizer.json").write_text("{")
+    assert "kl" in json.loads(tessera(*words, "--json"))
+
+
 @pytest.mark.parametrize(
     "option",
     [

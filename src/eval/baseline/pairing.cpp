@@ -15,20 +15,26 @@ std::size_t real_entries(const Profile& profile) {
 
 }  // namespace
 
+std::optional<TokenId> first_other_token(const Profile& a, const Profile& b) {
+  for (TokenId id = 0; id < std::min(real_entries(a), real_entries(b)); ++id) {
+    const std::uint32_t one = a.token_hashes[id];
+    const std::uint32_t other = b.token_hashes[id];
+    if (one != other && one != 0 && other != 0) return id;
+  }
+  return std::nullopt;
+}
+
 Pairing::Pairing(const Model& model, const Vocabulary& vocabulary, std::unique_ptr<Baseline> baseline,
                  Log& log)
     : baseline_(std::move(baseline)), log_(log), model_adds_bos_(vocabulary.adds_bos) {
   const Profile ours = profile_of(model, vocabulary);
   const Profile& theirs = baseline_->profile();
   const auto [fewer, more] = std::minmax({real_entries(ours), real_entries(theirs)});
-  for (TokenId id = 0; id < fewer; ++id) {
-    const std::uint32_t our_hash = ours.token_hashes[id];
-    const std::uint32_t their_hash = theirs.token_hashes[id];
-    if (our_hash == their_hash || our_hash == 0 || their_hash == 0) continue;
+  if (const std::optional<TokenId> id = first_other_token(ours, theirs)) {
     fail(
         "{}: the baseline has another tokenizer, whose token {} is not the model's \"{}\"; compare the "
         "bits_per_byte of two runs instead",
-        theirs.path, id, vocabulary.bytes(id));
+        theirs.path, *id, vocabulary.bytes(*id));
   }
 
   entries_ = ours.head.rows == theirs.head.rows ? ours.head.rows : fewer;

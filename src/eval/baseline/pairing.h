@@ -5,6 +5,9 @@
 
 namespace tessera::eval {
 
+// The first id that stands for other text in the two.
+std::optional<TokenId> first_other_token(const Profile& a, const Profile& b);
+
 class Pairing {
  public:
   // Fails unless the ids mean the same to both. `vocabulary` is the model's.
