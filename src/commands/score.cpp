@@ -87,8 +87,9 @@ void run_score(ScoreOptions options, const ShardOptions& sharding, const Command
 
   const shards::PartLabel label = placement.label("score", [&] { return fingerprint_of(options); });
   ScoreInputs inputs(options);
-  ArrayScorer scorer(options.settings, inputs.head(), context, inputs.baseline_head());
-  if (!options.bias.empty() && !options.baseline_weights.empty() && options.baseline_bias.empty())
+  const OutputHead baseline_head = inputs.baseline_head();
+  ArrayScorer scorer(options.settings, inputs.head(), context, baseline_head);
+  if (!options.bias.empty() && baseline_head.weights && !baseline_head.bias)
     context.log.warn("--bias is added to the baseline's logits too; give its own with --baseline-bias");
   const ScoreHead head{.title = options.batches.empty() ? options.targets : options.batches.front(),
                        .weights = options.weights,

@@ -24,6 +24,15 @@ bool is_on(const ScoreBatch::Mask& mask, std::uint64_t position) {
   return value == 1;
 }
 
+void check_baseline_target(const ScoreSettings& settings, const ScoreBatch& batch, std::uint64_t position,
+                           std::int64_t id) {
+  if (!batch.baseline_targets) return;
+  const std::int64_t theirs = batch.baseline_targets->integer(position);
+  if (theirs == id || theirs == settings.ignore_index) return;
+  fail("{}: {}: the baseline's target is {}, and the model's {}; run both on the same text in the same order",
+       batch.baseline_targets->place, describe_row(batch.targets.shape, position), theirs, id);
+}
+
 // Adds positions to an empty block, stopping before `end`.
 void select_positions(const ScoreSettings& settings, const ScoreBatch& batch, std::uint64_t end,
                       ScoreBlock& block) {
@@ -47,6 +56,7 @@ void select_positions(const ScoreSettings& settings, const ScoreBatch& batch, st
              batch.targets.place, describe_row(shape, position), id, block.vocabulary,
              setting("ignore_index", std::to_string(id)));
       }
+      check_baseline_target(settings, batch, position, id);
       block.scored.push_back(block.ids.size());
     }
     block.ids.push_back(is_token ? id : -1);

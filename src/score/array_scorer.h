@@ -49,7 +49,8 @@ struct ScoreBatch {
   Tensor values;   // logits or hidden states, a row for each position
   Tensor targets;  // [N] for one sequence, or [B, S]; a position is an index into them
   std::vector<Mask> masks;
-  std::optional<Tensor> baseline;  // a second model's `values`, in all batches or in none
+  std::optional<Tensor> baseline;          // a second model's `values`, in all batches or in none
+  std::optional<Tensor> baseline_targets;  // those that were saved with it, which must match where both count
 };
 
 // The result for consecutive positions of one batch. Where blocks end does not depend on the vocabulary

@@ -285,6 +285,29 @@ def test_batch_files(tmp_path):
     assert "needs 'baseline_hidden'" in refused("score", *options)
 
 
+def test_the_baselines_head_is_found_beside_the_models(tmp_path):
+    pair = Pair()
+    bias, other = np.random.default_rng(0).normal(size=(2, 301)).astype("f4")
+    both = save_safetensors(tmp_path / "both", **vars(pair), bias=bias, baseline_bias=other)
+    options = [both, "--shift", "--weights", both, "--bias", both]
+    assert summary_of(*options) == summary_of(*options, "--baseline-weights", both, "--baseline-bias", both)
+
+
+def test_a_baseline_that_was_saved_with_other_targets_is_refused(tmp_path):
+    pair = Pair()
+    new = save_safetensors(tmp_path / "new", logits=pair.logits(""), labels=pair.targets, mask=pair.mask)
+
+    def options(labels):
+        old = save_safetensors(tmp_path / "old", logits=pair.logits("baseline_"), labels=labels)
+        return ["--logits", new, "--baseline-logits", old, "--targets", new, "--mask", new, "--shift"]
+
+    assert "the baseline's target is" in refused("score", *options(pair.targets[::-1].copy()))
+    # Each model may have its own BOS token and padding, and may ignore more.
+    labels = np.where(pair.mask, pair.targets, 7)
+    labels[:, 0], labels[:, 1] = 300, -100
+    check_summary(summary_of(*options(labels)), pair.units(1))
+
+
 def test_heads_that_are_padded_differently(tmp_path):
     pair = Pair()
     padded = np.vstack([pair.baseline_weights, np.full((19, 21), 9, "f4")])

@@ -137,11 +137,26 @@ OutputHead ScoreInputs::head() {
 }
 
 OutputHead ScoreInputs::baseline_head() {
-  OutputHead head;
-  if (!options_.baseline_weights.empty())
-    head.weights = named(options_.baseline_weights, kWeightNames, "baseline_weights");
-  if (!options_.baseline_bias.empty()) head.bias = named(options_.baseline_bias, kBiasNames, "baseline_bias");
-  return head;
+  // Without an option of its own, an array may lie in the file that holds the model's.
+  const auto own = [&](const std::string& text, const std::string& models, Names usual,
+                       const char* name) -> std::optional<Tensor> {
+    if (!text.empty()) return named(text, usual, name);
+    if (!has_baseline_ || models.empty()) return std::nullopt;
+    return find(*file(ArrayName(models).path, true), {name});
+  };
+  return {own(options_.baseline_weights, options_.weights, kWeightNames, "baseline_weights"),
+          own(options_.baseline_bias, options_.bias, kBiasNames, "baseline_bias")};
+}
+
+// Targets from a file apart may have been shifted or changed on purpose, so they need not match any others.
+std::optional<Tensor> ScoreInputs::baseline_targets(const std::string& values, const std::string& baseline) {
+  const ArrayName targets(options_.targets);
+  const std::string path = ArrayName(baseline).path;
+  if (targets.path != ArrayName(values).path || targets.path == path) return std::nullopt;
+  const auto arrays = file(path, true);
+  const std::optional<Tensor> found =
+      targets.array.empty() ? find(*arrays, kTargetNames) : find(*arrays, {targets.array.c_str()});
+  return found && !is_real(found->type) && found->count() == count_of(layout_[0]) ? found : std::nullopt;
 }
 
 std::shared_ptr<ArrayFile> ScoreInputs::file(const std::string& path, bool keep) {
@@ -188,10 +203,13 @@ ScoreBatch ScoreInputs::open(std::size_t index) {
   const bool has_head = !options_.weights.empty();
   const Names names = has_head ? kHiddenNames : kLogitNames;
   if (paths_.empty()) {
-    batch.values = named(has_head ? options_.hidden : options_.logits, names);
-    if (has_baseline_)
-      batch.baseline =
-          named(has_head ? options_.baseline_hidden : options_.baseline_logits, names, baseline_name());
+    const std::string& values = has_head ? options_.hidden : options_.logits;
+    batch.values = named(values, names);
+    if (has_baseline_) {
+      const std::string& baseline = has_head ? options_.baseline_hidden : options_.baseline_logits;
+      batch.baseline = named(baseline, names, baseline_name());
+      batch.baseline_targets = baseline_targets(values, baseline);
+    }
     if (!options_.mask.empty()) {
       Tensor mask = named(options_.mask, {"mask", kAttentionMask});
       const bool is_attention = mask.place.ends_with(fmt::format(":{}", kAttentionMask)) ||

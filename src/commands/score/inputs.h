@@ -42,6 +42,7 @@ class ScoreInputs {
   // A file may hold both models' arrays, so the baseline's `preferred` name comes before the usual ones.
   Tensor named(const std::string& text, Names usual, const char* preferred = nullptr);
   Tensor targets_of(std::size_t batch);
+  std::optional<Tensor> baseline_targets(const std::string& values, const std::string& baseline);
   const char* baseline_name() const;
   void note_baseline(const ArrayFile& batch, bool is_first);
 
