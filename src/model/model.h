@@ -34,7 +34,7 @@ class Model {
 
   virtual const ModelInfo& info() const = 0;
 
-  // [vocabulary, width]: the logits are a hidden state's products with its rows.
+  // [vocabulary, width], with the rows end to end. The logits are a hidden state's products with them.
   virtual MatrixView head() const = 0;
 
   // The final hidden states of the batch's outputs, valid until the next call. Their bits depend neither on

@@ -1,6 +1,5 @@
 // Scores a model and a baseline in one tiled pass, which also gives the KL divergence between them. That is a
-// small difference of large numbers, so no logit is screened: all are f32 unless Precision::bf16 is asked
-// for.
+// small difference of large numbers, so no logit is screened. All are f32, except at Precision::bf16.
 //
 //   const auto scorer = make_hidden_pair_scorer({weights}, {baseline_weights}, options, pool);
 //   const TargetScores scores = finish(scorer->score({hidden, targets}, {baseline_hidden, targets}), size);

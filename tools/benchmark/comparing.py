@@ -16,6 +16,7 @@ def race_score(bench: Bench, tokens: int, depth: int, vocabulary: int) -> None:
         return
     hidden, weights, targets = random_head(tokens, depth, vocabulary)
     hidden, weights = hidden.float(), weights.float()
+    weights[:, 0] = 1  # as in real heads, so that the time includes taking such a column out
     other_hidden, other_weights = hidden + 0.1 * torch.randn_like(hidden), 1.01 * weights
     alone = saved(bench, hidden=hidden, weights=weights, targets=targets)
     both = alone | saved(bench, **{"baseline-hidden": other_hidden, "baseline-weights": other_weights})
