@@ -79,7 +79,7 @@ def cpu_levels():
 def pyarrow():
     """The pyarrow module that tools/setup has fetched; the test is skipped without it."""
     programs = Path(TESSERA).parent
-    if not any((programs / folder / "tessera-arrow.so").exists() for folder in (".", "../lib/tessera")):
+    if not any((programs / folder / "tessera-arrow.so").exists() for folder in (".", "../libexec/tessera")):
         pytest.skip("needs a build with Apache Arrow: run tools/setup build")
     sys.path.append(str(Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "tessera", "arrow")))
     # It refuses Debian's NumPy as too old, and works without any.

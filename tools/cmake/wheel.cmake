@@ -3,7 +3,7 @@
 set(TESSERA_BUNDLE "" CACHE PATH "From tools/wheel: the libraries to carry in lib/, and their notices in licenses/")
 
 set(CMAKE_INSTALL_BINDIR ${SKBUILD_DATA_DIR}/bin)
-set(CMAKE_INSTALL_LIBDIR ${SKBUILD_DATA_DIR}/lib)
+set(CMAKE_INSTALL_LIBDIR ${SKBUILD_DATA_DIR}/libexec)  # pip install --target would drop lib
 set(CMAKE_INSTALL_DATAROOTDIR ${SKBUILD_DATA_DIR}/share)
 
 execute_process(COMMAND ${Python_EXECUTABLE} -c "import importlib.metadata as m; print(m.distribution('pyarrow').locate_file(''))"
