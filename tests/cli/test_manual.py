@@ -41,6 +41,20 @@ def test_the_reference_is_current():
     assert (ROOT / "docs/reference.md").read_text() == made.read_text(), f"run: cp {made} docs/"
 
 
+def anchors_of(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_somewhere():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name} links to {path}"
+            assert not anchor or anchor in anchors_of(target), f"{page.name} links to {path}#{anchor}"
+
+
 def test_the_man_page_has_every_option_and_no_warning():
     shown = subprocess.run(
         [program("man"), "--warnings", "--local-file", MANUAL / "tessera.1"],
