@@ -86,7 +86,10 @@ std::string Keywords::path(const char* name) const {
   if (PyUnicode_FSConverter(value.ptr(), &converted) == 0) refuse(name, "a name or a path");
   const auto bytes = nb::steal<nb::bytes>(converted);
   if (bytes.size() == 0) refuse(name, "a name or a path");
-  return bytes.c_str();
+  // pathlib drops the "./" that tells a folder called gpt2 from the built-in tokenizer.
+  const std::string name_or_path = bytes.c_str();
+  const bool is_path = nb::hasattr(value, "__fspath__");
+  return is_path && is_builtin_tokenizer(name_or_path) ? "./" + name_or_path : name_or_path;
 }
 
 std::size_t Keywords::threads() const { return whole("threads", 1, kMaxThreads).value_or(0); }

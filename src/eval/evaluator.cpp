@@ -137,10 +137,10 @@ class Runner {
   Metrics metrics_;
 };
 
-// Empty if the model has none.
+// Empty if the model has none. A folder called gpt2 must not be taken for the built-in tokenizer.
 std::string own_tokenizer(const ModelInfo& model) {
   for (const std::string& path : model.tokenizer_homes) {
-    if (!tokenizer_files_in(path).empty()) return path;
+    if (!tokenizer_files_in(path).empty()) return is_builtin_tokenizer(path) ? "./" + path : path;
   }
   return {};
 }

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from pathlib import Path
 
 import pytest
 import support
@@ -91,6 +92,26 @@ def test_the_tokenizers_options(tiny):
         tessera.Model(tiny.folder, tokenizer="gpt2", allow_special=True).evaluate(["<|endoftext|>"]).tokens
         == 1
     )
+
+
+def letter_model(folder, **tokenizer_config):
+    """As Qwen's, its config.json has a BOS token that is not the tokenizer's EOS token."""
+    TinyModel(folder, bos_token_id=2)
+    (folder / "vocab.json").write_text(json.dumps({"a": 0, "b": 1, "<start>": 2, "<end>": 3}))
+    (folder / "merges.txt").write_text("#version: 0.2\n")
+    (folder / "tokenizer_config.json").write_text(json.dumps({"eos_token": "<end>", **tokenizer_config}))
+    return folder
+
+
+def test_a_folder_called_gpt2_is_not_the_built_in_tokenizer(tmp_path, monkeypatch):
+    monkeypatch.chdir(letter_model(tmp_path / "gpt2").parent)
+    assert tessera.Model("gpt2").evaluate(["abab"]).tokens == 4
+    printed = support.tessera("eval", "--model", "gpt2", "--text", "abab", "--json")
+    assert json.loads(printed)["tokens"] == 4
+    own, built_in = tessera.Tokenizer(Path("./gpt2")), tessera.Tokenizer("gpt2")
+    monkeypatch.chdir("/")
+    assert own.encode("ab") == pickle.loads(pickle.dumps(own)).encode("ab") == [0, 1]
+    assert pickle.loads(pickle.dumps(built_in)).encode("ab") == ids_of("ab")
 
 
 def test_mistakes_are_named(tiny, model):

@@ -104,7 +104,7 @@ class Tokenizer:
         self._core = _core.Tokenizer(self._arguments)
 
         # A copy may be loaded in another working directory.
-        for key in ("dict", "labels") if os.fspath(name) == "gpt2" else ("tokenizer", "dict", "labels"):
+        for key in ("dict", "labels") if name == "gpt2" else ("tokenizer", "dict", "labels"):
             if (path := self._arguments[key]) is not None and os.path.exists(path):
                 self._arguments[key] = os.path.join(os.getcwd(), os.fsdecode(path))
 
