@@ -2,14 +2,29 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 
+#include <filesystem>
+
 #include "arguments.h"
 #include "base/hash.h"
+#include "base/input_file.h"
 #include "in_memory/shared_tokenizer.h"
 #include "views/debug_file.h"
 #include "views/page.h"
 
 namespace tessera::python {
 namespace {
+
+// Of the files' contents, since merges, normalizers and declared tokens change ids as the vocabulary does.
+std::uint64_t hash_of_files(const TokenizerOptions& options) {
+  constexpr std::size_t kMaxBytes = 64 << 20;  // A GGUF file has its tokenizer first, and then the weights.
+  std::uint64_t hash = 0;
+  for (const std::string& path : options.files()) {
+    if (std::error_code absent; !std::filesystem::is_regular_file(path, absent)) continue;
+    const MappedFile file(path);
+    hash = stable_hash(std::string_view(file.bytes()).substr(0, kMaxBytes), hash);
+  }
+  return hash;
+}
 
 class BoundTokenizer {
  public:
@@ -21,8 +36,11 @@ class BoundTokenizer {
                                 .bos_id = keywords.whole("bos_id", 0),
                                 .eos_id = keywords.whole("eos_id", 0)};
     name_ = options.name;
-    tokenizer_ = call_engine(warnings_,
-                             [&] { return std::make_unique<SharedTokenizer>(options, bos_eos, warnings_); });
+    tokenizer_ = call_engine(warnings_, [&] {
+      auto loaded = std::make_unique<SharedTokenizer>(options, bos_eos, warnings_);
+      files_hash_ = hash_of_files(options);
+      return loaded;
+    });
   }
 
   nb::object encode(nb::handle text) {
@@ -81,16 +99,14 @@ class BoundTokenizer {
     return tokenizer_->bos_eos().eos ? tokenizer_->bos_eos().eos : vocabulary().eos;
   }
 
-  std::uint64_t vocabulary_hash() const {
-    std::uint64_t hash = 0;
-    for (TokenId id = 0; id < vocab_size(); ++id) hash = stable_hash(vocabulary().bytes(id), hash);
-    return hash;
-  }
+  // As they were when it was loaded.
+  std::uint64_t files_hash() const { return files_hash_; }
 
  private:
   const Vocabulary& vocabulary() const { return tokenizer_->vocabulary(); }
 
   std::string name_;
+  std::uint64_t files_hash_ = 0;
   Warnings warnings_;
   std::unique_ptr<SharedTokenizer> tokenizer_;
 };
@@ -107,7 +123,7 @@ void bind_tokenizer(nb::module_& module) {
       .def("vocab_size", &BoundTokenizer::vocab_size)
       .def("bos_id", &BoundTokenizer::bos_id)
       .def("eos_id", &BoundTokenizer::eos_id)
-      .def("vocabulary_hash", &BoundTokenizer::vocabulary_hash);
+      .def("files_hash", &BoundTokenizer::files_hash);
 }
 
 }  // namespace tessera::python

@@ -128,8 +128,17 @@ def test_a_pickle_finds_its_files_and_notices_a_change(tmp_path, monkeypatch):
     monkeypatch.chdir("/")
     assert pickle.loads(pickled).encode("tide") == [5, 3]
     word_pieces(tmp_path, "ebb", "tide")
-    assert "not the one that was pickled" in refusal(pickle.loads, pickled)
+    assert "not the ones that were pickled" in refusal(pickle.loads, pickled)
     assert isinstance(pickle.loads(pickle.dumps(tessera.Error("x"))), tessera.Error)
+
+
+def test_a_pickle_notices_a_change_that_keeps_the_vocabulary(tmp_path):
+    config = word_pieces(tmp_path, "tide", "Tide") / "tokenizer_config.json"
+    config.write_text('{"do_lower_case": true}')
+    lowering = tessera.Tokenizer(tmp_path)
+    config.write_text('{"do_lower_case": false}')
+    assert (lowering.encode("Tide"), tessera.Tokenizer(tmp_path).encode("Tide")) == ([5], [6])
+    assert "not the ones that were pickled" in refusal(pickle.loads, pickle.dumps(lowering))
 
 
 @pytest.mark.parametrize(

@@ -162,15 +162,15 @@ class Tokenizer:
     # The hash also makes `datasets` drop what it cached for an earlier tokenizer at the same path.
     def __getstate__(self) -> dict[str, Any]:
         attributes = {key: value for key, value in vars(self).items() if key != "_core"}
-        return {"version": 1, "attributes": attributes, "vocabulary": self._core.vocabulary_hash()}
+        return {"version": 1, "attributes": attributes, "files": self._core.files_hash()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["version"] != 1:
             raise Error("a later release of Tessera pickled this tokenizer; upgrade")
         vars(self).update(state["attributes"])
         self._core = _core.Tokenizer(self._arguments)
-        if self._core.vocabulary_hash() != state["vocabulary"]:
+        if self._core.files_hash() != state["files"]:
             raise Error(
-                f"{self._arguments['tokenizer']}: its vocabulary is not the one that was pickled; "
-                "restore the files, or load the tokenizer anew"
+                f"{self._arguments['tokenizer']}: its files are not the ones that were pickled; "
+                "restore them, or load the tokenizer anew"
             )
