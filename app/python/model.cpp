@@ -1,9 +1,13 @@
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
 #include "arguments.h"
 #include "commands/eval/report.h"
+#include "hub/hub_cache.h"
 #include "in_memory/shared_model.h"
+#include "tokenize/folder/files.h"
+#include "tokenize/folder/side_files.h"
 
 namespace tessera::python {
 namespace {
@@ -22,6 +26,15 @@ nb::list list_of(std::span<const SequenceScore> scores) {
   for (const SequenceScore score : scores)
     list.append(nb::make_tuple(score.log_probability, score.is_greedy));
   return list;
+}
+
+// Qwen's says "bos_token": null. transformers then gives it none, whatever config.json has.
+bool declares_no_bos(const std::string& tokenizer) {
+  if (is_builtin_tokenizer(tokenizer)) return false;
+  const auto folder = folder_of_tokenizer(resolve_model_path(tokenizer));
+  if (!folder) return false;
+  const std::optional<AddedToken> bos = read_side_files(*folder).roles[kBosRole];
+  return bos && bos->text.empty();
 }
 
 class BoundModel {
@@ -72,14 +85,19 @@ class BoundModel {
     return list_of(call_engine(warnings_, [&] { return model_->loglikelihood(std::move(sequences)); }));
   }
 
-  // What a caller needs to make its own sequences. Planning checks the window and the BOS token.
+  // What lm-evaluation-harness needs to make its own sequences. Planning checks the window and the BOS token.
   nb::dict conventions(const nb::dict& arguments) const {
     const eval::Plan plan = model_->plan(task_of(arguments));
+    const Vocabulary& vocabulary = plan.vocabulary();
+    const std::string& tokenizer = model_->evaluator().tokenizer_options().name;
+    const bool lacks_bos = !vocabulary.adds_bos && declares_no_bos(tokenizer);
+    const bool begins_with_eos = lacks_bos && vocabulary.eos && !plan.task().bos_id;
     nb::dict facts;
-    facts["tokenizer"] = nb::bytes(model_->evaluator().tokenizer_options().name.c_str());
+    facts["tokenizer"] = nb::bytes(tokenizer.c_str());
     facts["positions"] = model_->evaluator().model().positions;
-    facts["bos_id"] = plan.bos_token();
-    facts["adds_bos"] = plan.vocabulary().adds_bos;
+    facts["prefix_id"] = begins_with_eos ? vocabulary.eos.value() : plan.bos_token();
+    facts["bos_id"] = lacks_bos ? std::optional<TokenId>() : vocabulary.bos;
+    facts["adds_bos"] = vocabulary.adds_bos;
     return facts;
   }
 

@@ -114,6 +114,16 @@ def test_a_folder_called_gpt2_is_not_the_built_in_tokenizer(tmp_path, monkeypatc
     assert pickle.loads(pickle.dumps(built_in)).encode("ab") == ids_of("ab")
 
 
+@pytest.mark.parametrize(
+    ("bos_token", "given", "prefix", "bos"),
+    [("<start>", None, 2, 2), (None, None, 3, None), (None, 1, 1, None)],
+)
+def test_the_prefix_for_the_harness_is_bos_or_else_eos(tmp_path, bos_token, given, prefix, bos):
+    """The rule of HFLM.prefix_token_id, which never reads config.json."""
+    facts = tessera.Model(letter_model(tmp_path, bos_token=bos_token))._core.conventions({"bos_id": given})
+    assert (facts["prefix_id"], facts["bos_id"]) == (prefix, bos)
+
+
 def test_mistakes_are_named(tiny, model):
     assert "window 9 is more than the model's 8 positions" in refusal(model.evaluate, TEXTS, window=9)
     assert "different protocols" in refusal(model.evaluate, TEXTS, stride=2, last_word=True)

@@ -37,7 +37,7 @@ class TesseraLM(TemplateLM):
 
     `pretrained`, `tokenizer`, `max_length`, `add_bos_token` and `prefix_token_id` mean what they do for the
     `hf` back end. `precision` and `threads` are those of `tessera.Model`. The harness gives every back end
-    a batch size and a device, which change nothing here.
+    a batch size and a device, and `trust_remote_code` where a dataset needs it. These change nothing here.
     """
 
     def __init__(
@@ -54,6 +54,7 @@ class TesseraLM(TemplateLM):
         batch_size: object = None,
         max_batch_size: object = None,
         device: object = None,
+        trust_remote_code: object = None,
         **unknown: object,
     ) -> None:
         super().__init__()
@@ -68,8 +69,9 @@ class TesseraLM(TemplateLM):
         self._model = Model(pretrained, tokenizer=tokenizer, precision=precision, threads=threads)._core
         conventions = self._model.conventions({"window": max_length, "bos_id": prefix_token_id})
         self._tokenizer = Tokenizer(os.fsdecode(conventions["tokenizer"]), allow_special=True)
-        self._prefix: int = conventions["bos_id"]
-        self._adds_bos: bool = conventions["adds_bos"] if add_bos_token is None else add_bos_token
+        self._prefix: int = conventions["prefix_id"]
+        adds_bos = conventions["adds_bos"] if add_bos_token is None else add_bos_token
+        self._added_bos: int | None = conventions["bos_id"] if adds_bos else None
         self.max_length: int = max_length or conventions["positions"]
 
     @property
@@ -82,10 +84,9 @@ class TesseraLM(TemplateLM):
 
     def tok_encode(self, string: str, add_special_tokens: bool | None = None, **_: object) -> list[int]:
         ids = self._tokenizer.encode(string)
-        bos = self._tokenizer.bos_id
-        if bos is None or not self._adds_bos or add_special_tokens is False or ids[:1] == [self._prefix]:
+        if self._added_bos is None or add_special_tokens is False or ids[:1] == [self._prefix]:
             return ids
-        return [bos, *ids]
+        return [self._added_bos, *ids]
 
     def _loglikelihood_tokens(
         self, requests: list[tuple[Any, list[int], list[int]]], disable_tqdm: bool = False, **_: object
