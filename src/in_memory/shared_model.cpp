@@ -1,5 +1,7 @@
 #include "in_memory/shared_model.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <chrono>
 
@@ -36,7 +38,16 @@ eval::Plan SharedModel::plan(eval::Task task, std::span<const std::string_view> 
 
 eval::Metrics SharedModel::run(const eval::Plan& plan, const eval::ScoredRequestSink& sink) {
   std::unique_lock turn(turn_, std::defer_lock);
-  while (!turn.try_lock_for(std::chrono::milliseconds(50))) progress_.advance(0);
+  while (!turn.try_lock_for(std::chrono::milliseconds(50))) {
+    if (const pid_t process = process_with_turn_; process != 0 && process != getpid()) {
+      fail("{}: another thread was using the model when this process was forked; load it again",
+           evaluator_.model().path);
+    }
+    progress_.advance(0);
+  }
+  const auto clear = [](std::atomic<pid_t>* process) { *process = 0; };
+  const std::unique_ptr<std::atomic<pid_t>, decltype(clear)> until_return(&process_with_turn_, clear);
+  process_with_turn_ = getpid();
   return evaluator_.evaluate(plan, {}, sink);
 }
 

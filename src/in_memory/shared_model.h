@@ -1,6 +1,9 @@
 // A model for a program's own texts: loaded once, and called from any number of threads, which take turns.
 #pragma once
 
+#include <sys/types.h>
+
+#include <atomic>
 #include <mutex>
 
 #include "eval/evaluator.h"
@@ -55,6 +58,7 @@ class SharedModel {
   Progress& progress_;
   eval::Evaluator evaluator_;
   std::timed_mutex turn_;
+  std::atomic<pid_t> process_with_turn_{0};  // 0 between turns
 };
 
 }  // namespace tessera

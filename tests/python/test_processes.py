@@ -42,6 +42,29 @@ def test_a_forked_child_goes_on_after_threads_were_used(folder):
     assert output == "[15496   995] 40\n" * 2
 
 
+def test_a_model_that_was_busy_at_the_fork_is_refused(folder):
+    """The handler runs in the middle of the call, which holds the model as another thread would."""
+    output = run_python(f"""
+        import os, signal, tessera
+        model = tessera.Model({folder!r}, tokenizer="gpt2", threads=1)
+        def fork(*_):
+            if os.fork() != 0:
+                os._exit(os.wait()[1] != 0)
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.alarm(30)
+            try:
+                model.evaluate(["Hello"])
+            except tessera.Error as error:
+                print(error, flush=True)
+            os._exit(0)
+        texts = [" tide" * 1000] * 5000
+        signal.signal(signal.SIGVTALRM, fork)
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.1)
+        model.evaluate(texts)
+    """)
+    assert "was using the model when this process was forked" in output
+
+
 # Each would take minutes. The signal comes from another thread, which runs only if the GIL is released.
 @pytest.mark.parametrize(
     "call",

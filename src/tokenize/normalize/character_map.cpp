@@ -8,7 +8,6 @@
 #include <array>
 #include <atomic>
 #include <functional>
-#include <mutex>
 
 #include "tokenize/byte_pairs.h"
 #include "tokenize/normalize/normalizer.h"
@@ -107,6 +106,10 @@ class CharacterMap final : public Normalizer {
     }
   }
 
+  ~CharacterMap() override {
+    for (const std::atomic<const Page*>& page : pages_) delete page.load();
+  }
+
   [[gnu::flatten]] void apply(PaddedText text, TextStart, Rewrite& rewrite) const override {
     for (std::size_t at = 0, end = 0; (at = suspects_.find(text, end)) < text.size();) {
       const utf8::Char first = utf8::decode(text, at);
@@ -146,22 +149,21 @@ class CharacterMap final : public Normalizer {
   }
 
   // A corpus uses few pages, so each is made when it is first needed. Invalid bytes stay as they are.
+  // Two threads may both make one, because a child of fork() would wait for a lock for ever.
   [[gnu::noinline]] const Page& fill_page(char32_t number) const {
-    const std::lock_guard lock(mutex_);
-    if (const Page* filled = pages_[number]) return *filled;
-    Page& page = *owned_.emplace_back(std::make_unique<Page>());
+    auto page = std::make_unique<Page>();
     for (char32_t code = number << 8; code < (number + 1) << 8 && code < utf8::kInvalid; ++code) {
       Codes codes{code};
       transform_(codes);
       const std::string bytes = as_utf8(codes);
-      Entry& entry = page[code & 0xFF];
+      Entry& entry = (*page)[code & 0xFF];
       entry.size =
           bytes.size() <= entry.bytes.size() ? bytes.copy(entry.bytes.data(), bytes.size()) : Entry::kTooLong;
       entry.changes = codes != Codes{code};
       entry.has_marks = std::ranges::any_of(codes, combining_class);
     }
-    pages_[number] = &page;
-    return page;
+    const Page* filled = nullptr;
+    return pages_[number].compare_exchange_strong(filled, page.get()) ? *page.release() : *filled;
   }
 
   [[gnu::noinline]] std::string transformed(std::string_view text) const {
@@ -180,9 +182,7 @@ class CharacterMap final : public Normalizer {
 
   std::function<void(Codes&)> transform_;
   BytePairs suspects_;
-  mutable std::array<std::atomic<const Page*>, utf8::kInvalid / 256 + 1> pages_{};
-  mutable std::vector<std::unique_ptr<Page>> owned_;
-  mutable std::mutex mutex_;
+  mutable std::array<std::atomic<const Page*>, utf8::kInvalid / 256 + 1> pages_{};  // owned, or null
 };
 
 }  // namespace
