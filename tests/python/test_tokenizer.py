@@ -99,6 +99,13 @@ def test_rows_have_byte_and_character_offsets():
     assert str(rows[0]["id"]) in repr(rows) and GPT2.dump("") == []
 
 
+def test_changed_rows_show_as_they_are_and_pickle_as_a_list():
+    rows = GPT2.dump("Hello world")
+    assert b"tessera" not in pickle.dumps(rows) and pickle.loads(pickle.dumps(rows)) == rows
+    rows.reverse()
+    assert repr(rows) == repr(list(rows)) and rows._repr_html_() is None
+
+
 def test_offsets_run_on_through_a_long_text():
     text = "naïve tide " * 20_000
     rows = tessera.Tokenizer(bos=True, eos=True).dump(text)

@@ -24,18 +24,27 @@ def rows_of(text: str, jsonl: bytes) -> list[dict[str, Any]]:
 
 
 class Rows(list[dict[str, Any]]):
-    """A list that shows itself through the command's own views."""
+    """A list that shows itself through the command's own views, until it is changed."""
 
     def __init__(self, rows: list[dict[str, Any]], tokenizer: "Tokenizer", text: str) -> None:
         super().__init__(rows)
         self._tokenizer = tokenizer
         self._text = text
+        self._original = [dict(row) for row in rows]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle is a plain list, which needs neither this class nor the tokenizer's files."""
+        return list, (list(self),)
 
     def __repr__(self) -> str:
+        if self != self._original:
+            return super().__repr__()
         return self._tokenizer._core.dump(self._text, ".txt").decode().rstrip("\n")
 
-    def _repr_html_(self) -> str:
+    def _repr_html_(self) -> str | None:
         """The page has styles and scripts of its own, so it gets a frame that cannot reach the notebook."""
+        if self != self._original:
+            return None
         page = html.escape(self._tokenizer._core.dump(self._text, ".html").decode())
         style = "width:100%;height:26rem;border:0"
         return f'<iframe sandbox="allow-scripts" srcdoc="{page}" style="{style}"></iframe>'
