@@ -78,7 +78,7 @@ class BoundModel {
     return list_of(call_engine(warnings_, [&] { return model_->loglikelihood(pairs, task); }));
   }
 
-  nb::list loglikelihood_of_ids(std::vector<std::pair<std::vector<TokenId>, std::size_t>> requests) {
+  nb::list loglikelihood_of_ids(std::vector<std::pair<std::vector<TokenId>, std::size_t>>&& requests) {
     std::vector<eval::Sequence> sequences;
     sequences.reserve(requests.size());
     for (auto& [ids, scored] : requests) sequences.push_back({std::move(ids), scored});

@@ -3,6 +3,8 @@
 //   TokenReader ─ DocumentCutter ─ Shuffler, if asked for ─ Router ─ a Destination for each output
 #include "commands/pack.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "commands/output_names.h"
 #include "commands/pack/destination.h"
@@ -64,6 +66,11 @@ void warn_if_marker_is_unused(const BosEosOptions& options, const TokenReader& r
            setting(name));
 }
 
+bool masks_any(const TokenBatch& batch) {
+  return std::ranges::any_of(
+      batch.trained, [](const auto& trained) { return trained && std::ranges::count(*trained, 0) != 0; });
+}
+
 }  // namespace
 
 void run_pack(const PackOptions& options, const CommandContext& context) {
@@ -71,6 +78,7 @@ void run_pack(const PackOptions& options, const CommandContext& context) {
   const std::unique_ptr<Tokenizer> tokenizer = load_tokenizer(options.tokenizer, context.log);
   const Vocabulary& vocabulary = tokenizer->vocabulary();
   TokenInputOptions input = options.input;
+  input.with_labels = true;
   if (!input.dtype && options.output.dtype) {
     input.dtype = options.output.dtype;
     input.unknown_id_cure = fmt::format("give a bare input its own width with {}", setting("ids_dtype"));
@@ -88,7 +96,9 @@ void run_pack(const PackOptions& options, const CommandContext& context) {
   }
 
   const auto route = std::bind_front(&Router::add, &router);
+  bool has_mask = false;
   const auto deliver = [&](const TokenBatch& batch, std::size_t /*slot*/) {
+    has_mask = has_mask || masks_any(batch);
     for (const Fragment& fragment : cutter.cut(batch)) {
       shuffler ? shuffler->add(batch.ids_of(fragment), fragment)
                : route(batch.ids_of(fragment), fragment.document, fragment.ends_document);
@@ -100,6 +110,8 @@ void run_pack(const PackOptions& options, const CommandContext& context) {
   ThreadPool one_thread(1);
   reader.read_all(shuffler ? one_thread : context.pool, context.progress, {.deliver = deliver});
   warn_if_marker_is_unused(options.bos_eos, reader, context.log);
+  if (has_mask)
+    context.log.warn("the input's labels mask some tokens, and the output holds only ids, with no mask");
   if (shuffler) shuffler->drain(context, route);
   router.finish();
   outputs.commit();

@@ -48,8 +48,9 @@ class SharedTokenizer final : public Tokenizer {
     Buffer<TokenId> known(ids.size());
     for (std::size_t i = 0; i < ids.size(); ++i) {
       if (!vocabulary().contains(ids[i])) {
-        fail("decode: position {}: the id {} is not in the vocabulary of {} tokens; check the tokenizer", i,
-             ids[i], vocabulary().size());
+        fail("decode: position {}: the id {} is not in the vocabulary of {} tokens; {}", i, ids[i],
+             vocabulary().size(),
+             std::cmp_less(ids[i], 0) ? "leave out padding and ignored labels" : "check the tokenizer");
       }
       known[i] = static_cast<TokenId>(ids[i]);
     }

@@ -175,6 +175,11 @@ class TokenReader::State {
                             .follows_text = had_text_};
     batch.fragments.push_back(fragment);
     if (options.with_labels) batch.trained.push_back(source_ ? source_->trained() : nullptr);
+    if (source_ && source_->has_unfit_labels() && !std::exchange(has_warned_of_labels_, true)) {
+      log_.warn(
+          "{}: document {} has another number of labels than of ids, so they are no mask and are left out",
+          input_name(options.paths[file_]), document_in_file_);
+    }
     const std::span<const TokenId> ids = batch.ids_of(fragment);
     const auto has_text = [&](TokenId id) {
       return vocabulary_.contains(id) && id != options.pad_id &&
@@ -194,6 +199,7 @@ class TokenReader::State {
   std::uint64_t document_in_file_ = 0;
   bool in_document_ = false;
   bool had_text_ = false;
+  bool has_warned_of_labels_ = false;
   Buffer<TokenId> held_back_;
   FragmentCounter counter_;
   std::exception_ptr failure_;

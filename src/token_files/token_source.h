@@ -69,10 +69,12 @@ class TokenSource {
 
   // Of the document that was last read from, as in TokenBatch.
   const std::shared_ptr<const std::vector<std::uint8_t>>& trained() const { return trained_; }
+  bool has_unfit_labels() const { return has_unfit_labels_; }
 
  protected:
   // Labels of another length are a classifier's or a decoder's, and say nothing about these ids.
   void set_trained(std::vector<std::uint8_t> flags, std::size_t tokens) {
+    has_unfit_labels_ = tokens != 0 && flags.size() > 1 && flags.size() != tokens;
     trained_ = flags.size() == tokens && tokens != 0
                    ? std::make_shared<std::vector<std::uint8_t>>(std::move(flags))
                    : nullptr;
@@ -82,6 +84,7 @@ class TokenSource {
 
  private:
   std::shared_ptr<const std::vector<std::uint8_t>> trained_;
+  bool has_unfit_labels_ = false;
 };
 
 // The prefix P if `path` is P.bin, P.idx or P of a Megatron pair.

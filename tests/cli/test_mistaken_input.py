@@ -19,6 +19,7 @@ RECORDS = b'{"text": "a"}\n{"text": "b"}\n'
         ("a.txt", b"\xef\xbb\xbf" + RECORDS.replace(b"\n", b"\r\n"), (), "--jsonl"),
         ("a.txt", b'[{"text": "a"}]', (), "--jsonl"),
         ("a.txt", json.dumps({"text": "long " * 10**5}).encode() + b"\n", (), "--jsonl"),
+        ("a.bin", b"\x0d\x00\x48\x3c" * 9, (), "tessera decode"),
         ("a.txt", "Hello world\n".encode("utf-16-le"), (), "iconv -f UTF-16LE"),
         ("a.txt", "Hello world\n".encode("utf-16-be"), ("--lines",), "iconv -f UTF-16BE"),
         ("a.txt", b"one\rtwo\rthree\r", ("--lines",), "--separator"),

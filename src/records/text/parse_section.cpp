@@ -52,7 +52,11 @@ bool starts_json_records(std::string_view text, bool ends_file) {
 // Likely mistakes that show at the start of a file. Such a file is still read as the options say.
 void warn_if_misread(std::string_view text, bool ends_file, Layout layout, BatchBuilder& out) {
   const std::string_view head = text.substr(0, 256);
-  if (head.find('\0') != head.npos && !unmarked_utf16(head).empty()) {
+  const std::string extension = content_extension(out.file().path);
+  const bool has_zeros = head.find('\0') != head.npos;
+  if (has_zeros && extension == ".bin") {
+    out.warn("ids", "this looks like a token file, and is read as text; tessera decode gives its text");
+  } else if (has_zeros && !unmarked_utf16(head).empty()) {
     out.warn(
         "UTF-16",
         fmt::format("this looks like UTF-16 with no byte-order mark, and is read as UTF-8; convert it with: "
@@ -64,7 +68,6 @@ void warn_if_misread(std::string_view text, bool ends_file, Layout layout, Batch
     out.warn("CR", fmt::format("its lines end with CR alone, and are read as one; use {}",
                                setting("separator", "$'\\r'")));
   if (layout != Layout::whole) return;
-  const std::string extension = content_extension(out.file().path);
   const bool is_csv = extension == ".csv" || extension == ".tsv";
   if (!is_csv && !starts_json_records(text, ends_file)) return;
   out.warn("records",
