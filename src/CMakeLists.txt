@@ -1,4 +1,4 @@
-tessera_module(base LIBRARIES ${CMAKE_DL_LIBS})
+tessera_module(base LIBRARIES ${CMAKE_DL_LIBS} PkgConfig::pcre2)
 set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS TESSERA_VERSION="${PROJECT_VERSION}")
 file(RELATIVE_PATH from_programs ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/tessera)
 set_source_files_properties(base/private_library.cpp PROPERTIES COMPILE_DEFINITIONS TESSERA_MODULE_FOLDER="${from_programs}")
@@ -51,7 +51,7 @@ tessera_module(shards USES base LIBRARIES nlohmann_json::nlohmann_json EXCEPT co
 tessera_module(eval USES base records tokenize corpus token_files score model)
 
 tessera_module(commands USES eval views shards
-  LIBRARIES nlohmann_json::nlohmann_json PkgConfig::pcre2)
+  LIBRARIES nlohmann_json::nlohmann_json)
 
 tessera_module(in_memory USES base records tokenize corpus score model eval)
 

@@ -1,6 +1,7 @@
 #include "commands/decode.h"
 
 #include <algorithm>
+#include <array>
 #include <string_view>
 #include <vector>
 
@@ -85,10 +86,12 @@ void decode(const DecodeOptions& options, const CommandContext& context) {
   const std::unique_ptr<Tokenizer> tokenizer = load_tokenizer(options.tokenizer, context.log);
   Outputs outputs(join_paths({options.input.files(), options.tokenizer.files()}));
   BlockWriter blocks(outputs.open(options.output));
-  // Plain text may be of any format, as it is whatever was encoded.
-  if (options.jsonl || options.output.ends_with(".jsonl")) {
+  // Plain text may be of any text format, as it is whatever was encoded.
+  const auto is_named = [&](const char* extension) { return options.output.ends_with(extension); };
+  if (options.jsonl ||
+      std::ranges::any_of(std::array{".jsonl", ".parquet", ".npy", ".gz", ".zst"}, is_named)) {
     warn_if_misnamed(options.output, options.jsonl ? "jsonl" : "text",
-                     "name it .jsonl and give " + setting("jsonl"), context.log);
+                     "name it .txt, or .jsonl with " + setting("jsonl"), context.log);
   }
 
   std::vector<TextRenderer> renderers;

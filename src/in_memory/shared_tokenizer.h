@@ -6,6 +6,7 @@
 
 #include <array>
 #include <atomic>
+#include <utility>
 
 #include "base/error.h"
 #include "corpus/tokenize_corpus.h"

@@ -188,6 +188,11 @@ def test_adapter_beside_its_base_or_with_a_hub_name(tmp_path):
         ({"alpha_pattern": {"[qv]_proj": 2}}, "[qv]_proj"),
         ({"r": 8}, "r is 8"),
         ({"target_modules": ["q_proj"]}, "v_proj"),
+        ({"target_modules": ".*q_proj"}, "v_proj"),
+        ({"target_modules": "[qv]_proj"}, "target_modules leaves out"),
+        ({"target_modules": "("}, "target_modules: byte"),
+        ({"exclude_modules": r".*\.1\..*"}, "layers.1."),
+        ({"modules_to_save": ["lm_head"]}, "lacks lm_head"),
         ({"exclude_modules": ["v_proj"]}, "exclude_modules"),
         ({"layers_to_transform": [1]}, "layers.0."),
         ({"layers_to_transform": 0}, "layers.1."),
@@ -200,9 +205,19 @@ def test_adapter_variants_are_refused(tmp_path, change, word):
     assert word in refusal(write_adapter(tmp_path / "adapter", "llama+plain", base, **change))
 
 
-def test_choices_of_modules_that_agree_with_the_weights(tmp_path):
+@pytest.mark.parametrize(
+    "choices",
+    [
+        {"layers_to_transform": [0, 1], "exclude_modules": ["k_proj"]},
+        {
+            "target_modules": r"model\.layers\.\d+\.self_attn\.(?:q|v|q_proj|v_proj)",
+            "exclude_modules": "q_proj",
+        },
+        {"target_modules": "all-linear"},
+    ],
+)
+def test_choices_of_modules_that_agree_with_the_weights(tmp_path, choices):
     base = write_checkpoint(tmp_path / "base", "llama")
-    choices = {"layers_to_transform": [0, 1], "exclude_modules": ["k_proj"]}
     assert_matches(write_adapter(tmp_path / "adapter", "llama+plain", base, **choices), "llama+plain")
 
 

@@ -104,3 +104,8 @@ def test_other_records_for_eval(evaluate):
     assert '"context"' in warning_of(*evaluate, stdin=b'{"text": "a", "choices": ["b"], "label": 0}')
     only_bad = b'{"context": "a", "continuation": ""}\n{'
     assert "every record is bad" in refused(*evaluate, "--bad-records", "skip", stdin=only_bad)
+
+
+def test_decoded_text_under_the_name_of_a_binary_format(tmp_path):
+    assert ".parquet suggests" in warning_of("decode", "-o", tmp_path / "a.parquet", stdin=b"1 2")
+    assert run("decode", "-o", tmp_path / "a.csv", stdin=b"1 2").stderr == b""

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/user_regex.h"
 #include "hub/hub_cache.h"
 #include "model/config_file.h"
 #include "model/sources/sources.h"
@@ -93,20 +94,28 @@ std::optional<std::size_t> layer_of(std::string_view module) {
   return parsed.ec == std::errc() ? std::optional(layer) : std::nullopt;
 }
 
+// Whether a field names the module: as a list of the endings of names, or as a regex for a whole name.
+bool names_module(const ConfigFile& file, std::string_view field, std::string_view module) {
+  const nlohmann::json* names = file.find(field);
+  if (names == nullptr) return false;
+  if (names->is_string()) {
+    return *names == "all-linear" || with_place(std::string(field), [&] {
+      return UserRegex(names->get<std::string>(), UserRegex::Match::whole).matches(module);
+    });
+  }
+  return std::ranges::any_of(*names, [&](const nlohmann::json& name) {
+    return name.is_string() && ends_in_modules(module, name.get<std::string>());
+  });
+}
+
 // peft passes over the weights of a module that the config leaves out.
 void check_targeted(const ConfigFile& file, std::string_view module) {
-  const auto list = [&](std::string_view name) {
-    return file.has(name) && file.find(name)->is_array() ? *file.find(name) : nlohmann::json::array();
-  };
   const auto require = [&](bool is_included, std::string_view name) {
     if (!is_included) fail("{} leaves out {}, which the weights adapt; save the adapter again", name, module);
   };
-  const auto is_module = [&](const nlohmann::json& target) {
-    return target.is_string() && ends_in_modules(module, target.get<std::string>());
-  };
-  const nlohmann::json targets = list("target_modules");
-  require(targets.empty() || std::ranges::any_of(targets, is_module), "target_modules");
-  require(std::ranges::none_of(list("exclude_modules"), is_module), "exclude_modules");
+  const nlohmann::json targets = file.json().value("target_modules", nlohmann::json());
+  require(targets.empty() || names_module(file, "target_modules", module), "target_modules");
+  require(!names_module(file, "exclude_modules", module), "exclude_modules");
 
   // A target that is named in full is adapted in any layer. A single number is a range of one item.
   const auto* layers = file.find("layers_to_transform");
@@ -194,6 +203,14 @@ void apply_adapter(const std::string& folder, DecoderConfig& config, Weights& we
   for (const auto& [from, to] : {std::pair(embeddings, head), std::pair(head, embeddings)}) {
     if (config.tied_head && !weights.contains(to))
       weights.add(to, {[tensor = weights.peek(from)] { return tensor; }});
+  }
+
+  for (const std::string& module : {config.names.token_embeddings, config.names.head}) {
+    const auto is_saved = [&](const std::string& stored) {
+      return weight_name(unwrapped(stored), config.names) == module + ".weight";
+    };
+    if (names_module(settings, "modules_to_save", module) && std::ranges::none_of(file.names(), is_saved))
+      fail("{}: lacks {}, which modules_to_save names; save the adapter again", path, module);
   }
 
   for (const std::string& stored : file.names()) {
