@@ -3,6 +3,7 @@
 import base64
 import gzip
 import json
+import shutil
 import sys
 from pathlib import Path
 
@@ -121,3 +122,5 @@ def write_inputs(folder):
         (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
     write_arrays(folder)
     TinyModel(folder / "model", dtype="F16", vocab_size=272, n_embd=8, n_positions=24)
+    shutil.copytree(folder / "model", folder / "tuned")
+    TinyModel(folder / "tuned", dtype="F16", seed=1, vocab_size=272, n_embd=8, n_positions=24)

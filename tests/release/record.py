@@ -13,6 +13,9 @@ release, binary = Path(sys.argv[1]), sys.argv[2]
 files = release / "files"
 shutil.rmtree(files, ignore_errors=True)
 write_inputs(files)
+scripts = "".join(script.read_text() for script in release.glob("*.sh"))
+for unused in [path for path in files.iterdir() if path.name.split("-")[0] not in scripts]:
+    shutil.rmtree(unused) if unused.is_dir() else unused.unlink()
 for line in command_lines(release / "files.sh"):
     process = shell(line, binary, files)
     if process.returncode != 0:
