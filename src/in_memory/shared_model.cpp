@@ -38,7 +38,8 @@ eval::Plan SharedModel::plan(eval::Task task, std::span<const std::string_view> 
 
 eval::Metrics SharedModel::run(const eval::Plan& plan, const eval::ScoredRequestSink& sink) {
   std::unique_lock turn(turn_, std::defer_lock);
-  while (!turn.try_lock_for(std::chrono::milliseconds(50))) {
+  // GCC 12's ThreadSanitizer does not see a lock that waits by the steady clock, as try_lock_for() does.
+  while (!turn.try_lock_until(std::chrono::system_clock::now() + std::chrono::milliseconds(50))) {
     if (const pid_t process = process_with_turn_; process != 0 && process != getpid()) {
       fail("{}: another thread was using the model when this process was forked; load it again",
            evaluator_.model().path);
