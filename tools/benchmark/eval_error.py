@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import torch
@@ -33,20 +34,23 @@ def reference_losses(name: str, ids: list[int], dtype: torch.dtype) -> torch.Ten
     return torch.cat(losses)
 
 
-def our_losses(name: str, text: str, ids: list[int], precision: str) -> torch.Tensor:
-    command = [TESSERA, "eval", "--model", name, "--precision", precision, "-o", "/dev/null"]
+def our_losses(name: str, text: str, ids: list[int], precision: str) -> tuple[torch.Tensor, float]:
+    """Each token's, and the seconds that the process took."""
+    command = [TESSERA, "eval", "--model", name, "--precision", precision, "--top-k", "0", "-o", "/dev/null"]
     with tempfile.TemporaryDirectory() as scratch:
         debug_file = Path(scratch, "rows.jsonl")
+        start = time.perf_counter()
         subprocess.run([*command, "--debug-file", str(debug_file)], input=text.encode(), check=True)
+        seconds = time.perf_counter() - start
         rows = [json.loads(line) for line in debug_file.read_bytes().splitlines()]
     require([row["id"] for row in rows] == ids, "ids equal those of transformers")
-    return torch.tensor([row["nll"] for row in rows], dtype=torch.float64)
+    return torch.tensor([row["nll"] for row in rows], dtype=torch.float64), seconds
 
 
-def report(name: str, arithmetic: str, errors: torch.Tensor) -> float:
+def report(name: str, arithmetic: str, errors: torch.Tensor, speed: str = "") -> float:
     """Prints a row of the table, and returns the worst token's error."""
     figures = (errors.abs().max(), errors.abs().mean(), errors.mean().abs())
-    print(f"| {name} | {arithmetic} |", *(f"{figure:.1e} |" for figure in figures), flush=True)
+    print(f"| {name} | {arithmetic} |", *(f"{figure:.1e} |" for figure in figures), speed, "|", flush=True)
     return float(figures[0])
 
 
@@ -63,8 +67,10 @@ def main() -> None:
     logging.disable_progress_bar()
 
     within_bounds = True
-    print("| Model | `--precision` | Worst token | Mean over tokens | Error of `mean_nll` |")
-    print("|---|---|--:|--:|--:|")
+    print(
+        "| Model | `--precision` | Worst token | Mean over tokens | Error of `mean_nll` | Tokens a second |"
+    )
+    print("|---|---|--:|--:|--:|--:|")
     for name in args.model:
         # AutoTokenizer would drop a step of SmolLM2's tokenizer.json.
         tokenizer = Tokenizer.from_file(hf_hub_download(name, "tokenizer.json", local_files_only=True))
@@ -74,8 +80,9 @@ def main() -> None:
         expected = reference_losses(name, ids, torch.float64)
         theirs = report(name, "transformers in f32", reference_losses(name, ids, torch.float32) - expected)
         for precision in args.precision:
-            errors = our_losses(name, text, ids, precision) - expected
-            ours = report(name, f"`{precision}`", errors)
+            losses, seconds = our_losses(name, text, ids, precision)
+            errors = losses - expected
+            ours = report(name, f"`{precision}`", errors, f"{len(ids) / seconds:,.0f}")
             # Some models, such as Pythia, lose more than the bound in any f32 arithmetic.
             within_bounds &= ours <= max(BOUNDS[precision], 2 * theirs)
             if precision == "i16" and theirs <= BOUNDS["f32"]:
