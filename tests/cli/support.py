@@ -22,6 +22,11 @@ def skip_under_sanitizers(reason):
         pytest.skip(f"not under a sanitizer: {reason}")
 
 
+def seeds(count):
+    """For a property test. A sanitizer makes each case many times slower, and a few reach the same code."""
+    return range(-(-count // 4) if SANITIZER else count)
+
+
 def run(*args, stdin=b"", env=None, **options):
     command = [TESSERA, *(a if isinstance(a, bytes) else str(a) for a in args)]
     environment = {**os.environ, **(env or {})}

@@ -6,7 +6,7 @@ import math
 import numpy as np
 import pytest
 from arrays import as_options, exact, log_sum_exp, plain_nll, save_safetensors, stored
-from support import cpu_levels, refused, tessera
+from support import cpu_levels, refused, seeds, tessera
 
 INF = math.inf
 
@@ -268,7 +268,7 @@ def random_problem(random):
     return arrays, options, logits
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", seeds(25))
 def test_random_problems_equal_float64(score, tmp_path, seed):
     random = np.random.default_rng(seed)
     arrays, options, logits = random_problem(random)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from arrays import as_options, exact, log_sum_exp, save_safetensors, stored
 from sharded import shards
-from support import cpu_levels, refused, tessera, warnings
+from support import cpu_levels, refused, seeds, tessera, warnings
 from tiny_model import log_softmax
 from two_models import check_no_difference, check_summary, plain_kl, within_bound
 
@@ -52,7 +52,7 @@ def random_adjustment(random):
     return options, lambda z: cap * np.tanh(scale * z / cap) if cap else scale * z
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", seeds(40))
 def test_each_kl_from_hidden_states_is_within_the_bound(tmp_path, seed):
     random = np.random.default_rng(seed)
     tokens, size, depth = (
@@ -87,7 +87,7 @@ def test_each_kl_from_hidden_states_is_within_the_bound(tmp_path, seed):
     )
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", seeds(40))
 def test_each_kl_from_logits_is_within_the_bound(tmp_path, seed):
     random = np.random.default_rng(seed)
     shape = random.integers(1, 12), random.choice([1, 5, 100, 8193, 70001])
