@@ -36,6 +36,8 @@ std::string Row::part_of() const {
   return characters;
 }
 
+Row::Row() = default;
+
 std::string Row::text() const {
   return kind == TokenKind::unused ? fmt::format("<{}>", id) : std::string(bytes);
 }

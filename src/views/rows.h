@@ -21,12 +21,15 @@ struct PartialCharacter {
 };
 
 struct Row {
-  std::uint64_t doc;
-  std::uint64_t index;
-  std::uint64_t start;
-  std::uint64_t end;
-  std::int32_t id;
-  TokenKind kind;  // `unused` for an id that the vocabulary lacks, which has no bytes
+  // With no constructor, GCC clears all of a new row with `rep stos`, which slows `dump` by a quarter.
+  Row();
+
+  std::uint64_t doc = 0;
+  std::uint64_t index = 0;
+  std::uint64_t start = 0;
+  std::uint64_t end = 0;
+  std::int32_t id = 0;
+  TokenKind kind = TokenKind::unused;  // stays so for an id that the vocabulary lacks, which has no bytes
   std::string_view bytes;
   PartialCharacter continued;  // the token's first bytes, if their character began in an earlier token
   PartialCharacter begun;      // its last bytes, if they begin a character that ends in a later one
