@@ -30,7 +30,7 @@ tessera_module(records USES base streams tables LIBRARIES nlohmann_json::nlohman
 
 tessera_module(corpus USES base records tokenize)
 
-tessera_module(token_files USES base streams tables tensor tokenize corpus)
+tessera_module(token_files USES base streams tables records tensor tokenize corpus)
 
 tessera_module(linalg USES base tensor LIBRARIES ${CMAKE_DL_LIBS})
 
