@@ -1,6 +1,7 @@
 #include "model/batch.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 namespace tessera {
@@ -15,8 +16,14 @@ std::size_t Batch::shared(std::span<const std::uint32_t> ids) const {
 }
 
 void Batch::add(std::span<const std::uint32_t> ids, std::size_t wanted) {
+  std::vector<std::uint32_t> positions(wanted);
+  std::iota(positions.begin(), positions.end(), ids.size() - wanted);
+  add(ids, positions);
+}
+
+void Batch::add(std::span<const std::uint32_t> ids, std::span<const std::uint32_t> positions) {
   const std::size_t common = shared(ids);
-  Sequence sequence{.own_rows = {rows(), ids.size() - common}, .outputs = {outputs_.size(), wanted}};
+  Sequence sequence{.own_rows = {rows(), ids.size() - common}};
   if (common != 0) sequence.rows = sequences_.back().rows;
   sequence.rows.resize(ids.size());
   for (std::size_t position = common; position < ids.size(); ++position) {
@@ -24,7 +31,7 @@ void Batch::add(std::span<const std::uint32_t> ids, std::size_t wanted) {
     ids_.push_back(ids[position]);
     positions_.push_back(static_cast<std::uint32_t>(position));
   }
-  for (const std::uint32_t row : std::span(sequence.rows).last(wanted)) outputs_.push_back(row);
+  for (const std::uint32_t position : positions) outputs_.push_back(sequence.rows[position]);
   sequences_.push_back(std::move(sequence));
 }
 

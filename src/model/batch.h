@@ -22,10 +22,12 @@ class Batch {
   struct Sequence {
     std::vector<std::uint32_t> rows;  // one for each token
     Range own_rows;                   // those of its last tokens, which no earlier sequence has
-    Range outputs;                    // the places in outputs() of its last tokens
   };
 
-  // Adds a sequence, and asks for the hidden states of its last `wanted` tokens.
+  // Adds a sequence, and asks for the hidden states at `positions`, which ascend.
+  void add(std::span<const std::uint32_t> ids, std::span<const std::uint32_t> positions);
+
+  // The same for its last `wanted` tokens.
   void add(std::span<const std::uint32_t> ids, std::size_t wanted);
 
   // The rows that add() would take.

@@ -93,7 +93,7 @@ void Decoder::embed(const Batch& batch, std::size_t first, Rows out, LayerScratc
 }
 
 // A task is one group of heads for a run of tokens, so that even one sequence keeps many threads busy. Later
-// runs cost more, and go first. Of the last layer's results, only those of the batch's outputs are needed.
+// runs cost more, and go first.
 void Decoder::attend(const Layer& layer, const Batch& batch, const Projections& projections, Rows attended,
                      Workers& workers) const {
   struct Task {
@@ -104,7 +104,7 @@ void Decoder::attend(const Layer& layer, const Batch& batch, const Projections& 
   constexpr std::size_t kRun = 2 * kAttentionGrain;
   std::vector<Task> tasks;
   for (const Batch::Sequence& sequence : batch.sequences()) {
-    const Batch::Range asking = &layer == &layers_.back() ? sequence.outputs : sequence.own_rows;
+    const Batch::Range asking = sequence.own_rows;
     for (std::size_t group = 0; group < config_.key_value_heads; ++group) {
       for (std::size_t later = 0; later < asking.count; later += kRun) {
         const std::size_t count = std::min(kRun, asking.count - later);
@@ -150,7 +150,11 @@ MatrixView Decoder::forward(const Batch& batch, ThreadPool& pool) {
   workers.for_each_block(outputs.count, [&](std::size_t first, std::size_t count, LayerScratch& scratch) {
     const Rows block = outputs.range(first, count);
     for (std::size_t i = 0; i < count; ++i) std::copy_n(x[batch.outputs()[first + i]], x.width, block[i]);
-    layers_.back().finish(attended.range(first, count), block, scratch);
+    RowBuffer buffer;
+    const Rows own = buffer.reset(count, attended.width);
+    for (std::size_t i = 0; i < count; ++i)
+      std::copy_n(attended[batch.outputs()[first + i]], own.width, own[i]);
+    layers_.back().finish(own, block, scratch);
     final_norm_.apply(block, block);
   });
   return outputs.view();
