@@ -22,13 +22,6 @@ std::string title_of(const DumpOptions& options) {
                      options.tokenizer.name.empty() ? "gpt2" : views::short_name(options.tokenizer.name));
 }
 
-std::span<const std::uint8_t> trained_flags(const TokenBatch& batch, const Fragment& fragment) {
-  const std::size_t number = &fragment - batch.fragments.data();
-  if (batch.trained.empty() || !batch.trained[number]) return {};
-  return std::span(*batch.trained[number])
-      .subspan(fragment.first_index, fragment.ids_end - fragment.ids_begin);
-}
-
 // Writes the rows of the chosen documents.
 class RowWriter {
  public:
@@ -61,7 +54,7 @@ class RowWriter {
                  .spans = batch.spans.empty() ? std::span<const TextSpan>() : batch.spans_of(fragment),
                  .spans_origin = fragment.first_byte,
                  .first_index = fragment.first_index,
-                 .trained = trained_flags(batch, fragment)});
+                 .trained = batch.trained_of(fragment)});
       if (file_.full() || (fragment.ends_document && fragment.document == docs_.last)) return false;
     }
     file_.flush();
@@ -126,8 +119,8 @@ void dump_token_files(const DumpOptions& options, const Vocabulary& vocabulary,
   const TokenInputOptions input{.paths = options.input.paths,
                                 .format = options.ids_format,
                                 .dtype = options.dtype,
-                                .allow_unknown = true,
-                                .with_labels = true};
+                                .labels = LabelUse::show,
+                                .allow_unknown = true};
   TokenReader reader(input, vocabulary, context.log);
   RowWriter rows(options, input.files(), vocabulary, context);
   const std::uint64_t skipped = reader.skip(options.at.value_or(0));

@@ -77,7 +77,8 @@ void encode_part(EncodeOptions options, const std::optional<shards::PartLabel>& 
   std::vector<PerDocumentFile> row_files;
   if (part_rows != nullptr) row_files.emplace_back(*part_rows, true);
   if (!options.per_document.empty()) row_files.emplace_back(outputs.open(options.per_document), true);
-  TokenWriter writer(outputs, options.output, tokenizer->vocabulary().size(), pipeline_slots(context.pool));
+  TokenWriter writer(outputs, options.output, {.vocabulary_size = tokenizer->vocabulary().size()},
+                     pipeline_slots(context.pool));
   warn_if_misnamed(path, writer.format(), context.log);
   const TokenizeSettings settings{.bos_eos = bos_eos,
                                   .spans = options.output.offsets,

@@ -66,10 +66,7 @@ void warn_if_marker_is_unused(const BosEosOptions& options, const TokenReader& r
            setting(name));
 }
 
-bool masks_any(const TokenBatch& batch) {
-  return std::ranges::any_of(
-      batch.trained, [](const auto& trained) { return trained && std::ranges::count(*trained, 0) != 0; });
-}
+bool masks_any(const TokenBatch& batch) { return std::ranges::count(batch.trained, 0) != 0; }
 
 }  // namespace
 
@@ -78,7 +75,6 @@ void run_pack(const PackOptions& options, const CommandContext& context) {
   const std::unique_ptr<Tokenizer> tokenizer = load_tokenizer(options.tokenizer, context.log);
   const Vocabulary& vocabulary = tokenizer->vocabulary();
   TokenInputOptions input = options.input;
-  input.with_labels = true;
   if (!input.dtype && options.output.dtype) {
     input.dtype = options.output.dtype;
     input.unknown_id_cure = fmt::format("give a bare input its own width with {}", setting("ids_dtype"));

@@ -4,10 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <memory>
 #include <span>
 #include <string_view>
-#include <vector>
 
 #include "base/buffer.h"
 #include "base/pipeline.h"
@@ -27,6 +25,7 @@ struct Fragment {
   bool starts_document = true;
   bool ends_document = true;
   bool follows_text = false;  // from a token file: an earlier fragment began the document's text
+  bool has_labels = false;    // the same for all fragments of a document
 };
 
 // Only the first fragment can continue a document, and only the last can leave one open.
@@ -34,21 +33,31 @@ struct TokenBatch {
   Buffer<Fragment> fragments;
   Buffer<TokenId> ids;
 
+  // For each id, 1 if it is trained and otherwise 0. Empty if no document of the batch has labels; beside one
+  // that has, the ids of the others are all 1.
+  Buffer<std::uint8_t> trained;
+
   // If asked for, one for each id, counted from the start of its fragment's text. Those of BOS and EOS
   // tokens are empty.
   Buffer<TextSpan> spans;
 
-  // From text, one for each fragment: its line, if asked for, and its kept fields, as in DocumentBatch. Lines
+  // If asked for, one for each fragment: its line in a text, and its kept fields, as in DocumentBatch. Lines
   // are known only once the batch is delivered.
   Buffer<std::uint64_t> lines;
   Buffer<std::string_view> kept;
+  Buffer<char> kept_text;  // where the fields of a token file lie
 
-  // From a token file, if asked for, one for each fragment: for every token of its document, whether its
-  // label is other than -100. Null for a document without labels.
-  std::vector<std::shared_ptr<const std::vector<std::uint8_t>>> trained;
+  // Only for a writer of packed rows, each of which is one whole fragment: the lengths of the rows'
+  // documents, and for each row where its lengths end. What they leave of a row is padding.
+  Buffer<std::uint32_t> seq_lengths;
+  Buffer<std::size_t> seq_lengths_ends;
 
   std::span<const TokenId> ids_of(const Fragment& fragment) const {
     return {ids.data() + fragment.ids_begin, ids.data() + fragment.ids_end};
+  }
+  std::span<const std::uint8_t> trained_of(const Fragment& fragment) const {
+    if (!fragment.has_labels) return {};
+    return {trained.data() + fragment.ids_begin, trained.data() + fragment.ids_end};
   }
   std::span<const TextSpan> spans_of(const Fragment& fragment) const {
     return {spans.data() + fragment.ids_begin, spans.data() + fragment.ids_end};

@@ -92,6 +92,8 @@ class TokenReader::State {
     return tokens - left;
   }
 
+  const Vocabulary& vocabulary() const { return vocabulary_; }
+
   TokenInputOptions options;
   ReadWatchers watchers;
   std::vector<TokenFileLayout> layouts;
@@ -174,7 +176,13 @@ class TokenReader::State {
                             .ends_document = ends_document,
                             .follows_text = had_text_};
     batch.fragments.push_back(fragment);
-    if (options.with_labels) batch.trained.push_back(source_ ? source_->trained() : nullptr);
+    if (source_ && source_->trained()) {
+      const std::size_t done = batch.fragments.size() == 1 ? counter_.tokens() : 0;
+      while (batch.trained.size() < fragment.ids_begin) batch.trained.push_back(1);
+      batch.trained.append(std::span(*source_->trained()).subspan(done, batch.ids_of(fragment).size()));
+      batch.fragments.end()[-1].has_labels = true;
+    }
+    while (!batch.trained.empty() && batch.trained.size() < fragment.ids_end) batch.trained.push_back(1);
     if (source_ && source_->has_unfit_labels() && !std::exchange(has_warned_of_labels_, true)) {
       log_.warn(
           "{}: document {} has another number of labels than of ids, so they are no mask and are left out",
@@ -204,6 +212,16 @@ class TokenReader::State {
   FragmentCounter counter_;
   std::exception_ptr failure_;
 };
+
+std::unique_ptr<Tokenizer> load_tokenizer_for(const TokenInputOptions& /*input*/, TokenizerOptions& tokenizer,
+                                              Log& log) {
+  return load_tokenizer(tokenizer, log);
+}
+
+TokenOrigin TokenReader::origin(const TokenizerOptions& tokenizer) const {
+  if (tokenizer.name.empty()) return {.vocabulary_size = state_->vocabulary().size()};
+  return origin_of(tokenizer, state_->vocabulary(), {});
+}
 
 TokenReader::TokenReader(const TokenInputOptions& options, const Vocabulary& vocabulary, Log& log)
     : state_(std::make_unique<State>(options, vocabulary, log)) {}

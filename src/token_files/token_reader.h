@@ -10,18 +10,34 @@
 
 #include "base/log.h"
 #include "base/progress.h"
+#include "corpus/labels.h"
 #include "corpus/token_batch.h"
+#include "records/data_files.h"
 #include "token_files/token_format.h"
+#include "token_files/token_origin.h"
 
 namespace tessera {
 
 // How -100, the label that losses ignore, appears among ids.
-constexpr TokenId kIgnoredId = static_cast<TokenId>(-100);
+constexpr TokenId kIgnoredId = static_cast<TokenId>(kIgnoredLabel);
+
+// What a reader does with `labels` and masks. Padding is dropped, and packed rows are split, in any case.
+enum class LabelUse : std::uint8_t {
+  follow,  // labels that are no mask are an error, unless they are kept
+  show,    // labels that are no mask become the document's kept field
+  ignore,
+};
 
 struct TokenInputOptions {
   std::vector<std::string> paths;     // none, or "-", is standard input
   std::optional<TokenFormat> format;  // by default, found from the content and the name
   std::optional<TokenDtype> dtype;    // of `bin`; by default the narrowest that holds the vocabulary
+
+  FileChoice choice;  // among the files of a folder
+  LabelUse labels = LabelUse::follow;
+  std::vector<std::string> keep;  // fields for TokenBatch::kept; a packed row is then an error
+  bool borders_from_manifest = true;
+  bool checks_vocabulary = true;  // against the files' own; not for one whose tokens have no text
 
   // Ids that are let through although the vocabulary lacks them.
   bool allow_ignored = false;
@@ -30,15 +46,15 @@ struct TokenInputOptions {
 
   bool skips_special = false;  // the caller will, so none of them begins a text
 
-  bool with_labels = false;  // fills TokenBatch::trained
-
-  // For messages: the setting() that gives `format`, and what else the user can do about an unknown id.
+  // For messages: the setting() that gives `format`, and what else the user can do about an unknown id, or
+  // about labels that are no mask.
   std::string format_setting = "ids_format";
   std::string unknown_id_cure;
+  std::string other_labels_hint = "remove that field";
 
   std::uint64_t batch_tokens = 32 << 10;
 
-  // The files that are read, both of a Megatron pair included, which no output may replace.
+  // The files that are read, with their indexes, manifests and masks, which no output may replace.
   std::vector<std::string> files() const;
 };
 
@@ -50,11 +66,18 @@ struct TokenFileLayout {
     TokenDtype dtype;
   };
 
-  bool has_borders = true;  // whether it records where documents end; if not, it is read as one
+  bool has_borders = true;  // whether it or its manifest says where documents end; if not, it is read as one
   std::optional<StoredIds> stored;
+  BosEos bos_eos;  // those that it says its documents have
 };
 
-// An id that the vocabulary lacks is an error that names its file, document and position.
+// The tokenizer for these files: the one that `tokenizer` names, else the one that they name, which is then
+// written into `tokenizer`, else GPT-2's.
+std::unique_ptr<Tokenizer> load_tokenizer_for(const TokenInputOptions& input, TokenizerOptions& tokenizer,
+                                              Log& log);
+
+// A file that was made with another vocabulary is an error. So is an id that the vocabulary lacks, which
+// names its file, document and position.
 class TokenReader {
  public:
   TokenReader(const TokenInputOptions& options, const Vocabulary& vocabulary, Log& log = Log::silent());
@@ -62,6 +85,10 @@ class TokenReader {
 
   // What a fragment's `file` refers to.
   const std::vector<std::string>& paths() const;
+
+  // What a writer of these ids is given: what the first file that says so was made with. If none does, it
+  // names `tokenizer` if the user chose one, and has no BOS or EOS.
+  TokenOrigin origin(const TokenizerOptions& tokenizer) const;
 
   // Known for the files that fragments have come from.
   const TokenFileLayout& layout(std::uint32_t file) const;

@@ -84,7 +84,7 @@ std::unique_ptr<TokenSource> open_token_file(const std::string& path, const Toke
                                        : starts_table(*stream);
   if (is_table) {
     return read_id_table(*(file->size() ? open_table(path) : open_table(*stream)), file->name(), filter,
-                         options.with_labels, watchers.progress);
+                         options.labels != LabelUse::ignore, watchers.progress);
   }
   if (!may_be_bare) stream = open_text(std::move(stream)).bytes;
   if (may_be_bare && has_compressed_name(path)) stream = unpacked(std::move(stream));
@@ -109,7 +109,7 @@ std::unique_ptr<TokenSource> open_token_file(const std::string& path, const Toke
     case TokenFormat::llmc:
       return read_llmc(std::move(stream), filter);
     case TokenFormat::jsonl:
-      return read_id_records(std::move(stream), filter, options.with_labels);
+      return read_id_records(std::move(stream), filter, options.labels != LabelUse::ignore);
     default:
       return read_id_lines(std::move(stream), filter, setting(options.format_setting, "bin"));
   }

@@ -107,11 +107,11 @@ void remove_stale_index(Outputs& outputs, const std::string& ids, Log& log) {
 
 }  // namespace
 
-TokenWriter::TokenWriter(Outputs& outputs, const TokenOutputOptions& options, std::size_t vocabulary_size,
+TokenWriter::TokenWriter(Outputs& outputs, const TokenOutputOptions& options, const TokenOrigin& origin,
                          std::size_t slots)
     : outputs_(outputs),
       options_(options),
-      encoding_(choose_encoding(options, vocabulary_size)),
+      encoding_(choose_encoding(options, origin.vocabulary_size)),
       rendered_(slots) {
   open_next_file();
   if (options.file_tokens) replace_numbered_files(outputs, options, format());

@@ -11,8 +11,10 @@
 
 #include "base/log.h"
 #include "base/outputs.h"
+#include "corpus/labels.h"
 #include "corpus/token_batch.h"
 #include "token_files/token_format.h"
+#include "token_files/token_origin.h"
 #include "token_files/token_render.h"
 
 namespace tessera {
@@ -27,7 +29,12 @@ struct TokenOutputOptions {
   std::optional<std::uint64_t> file_tokens;
   bool force = false;
   std::optional<std::uint64_t> row_length;  // promises that every document has this many tokens
-  std::vector<std::string> kept_names;      // of the batches' kept fields, which only `parquet` stores
+  std::vector<std::string> kept_names;      // of the batches' kept fields, which `jsonl` and `parquet` store
+
+  std::string mask_path;                     // a byte for each token: 1 if it is trained
+  std::string mask_setting = "mask_output";  // what messages call that
+  TrainOn train_on = TrainOn::assistant;     // `all` drops the masks
+  bool packed = false;                       // the batches hold rows, with `seq_lengths`
 };
 
 struct WrittenTokens {
@@ -44,11 +51,15 @@ class TokenWriter {
  public:
   // Refuses whatever can be refused before there is data. `slots` is
   // pipeline_slots(), or 1 for a caller that has no pipeline.
-  TokenWriter(Outputs& outputs, const TokenOutputOptions& options, std::size_t vocabulary_size,
+  TokenWriter(Outputs& outputs, const TokenOutputOptions& options, const TokenOrigin& origin,
               std::size_t slots);
   ~TokenWriter();
 
   TokenFormat format() const { return encoding_.format; }
+
+  // `jsonl` and `parquet` have labels for all documents or for none, and the first batch decides. A caller
+  // who knows that labels will come later says so before that batch.
+  void expect_labels() { has_labels_ = true; }
 
   // As in BatchConsumer: each batch is rendered on any thread, then written in order.
   void render(const TokenBatch& batch, std::size_t slot);
@@ -67,6 +78,7 @@ class TokenWriter {
   Outputs& outputs_;
   TokenOutputOptions options_;
   TokenEncoding encoding_;
+  bool has_labels_ = false;
   std::vector<RenderedTokens> rendered_;
   std::vector<std::unique_ptr<TokenFile>> files_;
   std::string kept_;                       // of the document that is open

@@ -99,7 +99,7 @@ TEST_CASE("rewriting a token file in other batches gives the same bytes") {
   const auto rewrite = [&](const TokenInputOptions& input, const std::string& name) {
     TokenReader reader(input, tokenizer->vocabulary());
     Outputs outputs;
-    TokenWriter writer(outputs, {.path = scratch.path(name), .format = format}, size, 1);
+    TokenWriter writer(outputs, {.path = scratch.path(name), .format = format}, {.vocabulary_size = size}, 1);
     for (TokenBatch batch; reader.read(batch); writer.write(batch, 0)) writer.render(batch, 0);
     Texts paths;
     for (const WrittenTokens::File& file : writer.finish(Log::silent()).files) {

@@ -61,7 +61,7 @@ void join_hidden_parts(const TokenOutputOptions& output, const std::string& per_
 void try_output(const TokenOutputOptions& output, const std::string& per_document, const Paths& inputs) {
   Outputs discarded(inputs);
   if (names_a_file(per_document)) discarded.open(per_document);
-  if (names_a_file(output.path)) const TokenWriter trial(discarded, output, 0, 1);
+  if (names_a_file(output.path)) const TokenWriter trial(discarded, output, {}, 1);
 }
 
 }  // namespace

@@ -179,7 +179,7 @@ WrittenTokens join_tokens(std::span<const shards::Manifest> parts, const std::st
   TokenWriter writer(outputs,
                      {output, encoding.format, encoding.dtype, encoding.offsets, parts.front().file_tokens,
                       force, std::nullopt, kept_names_of(parts.front())},
-                     kAnyVocabulary, 1);
+                     {.vocabulary_size = kAnyVocabulary}, 1);
 
   context.progress.start(totals_of(parts).tokens, "tokens");
   FragmentCounter counter;

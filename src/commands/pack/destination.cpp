@@ -8,7 +8,7 @@ namespace tessera {
 
 Destination::Destination(Outputs& outputs, const TokenOutputOptions& options, std::size_t vocabulary_size,
                          views::TextOutput* per_document)
-    : writer_(outputs, options, vocabulary_size, 1),
+    : writer_(outputs, options, {.vocabulary_size = vocabulary_size}, 1),
       name_(is_standard(options.path) ? "standard output" : options.path),
       name_in_json_(views::json_string(options.path.empty() ? "-" : options.path)),
       row_length_(options.row_length),
