@@ -1,4 +1,4 @@
-// The formats of token files, as docs/formats.md describes them.
+// The formats of token files, as docs/token-files.md describes them.
 #pragma once
 
 #include <bit>
