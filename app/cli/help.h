@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "command.h"
+#include "commands/command.h"
 
 namespace tessera::app {
 

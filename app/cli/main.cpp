@@ -12,7 +12,7 @@
 #include "base/error.h"
 #include "base/signals.h"
 #include "base/spare_memory.h"
-#include "commands.h"
+#include "commands/commands.h"
 #include "parse.h"
 #include "progress_bar.h"
 #include "shards/communicator.h"
@@ -105,7 +105,8 @@ void run(std::span<char*> arguments, shards::Communicator* communicator, StderrL
       (!context.trusts_terminal() || (no_color != nullptr && *no_color != '\0'))) {
     context.color = ColorChoice::never;
   }
-  command->run(context);
+  const Summary summary = command->run(context);
+  if (!summary.empty()) log.debug("{}", std::string_view(summary).substr(0, summary.find('\n')));
 }
 
 }  // namespace

@@ -41,6 +41,8 @@ void declare(CLI::App& parser, const Option& option) {
     CLI::Option& parsed = *parser.get_option(option.long_name());
     if (option.flag == nullptr) {
       std::span values(parsed.results());
+      if (option.is_single && std::ranges::count(values, values.back()) != std::ssize(values))
+        fail_usage("{} takes one value, and has {}; run once for each", option.long_name(), values.size());
       if (!option.is_repeatable && !option.is_positional()) values = values.last(1);
       for (const std::string& text : values) from_option(option.long_name(), [&] { option.assign(text); });
     } else if (*option.flag = parsed.as<bool>(); !*option.flag) {
@@ -49,7 +51,7 @@ void declare(CLI::App& parser, const Option& option) {
     return true;
   });
   declared->required(option.is_required);
-  option.is_repeatable ? declared->take_all() : declared->take_last();
+  option.is_repeatable || option.is_single ? declared->take_all() : declared->take_last();
   if (option.flag != nullptr) declared->expected(0);
   if (option.is_positional()) declared->expected(1 << 20)->take_all();
   add_checks(*declared, option);

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "command.h"
+#include "commands/command.h"
 
 namespace tessera::app {
 

@@ -1,20 +1,36 @@
-#include "commands/compare.h"
-
+// `compare`: predictions beside their targets, decoded, with metrics.
 #include <algorithm>
 #include <cmath>
 
 #include "base/error.h"
 #include "base/input_file.h"
 #include "base/outputs.h"
+#include "commands/commands.h"
 #include "commands/compare/sequence_metrics.h"
+#include "commands/options/groups.h"
 #include "commands/output_names.h"
 #include "commands/unknown_ids.h"
+#include "token_files/token_reader.h"
 #include "views/comparison.h"
 #include "views/display.h"
 #include "views/page.h"
 
 namespace tessera {
 namespace {
+
+struct CompareOptions {
+  std::string predictions;
+  std::string targets;
+  std::string sources;      // may be empty
+  TokenInputOptions input;  // how to read all three
+  bool skip_special = false;
+  TokenizerOptions tokenizer;
+
+  std::string output;
+  std::optional<views::Format> format;
+  bool mismatches = false;
+  bool json = false;
+};
 
 bool is_special(TokenId id, const Vocabulary& vocabulary) {
   return vocabulary.contains(id) && vocabulary.kind(id) == TokenKind::special;
@@ -99,9 +115,7 @@ void report(std::span<const views::Pair> pairs, const SequenceMetrics& metrics, 
   outputs.commit();
 }
 
-}  // namespace
-
-void run_compare(const CompareOptions& options, const CommandContext& context) {
+Summary run_compare(const CompareOptions& options, const CommandContext& context) {
   if (std::ranges::count(std::vector{options.predictions, options.targets, options.sources}, "-") > 1) {
     fail_usage("standard input can be read only once; name files for the others");
   }
@@ -129,7 +143,41 @@ void run_compare(const CompareOptions& options, const CommandContext& context) {
     pairs.push_back({doc, std::nullopt, predictions[doc], targets[doc]});
     if (!sources.empty()) pairs.back().source = sources[doc];
   }
-  report(pairs, measure_sequences(predictions, targets), options, vocabulary, context);
+  const SequenceMetrics metrics = measure_sequences(predictions, targets);
+  report(pairs, metrics, options, vocabulary, context);
+  return json_of(metrics);
+}
+
+}  // namespace
+
+Command compare_command() {
+  Command command("compare", "Show predictions beside targets, decoded, with metrics");
+  auto& options = command.keep<CompareOptions>();
+
+  command.group("Input");
+  command.option("--predictions", "FILE", options.predictions, "Token file with a sequence for each example")
+      .required();
+  command.option("--targets", "FILE", options.targets, "What the predictions should have been").required();
+  command.option("--sources", "FILE", options.sources, "What the model was given");
+  command
+      .option("--pad-id", "N", options.input.pad_id, "Drop this id, like -100, from the end of each sequence")
+      .between(INT32_MIN, INT32_MAX);
+  command.flag("--skip-special", options.skip_special,
+               "Drop special tokens and -100 from every sequence first");
+  add_ids_format_option(command, options.input.format);
+  add_dtype_option(command, options.input.dtype);
+
+  add_view_options(command, options.output, options.format);
+  command.flag("--mismatches", options.mismatches, "Keep only the wrong rows");
+  command.flag("--json", options.json, "Print the summary as JSON; the rows go only to -o");
+
+  add_tokenizer_options(command, options.tokenizer);
+
+  command.examples = {
+      "tessera compare --predictions out.npy --targets labels.npy --pad-id 50256 --json",
+      "tessera compare --predictions out.ids --targets gold.ids --labels labels.txt -o diff.html"};
+  command.run = [&options](const CommandContext& context) { return run_compare(options, context); };
+  return command;
 }
 
 }  // namespace tessera

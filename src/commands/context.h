@@ -1,5 +1,7 @@
-// What every command gets from the program that runs it.
+// What every command gets from the program that runs it, and gives back.
 #pragma once
+
+#include <string>
 
 #include "base/color.h"
 #include "base/context.h"
@@ -9,6 +11,10 @@ namespace tessera {
 namespace shards {
 class Communicator;
 }
+
+// What a command returns: the JSON object that --json prints. It is empty for a command that lists rows, and
+// in a process that leaves the result to `merge` or to another rank.
+using Summary = std::string;
 
 struct CommandContext : Context {
   ColorChoice color = ColorChoice::never;

@@ -4,7 +4,9 @@
 
 #include "base/error.h"
 #include "base/escape.h"
+#include "commands/commands.h"
 #include "commands/fingerprints.h"
+#include "commands/options/groups.h"
 #include "commands/per_document.h"
 #include "corpus/tokenize_corpus.h"
 #include "records/text/clean_text.h"
@@ -97,8 +99,10 @@ class CountReducer final : public Reducer {
     counts_.totals.add(file.totals);
   }
 
-  void finish() override {
-    output_.write(json_ ? counts_as_json(counts_) : counts_as_table(counts_, with_heading_));
+  Summary finish() override {
+    Summary summary = counts_as_json(counts_);
+    output_.write(json_ ? summary : counts_as_table(counts_, with_heading_));
+    return summary;
   }
 
  private:
@@ -140,7 +144,8 @@ std::unique_ptr<Reducer> make_count_reducer(const ReportOptions& report, Outputs
   return std::make_unique<CountReducer>(report, outputs, context.trusts_terminal());
 }
 
-void run_count(const CountOptions& options, const ShardOptions& sharding, const CommandContext& context) {
+static Summary run_count(const CountOptions& options, const ShardOptions& sharding,
+                         const CommandContext& context) {
   const Placement placement(sharding, context);
   const shards::PartLabel label = placement.label("count", [&] {
     shards::Fingerprint print =
@@ -154,7 +159,7 @@ void run_count(const CountOptions& options, const ShardOptions& sharding, const 
   InputOptions input = options.input;
   input.shard = placement.cell.rows;
   const Corpus corpus(input, &context.pool);
-  run_job(
+  return run_job(
       {.label = label,
        .inputs = join_paths({corpus.paths(), options.tokenizer.files()}),
        .report = options.report,
@@ -163,6 +168,29 @@ void run_count(const CountOptions& options, const ShardOptions& sharding, const 
        .make_reducer =
            [&](Outputs& outputs) { return make_count_reducer(options.report, outputs, context); }},
       placement, context);
+}
+
+Command count_command() {
+  Command command("count", "Count tokens, documents and bytes, like wc");
+  auto& options = command.keep<CountOptions>();
+  add_input_options(command, options.input);
+
+  command.group("Output");
+  command.option("-o,--output", "PATH", options.report.output, "Write here (default: standard output)");
+  command.flag("--json", options.report.json, "Print one JSON object");
+  command.option("--per-document", "FILE", options.report.per_document,
+                 "Write each document's counts, as JSONL");
+  add_keep_option(command, options.input);
+
+  add_bos_eos_options(command, options.bos_eos);
+  add_tokenizer_options(command, options.tokenizer);
+  const ShardOptions& sharding = add_shard_options(command);
+  command.examples = {
+      "tessera count book.txt",
+      "tessera count data/ --field content --json",
+  };
+  command.run = [&](const CommandContext& context) { return run_count(options, sharding, context); };
+  return command;
 }
 
 }  // namespace tessera

@@ -14,8 +14,6 @@ struct CountOptions {
   ReportOptions report;
 };
 
-void run_count(const CountOptions& options, const ShardOptions& sharding, const CommandContext& context);
-
 // The head of a part that has the rows of --per-document. Any other has an empty one.
 constexpr std::string_view kCountHasRows = "rows";
 

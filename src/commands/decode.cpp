@@ -8,6 +8,9 @@
 #include "base/block_writer.h"
 #include "base/error.h"
 #include "base/outputs.h"
+#include "commands/commands.h"
+#include "commands/decode_columns.h"
+#include "commands/options/groups.h"
 #include "commands/output_names.h"
 #include "records/json/json_string.h"
 #include "records/text/clean_text.h"
@@ -80,8 +83,6 @@ class alignas(128) TextRenderer {
   bool has_replaced_bytes_ = false;
 };
 
-}  // namespace
-
 void decode(const DecodeOptions& options, const CommandContext& context) {
   const std::unique_ptr<Tokenizer> tokenizer = load_tokenizer(options.tokenizer, context.log);
   Outputs outputs(join_paths({options.input.files(), options.tokenizer.files()}));
@@ -118,6 +119,48 @@ void decode(const DecodeOptions& options, const CommandContext& context) {
         "bytes that are not UTF-8 became U+FFFD, as JSON cannot hold them; without {} they are kept",
         setting("jsonl"));
   }
+}
+
+}  // namespace
+
+Command decode_command() {
+  Command command("decode", "Turn token ids into text");
+  auto& options = command.keep<DecodeOptions>();
+  auto& columns = command.keep<std::optional<std::string>>();
+  command.group("Input");
+  command.option("FILE", "", options.input.paths, "Token files (default: standard input)");
+  add_token_format_option(command, options.input.format,
+                          "Their format (default: by content, and bin by .bin)");
+  add_dtype_option(command, options.input.dtype);
+  command.option("--columns", "A,B", columns,
+                 "Copy a TSV, CSV or JSONL file, decoding these columns (names, or numbers from 1)");
+  command.option("--pad-id", "N", options.input.pad_id, "Leave out this id, and -100");
+  command.option("--batch-tokens", "N", options.input.batch_tokens, "Ids that a thread takes at a time")
+      .between(1, 1 << 24)
+      .hidden();
+
+  command.group("Output");
+  command.option("-o,--output", "PATH", options.output, "Write here (default: standard output)");
+  command.flag("--lines", options.lines, "End each document with a newline, the last one too")
+      .answers("documents");
+  command.flag("--jsonl", options.jsonl, "Write {\"text\":...} for each document").answers("documents");
+  command.flag("--skip-special", options.skip_special, "Leave out special tokens");
+  command.choice<UnknownIds>(
+      "--unknown-ids", options.unknown_ids,
+      {{"error", UnknownIds::error}, {"show", UnknownIds::show}, {"skip", UnknownIds::skip}},
+      "What to do with -100 and other ids that the vocabulary lacks (default: error)");
+
+  add_tokenizer_options(command, options.tokenizer);
+  command.examples = {
+      "echo 15496 995 | tessera decode",
+      "tessera decode train.bin --skip-special -o train.txt",
+      "tessera decode --columns predictions,targets debug.tsv",
+  };
+  command.run = [&options, &columns](const CommandContext& context) {
+    columns ? decode_columns(*columns, options, context.log) : decode(options, context);
+    return Summary();
+  };
+  return command;
 }
 
 }  // namespace tessera

@@ -20,6 +20,4 @@ struct DecodeOptions {
   UnknownIds unknown_ids = UnknownIds::error;
 };
 
-void decode(const DecodeOptions& options, const CommandContext& context);
-
 }  // namespace tessera

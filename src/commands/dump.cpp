@@ -1,11 +1,12 @@
-#include "commands/dump.h"
-
+// `dump`: a readable row for each token of a text or a token file.
 #include <algorithm>
 
 #include "base/error.h"
 #include "base/input_file.h"
 #include "base/outputs.h"
 #include "base/parse_number.h"
+#include "commands/commands.h"
+#include "commands/options/groups.h"
 #include "commands/output_names.h"
 #include "commands/unknown_ids.h"
 #include "corpus/tokenize_corpus.h"
@@ -15,6 +16,27 @@
 
 namespace tessera {
 namespace {
+
+// Both ends are included.
+struct DocumentRange {
+  std::uint64_t first = 0;
+  std::uint64_t last = UINT64_MAX;
+
+  // "A-B", "A-" or "A".
+  static DocumentRange parse(std::string_view text);
+};
+
+struct DumpOptions {
+  TextOrIdsOptions input;
+  std::optional<std::uint64_t> at;
+  TokenizerOptions tokenizer;
+  BosEosOptions bos_eos;
+
+  std::string output;
+  std::optional<views::Format> format;
+  std::optional<std::uint64_t> limit;
+  std::optional<DocumentRange> docs;
+};
 
 std::string title_of(const DumpOptions& options) {
   const std::string input = options.input.text ? "text" : views::short_names(options.input.paths);
@@ -83,13 +105,7 @@ class RowWriter {
 };
 
 void dump_text(const DumpOptions& options, const Tokenizer& tokenizer, const CommandContext& context) {
-  if (options.dtype || options.ids_format || options.at) {
-    fail_usage("{} is for token files; add {}",
-               setting(options.dtype ? "dtype"
-                       : options.at  ? "at"
-                                     : "ids_format"),
-               setting("ids"));
-  }
+  if (options.at) fail_usage("--at is for token files; add --ids");
   const Corpus corpus(options.input);
   const TokenizeSettings settings{.bos_eos = choose_bos_eos(options.bos_eos, tokenizer.vocabulary()),
                                   .spans = true};
@@ -106,21 +122,12 @@ void dump_text(const DumpOptions& options, const Tokenizer& tokenizer, const Com
 void dump_token_files(const DumpOptions& options, const Vocabulary& vocabulary,
                       const CommandContext& context) {
   const BosEos bos_eos = choose_bos_eos(options.bos_eos, vocabulary);
-  const InputOptions& text = options.input;
-  const std::pair<bool, const char*> text_settings[] = {
-      {text.text.has_value(), "text"},   {text.separator.has_value(), "separator"},
-      {text.field.has_value(), "field"}, {text.csv, "csv"},
-      {!text.globs.empty(), "glob"},     {bos_eos.bos.has_value(), "bos"},
-      {bos_eos.eos.has_value(), "eos"}};
-  for (const auto& [is_given, name] : text_settings) {
-    if (is_given)
-      fail_usage("{} is for text, and token files are shown as they are; leave it out", setting(name));
-  }
-  const TokenInputOptions input{.paths = options.input.paths,
-                                .format = options.ids_format,
-                                .dtype = options.dtype,
-                                .labels = LabelUse::show,
-                                .allow_unknown = true};
+  if (bos_eos.bos || bos_eos.eos)
+    fail_usage("{} is for text, and token files are shown as they are; leave it out",
+               bos_eos.bos ? "--bos" : "--eos");
+  TokenInputOptions input = options.input.token_input();
+  input.allow_unknown = true;
+  input.labels = LabelUse::show;
   TokenReader reader(input, vocabulary, context.log);
   RowWriter rows(options, input.files(), vocabulary, context);
   const std::uint64_t skipped = reader.skip(options.at.value_or(0));
@@ -152,8 +159,6 @@ void dump_token_files(const DumpOptions& options, const Vocabulary& vocabulary,
   rows.finish();
 }
 
-}  // namespace
-
 DocumentRange DocumentRange::parse(std::string_view text) {
   const auto number = [&](std::string_view digits) {
     if (const auto value = parse_number<std::uint64_t>(digits)) return *value;
@@ -166,12 +171,41 @@ DocumentRange DocumentRange::parse(std::string_view text) {
   return range;
 }
 
-void run_dump(const DumpOptions& options, const CommandContext& context) {
+Summary run_dump(const DumpOptions& options, const CommandContext& context) {
+  options.input.check("ids_format");
   const auto tokenizer = load_tokenizer(options.tokenizer, context.log);
   Progress silent;  // a bar would be drawn into the rows
   const CommandContext own{
       {context.pool, is_standard(options.output) ? silent : context.progress, context.log}, context.color};
-  options.ids ? dump_token_files(options, tokenizer->vocabulary(), own) : dump_text(options, *tokenizer, own);
+  options.input.ids ? dump_token_files(options, tokenizer->vocabulary(), own)
+                    : dump_text(options, *tokenizer, own);
+  return {};
+}
+
+}  // namespace
+
+Command dump_command() {
+  Command command("dump", "Show one readable row for each token");
+  auto& options = command.keep<DumpOptions>();
+
+  add_text_or_ids_options(command, options.input);
+  add_ids_format_option(command, options.input.format);
+
+  add_view_options(command, options.output, options.format);
+  command.option("--at", "N", options.at, "With --ids, start at this position of the files, from 0");
+  command.option("--limit", "N", options.limit, "Stop after N tokens");
+  command.parsed(
+      "--docs", "A-B", [&](const std::string& text) { options.docs = DocumentRange::parse(text); },
+      "Only these documents, from 0, both included");
+
+  add_bos_eos_options(command, options.bos_eos);
+  add_tokenizer_options(command, options.tokenizer);
+
+  command.examples = {"tessera dump --text 'Hello, 世界'",
+                      "tessera dump corpus.jsonl --docs 10-19 -o tokens.html",
+                      "tessera dump --ids train.bin --at 4096000 --limit 100"};
+  command.run = [&options](const CommandContext& context) { return run_dump(options, context); };
+  return command;
 }
 
 }  // namespace tessera

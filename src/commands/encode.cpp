@@ -2,20 +2,22 @@
 
 #include <filesystem>
 
+#include "commands/commands.h"
 #include "commands/encode/token_join.h"
 #include "commands/fingerprints.h"
+#include "commands/options/groups.h"
 #include "commands/output_names.h"
 #include "commands/per_document.h"
 #include "corpus/tokenize_corpus.h"
+#include "views/summary.h"
 
 namespace tessera {
 namespace {
 
 shards::Fingerprint fingerprint_of(const EncodeOptions& options, ThreadPool& pool) {
   const auto& [input, tokenizer, bos_eos, output, per_document] = options;
-  const auto& [path, format, dtype, offsets, file_tokens, force, row_length, kept_names] = output;
   shards::Fingerprint print = fingerprint_of_tokenizing(input, tokenizer, bos_eos, pool);
-  print.add_options(format, dtype, offsets, file_tokens);
+  print.add_options(output.format, output.dtype, output.offsets, output.file_tokens);
   if (!per_document.empty()) print.add_options(true);
   return print;
 }
@@ -53,14 +55,19 @@ std::string rows_path_of_shard(const std::string& pattern, const shards::Cell& c
 
 }  // namespace
 
+Summary summary_of(const Totals& totals) {
+  return views::summary_json(
+      {{"tokens", totals.tokens}, {"documents", totals.documents}, {"bytes", totals.bytes}});
+}
+
 bool is_done(const EncodeOptions& options, const shards::PartLabel& label, Log& log) {
   std::error_code absent;
   return (options.per_document.empty() || std::filesystem::exists(options.per_document, absent)) &&
          shards::has_finished_manifest(options.output.path, label, log);
 }
 
-void encode_part(EncodeOptions options, const std::optional<shards::PartLabel>& label, bool with_rows,
-                 const CommandContext& context) {
+Totals encode_part(EncodeOptions options, const std::optional<shards::PartLabel>& label, bool with_rows,
+                   const CommandContext& context) {
   if (label) options.input.shard = label->cell.rows;
   const Corpus corpus(options.input, &context.pool);
   const std::unique_ptr<Tokenizer> tokenizer = load_tokenizer(options.tokenizer, context.log);
@@ -97,10 +104,11 @@ void encode_part(EncodeOptions options, const std::optional<shards::PartLabel>& 
     context.log.warn("{} documents were written with no token between them; add --eos or --bos",
                      totals.documents);
   }
-  context.log.debug("{} tokens from {} documents of {} bytes", totals.tokens, totals.documents, totals.bytes);
+  return totals;
 }
 
-void run_encode(EncodeOptions options, const ShardOptions& sharding, const CommandContext& context) {
+static Summary run_encode(EncodeOptions options, const ShardOptions& sharding,
+                          const CommandContext& context) {
   const Placement placement(sharding, context);
   TokenOutputOptions& output = options.output;
   if (placement.resume && !names_a_file(output.path)) {
@@ -123,9 +131,32 @@ void run_encode(EncodeOptions options, const ShardOptions& sharding, const Comma
       return encode_on_ranks(options, *label, placement.resume, context);
     output.path = placement.cell.path_from(output.path);
     options.per_document = rows_path_of_shard(options.per_document, placement.cell, context.log);
-    if (placement.resume && is_done(options, *label, context.log)) return;
+    if (placement.resume && is_done(options, *label, context.log)) return {};
   }
-  encode_part(options, label, with_rows, context);
+  return summary_of(encode_part(options, label, with_rows, context));
+}
+
+Command encode_command() {
+  Command command("encode", "Turn text into token ids");
+  auto& options = command.keep<EncodeOptions>();
+  add_input_options(command, options.input);
+
+  add_token_output_options(command, options.output);
+  command.flag("--offsets", options.output.offsets, "Add each token's byte range to jsonl");
+  command.option("--per-document", "FILE", options.per_document,
+                 "Write where each document came from and where it went, as JSONL");
+  add_keep_option(command, options.input);
+
+  add_bos_eos_options(command, options.bos_eos);
+  add_tokenizer_options(command, options.tokenizer);
+  const ShardOptions& sharding = add_shard_options(command);
+  command.examples = {
+      "tessera encode --text \"Hello world\"",
+      "tessera encode corpus.jsonl.gz --eos -o train.bin",
+      "tessera encode data/ --eos -f megatron -o corpus_text_document",
+  };
+  command.run = [&](const CommandContext& context) { return run_encode(options, sharding, context); };
+  return command;
 }
 
 }  // namespace tessera

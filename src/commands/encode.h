@@ -18,18 +18,18 @@ struct EncodeOptions {
   std::string per_document;
 };
 
-void run_encode(EncodeOptions options, const ShardOptions& sharding, const CommandContext& context);
+Summary summary_of(const Totals& totals);
 
 // Encodes the shard of `label` and writes its manifest, with its rows if `with_rows`. Without a label it
 // encodes everything.
-void encode_part(EncodeOptions options, const std::optional<shards::PartLabel>& label, bool with_rows,
-                 const CommandContext& context);
+Totals encode_part(EncodeOptions options, const std::optional<shards::PartLabel>& label, bool with_rows,
+                   const CommandContext& context);
 
 // Whether --resume has nothing left to do.
 bool is_done(const EncodeOptions& options, const shards::PartLabel& label, Log& log);
 
 // The same result as one run, from a hidden part for each rank.
-void encode_on_ranks(EncodeOptions options, const shards::PartLabel& label, bool resume,
-                     const CommandContext& context);
+Summary encode_on_ranks(EncodeOptions options, const shards::PartLabel& label, bool resume,
+                        const CommandContext& context);
 
 }  // namespace tessera

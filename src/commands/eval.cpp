@@ -1,25 +1,31 @@
-#include "commands/eval.h"
-
+// `tessera eval`: cross-entropy from text and a checkpoint. A record is a window or a question, with its
+// scores.
+#include "commands/commands.h"
 #include "commands/eval/report.h"
+#include "commands/options/groups.h"
 #include "commands/output_names.h"
 #include "commands/per_document.h"
 #include "eval/evaluator.h"
+#include "eval/task.h"
 
 namespace tessera {
 namespace {
 
+struct EvalOptions {
+  std::string model;
+  std::string baseline;  // a model, or a file that `save_baseline` wrote
+  std::string save_baseline;
+  Precision precision = Precision::automatic;
+  TokenizerOptions tokenizer;  // by default, the model's own
+  eval::Task task;
+  ReportOptions report;
+};
+
 void check_options(const eval::Task& task) {
   if (task.stride && task.last_word) fail_usage("--stride and --last-word are different protocols; drop one");
-  const InputOptions& input = task.input;
-  if (task.ids && (task.last_word || input.text || input.separator || input.field || input.strip)) {
-    fail_usage(
-        "--ids reads token files, and --last-word, --text, --separator, --field and --strip need text; drop "
-        "one");
-  }
-  if (task.ids && (input.csv || !input.keep.empty() || !input.globs.empty()))
-    fail_usage("--ids reads token files, and --csv, --keep and --glob need text; drop one");
-  if (!task.ids && (task.format || task.dtype))
-    fail_usage("--format and --dtype describe token files; add --ids");
+  if (task.input.ids && task.last_word)
+    fail_usage("--last-word is for text, and --ids reads token files; drop one");
+  task.input.check("format");
 }
 
 OutputFile& open_for_baseline(const std::string& path, Outputs& outputs, Log& log) {
@@ -31,17 +37,18 @@ OutputFile& open_for_baseline(const std::string& path, Outputs& outputs, Log& lo
 
 shards::Fingerprint fingerprint_of(const eval::Plan& plan, const eval::Evaluator& evaluator,
                                    Precision precision, ThreadPool& pool) {
-  const auto& [input, requests, ids, format, dtype, bos_id, window, stride, last_word, llama_cpp,
-               choice_delimiter, top_k] = plan.task();
+  const auto& [input, requests, bos_id, window, stride, last_word, llama_cpp, choice_delimiter, top_k] =
+      plan.task();
   shards::Fingerprint print;
-  print.add_options(bos_id, ids, format, dtype, plan.window(), stride, last_word, choice_delimiter);
+  print.add_options(bos_id, input.ids, input.format, input.dtype, plan.window(), stride, last_word,
+                    choice_delimiter);
   print.add_options(precision);
   if (top_k) print.add_options(*top_k);
   if (llama_cpp || plan.vocabulary().adds_bos) print.add_options(llama_cpp, plan.vocabulary().adds_bos);
   add_tokenizer(print, evaluator.tokenizer_options());
   print.add_inputs(evaluator.model().files);
   if (!evaluator.baseline_files().empty()) print.add_inputs(evaluator.baseline_files());
-  if (ids) {
+  if (input.ids) {
     print.add_inputs(plan.inputs());
   } else {
     add_text(print, input, pool);
@@ -49,9 +56,7 @@ shards::Fingerprint fingerprint_of(const eval::Plan& plan, const eval::Evaluator
   return print;
 }
 
-}  // namespace
-
-void run_eval(EvalOptions options, const ShardOptions& sharding, const CommandContext& context) {
+Summary run_eval(EvalOptions options, const ShardOptions& sharding, const CommandContext& context) {
   const Placement placement(sharding, context);
   check_options(options.task);
   const bool saves = !options.save_baseline.empty();
@@ -90,13 +95,71 @@ void run_eval(EvalOptions options, const ShardOptions& sharding, const CommandCo
     return reducer;
   };
   const auto fingerprint = [&] { return fingerprint_of(plan, evaluator, options.precision, context.pool); };
-  run_job({.label = placement.label("eval", fingerprint),
-           .inputs = join_paths({plan.inputs(), evaluator.files()}),
-           .report = options.report,
-           .head = shards::pack(head),
-           .work = work,
-           .make_reducer = make_reducer},
-          placement, context);
+  return run_job({.label = placement.label("eval", fingerprint),
+                  .inputs = join_paths({plan.inputs(), evaluator.files()}),
+                  .report = options.report,
+                  .head = shards::pack(head),
+                  .work = work,
+                  .make_reducer = make_reducer},
+                 placement, context);
+}
+
+}  // namespace
+
+Command eval_command() {
+  Command command("eval", "Cross-entropy from text and a checkpoint");
+  auto& options = command.keep<EvalOptions>();
+
+  command.group("Model");
+  command
+      .option("--model", "PATH|HUB-NAME", options.model,
+              "A checkpoint's or a LoRA adapter's folder, a GGUF file, or a name in the Hugging Face cache")
+      .required()
+      .single();
+  command.option("--baseline", "PATH|HUB-NAME", options.baseline,
+                 "Compare with this model, or with a file that --save-baseline wrote");
+  command.option("--save-baseline", "FILE", options.save_baseline,
+                 "Store the model's results, for --baseline in later runs");
+
+  command.group("Protocol");
+  command
+      .option("--window", "N", options.task.window,
+              "The most tokens that the model sees (default: its limit, up to 4096)")
+      .between(1, UINT32_MAX);
+  command
+      .option("--stride", "S", options.task.stride,
+              "Start a window every S tokens, with no BOS token (default: rolling windows)")
+      .between(1, UINT32_MAX)
+      .answers("protocol");
+  command.flag("--last-word", options.task.last_word, "Score only each document's last word, as for LAMBADA")
+      .answers("protocol");
+  command
+      .flag("--llama-cpp", options.task.llama_cpp,
+            "Score as llama-perplexity does: the second half of each window of 512")
+      .answers("protocol");
+  command
+      .option("--choice-delimiter", "STRING", options.task.choice_delimiter,
+              "What comes between a context and a choice (default: a space)")
+      .may_be_empty();
+
+  add_text_or_ids_options(command, options.task.input);
+  add_token_format_option(command, options.task.input.format,
+                          "The token files' format (default: by content and name)");
+
+  add_tokenizer_options(command, options.tokenizer);
+  command.group("Tokenizer");
+  command.option("--bos-id", "N", options.task.bos_id, "Use this id as the BOS token");
+  add_scoring_options(command, options.precision, options.report);
+  add_keep_option(command, options.task.input);
+  const ShardOptions& sharding = add_shard_options(command);
+
+  command.examples = {"tessera eval --model openai-community/gpt2 --stride 1024 wikitext2-test.txt",
+                      "tessera eval --model openai-community/gpt2 --last-word lambada-test.jsonl",
+                      "tessera eval --model model-Q4_K_M.gguf --llama-cpp wikitext2-test.txt",
+                      "tessera eval --model model-Q4_K_M.gguf --baseline ./checkpoint notes.txt",
+                      "tessera eval --model ./checkpoint --debug-file losses.html notes.txt"};
+  command.run = [&](const CommandContext& context) { return run_eval(options, sharding, context); };
+  return command;
 }
 
 }  // namespace tessera

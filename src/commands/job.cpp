@@ -32,18 +32,20 @@ void run_as_shard(const Job& job, bool resume, Outputs& outputs, Log& log) {
   outputs.commit();
 }
 
-void run_as_rank(const Job& job, Outputs& outputs, shards::Communicator& ranks) {
+Summary run_as_rank(const Job& job, Outputs& outputs, shards::Communicator& ranks) {
   require_one_run(job.label, ranks);
   const std::unique_ptr<Reducer> reducer = ranks.leads() ? job.make_reducer(outputs) : nullptr;
   std::string part;
   write_part(job, [&](std::string_view bytes) { part += bytes; });
+  Summary summary;
   ranks.reduce(std::move(part), [&](const shards::Communicator::Fetch& fetch) {
-    reduce_parts(*reducer, job.label.cell, [&](std::uint64_t rank) {
+    summary = reduce_parts(*reducer, job.label.cell, [&](std::uint64_t rank) {
       const auto bytes = std::make_shared<std::string>(fetch(rank));
       return LoadedPart{fmt::format("rank {}", rank), *bytes, bytes};
     });
     outputs.commit();
   });
+  return summary;
 }
 
 // The parts of a row have their records for the same tokens, so they are read side by side.
@@ -86,9 +88,12 @@ Placement::Placement(const ShardOptions& options, const CommandContext& context)
     cell = shards::Cell::numbered(context.communicator->rank(), ranks / columns, columns);
 }
 
-void run_job(const Job& job, const Placement& placement, const CommandContext& context) {
+Summary run_job(const Job& job, const Placement& placement, const CommandContext& context) {
   Outputs outputs(job.inputs);
-  if (placement.role == Role::shard) return run_as_shard(job, placement.resume, outputs, context.log);
+  if (placement.role == Role::shard) {
+    run_as_shard(job, placement.resume, outputs, context.log);
+    return {};
+  }
   if (placement.resume) {
     fail_usage("--resume passes over parts, which {} writes only as a shard; add --shard I/N, then merge",
                job.label.command);
@@ -99,8 +104,9 @@ void run_job(const Job& job, const Placement& placement, const CommandContext& c
 
   const std::unique_ptr<Reducer> reducer = job.make_reducer(outputs);
   job.work([&](std::string_view record) { reducer->add({&record, 1}); });
-  reducer->finish();
+  Summary summary = reducer->finish();
   outputs.commit();
+  return summary;
 }
 
 void require_one_run(const shards::PartLabel& label, shards::Communicator& ranks) {
@@ -108,14 +114,14 @@ void require_one_run(const shards::PartLabel& label, shards::Communicator& ranks
   shards::require_same_run({fmt::format("rank {}", ranks.rank()), label}, {"rank 0", leaders});
 }
 
-void reduce_parts(Reducer& reducer, const shards::Cell& any,
-                  const std::function<LoadedPart(std::uint64_t)>& load) {
+Summary reduce_parts(Reducer& reducer, const shards::Cell& any,
+                     const std::function<LoadedPart(std::uint64_t)>& load) {
   for (std::uint64_t number = 0; number < any.rows.count * any.vocabulary.count;) {
     std::vector<LoadedPart> row;
     while (row.size() < any.vocabulary.count) row.push_back(load(number++));
     reduce_row(reducer, row);
   }
-  reducer.finish();
+  return reducer.finish();
 }
 
 }  // namespace tessera

@@ -50,7 +50,7 @@ class Reducer {
 
   // The next record of each vocabulary shard. Records come in the order of the input.
   virtual void add(std::span<const std::string_view> records) = 0;
-  virtual void finish() = 0;
+  virtual Summary finish() = 0;
 };
 
 using MakeReducer = std::function<std::unique_ptr<Reducer>(Outputs&)>;
@@ -64,7 +64,7 @@ struct Job {
   MakeReducer make_reducer;
 };
 
-void run_job(const Job& job, const Placement& placement, const CommandContext& context);
+Summary run_job(const Job& job, const Placement& placement, const CommandContext& context);
 
 // Fails before the work, on a rank that sees other files or options than rank 0.
 void require_one_run(const shards::PartLabel& label, shards::Communicator& ranks);
@@ -77,7 +77,7 @@ struct LoadedPart {
 
 // Loads the parts of the grid that `any` lies in, a row at a time, and takes `reducer` through them to its
 // end.
-void reduce_parts(Reducer& reducer, const shards::Cell& any,
-                  const std::function<LoadedPart(std::uint64_t)>& load);
+Summary reduce_parts(Reducer& reducer, const shards::Cell& any,
+                     const std::function<LoadedPart(std::uint64_t)>& load);
 
 }  // namespace tessera

@@ -5,13 +5,14 @@
 #include <set>
 
 #include "base/input_file.h"
+#include "commands/commands.h"
 #include "commands/count.h"
+#include "commands/encode.h"
 #include "commands/encode/token_join.h"
 #include "commands/eval/report.h"
 #include "commands/output_names.h"
 #include "commands/score/report.h"
 #include "eval/evaluator.h"
-#include "views/summary.h"
 
 namespace tessera {
 namespace {
@@ -52,8 +53,8 @@ void require_rows(bool has_rows, const MergeOptions& options) {
     fail_usage("the part holds no rows for --per-document; give the shards that option too");
 }
 
-void merge_tokens(const MergeOptions& options, const std::vector<shards::Manifest>& parts, Outputs& outputs,
-                  const CommandContext& context) {
+Summary merge_tokens(const MergeOptions& options, const std::vector<shards::Manifest>& parts,
+                     Outputs& outputs, const CommandContext& context) {
   const std::string& output = options.report.output;
   if (options.report.json && !names_a_file(output)) {
     fail_usage("--json and the tokens cannot share standard output; name a file with -o");
@@ -66,10 +67,9 @@ void merge_tokens(const MergeOptions& options, const std::vector<shards::Manifes
   warn_if_misnamed(output, join_tokens(parts, output, options.force, outputs, context).encoding.format,
                    context.log);
   if (!options.report.per_document.empty()) join_rows(parts, outputs.open(options.report.per_document));
-  if (!options.report.json) return;
-  const Totals totals = totals_of(parts);
-  outputs.open("-").write(views::summary_json(
-      {{"tokens", totals.tokens}, {"documents", totals.documents}, {"bytes", totals.bytes}}));
+  Summary summary = summary_of(totals_of(parts));
+  if (options.report.json) outputs.open("-").write(summary);
+  return summary;
 }
 
 // --per-token pads each sequence to the longest that the head names, before any record has borne that out.
@@ -119,8 +119,8 @@ std::unique_ptr<Reducer> reducer_for(const shards::PartReader& part, std::uint64
   return make_count_reducer(options.report, outputs, context);
 }
 
-void merge_records(const MergeOptions& options, const std::vector<shards::NamedPart>& parts, Outputs& outputs,
-                   const CommandContext& context) {
+Summary merge_records(const MergeOptions& options, const std::vector<shards::NamedPart>& parts,
+                      Outputs& outputs, const CommandContext& context) {
   warn_if_misnamed(options.report, context.log);
   std::uint64_t bytes = 0;
   for (const shards::NamedPart& part : parts) bytes += InputFile(part.name).size().value_or(0);
@@ -128,7 +128,7 @@ void merge_records(const MergeOptions& options, const std::vector<shards::NamedP
   const std::unique_ptr<Reducer> reducer = with_place(first.name(), [&] {
     return reducer_for(shards::PartReader(first.bytes()), bytes, options, outputs, context);
   });
-  reduce_parts(*reducer, parts.front().label.cell, [&](std::uint64_t number) {
+  return reduce_parts(*reducer, parts.front().label.cell, [&](std::uint64_t number) {
     const auto mapped = std::make_shared<MappedFile>(parts[number].name);
     return LoadedPart{parts[number].name, mapped->bytes(), mapped};
   });
@@ -136,7 +136,7 @@ void merge_records(const MergeOptions& options, const std::vector<shards::NamedP
 
 }  // namespace
 
-void run_merge(const MergeOptions& options, const CommandContext& context) {
+Summary run_merge(const MergeOptions& options, const CommandContext& context) {
   std::vector<shards::NamedPart> parts;
   std::map<std::string, shards::Manifest> manifests;
   const Paths paths = find_parts(options.inputs);
@@ -156,15 +156,46 @@ void run_merge(const MergeOptions& options, const CommandContext& context) {
   }
 
   Outputs outputs(join_paths({options.inputs, paths}));
+  Summary summary;
   if (manifests.size() == parts.size()) {
     std::vector<shards::Manifest> in_order;
     in_order.reserve(parts.size());
     for (const shards::NamedPart& part : parts) in_order.push_back(std::move(manifests[part.name]));
-    merge_tokens(options, in_order, outputs, context);
+    summary = merge_tokens(options, in_order, outputs, context);
   } else {
-    merge_records(options, parts, outputs, context);
+    summary = merge_records(options, parts, outputs, context);
   }
   outputs.commit();
+  return summary;
+}
+
+Command merge_command() {
+  Command command("merge", "Join the results of --shard runs");
+  auto& options = command.keep<MergeOptions>();
+  command.group("Input");
+  command.option("PART", "", options.inputs,
+                 "Every part of one run, in any order: token files, their manifests, or partial results");
+
+  command.group("Output");
+  command.option("-o,--output", "PATH", options.report.output, "Write here (default: standard output)");
+  command.flag("--json", options.report.json, "Print the summary as one JSON object");
+  command.flag("--force", options.force, "Remove the numbered token files of an earlier merge");
+  command.option("--per-document", "FILE", options.report.per_document,
+                 "Write a row for each document, as JSONL; shards of encode and count need this option too");
+
+  command.group("Parts of score and eval");
+  command.option("--per-token", "FILE", options.report.per_token, "Write each token's loss, as score does");
+  command.option("--debug-file", "PATH", options.report.debug_file,
+                 "Write a row for each token; the shards need this option too");
+  command.option("-t,--tokenizer", "X", options.tokenizer,
+                 "The debug file's tokenizer (default: the shards')");
+
+  command.examples = {
+      "tessera merge parts/train-*.bin -o train.bin",
+      "tessera merge scores-*.part --json",
+  };
+  command.run = [&options](const CommandContext& context) { return run_merge(options, context); };
+  return command;
 }
 
 }  // namespace tessera

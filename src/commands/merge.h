@@ -12,6 +12,6 @@ struct MergeOptions {
   bool force = false;
 };
 
-void run_merge(const MergeOptions& options, const CommandContext& context);
+Summary run_merge(const MergeOptions& options, const CommandContext& context);
 
 }  // namespace tessera

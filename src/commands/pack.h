@@ -28,6 +28,4 @@ struct PackOptions {
   std::string per_document;
 };
 
-void run_pack(const PackOptions& options, const CommandContext& context);
-
 }  // namespace tessera

@@ -28,6 +28,4 @@ struct ScoreOptions {
 // The shape of each batch's targets.
 using ScoreLayout = std::vector<Shape>;
 
-void run_score(ScoreOptions options, const ShardOptions& sharding, const CommandContext& context);
-
 }  // namespace tessera

@@ -81,7 +81,8 @@ void ScoringOutputs::flush() {
   if (wants_documents()) per_document_->write(std::exchange(unwritten_lines_, {}));
 }
 
-void ScoringOutputs::finish(const views::SummaryFields& summary, std::span<const std::string_view> leading) {
+Summary ScoringOutputs::finish(const views::SummaryFields& summary,
+                               std::span<const std::string_view> leading) {
   flush();
   std::vector<views::Figure> figures = views::figures_of(summary);
   if (debug_file_) debug_file_->finish(follows_table_ ? std::span<views::Figure>() : figures);
@@ -90,7 +91,9 @@ void ScoringOutputs::finish(const views::SummaryFields& summary, std::span<const
     std::ranges::stable_sort(
         figures, {}, [&](const views::Figure& figure) { return std::ranges::find(leading, figure.name); });
   }
-  summary_.write(json_ ? views::summary_json(summary) : views::summary_lines(figures, false));
+  Summary json = views::summary_json(summary);
+  summary_.write(json_ ? json : views::summary_lines(figures, false));
+  return json;
 }
 
 }  // namespace tessera

@@ -7,6 +7,7 @@
 
 #include "base/color.h"
 #include "base/outputs.h"
+#include "commands/context.h"
 #include "commands/report_options.h"
 #include "score/paired_totals.h"
 #include "score/totals.h"
@@ -54,7 +55,7 @@ class ScoringOutputs {
   void flush();
 
   // On a terminal the `leading` fields come first. Files and pipes keep the order that scripts know.
-  void finish(const views::SummaryFields& summary, std::span<const std::string_view> leading = {});
+  Summary finish(const views::SummaryFields& summary, std::span<const std::string_view> leading = {});
 
  private:
   bool json_;

@@ -1,11 +1,12 @@
+// `stats`: how well each of several tokenizers suits a corpus.
 // Tokenizers cut a long document in different places, so each gets a pass of its own over the corpus.
-#include "commands/stats.h"
-
 #include <algorithm>
 #include <random>
 
 #include "base/error.h"
 #include "base/outputs.h"
+#include "commands/commands.h"
+#include "commands/options/groups.h"
 #include "commands/output_names.h"
 #include "commands/stats/baseline.h"
 #include "corpus/tokenize_corpus.h"
@@ -13,6 +14,16 @@
 
 namespace tessera {
 namespace {
+
+struct StatsOptions {
+  InputOptions input;
+  std::vector<std::string> names;  // of the tokenizers; none means GPT-2's
+  TokenizerOptions tokenizer;      // for all of them, but for its name
+  BosEosOptions bos_eos;
+  std::optional<std::uint64_t> over;
+  std::string output;
+  bool json = false;
+};
 
 // The documents that came through a pipe, in $TMPDIR, for the passes after the first.
 class CorpusCopy {
@@ -61,9 +72,7 @@ void measure_corpus(const Corpus& corpus, const Tokenizer& tokenizer, const BosE
     stats.unknown_tokens = uses[*unknown];
 }
 
-}  // namespace
-
-void run_stats(const StatsOptions& options, const CommandContext& context) {
+Summary run_stats(const StatsOptions& options, const CommandContext& context) {
   const Corpus corpus(options.input, &context.pool);
   Outputs outputs(corpus.paths());
   views::CorpusStats stats{.title = options.input.text ? "text" : views::short_names(options.input.paths),
@@ -108,10 +117,39 @@ void run_stats(const StatsOptions& options, const CommandContext& context) {
                    {context.pool, context.progress, Log::silent()}, compare, stats.tokenizers[i]);
   }
 
-  output.write(options.json ? views::stats_json(stats)
+  Summary summary = views::stats_json(stats);
+  output.write(options.json ? summary
                : is_page    ? views::stats_page(stats)
                             : views::stats_table(stats, uses_color(context.color, output.is_terminal())));
   outputs.commit();
+  return summary;
+}
+
+}  // namespace
+
+Command stats_command() {
+  Command command("stats", "Show how well each of several tokenizers suits a corpus");
+  auto& options = command.keep<StatsOptions>();
+  add_input_options(command, options.input);
+
+  command.group("Output");
+  command.option("-o,--output", "PATH", options.output,
+                 "Write here (default: standard output); .html is a page with histograms");
+  command.flag("--json", options.json, "Print one JSON object");
+  command.option("--over", "N", options.over, "Count the documents of more than N tokens");
+
+  add_bos_eos_options(command, options.bos_eos);
+  add_tokenizer_options(command, options.tokenizer);
+  Option& tokenizer = command["--tokenizer"];
+  tokenizer.assign = [&](const std::string& name) { options.names.push_back(name); };
+  tokenizer.is_repeatable = true;
+  tokenizer.help =
+      "A tokenizer, named as for encode; may be repeated, and the others are compared with the first";
+
+  command.examples = {"tessera stats -t gpt2 -t google-t5/t5-small corpus.jsonl",
+                      "tessera stats -t old -t new data/ --over 2048 -o stats.html"};
+  command.run = [&options](const CommandContext& context) { return run_stats(options, context); };
+  return command;
 }
 
 }  // namespace tessera

@@ -13,7 +13,9 @@ namespace {
 namespace fs = std::filesystem;
 
 TokenInputOptions token_input(const Task& task) {
-  return {.paths = task.input.paths, .format = task.format, .dtype = task.dtype, .format_setting = "format"};
+  TokenInputOptions input = task.input.token_input();
+  input.format_setting = "format";
+  return input;
 }
 
 }  // namespace
@@ -41,11 +43,11 @@ Plan::Plan(Task task, const ModelInfo& model, const Vocabulary& vocabulary, cons
     fail_usage("{} {} is not among the model's {} tokens; correct it", setting("bos_id"), *task_.bos_id,
                model.vocabulary);
   }
-  if (tokenizer == nullptr && !task_.ids) {
+  if (tokenizer == nullptr && !task_.input.ids) {
     fail("{}: has no tokenizer; name one with {}, such as {}", model.path, setting("tokenizer"),
          setting("tokenizer", "gpt2"));
   }
-  inputs_ = task_.ids ? token_input(task_).files() : Corpus(task_.input).paths();
+  inputs_ = task_.input.ids ? token_input(task_).files() : Corpus(task_.input).paths();
 }
 
 std::size_t Plan::window() const {
@@ -80,7 +82,7 @@ void Plan::for_each_request(Log& log, const RequestSink& sink) const {
     for (const Request& request : task_.requests) checked(Request(request));
     return;
   }
-  if (task_.ids) return read_token_requests(*this, token_input(task_), log, checked);
+  if (task_.input.ids) return read_token_requests(*this, token_input(task_), log, checked);
   read_text_requests(*this, *tokenizer_, log, checked);
 }
 

@@ -7,17 +7,13 @@
 #include <string>
 
 #include "eval/request.h"
-#include "records/corpus.h"
-#include "token_files/token_format.h"
+#include "token_files/text_or_ids.h"
 
 namespace tessera::eval {
 
 struct Task {
-  InputOptions input;
+  TextOrIdsOptions input;
   std::span<const Request> requests;  // ready-made ones, beside an empty list of texts in memory
-  bool ids = false;                   // the input's paths are token files
-  std::optional<TokenFormat> format;
-  std::optional<TokenDtype> dtype;
 
   std::optional<std::uint64_t> bos_id;
   std::optional<std::uint64_t> window;

@@ -46,7 +46,9 @@ TEST_CASE("shards split documents and windows, and join to one run") {
   auto model = std::make_unique<SummingModel>();
   std::string ids = "1 2 3\n\n";
   for (int i = 0; i < 400; ++i) ids += std::to_string(i * i % kVocabulary) + " ";
-  Task task{.input = {.paths = {model->folder.write("ids.txt", ids + "\n4 5\n")}}, .ids = true};
+  Task task;
+  task.input.paths = {model->folder.write("ids.txt", ids + "\n4 5\n")};
+  task.input.ids = true;
   if (GENERATE(false, true)) task.stride = 3;
   ThreadPool pool(2);
   Progress silent;

@@ -3,15 +3,16 @@
 
 #include "base/error.h"
 #include "base/outputs.h"
-#include "commands.h"
+#include "commands/commands.h"
 #include "manual/manual.h"
 
 int main(int argc, char** argv) try {
+  using namespace tessera;
   using namespace tessera::app;
-  if (argc != 2) tessera::fail("usage: make_manual FOLDER");
+  if (argc != 2) fail("usage: make_manual FOLDER");
   const auto write = [folder = argv[1]](std::string_view name, const std::string& text) {
-    tessera::Outputs outputs;
-    tessera::OutputFile& file = outputs.open(fmt::format("{}/{}", folder, name));
+    Outputs outputs;
+    OutputFile& file = outputs.open(fmt::format("{}/{}", folder, name));
     file.write(text);
     outputs.commit();
   };

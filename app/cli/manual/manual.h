@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "command.h"
+#include "commands/command.h"
 
 namespace tessera::app {
 

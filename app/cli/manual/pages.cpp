@@ -1,8 +1,6 @@
 // The man page and docs/reference.md: one outline, in two kinds of markup.
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <map>
 #include <span>
 
 #include "base/utf8.h"
@@ -25,35 +23,16 @@ struct Markup {
   std::string (*list)(std::string_view heading, std::span<const Entry> entries);
 };
 
-// An option is described under the first command that takes it. Later ones only name it.
-class OptionLists {
- public:
-  std::string of(const Command& command, const Markup& markup) {
-    std::string text;
-    std::vector<Entry> shared;
-    for (const OptionGroup& group : visible_groups(command)) {
-      std::vector<Entry> own;
-      for (const Option* option : group.options) {
-        const std::string& first =
-            first_command_.try_emplace({synopsis(*option), option->help}, command.name).first->second;
-        if (first == command.name) {
-          own.push_back({synopsis(*option), option->help});
-        } else if (auto known = std::ranges::find(shared, first, &Entry::term); known != shared.end()) {
-          known->meaning += ", " + option->long_name();
-        } else {
-          shared.push_back({first, option->long_name()});
-        }
-      }
-      if (!own.empty()) text += markup.list(group.heading, own);
-    }
-    for (const Entry& entry : shared)
-      text += markup.paragraph(fmt::format("As for {}: {}.", entry.term, entry.meaning));
-    return text;
+std::string option_lists(const Command& command, const Markup& markup) {
+  std::string text;
+  for (const OptionGroup& group : visible_groups(command)) {
+    std::vector<Entry> entries;
+    entries.reserve(group.options.size());
+    for (const Option* option : group.options) entries.push_back({synopsis(*option), option->help});
+    text += markup.list(group.heading, entries);
   }
-
- private:
-  std::map<std::pair<std::string, std::string>, std::string> first_command_;
-};
+  return text;
+}
 
 std::string outline(const std::vector<Command>& commands, const Markup& markup) {
   std::string text = markup.paragraph(
@@ -61,10 +40,9 @@ std::string outline(const std::vector<Command>& commands, const Markup& markup) 
       "messages go to standard error. tessera COMMAND --help shows one command's options, and tessera "
       "--version the Unicode version and the kernels in use. Under mpirun, tessera-mpi takes the same "
       "commands and shards the work over its ranks.");
-  OptionLists options;
   for (const Command& command : commands) {
     text += markup.section(command.name) + markup.paragraph(command.summary + ".");
-    text += markup.commands({{synopsis(command)}}) + options.of(command, markup);
+    text += markup.commands({{synopsis(command)}}) + option_lists(command, markup);
     text += markup.paragraph("Examples:") + markup.commands(command.examples);
   }
   const std::vector<Entry> variables = {
@@ -157,7 +135,8 @@ std::string man_page(const std::vector<Command>& commands) {
 }
 
 std::string reference_page(const std::vector<Command>& commands) {
-  return "<!-- Made from the definitions in app/cli. To renew it, copy build/manual/reference.md here. -->"
+  return "<!-- Made from the tables of options in src/commands. To renew it, copy build/manual/reference.md "
+         "here. -->"
          "\n# Reference\n" +
          outline(commands, {markdown::section, markdown::paragraph, markdown::commands, markdown::list});
 }

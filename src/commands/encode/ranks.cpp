@@ -36,9 +36,9 @@ std::string hidden_part(const std::string& output, const shards::Fingerprint& pr
   return path.parent_path() / fmt::format(".{}.{:05}.part", path.filename().native(), rank);
 }
 
-void join_hidden_parts(const TokenOutputOptions& output, const std::string& per_document,
-                       const shards::PartLabel& whole, bool resume, const Paths& inputs,
-                       const CommandContext& context) {
+Summary join_hidden_parts(const TokenOutputOptions& output, const std::string& per_document,
+                          const shards::PartLabel& whole, bool resume, const Paths& inputs,
+                          const CommandContext& context) {
   std::vector<shards::Manifest> parts;
   for (std::uint64_t rank = 0; rank < context.communicator->size(); ++rank) {
     const std::string path = shards::manifest_path(hidden_part(output.path, whole.fingerprint, rank));
@@ -55,6 +55,7 @@ void join_hidden_parts(const TokenOutputOptions& output, const std::string& per_
   if (manifest_file != nullptr)
     manifest_file->write(format_manifest(manifest_of(written, totals_of(parts), whole)));
   outputs.commit();
+  return summary_of(totals_of(parts));
 }
 
 // An output that cannot be written is refused before the work. A pipe's reader would take this for the end.
@@ -66,8 +67,8 @@ void try_output(const TokenOutputOptions& output, const std::string& per_documen
 
 }  // namespace
 
-void encode_on_ranks(EncodeOptions options, const shards::PartLabel& label, bool resume,
-                     const CommandContext& context) {
+Summary encode_on_ranks(EncodeOptions options, const shards::PartLabel& label, bool resume,
+                        const CommandContext& context) {
   shards::Communicator& ranks = *context.communicator;
   require_one_run(label, ranks);
   const TokenOutputOptions output = options.output;
@@ -78,7 +79,7 @@ void encode_on_ranks(EncodeOptions options, const shards::PartLabel& label, bool
   const bool done = ranks.leads() && resume && is_done(options, whole, context.log);
   const std::string per_document = std::exchange(options.per_document, {});
   if (ranks.leads() && !done) try_output(output, per_document, inputs);
-  if (shards::unpack<bool>(ranks.broadcast(shards::pack(done)))) return;
+  if (shards::unpack<bool>(ranks.broadcast(shards::pack(done)))) return {};
 
   const std::string part = hidden_part(output.path, label.fingerprint, ranks.rank());
   options.output.path = part;
@@ -89,11 +90,13 @@ void encode_on_ranks(EncodeOptions options, const shards::PartLabel& label, bool
   // With --resume, a finished part outlives a job that fails.
   std::optional<TemporaryPart> temporary;
   if (!resume) temporary.emplace(part);
+  Summary summary;
   ranks.reduce("", [&](const shards::Communicator::Fetch& fetch) {
     for (std::uint64_t rank = 0; rank < ranks.size(); ++rank) fetch(rank);
-    join_hidden_parts(output, per_document, whole, resume, inputs, context);
+    summary = join_hidden_parts(output, per_document, whole, resume, inputs, context);
   });
   if (resume) temporary.emplace(part);
+  return summary;
 }
 
 }  // namespace tessera

@@ -115,11 +115,11 @@ class EvalReport final : public Reducer {
     if (scored.request.ends_document) write_document(scored);
   }
 
-  void finish() override {
+  Summary finish() override {
     views::SummaryFields summary = summary_of(all_, protocol_, window_);
     if (has_baseline_) summary = with_baseline(std::move(summary), all_.paired);
     if (may_reorder_) return outputs_.finish(summary, results_of(protocol_));
-    outputs_.finish(summary);
+    return outputs_.finish(summary);
   }
 
  private:

@@ -49,7 +49,7 @@ class ScoreReport final : public Reducer {
   ScoreReport(ScoreHead head, const ReportOptions& report, Outputs& outputs, const CommandContext& context);
 
   void add(std::span<const std::string_view> records) override;
-  void finish() override;
+  Summary finish() override;
 
  private:
   // The part of a block that lies in one sequence.
@@ -218,9 +218,9 @@ void ScoreReport::flush() {
   outputs_.flush();
 }
 
-void ScoreReport::finish() {
+Summary ScoreReport::finish() {
   if (batch_ != head_.layout.size()) fail("the parts end before their targets do; run the shards again");
-  outputs_.finish(summary_of(totals_));
+  return outputs_.finish(summary_of(totals_));
 }
 
 }  // namespace

@@ -1,6 +1,15 @@
-#include "option_groups.h"
+#include "commands/options/groups.h"
 
-namespace tessera::app {
+namespace tessera {
+
+void add_view_options(Command& command, std::string& output, std::optional<views::Format>& format) {
+  using enum views::Format;
+  command.group("Output");
+  command.option("-o,--output", "PATH", output, "Write here (default: standard output)");
+  command.choice<views::Format>("-f,--format", format,
+                                {{"table", table}, {"tsv", tsv}, {"jsonl", jsonl}, {"html", html}},
+                                "The view (default: by the extension of -o, else table)");
+}
 
 void add_scoring_options(Command& command, Precision& precision, ReportOptions& options) {
   command.group("Arithmetic");
@@ -23,4 +32,4 @@ void add_scoring_options(Command& command, Precision& precision, ReportOptions& 
       .between(0, kMaxTopK);
 }
 
-}  // namespace tessera::app
+}  // namespace tessera

@@ -1,13 +1,13 @@
-// The commands, in the order of --help. Each is defined in a file of its name.
+// The commands, in the order of --help. Each is defined in the file of its name, with its table of options.
 #pragma once
 
 #include <cstdint>
 #include <string>
 #include <vector>
 
-#include "command.h"
+#include "commands/command.h"
 
-namespace tessera::app {
+namespace tessera {
 
 Command encode_command();
 Command decode_command();
@@ -31,4 +31,4 @@ struct GeneralOptions {
 
 std::vector<Command> all_commands(GeneralOptions& general);
 
-}  // namespace tessera::app
+}  // namespace tessera

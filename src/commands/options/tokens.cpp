@@ -1,6 +1,6 @@
-#include "option_groups.h"
+#include "commands/options/groups.h"
 
-namespace tessera::app {
+namespace tessera {
 namespace {
 
 std::vector<std::pair<std::string, TokenFormat>> token_format_words() {
@@ -42,4 +42,4 @@ void add_token_output_options(Command& command, TokenOutputOptions& options) {
   command.flag("--force", options.force, "Remove the numbered files of an earlier run");
 }
 
-}  // namespace tessera::app
+}  // namespace tessera

@@ -1,6 +1,6 @@
-#include "option_groups.h"
+#include "commands/options/groups.h"
 
-namespace tessera::app {
+namespace tessera {
 
 void add_input_options(Command& command, InputOptions& options) {
   command.group("Input");
@@ -21,8 +21,10 @@ void add_input_options(Command& command, InputOptions& options) {
       .flag("--csv", options.csv,
             "Each row of a CSV or TSV file is a document (implied by --field on .csv, .tsv)")
       .answers("documents");
-  command.option("--field", "NAME", options.field,
-                 "The field or column that holds a record's text (default: text); a.b reaches inside");
+  command
+      .option("--field", "NAME", options.field,
+              "The field or column that holds a record's text (default: text); a.b reaches inside")
+      .single();
   command.flag("--strip", options.strip, "Trim whitespace from both ends of each document");
   command.flag("--binary", options.binary, "Take the bytes as they are: unpack, convert and check nothing");
   command.choice<InvalidUtf8>(
@@ -35,6 +37,12 @@ void add_input_options(Command& command, InputOptions& options) {
   command.option("--chunk-bytes", "N", options.chunk_bytes, "Bytes that a thread takes at a time")
       .between(1, 64 << 20)
       .hidden();
+}
+
+void add_text_or_ids_options(Command& command, TextOrIdsOptions& options) {
+  add_input_options(command, options);
+  command.flag("--ids", options.ids, "The files hold token ids, not text");
+  add_dtype_option(command, options.dtype);
 }
 
 void add_keep_option(Command& command, InputOptions& options) {
@@ -50,4 +58,4 @@ void add_keep_option(Command& command, InputOptions& options) {
       .is_repeatable = true;
 }
 
-}  // namespace tessera::app
+}  // namespace tessera

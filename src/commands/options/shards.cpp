@@ -1,8 +1,8 @@
-#include "option_groups.h"
+#include "commands/options/groups.h"
 
 #include "shards/grid.h"
 
-namespace tessera::app {
+namespace tessera {
 
 const ShardOptions& add_shard_options(Command& command, Axes axes) {
   auto& options = command.keep<ShardOptions>();
@@ -23,4 +23,4 @@ const ShardOptions& add_shard_options(Command& command, Axes axes) {
   return options;
 }
 
-}  // namespace tessera::app
+}  // namespace tessera

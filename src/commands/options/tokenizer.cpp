@@ -1,6 +1,6 @@
-#include "option_groups.h"
+#include "commands/options/groups.h"
 
-namespace tessera::app {
+namespace tessera {
 
 void add_tokenizer_options(Command& command, TokenizerOptions& options) {
   command.group("Tokenizer");
@@ -31,4 +31,4 @@ void add_bos_eos_options(Command& command, BosEosOptions& options) {
   command.option("--eos-id", "N", options.eos_id, "Use this id as the EOS token");
 }
 
-}  // namespace tessera::app
+}  // namespace tessera

@@ -1,17 +1,18 @@
 // The groups of options that several commands share.
 #pragma once
 
-#include "command.h"
+#include "commands/command.h"
 #include "commands/job.h"
 #include "linalg/precision.h"
-#include "records/corpus.h"
+#include "token_files/text_or_ids.h"
 #include "token_files/token_writer.h"
 #include "tokenize/load.h"
 #include "views/format.h"
 
-namespace tessera::app {
+namespace tessera {
 
 void add_input_options(Command& command, InputOptions& options);
+void add_text_or_ids_options(Command& command, TextOrIdsOptions& options);
 void add_keep_option(Command& command, InputOptions& options);
 
 void add_token_format_option(Command& command, std::optional<TokenFormat>& format, std::string_view help);
@@ -29,4 +30,4 @@ void add_scoring_options(Command& command, Precision& precision, ReportOptions& 
 enum class Axes : std::uint8_t { rows, rows_and_vocabulary };
 const ShardOptions& add_shard_options(Command& command, Axes axes = Axes::rows);
 
-}  // namespace tessera::app
+}  // namespace tessera

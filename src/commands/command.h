@@ -1,7 +1,8 @@
-// How a command describes itself. One definition of an option feeds parsing, --config, --help, the manual and
-// the completions. CLI11 stays behind this header, which keeps each command's file quick to compile.
+// A command is a table of options and a `run`. One definition of an option feeds parsing, --config, --help,
+// the manual and the completions. The table knows no parser: a front end assigns the values and calls `run`.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <functional>
 #include <memory>
@@ -16,7 +17,7 @@
 #include "base/parse_number.h"
 #include "commands/context.h"
 
-namespace tessera::app {
+namespace tessera {
 
 struct Option {
   using Assign = std::function<void(const std::string&)>;
@@ -32,6 +33,7 @@ struct Option {
   std::string_view question;
   bool is_string = false;
   bool is_repeatable = false;
+  bool is_single = false;
   bool is_required = false;
   bool is_hidden = false;
   bool takes_empty = false;
@@ -53,6 +55,11 @@ struct Option {
   // Both ends are allowed.
   Option& between(double least, double most) {
     bounds = {least, most};
+    return *this;
+  }
+  // The last of several values usually wins. Whoever repeats this option means them all, so that is an error.
+  Option& single() {
+    is_single = true;
     return *this;
   }
   Option& required() {
@@ -106,6 +113,10 @@ class Command {
         Option{std::string(names), std::string(value_name), std::string(help), group_, std::move(parse)});
   }
 
+  Option& operator[](std::string_view long_name) {
+    return *std::ranges::find(options, long_name, &Option::long_name);
+  }
+
   Option& flag(std::string_view names, bool& target, std::string_view help) {
     Option& added = parsed(names, "", nullptr, help);
     added.flag = &target;
@@ -143,7 +154,7 @@ class Command {
   std::string summary;
   std::vector<Option> options;
   std::vector<std::string> examples;  // whole command lines, for the end of --help
-  std::function<void(const CommandContext&)> run;
+  std::function<Summary(const CommandContext&)> run;
   bool runs_on_every_rank = false;  // otherwise tessera-mpi runs it on rank 0 alone
 
  private:
@@ -151,4 +162,4 @@ class Command {
   std::vector<std::shared_ptr<void>> kept_;
 };
 
-}  // namespace tessera::app
+}  // namespace tessera

@@ -1,6 +1,6 @@
-#include "commands.h"
+#include "commands/commands.h"
 
-namespace tessera::app {
+namespace tessera {
 namespace {
 
 void add_general_options(Command& command, GeneralOptions& options) {
@@ -28,4 +28,4 @@ std::vector<Command> all_commands(GeneralOptions& general) {
   return commands;
 }
 
-}  // namespace tessera::app
+}  // namespace tessera
