@@ -1,14 +1,15 @@
 tessera_module(base LIBRARIES ${CMAKE_DL_LIBS} PkgConfig::pcre2)
+target_link_libraries(tessera_base PUBLIC nlohmann_json::nlohmann_json)
 set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS TESSERA_VERSION="${PROJECT_VERSION}")
 file(RELATIVE_PATH from_programs ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/tessera)
 set_source_files_properties(base/private_library.cpp PROPERTIES COMPILE_DEFINITIONS TESSERA_MODULE_FOLDER="${from_programs}")
 
 tessera_module(hub USES base)
 
-tessera_module(tensor USES base LIBRARIES nlohmann_json::nlohmann_json PkgConfig::isal)
+tessera_module(tensor USES base LIBRARIES PkgConfig::isal)
 
 tessera_module(tokenize USES base hub tensor
-  LIBRARIES nlohmann_json::nlohmann_json simdjson::simdjson PkgConfig::pcre2 PkgConfig::utf8proc ${SENTENCEPIECE_LIBRARY})
+  LIBRARIES simdjson::simdjson PkgConfig::pcre2 PkgConfig::utf8proc ${SENTENCEPIECE_LIBRARY})
 
 add_executable(make_tables ../tools/cmake/make_tables.cpp
   tokenize/vocabulary.cpp tokenize/bpe/merge_table.cpp tokenize/formats/byte_level.cpp)
@@ -26,7 +27,7 @@ tessera_module(streams USES base LIBRARIES PkgConfig::isal PkgConfig::zstd)
 # tools/cmake/arrow.cmake builds tables/arrow.
 tessera_module(tables USES base streams LIBRARIES ${CMAKE_DL_LIBS} EXCEPT arrow)
 
-tessera_module(records USES base streams tables LIBRARIES nlohmann_json::nlohmann_json simdjson::simdjson)
+tessera_module(records USES base streams tables LIBRARIES simdjson::simdjson)
 
 tessera_module(corpus USES base records tokenize)
 
@@ -36,7 +37,7 @@ tessera_module(linalg USES base tensor LIBRARIES ${CMAKE_DL_LIBS})
 
 tessera_module(score USES base tensor linalg)
 
-tessera_module(model USES base hub tensor linalg LIBRARIES nlohmann_json::nlohmann_json)
+tessera_module(model USES base hub tensor linalg)
 
 tessera_module(views USES base tokenize token_files LIBRARIES PkgConfig::utf8proc)
 file(GLOB page_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/views views/page/*)
@@ -46,12 +47,11 @@ foreach(page_file ${page_files})
 endforeach()
 
 # Each binary links one file of shards/communicators, so that only tessera-mpi needs MPI.
-tessera_module(shards USES base LIBRARIES nlohmann_json::nlohmann_json EXCEPT communicators)
+tessera_module(shards USES base EXCEPT communicators)
 
 tessera_module(eval USES base records tokenize corpus token_files score model)
 
-tessera_module(commands USES eval views shards
-  LIBRARIES nlohmann_json::nlohmann_json)
+tessera_module(commands USES eval views shards)
 
 tessera_module(in_memory USES base records tokenize corpus score model eval)
 

@@ -7,8 +7,6 @@
 #include <string_view>
 #include <utility>
 
-#include "base/error.h"
-
 namespace tessera {
 
 constexpr std::string_view kJsonSpace = " \t\r\n";
@@ -53,16 +51,5 @@ class JsonScanner {
   bool in_string_ = false;
   bool escaped_ = false;
 };
-
-// For JSON that is parsed into a tree, where each [ takes about 80 bytes and copying recurses. The limit is
-// that of serde_json, with which Hugging Face's libraries read the same files. The error names no place.
-inline void refuse_deep_json(std::string_view json) {
-  constexpr std::size_t kMaxDepth = 128;
-  JsonScanner scanner;
-  for (std::size_t at = 0; (at = scanner.next(json, at)) != std::string_view::npos; ++at) {
-    if (scanner.level() > kMaxDepth)
-      fail("byte {}: JSON nests over the limit of {} levels; check the file", at, kMaxDepth);
-  }
-}
 
 }  // namespace tessera

@@ -1,28 +1,15 @@
 #include "base/user_regex.h"
 
-#define PCRE2_CODE_UNIT_WIDTH 8
-#include <pcre2.h>
-
 #include <new>
-#include <string>
 
 #include "base/error.h"
+#include "base/pcre2.h"
 
 namespace tessera {
-namespace {
-
-std::string pcre2_message(int code) {
-  PCRE2_UCHAR message[200];
-  pcre2_get_error_message(code, message, sizeof message);
-  return reinterpret_cast<const char*>(message);
-}
-
-}  // namespace
 
 struct UserRegex::Compiled {
-  std::unique_ptr<pcre2_code, decltype(&pcre2_code_free)> code{nullptr, pcre2_code_free};
-  std::unique_ptr<pcre2_match_data, decltype(&pcre2_match_data_free)> found{
-      pcre2_match_data_create(1, nullptr), pcre2_match_data_free};
+  Pcre2Pointer<pcre2_code> code{nullptr, pcre2_code_free};
+  Pcre2Pointer<pcre2_match_data> found{pcre2_match_data_create(1, nullptr), pcre2_match_data_free};
 };
 
 UserRegex::UserRegex(std::string_view pattern, Match match) : compiled_(std::make_unique<Compiled>()) {

@@ -7,12 +7,12 @@
 
 #include "base/block_writer.h"
 #include "base/error.h"
+#include "base/json_writer.h"
 #include "base/outputs.h"
 #include "commands/commands.h"
 #include "commands/decode_columns.h"
 #include "commands/options/groups.h"
 #include "commands/output_names.h"
-#include "records/json/json_string.h"
 #include "records/text/clean_text.h"
 
 namespace tessera {

@@ -5,33 +5,14 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/input_file.h"
-#include "base/json_nesting.h"
-#include "base/python_json.h"
-#include "base/utf8.h"
 
 namespace tessera {
 
 ConfigFile ConfigFile::read(const std::string& path) {
-  const MappedFile file(path, kMaxSettingsBytes);
-  return with_place(path, [&] { return parse(file.bytes()); });
+  return read_json_file(path, [](Json object) { return ConfigFile(std::move(object)); });
 }
 
-ConfigFile ConfigFile::parse(std::string_view text) {
-  nlohmann::json json;
-  refuse_deep_json(text);
-  try {
-    json = nlohmann::json::parse(with_nonfinite_quoted(utf8::without_byte_order_mark(text)));
-  } catch (const nlohmann::json::parse_error& error) {
-    fail("byte {}: broken JSON; correct it, or download the checkpoint again", error.byte - 1);
-  } catch (const nlohmann::json::out_of_range&) {
-    fail("a number is too large; correct it");
-  }
-  if (!json.is_object()) fail("not a JSON object; download or save the checkpoint again");
-  return ConfigFile(std::move(json));
-}
-
-ConfigFile ConfigFile::with_defaults(nlohmann::json defaults) const {
+ConfigFile ConfigFile::with_defaults(Json defaults) const {
   defaults.update(json_);
   return ConfigFile(std::move(defaults));
 }
@@ -39,12 +20,12 @@ ConfigFile ConfigFile::with_defaults(nlohmann::json defaults) const {
 ConfigFile ConfigFile::section(std::string_view name) const {
   const auto* value = find(name);
   if (value != nullptr && !value->is_object()) fail("{} is not an object; correct it", name);
-  return ConfigFile(value == nullptr ? nlohmann::json::object() : *value);
+  return ConfigFile(value == nullptr ? Json::object() : *value);
 }
 
-const nlohmann::json* ConfigFile::find(std::string_view name) const {
-  const auto found = json_.find(name);
-  return found == json_.end() || found->is_null() ? nullptr : &*found;
+const Json* ConfigFile::find(std::string_view name) const {
+  const Json& value = field(json_, name);
+  return value.is_null() ? nullptr : &value;
 }
 
 std::size_t ConfigFile::size(std::string_view name, std::optional<std::size_t> fallback,
@@ -79,9 +60,7 @@ double ConfigFile::number_or_nan(std::string_view name) const {
 }
 
 bool ConfigFile::flag(std::string_view name, bool fallback) const {
-  const auto* value = find(name);
-  if (value != nullptr && !value->is_boolean()) fail("{} is neither true nor false; correct it", name);
-  return value == nullptr ? fallback : value->get<bool>();
+  return tessera::flag(json_, name, fallback);
 }
 
 std::string ConfigFile::text(std::string_view name, std::string_view fallback) const {
@@ -112,8 +91,8 @@ void ConfigFile::refuse(std::initializer_list<std::string_view> names) const {
 }
 
 void ConfigFile::refuse_all_but(std::initializer_list<std::string_view> known) const {
-  for (const auto& field : json_.items()) {
-    if (std::ranges::find(known, field.key()) == known.end()) refuse({field.key()});
+  for (const auto& item : json_.items()) {
+    if (std::ranges::find(known, item.key()) == known.end()) refuse({item.key()});
   }
 }
 

@@ -4,31 +4,31 @@
 
 #include <cstddef>
 #include <initializer_list>
-#include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 
+#include "base/json.h"
 #include "model/kernels.h"
 
 namespace tessera {
 
 class ConfigFile {
  public:
-  explicit ConfigFile(nlohmann::json object) : json_(std::move(object)) {}
+  explicit ConfigFile(Json object) : json_(std::move(object)) {}
 
   // Only these errors name a place.
   static ConfigFile read(const std::string& path);
 
   // Fills in the fields that are absent. A null stays, since it often turns a feature off.
-  ConfigFile with_defaults(nlohmann::json defaults) const;
+  ConfigFile with_defaults(Json defaults) const;
 
   // An object inside this one, which is empty if it is absent.
   ConfigFile section(std::string_view name) const;
 
-  const nlohmann::json& json() const { return json_; }
-  const nlohmann::json* find(std::string_view name) const;
+  const Json& json() const { return json_; }
+  const Json* find(std::string_view name) const;
   bool has(std::string_view name) const { return find(name) != nullptr; }
 
   std::size_t size(std::string_view name, std::optional<std::size_t> fallback = {},
@@ -44,10 +44,9 @@ class ConfigFile {
   void refuse_all_but(std::initializer_list<std::string_view> known) const;
 
  private:
-  static ConfigFile parse(std::string_view text);
   double number_or_nan(std::string_view name) const;
 
-  nlohmann::json json_;
+  Json json_;
 };
 
 // For what would change the arithmetic in a way that the decoder cannot follow.

@@ -7,10 +7,9 @@
 #include <algorithm>
 #include <cctype>
 #include <cerrno>
-#include <nlohmann/json.hpp>
 #include <set>
 
-#include "base/json_nesting.h"
+#include "base/json.h"
 #include "records/json/json_record.h"
 #include "streams/unpack.h"
 #include "tables/table.h"
@@ -27,17 +26,12 @@ std::optional<std::vector<std::string>> files_of_saved_dataset(const std::string
   if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
   const MappedFile file(path);
   if (file.bytes().find("\"_data_files\"") == std::string_view::npos) return std::nullopt;
-  with_place(path, [&] { refuse_deep_json(file.bytes()); });
-  try {
-    const auto state = nlohmann::json::parse(std::string_view(file.bytes()));
+  return read_json_file(path, [&](const Json& state) {
     std::vector<std::string> paths;
-    for (const nlohmann::json& listed : state.at("_data_files"))
+    for (const Json& listed : state.at("_data_files"))
       paths.push_back(prefix + listed.at("filename").get<std::string>());
     return paths;
-  } catch (const nlohmann::json::exception&) {
-    fail("{}: the list of the dataset's files is damaged; save the dataset again, or name its .arrow files",
-         path);
-  }
+  });
 }
 
 // Links are followed, as a Hugging Face cache consists of them, except back into a folder that we are in.

@@ -2,17 +2,15 @@
 
 #include <charconv>
 #include <filesystem>
-#include <nlohmann/json.hpp>
 
 #include "base/input_file.h"
-#include "base/json_nesting.h"
+#include "base/json.h"
 #include "base/output_path.h"
 
 namespace tessera::shards {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::ordered_json;
 
 // JSON's readers round numbers of 64 bits.
 std::string to_hex(std::uint64_t hash) { return fmt::format("{:016x}", hash); }
@@ -37,7 +35,7 @@ Manifest::File file_from(const Json& json, const fs::path& folder) {
           json.at("ends_within_document").get<bool>()};
 }
 
-Json json_of(const Manifest::File& file) {
+nlohmann::ordered_json json_of(const Manifest::File& file) {
   return {{"name", fs::path(file.path).filename().native()},
           {"bytes", file.bytes},
           {"hash", to_hex(file.hash)},
@@ -45,7 +43,7 @@ Json json_of(const Manifest::File& file) {
 }
 
 // Of the fields as compact JSON with sorted keys, so that a manifest may be indented anew or get CRLF.
-std::uint64_t checksum_of(nlohmann::json fields) {
+std::uint64_t checksum_of(Json fields) {
   fields.erase("checksum");
   return stable_hash(fields.dump());
 }
@@ -91,23 +89,23 @@ std::uint64_t hash_of_file(const std::string& path, std::uint64_t version) {
 
 std::string format_manifest(const Manifest& manifest) {
   const Fingerprint& print = manifest.label.fingerprint;
-  Json files = Json::array();
+  auto files = nlohmann::ordered_json::array();
   for (const Manifest::File& file : manifest.files) files.push_back(json_of(file));
-  Json json = {{"version", Manifest::kVersion},
-               {"fingerprint",
-                {{"options", to_hex(print.options)},
-                 {"inputs", to_hex(print.inputs)},
-                 {"times", to_hex(print.times)}}},
-               {"shard", manifest.label.cell.rows.index},
-               {"shards", manifest.label.cell.rows.count},
-               {"format", manifest.format},
-               {"dtype", manifest.dtype},
-               {"offsets", manifest.offsets},
-               {"file_tokens", manifest.file_tokens ? Json(*manifest.file_tokens) : Json()},
-               {"tokens", manifest.tokens},
-               {"documents", manifest.documents},
-               {"bytes", manifest.bytes},
-               {"files", files}};
+  nlohmann::ordered_json json = {{"version", Manifest::kVersion},
+                                 {"fingerprint",
+                                  {{"options", to_hex(print.options)},
+                                   {"inputs", to_hex(print.inputs)},
+                                   {"times", to_hex(print.times)}}},
+                                 {"shard", manifest.label.cell.rows.index},
+                                 {"shards", manifest.label.cell.rows.count},
+                                 {"format", manifest.format},
+                                 {"dtype", manifest.dtype},
+                                 {"offsets", manifest.offsets},
+                                 {"file_tokens", manifest.file_tokens ? Json(*manifest.file_tokens) : Json()},
+                                 {"tokens", manifest.tokens},
+                                 {"documents", manifest.documents},
+                                 {"bytes", manifest.bytes},
+                                 {"files", files}};
   if (manifest.rows) json["per_document"] = json_of(*manifest.rows);
   try {
     json["checksum"] = to_hex(checksum_of(json));
@@ -119,9 +117,8 @@ std::string format_manifest(const Manifest& manifest) {
 
 Manifest parse_manifest(const std::string& path, std::string_view text) {
   return with_place(path, [&] {
-    refuse_deep_json(text);
     try {
-      return manifest_from(Json::parse(text), fs::path(path).parent_path());
+      return manifest_from(parse_json(text), fs::path(path).parent_path());
     } catch (const Json::exception&) {
       fail("the manifest is truncated or damaged; copy it again, or run its shard again");
     }

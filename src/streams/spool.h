@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "base/buffer.h"
-#include "streams/temporary_file.h"
+#include "base/temporary_file.h"
 
 namespace tessera {
 

@@ -1,13 +1,10 @@
 // A zip archive of npy files.
-#include <sys/mman.h>
-#include <unistd.h>
-
-#include <cerrno>
-#include <cstdlib>
 #include <memory>
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/input_file.h"
+#include "base/temporary_file.h"
 #include "tensor/formats.h"
 #include "tensor/zip.h"
 
@@ -26,24 +23,14 @@ Tensor inflate_to_memory(const ZipMember& member) {
 
 // A mapped file without a name can be paged out like any input, so the array may be larger than memory.
 Tensor inflate_to_file(const ZipMember& member) {
-  const char* folder = std::getenv("TMPDIR");
-  std::string path = std::string(folder != nullptr && *folder != '\0' ? folder : "/tmp") + "/tessera-XXXXXX";
-  const int descriptor = mkstemp(path.data());
-  if (descriptor < 0) fail_errno(path, "create (in $TMPDIR)");
-  const std::shared_ptr<void> closer(nullptr, [descriptor](void*) { close(descriptor); });
-  unlink(path.c_str());
-
+  TemporaryFile file;
+  std::uint64_t size = 0;
   inflate_member(member, [&](std::string_view part) {
-    while (!part.empty()) {
-      const ssize_t written = write(descriptor, part.data(), part.size());
-      if (written < 0 && errno != EINTR) fail_errno(path, "write (in $TMPDIR)");
-      if (written > 0) part.remove_prefix(written);
-    }
+    file.write_at(size, part);
+    size += part.size();
   });
-  void* start = mmap(nullptr, member.size, PROT_READ, MAP_SHARED, descriptor, 0);
-  if (start == MAP_FAILED) fail_errno(path, "map");
-  const std::shared_ptr<void> mapping(start, [size = member.size](void* address) { munmap(address, size); });
-  Tensor tensor = read_npy({static_cast<const char*>(start), member.size});
+  const auto mapping = std::make_shared<MappedFile>(file.path());
+  Tensor tensor = read_npy(mapping->bytes());
   tensor.owner = mapping;
   return tensor;
 }

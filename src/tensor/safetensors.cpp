@@ -1,16 +1,14 @@
 // A u64 length, that much JSON with each array's type, shape and byte range, then the data.
 #include <algorithm>
 #include <array>
-#include <nlohmann/json.hpp>
+#include <functional>
 
 #include "base/error.h"
-#include "base/json_nesting.h"
+#include "base/json.h"
 #include "tensor/formats.h"
 
 namespace tessera {
 namespace {
-
-using nlohmann::json;
 
 constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;  // the format's own limit
 
@@ -24,25 +22,24 @@ struct Entry {
   fail("the safetensors header is damaged: {}; copy or save the file again", cause);
 }
 
-Shape numbers_of(const json& entry, const char* key, std::string_view name) {
-  const auto list = entry.find(key);
-  if (list == entry.end() || !list->is_array() ||
-      !std::all_of(list->begin(), list->end(), [](const json& item) { return item.is_number_unsigned(); })) {
+Shape numbers_of(const Json& entry, const char* key, std::string_view name) {
+  const Json& list = field(entry, key);
+  if (!list.is_array() || !std::all_of(list.begin(), list.end(), std::mem_fn(&Json::is_number_unsigned))) {
     fail_damaged(fmt::format("'{}' has no valid {}", name, key));
   }
-  return list->get<Shape>();
+  return list.get<Shape>();
 }
 
-Entry read_entry(const json& entry, std::string_view name, std::string_view data) {
-  const auto type = entry.find("dtype");
-  if (type == entry.end() || !type->is_string()) fail_damaged(fmt::format("'{}' has no dtype", name));
+Entry read_entry(const Json& entry, std::string_view name, std::string_view data) {
+  const Json& type = field(entry, "dtype");
+  if (!type.is_string()) fail_damaged(fmt::format("'{}' has no dtype", name));
   const Shape range = numbers_of(entry, "data_offsets", name);
   if (range.size() != 2 || range[0] > range[1]) fail_damaged(fmt::format("'{}' has a bad byte range", name));
   if (range[1] > data.size()) {
     fail("truncated: '{}' ends at byte {} of the data, and there are {}; copy or download the file again",
          name, range[1], data.size());
   }
-  return {type->get<std::string>(), numbers_of(entry, "shape", name),
+  return {type.get<std::string>(), numbers_of(entry, "shape", name),
           data.substr(range[0], range[1] - range[0])};
 }
 
@@ -93,13 +90,13 @@ ArrayIndex index_safetensors(std::string_view bytes) {
   if (length > kMaxHeaderBytes) fail_damaged(fmt::format("it claims {} bytes", length));
   if (length > bytes.size()) fail("truncated inside the safetensors header; copy or download the file again");
 
-  refuse_deep_json(bytes.substr(0, length));
-  const json header = json::parse(bytes.substr(0, length), nullptr, false);
+  const Json header =
+      with_place("the safetensors header is damaged", [&] { return parse_json(bytes.substr(0, length)); });
   if (!header.is_object()) fail_damaged("it is no JSON object");
   const std::string_view data = bytes.substr(length);
   ArrayIndex index;
   std::vector<std::string_view> ranges;
-  for (const auto& [name, value] : header.get_ref<const json::object_t&>()) {
+  for (const auto& [name, value] : header.get_ref<const Json::object_t&>()) {
     if (name == "__metadata__") continue;
     const Entry entry = read_entry(value, name, data);
     ranges.push_back(entry.data);

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/output_file.h"
-#include "streams/temporary_file.h"
+#include "base/temporary_file.h"
 #include "tables/table.h"
 #include "tokenize/vocabulary.h"
 

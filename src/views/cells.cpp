@@ -5,7 +5,6 @@
 #include <cmath>
 
 #include "base/escape.h"
-#include "base/utf8.h"
 
 namespace tessera::views {
 
@@ -22,18 +21,6 @@ std::string hex(std::string_view bytes) {
 std::string short_hex(std::string_view bytes) {
   constexpr std::size_t kMaxBytes = 10;
   return hex(bytes.substr(0, kMaxBytes)) + (bytes.size() > kMaxBytes ? "…" : "");
-}
-
-std::string json_string(std::string_view text) {
-  std::string out = "\"";
-  for (std::size_t at = 0; at < text.size();) {
-    const utf8::Char next = utf8::decode(text, at);
-    // The escapes for display are JSON's too, except \xNN.
-    if (next.code == '"' || next.code == '\\' || !next.valid()) out += '\\';
-    append_escaped(out, text.substr(at, next.size));
-    at += next.size;
-  }
-  return out += '"';
 }
 
 std::string number(float value) { return fmt::format("{}", value + 0.0F); }  // the sum turns -0 into 0

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/json_writer.h"
 #include "tokenize/vocabulary.h"
 
 namespace tessera::views {
@@ -13,9 +14,7 @@ std::string hex(std::string_view bytes);
 // The same, cut after ten bytes for a column of a table.
 std::string short_hex(std::string_view bytes);
 
-// A JSON string with its quotes. Bytes that are no character become the text \xNN. What would act on a
-// terminal is written as an escape, which loses nothing.
-std::string json_string(std::string_view text);
+using tessera::json_string;
 
 // The shortest text that reads back as `value`; in JSON, what is not finite is a string.
 std::string number(float value);

@@ -18,7 +18,7 @@
 
 #include "base/context.h"
 #include "base/input_file.h"
-#include "streams/temporary_file.h"
+#include "base/temporary_file.h"
 #include "token_files/token_reader.h"
 
 namespace tessera {

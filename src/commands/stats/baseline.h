@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
+#include "base/temporary_file.h"
 #include "corpus/token_batch.h"
-#include "streams/temporary_file.h"
 #include "views/stats_view.h"
 
 namespace tessera {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/json_nesting.h"
+#include "base/json_writer.h"
 #include "records/json/json_string.h"
 #include "records/text/clean_text.h"
 

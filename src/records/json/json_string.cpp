@@ -133,24 +133,5 @@ char* unescape_json_plain(PaddedText content, char* out) {
   return out;
 }
 
-void append_json_escaped(Buffer<char>& out, std::string_view text) {
-  constexpr std::size_t kLongestEscape = 6;
-  char* end = out.room(kLongestEscape * text.size());
-  for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (byte >= ' ' && c != '"' && c != '\\') [[likely]] {
-      *end++ = c;
-    } else if (const std::size_t which = json::kEscaped.find(c); which != std::string_view::npos) {
-      *end++ = '\\';
-      *end++ = json::kEscapeLetters[which];
-    } else {
-      end = std::copy_n("\\u00", 4, end);
-      *end++ = json::kHexDigits[byte >> 4];
-      *end++ = json::kHexDigits[byte & 15];
-    }
-  }
-  out.set_end(end);
-}
-
 }  // namespace tessera
 #endif

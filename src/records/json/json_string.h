@@ -1,4 +1,4 @@
-// The escapes of JSON strings, both ways.
+// Undoing the escapes of JSON strings.
 #pragma once
 
 #include <string_view>
@@ -14,14 +14,5 @@ namespace tessera {
 using UnescapeKernel = char* (*)(PaddedText content, char* out);
 UnescapeKernel unescape_json_kernel(CpuLevel level);
 char* unescape_json_plain(PaddedText content, char* out);
-
-// Appends `text`, which must be UTF-8, as a string's content.
-void append_json_escaped(Buffer<char>& out, std::string_view text);
-
-inline void append_json_string(Buffer<char>& out, std::string_view text) {
-  out.push_back('"');
-  append_json_escaped(out, text);
-  out.push_back('"');
-}
 
 }  // namespace tessera

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/json_writer.h"
 #include "base/utf8.h"
-#include "records/json/json_string.h"
 
 namespace tessera {
 namespace {

@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include "base/json.h"
 #include "base/parse_number.h"
-#include "base/python_json.h"
-#include "tokenize/folder/files.h"
-#include "tokenize/formats/json_fields.h"
+#include "tokenize/formats/model_json.h"
 
 namespace tessera {
 namespace {
@@ -96,13 +95,8 @@ void read_model_config(const Json& file, SideFiles& side) {
 SideFiles read_side_files(const std::filesystem::path& folder) {
   SideFiles side{.folder = folder.empty() ? "." : folder};
   const auto read = [&](std::string_view name, void (*read_fields)(const Json&, SideFiles&)) {
-    if (!std::filesystem::exists(folder / name)) return;
-    read_tokenizer_file(folder / name, [&](std::string_view content) {
-      read_json(with_nonfinite_quoted(content), [&](const Json& file) {
-        if (!file.is_object()) fail("not a JSON object; check the file");
-        read_fields(file, side);
-      });
-    });
+    if (std::filesystem::exists(folder / name))
+      read_json_file(folder / name, [&](const Json& file) { read_fields(file, side); });
   };
   read(kTokenizerConfig, read_tokenizer_config);
   // added_tokens_decoder took the place of these two files, so beside it they may be stale.

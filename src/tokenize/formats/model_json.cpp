@@ -14,6 +14,8 @@ namespace {
 namespace ondemand = simdjson::ondemand;
 using byte_level::SpelledMerge;
 
+[[noreturn]] void refuse_token_id() { fail("a token's id is not a whole number from 0; check the file"); }
+
 // The reference parses a number as its digits over a power of ten, which rounds twice. A quarter of T5's
 // scores then differ in the last bit from the nearest double, and that bit decides between paths that would
 // tie.
@@ -95,11 +97,7 @@ void read_merges(ondemand::array list, std::vector<SpelledMerge>& merges) {
   }
 }
 
-Json tree_of(ondemand::value value) {
-  const std::string_view json = simdjson::to_json_string(value);
-  refuse_deep_json(json);
-  return Json::parse(json);
-}
+Json tree_of(ondemand::value value) { return parse_json(simdjson::to_json_string(value).value()); }
 
 Json read_model_object(ondemand::object object, ModelSpec& model, std::vector<SpelledMerge>& merges) {
   Json rest = Json::object();
@@ -130,7 +128,7 @@ void read_large_json(PaddedText content, Read read, Use use) {
   ondemand::parser parser;
   // The tree parser says where a fault is, which simdjson does not.
   const auto refuse = [&](std::string_view cause) {
-    read_json(content, [](const Json&) {});
+    parse_json(content);
     fail("{}; check that the file is whole", cause.substr(0, cause.find_last_not_of('.') + 1));
   };
   try {
@@ -143,11 +141,17 @@ void read_large_json(PaddedText content, Read read, Use use) {
     if (error.error() == simdjson::MEMALLOC) throw std::bad_alloc();
     refuse(error.what());
   } catch (const Json::exception& error) {
-    refuse(cause_of(error));
+    parse_json(content);
+    fail_json(error);
   }
 }
 
 }  // namespace
+
+TokenId token_id(const Json& value) {
+  if (!value.is_number_unsigned() || value.get<std::uint64_t>() > UINT32_MAX) refuse_token_id();
+  return value.get<TokenId>();
+}
 
 void read_model_json(PaddedText content, const ReadParts& read) {
   Json file = Json::object();

@@ -5,10 +5,13 @@
 #include <functional>
 #include <span>
 
+#include "base/json.h"
 #include "tokenize/formats/byte_level.h"
-#include "tokenize/formats/json_fields.h"
+#include "tokenize/formats/formats.h"
 
 namespace tessera {
+
+TokenId token_id(const Json& value);
 
 // Reads a tokenizer.json, and hands over its tree, in which `vocab` and `merges` are left empty. The model
 // has its tokens and scores. The merges last as long as the call.

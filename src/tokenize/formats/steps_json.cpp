@@ -151,7 +151,7 @@ DecoderSpec read_decoder(const Json& part) {
   const auto take = [&](std::string_view type, const Json& settings = Json::object()) {
     if (next == steps.size() || type_of(*steps[next]) != type) return false;
     for (const auto& [name, value] : settings.items()) {
-      if (field(*steps[next], name.c_str()) != value) return false;
+      if (field(*steps[next], name) != value) return false;
     }
     ++next;
     return true;

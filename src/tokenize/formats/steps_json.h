@@ -1,7 +1,8 @@
 // The parts of a tokenizer.json that are steps. A step that we lack is refused by name.
 #pragma once
 
-#include "tokenize/formats/json_fields.h"
+#include "base/json.h"
+#include "tokenize/formats/formats.h"
 
 namespace tessera {
 

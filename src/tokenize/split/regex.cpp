@@ -1,26 +1,15 @@
 #include "tokenize/split/regex.h"
 
-#define PCRE2_CODE_UNIT_WIDTH 8
-#include <pcre2.h>
-
 #include <algorithm>
 #include <array>
 #include <new>
 
 #include "base/error.h"
+#include "base/pcre2.h"
 #include "tokenize/split/piece_batcher.h"
 
 namespace tessera {
 namespace {
-
-template <class T>
-using Owned = std::unique_ptr<T, void (*)(T*)>;
-
-std::string describe(int error) {
-  std::array<PCRE2_UCHAR, 256> message{};
-  pcre2_get_error_message(error, message.data(), message.size());
-  return reinterpret_cast<const char*>(message.data());
-}
 
 // PCRE2's working memory. One for each thread serves every pattern.
 struct MatchScratch {
@@ -28,9 +17,10 @@ struct MatchScratch {
     if (!data || !context) throw std::bad_alloc();
     pcre2_jit_stack_assign(context.get(), nullptr, stack.get());
   }
-  Owned<pcre2_match_data> data{pcre2_match_data_create(1, nullptr), pcre2_match_data_free};
-  Owned<pcre2_jit_stack> stack{pcre2_jit_stack_create(32 << 10, 64 << 20, nullptr), pcre2_jit_stack_free};
-  Owned<pcre2_match_context> context{pcre2_match_context_create(nullptr), pcre2_match_context_free};
+  Pcre2Pointer<pcre2_match_data> data{pcre2_match_data_create(1, nullptr), pcre2_match_data_free};
+  Pcre2Pointer<pcre2_jit_stack> stack{pcre2_jit_stack_create(32 << 10, 64 << 20, nullptr),
+                                      pcre2_jit_stack_free};
+  Pcre2Pointer<pcre2_match_context> context{pcre2_match_context_create(nullptr), pcre2_match_context_free};
 };
 
 // Makes pieces of the stretches of a text, each of which is a delimiter or not.
@@ -69,7 +59,7 @@ class RegexSplitter final : public Splitter {
     PCRE2_SIZE place = 0;
     code_.reset(pcre2_compile(reinterpret_cast<PCRE2_SPTR>(translated.data()), translated.size(), PCRE2_UTF,
                               &error, &place, nullptr));
-    if (!code_) fail("the pattern does not compile: {}; check its syntax", describe(error));
+    if (!code_) fail("the pattern does not compile: {}; check its syntax", pcre2_message(error));
     // Where this fails, matching falls back on the interpreter.
     pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE);
   }
@@ -113,12 +103,12 @@ class RegexSplitter final : public Splitter {
     const int status = pcre2_match(code_.get(), reinterpret_cast<PCRE2_SPTR>(subject.data()), subject.size(),
                                    from, PCRE2_NO_UTF_CHECK, scratch.data.get(), scratch.context.get());
     if (status == PCRE2_ERROR_NOMATCH) return {subject.size(), subject.size()};
-    if (status < 0) fail("the split pattern gave up: {}; simplify the pattern", describe(status));
+    if (status < 0) fail("the split pattern gave up: {}; simplify the pattern", pcre2_message(status));
     const PCRE2_SIZE* match = pcre2_get_ovector_pointer(scratch.data.get());
     return {match[0], match[1]};
   }
 
-  Owned<pcre2_code> code_{nullptr, pcre2_code_free};
+  Pcre2Pointer<pcre2_code> code_{nullptr, pcre2_code_free};
   Delimiters delimiters_;
   bool inverted_;
 };

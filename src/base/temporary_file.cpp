@@ -1,4 +1,4 @@
-#include "streams/temporary_file.h"
+#include "base/temporary_file.h"
 
 #include <fcntl.h>
 #include <unistd.h>
