@@ -79,7 +79,7 @@ class BoundModel {
   }
 
   nb::list loglikelihood_of_ids(std::vector<std::pair<std::vector<TokenId>, std::size_t>>&& requests) {
-    std::vector<eval::Sequence> sequences;
+    std::vector<EncodedContinuation> sequences;
     sequences.reserve(requests.size());
     for (auto& [ids, scored] : requests) sequences.push_back({std::move(ids), scored});
     return list_of(call_engine(warnings_, [&] { return model_->loglikelihood(std::move(sequences)); }));

@@ -1,6 +1,7 @@
 #include "eval/continuations.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "records/documents.h"
 #include "records/text/clean_text.h"
@@ -64,17 +65,19 @@ bool needs_bos(const Joined& joined, const ContinuationRules& rules) {
 
 // BOS is the oldest token of a context, and so the first to go.
 Sequence fit_to_window(const Joined& joined, const ContinuationRules& rules) {
-  Sequence sequence{.scored = joined.ids.size() - joined.context_tokens};
-  if (sequence.scored == 0) throw BadRecord("the continuation has no tokens to score; fill it in");
-  if (sequence.scored > rules.window) {
+  const std::size_t scored = joined.ids.size() - joined.context_tokens;
+  if (scored == 0) throw BadRecord("the continuation has no tokens to score; fill it in");
+  if (scored > rules.window) {
     throw BadRecord(fmt::format(
         "the continuation has {} tokens, and the window only {}; shorten it, or score it as a document",
-        sequence.scored, rules.window));
+        scored, rules.window));
   }
-  sequence.has_added_bos = needs_bos(joined, rules) && joined.ids.size() <= rules.window;
-  if (sequence.has_added_bos) sequence.ids.push_back(rules.bos_token());
-  sequence.ids.insert(sequence.ids.end(), joined.ids.end() - std::min(joined.ids.size(), rules.window + 1),
-                      joined.ids.end());
+  const bool adds_bos = needs_bos(joined, rules) && joined.ids.size() <= rules.window;
+  std::vector<TokenId> ids;
+  if (adds_bos) ids.push_back(rules.bos_token());
+  ids.insert(ids.end(), joined.ids.end() - std::min(joined.ids.size(), rules.window + 1), joined.ids.end());
+  Sequence sequence = Sequence::scoring_last(std::move(ids), scored);
+  sequence.has_added_bos = adds_bos;
   return sequence;
 }
 

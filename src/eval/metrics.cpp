@@ -9,8 +9,8 @@ namespace {
 
 std::span<const TargetScore> scores_of(const ScoredRequest& scored, std::size_t sequence) {
   std::size_t first = 0;
-  for (std::size_t i = 0; i < sequence; ++i) first += scored.request.sequences[i].scored;
-  return std::span(scored.scores.tokens).subspan(first, scored.request.sequences[sequence].scored);
+  for (std::size_t i = 0; i < sequence; ++i) first += scored.request.sequences[i].scored.size();
+  return std::span(scored.scores.tokens).subspan(first, scored.request.sequences[sequence].scored.size());
 }
 
 // The first, among equals.
@@ -25,7 +25,7 @@ std::vector<double> sequence_losses(const ScoredRequest& scored) {
   auto score = scored.scores.tokens.begin();
   for (const Sequence& sequence : scored.request.sequences) {
     double& loss = losses.emplace_back(0);
-    for (std::size_t i = 0; i < sequence.scored; ++i) loss += (score++)->nll;
+    for (std::size_t i = 0; i < sequence.scored.size(); ++i) loss += (score++)->nll;
   }
   return losses;
 }

@@ -16,14 +16,19 @@ namespace tessera::eval {
 
 enum class Protocol : std::uint8_t { documents, continuations, choices };
 
-// One pass of the model: each of the last `scored` ids is predicted from all those before it.
+// One pass of the model: each id at a position in `scored` is predicted from all those before it.
 struct Sequence {
   std::vector<TokenId> ids;
-  std::size_t scored = 0;
-  bool has_added_bos = false;  // the protocol put ids[0] there, and a baseline gets its own BOS instead
+  std::vector<std::uint32_t> scored;  // ascending, from 1
+  bool has_added_bos = false;         // the protocol put ids[0] there
+
+  static Sequence scoring_last(std::vector<TokenId> ids, std::size_t count);
 
   std::span<const TokenId> inputs() const { return std::span(ids).first(ids.size() - 1); }
-  std::span<const TokenId> targets() const { return std::span(ids).last(scored); }
+
+  // One for each scored position: its id, and the position whose hidden state predicts it.
+  std::vector<TokenId> targets() const;
+  std::vector<std::uint32_t> predicting() const;
 };
 
 struct TextSize {

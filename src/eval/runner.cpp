@@ -26,7 +26,7 @@ std::size_t batch_rows(const ThreadPool& pool) {
 std::uint64_t weight_of(const Request& request) {
   if (request.sequences.empty()) return 1;
   std::uint64_t tokens = request.sequences[0].inputs().size();
-  for (const Sequence& choice : std::span(request.sequences).subspan(1)) tokens += choice.scored;
+  for (const Sequence& choice : std::span(request.sequences).subspan(1)) tokens += choice.scored.size();
   return tokens;
 }
 
@@ -46,11 +46,11 @@ void Runner::add(Request&& request) {
   if (held_ > kMaxHeld) flush();
   held_ += 1 + request.unscored.size();
   Waiting& added = waiting_.emplace_back(Waiting{{std::move(request)}});
-  for (const Sequence& sequence : added.scored.request.sequences) added.targets += sequence.scored;
+  for (const Sequence& sequence : added.scored.request.sequences) added.targets += sequence.scored.size();
   for (const Sequence& sequence : added.scored.request.sequences) {
     const std::size_t rows = batch_.rows() + batch_.rows_for(sequence.inputs());
-    if (std::max(rows, targets_.size() + sequence.scored) > max_rows_) flush();
-    batch_.add(sequence.inputs(), sequence.scored);
+    if (std::max(rows, targets_.size() + sequence.scored.size()) > max_rows_) flush();
+    batch_.add(sequence.inputs(), sequence.predicting());
     if (pairing_ != nullptr) pairing_->baseline().add(sequence, added.scored.request.document);
     if (writer_ != nullptr) writer_->add(sequence);
     for (const TokenId id : sequence.targets()) targets_.push_back({targets_.size(), id});

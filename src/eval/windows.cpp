@@ -68,7 +68,8 @@ Request WindowCutter::cut(std::size_t start, std::size_t end) {
   Request request{.document = document_, .unscored = {ids + reached_, ids + first_scored}};
   if (first_scored < end) {
     const bool has_bos = bos_ && (start == 0 || kind_ == Kind::halves);
-    request.sequences.push_back({{ids + start, ids + end}, end - first_scored, has_bos});
+    request.sequences.push_back(Sequence::scoring_last({ids + start, ids + end}, end - first_scored));
+    request.sequences[0].has_added_bos = has_bos;
     if (has_bos) request.sequences[0].ids[0] = *bos_;
   }
   request.spans = std::exchange(spans_, {});

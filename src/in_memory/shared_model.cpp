@@ -72,30 +72,35 @@ std::vector<SequenceScore> SharedModel::loglikelihood(std::span<const ContextAnd
   const eval::ContinuationRules rules{planned.window(), [&] { return planned.bos_token(); },
                                       planned.vocabulary().adds_bos, false};
   const std::unique_ptr<Encoder> encoder = evaluator_.tokenizer()->make_encoder();
-  std::vector<eval::Sequence> sequences;
+  std::vector<eval::Request> requests;
   for (const ContextAndContinuation& pair : pairs) {
-    eval::Request request = with_place(fmt::format("requests[{}]", sequences.size()), [&] {
+    requests.push_back(with_place(fmt::format("requests[{}]", requests.size()), [&] {
       return eval::continue_context(pair.context, {{std::string(pair.continuation)}}, *encoder, rules);
-    });
-    sequences.push_back(std::move(request.sequences.front()));
+    }));
     progress_.advance(0);
   }
-  return loglikelihood(std::move(sequences));
+  return score(std::move(requests));
 }
 
-std::vector<SequenceScore> SharedModel::loglikelihood(std::vector<eval::Sequence> sequences) {
+std::vector<SequenceScore> SharedModel::loglikelihood(std::vector<EncodedContinuation> encoded) {
   const std::size_t positions = evaluator_.model().positions;
   std::vector<eval::Request> requests;
-  for (eval::Sequence& sequence : sequences) {
-    if (sequence.scored == 0 || sequence.scored >= sequence.ids.size() ||
-        sequence.inputs().size() > positions) {
+  for (auto& [ids, count] : encoded) {
+    if (count == 0 || count >= ids.size() || ids.size() - 1 > positions) {
       fail(
           "requests[{}]: cannot score the last {} of {} tokens with {} positions; give a context and a "
           "continuation that fit",
-          requests.size(), sequence.scored, sequence.ids.size(), positions);
+          requests.size(), count, ids.size(), positions);
     }
-    requests.push_back({.protocol = eval::Protocol::continuations, .document = requests.size()});
-    requests.back().sequences.push_back(std::move(sequence));
+    requests.emplace_back().sequences.push_back(eval::Sequence::scoring_last(std::move(ids), count));
+  }
+  return score(std::move(requests));
+}
+
+std::vector<SequenceScore> SharedModel::score(std::vector<eval::Request> requests) {
+  for (std::size_t i = 0; i < requests.size(); ++i) {
+    requests[i].protocol = eval::Protocol::continuations;
+    requests[i].document = i;
   }
   // A sequence shares its start with the one before it, and order changes no result.
   std::ranges::stable_sort(requests, {}, [](const eval::Request& request) -> const std::vector<TokenId>& {

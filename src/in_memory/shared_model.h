@@ -28,6 +28,12 @@ struct ContextAndContinuation {
   std::string_view continuation;
 };
 
+// A context and its continuation, as ids.
+struct EncodedContinuation {
+  std::vector<TokenId> ids;
+  std::size_t continuation_tokens;
+};
+
 struct SequenceScore {
   double log_probability = 0;
   bool is_greedy = false;
@@ -49,9 +55,10 @@ class SharedModel {
                                            const eval::Task& task);
 
   // For callers with rules of their own for tokenizing and truncating.
-  std::vector<SequenceScore> loglikelihood(std::vector<eval::Sequence> sequences);
+  std::vector<SequenceScore> loglikelihood(std::vector<EncodedContinuation> encoded);
 
  private:
+  std::vector<SequenceScore> score(std::vector<eval::Request> requests);
   eval::Metrics run(const eval::Plan& plan, const eval::ScoredRequestSink& sink);
 
   ThreadPool pool_;  // Only its size is used, so there is no thread for a child of fork() to miss.

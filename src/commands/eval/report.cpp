@@ -16,7 +16,12 @@ struct shards::Members<TextSpan> {
 
 template <>
 struct shards::Members<eval::Sequence> {
-  static void list(auto& each, auto& sequence) { each(sequence.ids, sequence.scored); }
+  // In a record, a sequence is its targets alone, and then their count.
+  static void list(auto& each, auto& sequence) {
+    std::uint64_t count = sequence.ids.size();
+    each(sequence.ids, count);
+    shards::require_sound(count == sequence.ids.size());
+  }
 };
 
 template <>
@@ -36,11 +41,11 @@ using eval::Protocol;
 
 eval::ScoredRequest request_from(std::string_view record, bool has_baseline) {
   auto scored = shards::unpack<eval::ScoredRequest>(record);
-  const eval::Request& request = scored.request;
+  eval::Request& request = scored.request;
   std::size_t targets = 0;
-  for (const eval::Sequence& sequence : request.sequences) {
-    shards::require_sound(sequence.scored == sequence.ids.size());
-    targets += sequence.scored;
+  for (eval::Sequence& sequence : request.sequences) {
+    sequence = eval::Sequence::scoring_last(sequence.ids, sequence.ids.size());
+    targets += sequence.scored.size();
   }
   shards::require_sound(
       request.protocol <= eval::Protocol::choices && shards::covers(scored.scores, targets, has_baseline) &&
@@ -65,7 +70,7 @@ void write_rows(const eval::ScoredRequest& scored, bool has_baseline, views::Deb
   const eval::Request& request = scored.request;
   std::vector<std::int64_t> ids(request.unscored.begin(), request.unscored.end());
   for (const eval::Sequence& sequence : request.sequences)
-    ids.insert(ids.end(), sequence.targets().begin(), sequence.targets().end());
+    ids.insert(ids.end(), sequence.ids.begin(), sequence.ids.end());
   DebugScores scores(ids.size(), scored.scores.top_k, has_baseline);
   for (std::size_t i = 0; i < scored.scores.tokens.size(); ++i)
     scores.set(request.unscored.size() + i, scored.scores, i);
@@ -87,7 +92,7 @@ void write_rows(const eval::ScoredRequest& scored, bool has_baseline, views::Deb
   const std::vector<double> losses = sequence_losses(scored);
   const std::size_t picked = std::ranges::min_element(losses) - losses.begin();
   for (std::uint32_t i = 0; i < request.sequences.size(); ++i)
-    add(request.sequences[i].scored, views::Choice{i, i == request.label, i == picked});
+    add(request.sequences[i].scored.size(), views::Choice{i, i == request.label, i == picked});
 }
 
 class EvalReport final : public Reducer {
@@ -198,10 +203,7 @@ std::vector<std::string> names_in_rows_of_eval() {
 
 // The model's context stays behind: the report wants only the targets.
 std::string record_of(eval::ScoredRequest scored) {
-  for (eval::Sequence& sequence : scored.request.sequences) {
-    sequence.ids.erase(sequence.ids.begin(),
-                       sequence.ids.end() - static_cast<std::ptrdiff_t>(sequence.scored));
-  }
+  for (eval::Sequence& sequence : scored.request.sequences) sequence.ids = sequence.targets();
   return shards::pack(scored);
 }
 

@@ -40,7 +40,7 @@ class LiveBaseline final : public Baseline {
       fail("{}: the baseline has only {} tokens, and document {} needs the id {}; name another with {}",
            profile_.path, profile_.head.rows, document, id, setting("bos_id"));
     }
-    batch_.add(ids, sequence.scored);
+    batch_.add(ids, sequence.predicting());
   }
 
   MatrixView take_states(ThreadPool& pool) override {

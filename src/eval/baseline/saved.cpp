@@ -32,10 +32,16 @@ struct SavedSequence {
   std::uint64_t checksum_with(std::string_view states) const { return stable_hash(states, key + rows); }
 };
 
-// An added BOS token is left out, as each model has its own.
+// Of the ids and of which are scored, which their count and the gaps among them say. The header has the BOS.
 std::uint64_t key_of(const Sequence& sequence) {
   const std::size_t bos = sequence.has_added_bos ? 1 : 0;
-  return stable_hash(as_bytes(std::span(sequence.ids).subspan(bos)), 2 * sequence.scored + bos);
+  const std::span<const std::uint32_t> scored = sequence.scored;
+  std::uint64_t key = stable_hash(as_bytes(std::span(sequence.ids).subspan(bos)), 2 * scored.size() + bos);
+  for (std::size_t i = 0; i < scored.size(); ++i) {
+    const std::size_t next = i + 1 < scored.size() ? scored[i + 1] : sequence.ids.size();
+    if (next != scored[i] + 1) key = stable_hash(as_bytes(scored.subspan(i, 1)), key + next);
+  }
+  return key;
 }
 
 std::optional<ElementType> head_type_named(std::string_view name) {
@@ -154,7 +160,8 @@ class SavedBaseline final : public Baseline {
   Stored next(const Sequence& sequence, std::uint64_t document) {
     if (rest_.empty()) fail_other_text(fmt::format("which ends before document {} does", document));
     const Stored stored = take_sequence();
-    if (stored.sequence.key == key_of(sequence) && stored.sequence.rows == sequence.scored) return stored;
+    if (stored.sequence.key == key_of(sequence) && stored.sequence.rows == sequence.scored.size())
+      return stored;
     require_intact(stored.sequence.checksum == stored.sequence.checksum_with(stored.states));
     fail_other_text(fmt::format("whose ids differ in document {}", document));
   }
@@ -248,7 +255,7 @@ BaselineWriter::BaselineWriter(OutputFile& file, const Profile& model, const Run
 }
 
 void BaselineWriter::add(const Sequence& sequence) {
-  waiting_.push_back({key_of(sequence), sequence.scored});
+  waiting_.push_back({key_of(sequence), sequence.scored.size()});
 }
 
 void BaselineWriter::write(const MatrixView& states) {

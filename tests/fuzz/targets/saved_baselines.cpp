@@ -28,8 +28,8 @@ void saved_baselines(Input input) {
   const std::unique_ptr<eval::Baseline> baseline = eval::open_saved_baseline(path);
   read_both_ends(baseline->profile().head);
   baseline->start(header.options);
-  baseline->skip({{1, 2}, 1}, 0);
-  baseline->add({{3, 4, 5}, 2}, 1);
+  baseline->skip({{1, 2}, {1}}, 0);
+  baseline->add({{3, 4, 5}, {1, 2}}, 1);
   ThreadPool pool(1);
   const MatrixView states = baseline->take_states(pool);
   expect(states.rows == 2 && states.columns == baseline->profile().head.columns, "each target has a state");
