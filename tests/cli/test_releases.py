@@ -7,10 +7,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT, TESSERA, skip_under_sanitizers
+from support import ROOT, TESSERA, pyarrow, skip_under_sanitizers
 
 sys.path.append(str(ROOT / "tests" / "release"))
-from running import outputs_of, recorded  # noqa: E402
+from running import agrees, options_of, outputs_of, recorded  # noqa: E402
 
 RELEASES = sorted(path.parent for path in ROOT.glob("tests/release/*/results.jsonl"))
 RESULTS = [
@@ -19,15 +19,6 @@ RESULTS = [
     for number, line in enumerate((release / "results.jsonl").read_bytes().splitlines(), 1)
 ]
 NUMBER = re.compile(r"(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)")
-
-
-def agrees(new, old):
-    """Whether two JSON values are the same, but for rounding and for fields that the new one has gained."""
-    if isinstance(old, dict):
-        return isinstance(new, dict) and all(key in new and agrees(new[key], old[key]) for key in old)
-    if isinstance(old, list):
-        return isinstance(new, list) and len(new) == len(old) and all(map(agrees, new, old))
-    return new == (pytest.approx(old, rel=2e-3, abs=2e-3) if float in (type(old), type(new)) else old)
 
 
 def values(text):
@@ -59,6 +50,8 @@ def test_the_comparison_notices_a_change():
 @pytest.mark.parametrize(("release", "result"), RESULTS)
 def test_a_released_command_line_gives_the_same_result(release, result):
     print(result["line"])
+    if ".parquet" in result["line"]:
+        pyarrow()
     process, outputs = outputs_of(result["line"], TESSERA, release / "files")
     assert process.returncode == result["exit"], process.stderr.decode()
     assert result["exit"] == 0 or process.stderr.count(b"tessera: error: ") == 1
@@ -69,6 +62,12 @@ def test_a_released_command_line_gives_the_same_result(release, result):
             assert new == old, name
         else:
             assert_close(new, old)
+
+
+def test_every_released_option_is_still_taken():
+    today = options_of(TESSERA)
+    for command, options in json.loads((RELEASES[-1] / "options.json").read_text()).items():
+        assert options and set(options) - set(today[command]) == set(), command
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)

@@ -1,12 +1,10 @@
 """Threads, forks, signals and the exit. Most of these run in a process of their own, which could hang."""
 
-import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from package import run_python, tessera
 from plain_gpt2 import ids_of
-from support import ROOT
 from tiny_model import TinyModel
 
 
@@ -114,8 +112,3 @@ def test_the_exit_does_not_mind_a_busy_daemon_thread():
         threading.Thread(target=work, args=[tessera.Tokenizer()], daemon=True).start()
         time.sleep(0.05)
     """)
-
-
-def test_a_pickle_of_release_0_2_0_still_loads():
-    stored = ROOT / "tests/release/0.2.0/tokenizer.pickle"
-    assert pickle.loads(stored.read_bytes()).encode("Hello world") == [15496, 995, 50256]

@@ -2,12 +2,14 @@
 """Fills a release's folder from that release's binary: record.py FOLDER BINARY"""
 
 import json
+import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
 from inputs import write_inputs
-from running import command_lines, outputs_of, recorded, shell
+from running import command_lines, options_of, outputs_of, recorded, shell
 
 release, binary = Path(sys.argv[1]), sys.argv[2]
 files = release / "files"
@@ -20,6 +22,11 @@ for line in command_lines(release / "files.sh"):
     process = shell(line, binary, files)
     if process.returncode != 0:
         sys.exit(f"{line}\n{process.stderr.decode()}")
+
+(release / "options.json").write_text(json.dumps(options_of(binary)) + "\n")
+package = {**os.environ, "PYTHONPATH": str(Path(binary).with_name("python"))}
+calls = subprocess.check_output([sys.executable, "-B", release / "calls.py"], env=package)
+(release / "calls.json").write_bytes(calls)
 
 with (release / "results.jsonl").open("w") as results:
     for exact, script in (True, "exact.sh"), (False, "close.sh"):

@@ -8,7 +8,18 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import pytest
+
 PAGE_DATA = re.compile(rb'^<script type="application/json".*\n', re.MULTILINE)
+
+
+def agrees(new, old):
+    """Whether two JSON values are the same, but for rounding and for fields that the new one has gained."""
+    if isinstance(old, dict):
+        return isinstance(new, dict) and all(key in new and agrees(new[key], old[key]) for key in old)
+    if isinstance(old, list):
+        return isinstance(new, list) and len(new) == len(old) and all(map(agrees, new, old))
+    return new == (pytest.approx(old, rel=2e-3, abs=2e-3) if float in (type(old), type(new)) else old)
 
 
 def command_lines(script):
@@ -20,6 +31,15 @@ def shell(line, binary, folder):
     environment = {**os.environ, "TESSERA": str(Path(binary).resolve()), "NO_COLOR": ""}
     command = ["bash", "-eo", "pipefail", "-c", script]
     return subprocess.run(command, cwd=folder, env=environment, input=b"", capture_output=True, timeout=900)
+
+
+def options_of(binary):
+    """The options that each command's --help lists."""
+    commands = re.findall(r"^  (\w+)  ", subprocess.check_output([binary, "--help"], text=True), re.MULTILINE)
+    pages = {name: subprocess.check_output([binary, name, "--help"], text=True) for name in commands}
+    return {
+        name: re.findall(r"^  (?:-\w, | {4})(--[\w-]+)", page, re.MULTILINE) for name, page in pages.items()
+    }
 
 
 def outputs_of(line, binary, files):
