@@ -47,7 +47,7 @@ TEST_CASE("limited", "[.]") {
 
 TEST_CASE("memory that runs out before or inside oneDNN is never a crash") {
   if (std::getenv("TESSERA_SANITIZER") != nullptr || !emulated_dnnl_backend().runs_at(cpu_level())) {
-    WARN("skipped: needs oneDNN, and no sanitizer");
+    skip("needs oneDNN, and no sanitizer");
     return;
   }
   const std::string self = std::filesystem::read_symlink("/proc/self/exe");

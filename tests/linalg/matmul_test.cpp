@@ -99,7 +99,7 @@ TEST_CASE("oneDNN leaves the calling thread's OpenMP limit as it was") {
   const bool has_dnnl = emulated_dnnl_backend().runs_at(cpu_level());
   void* openmp = dlopen("libgomp.so.1", RTLD_LAZY | RTLD_NOLOAD);
   if (!has_dnnl || openmp == nullptr) {
-    WARN("skipped: needs oneDNN with GCC's OpenMP");
+    skip("needs oneDNN with GCC's OpenMP");
     return;
   }
   const auto limit = reinterpret_cast<int (*)()>(dlsym(openmp, "omp_get_max_threads"));
@@ -123,7 +123,7 @@ TEST_CASE(
     CAPTURE(backend->traits().name);
 #if !defined(__x86_64__)
     if (backend->traits().name == "bf16-onednn-emulated") {
-      WARN("skipped for oneDNN: it is chosen only on x86, and its fallback elsewhere lacks this property");
+      skip("oneDNN is chosen only on x86, and its fallback elsewhere lacks this property");
       continue;
     }
 #endif

@@ -9,3 +9,10 @@ inline auto Mentions(const std::string& text) { return Catch::Matchers::Contains
 #include <catch2/catch.hpp>
 inline auto Mentions(const std::string& text) { return Catch::Matchers::Contains(text); }
 #endif
+
+#include <iostream>
+
+// Says that a test, or a part of one, does not run here. tools/test lists these lines.
+inline void skip(const std::string& reason) {
+  std::cout << "\nSKIPPED " << Catch::getResultCapture().getCurrentTestName() << ": " << reason << "\n";
+}

@@ -72,7 +72,7 @@ def race(bench: Bench, tokenizer: Published, name: str) -> None:
     ours = results.pop("tessera")
     tokens = int(ours.output.split()[0])
     for peer, result in results.items():
-        # tools/check/tokenizers holds us to the references. The peers stray from them a little.
+        # tools/check/run tokenizer_ids holds us to the references. The peers stray from them a little.
         if surplus := int(result.output) - tokens:
             print(f"  {peer} gives {surplus:+,} tokens, of {tokens:,}")
         require(abs(surplus) <= tokens / 100, f"{title}: the counts are within 1%")

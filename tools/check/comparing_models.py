@@ -1,7 +1,10 @@
 """Compares SmolLM2 with its Instruct version and its quantized files, and checks each token's KL.
 
 The reference is transformers in float64, with a GGUF file's weights as the gguf package dequantizes them.
+Without --quick, llama-quantize must be on the PATH.
 """
+
+# needs: gguf pytest
 
 import argparse
 import json
@@ -98,7 +101,7 @@ def check(file: Path, quick: bool, scratch: Path) -> list[bool]:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(prog="tools/check/two-models", description=__doc__)
+    parser = argparse.ArgumentParser(prog="tools/check/run comparing_models", description=__doc__)
     parser.add_argument("file", type=Path, help="UTF-8 text")
     parser.add_argument("--quick", action="store_true", help="fewer tokens, and no llama-quantize")
     arguments = parser.parse_args()

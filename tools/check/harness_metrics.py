@@ -1,5 +1,7 @@
 """lm-evaluation-harness on local task files, with `hf` in float32 and with our back end."""
 
+# needs: tessera lm-eval==0.4.13 accelerate
+
 import argparse
 import contextlib
 import io
@@ -146,7 +148,7 @@ def launcher_refuses_generation(folder: Path) -> bool:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="tools/check/lm-eval", description=__doc__)
+    parser = argparse.ArgumentParser(prog="tools/check/run harness_metrics", description=__doc__)
     parser.add_argument("--documents", type=int, default=4, help="in each task (default: 4)")
     documents = parser.parse_args().documents
     data = Path(os.environ.get("TESSERA_DATA", "/nonexistent"))

@@ -1,4 +1,9 @@
-"""Runs SmolLM2 in three forms, and a tiny model of each GGUF architecture, through both programs."""
+"""Runs SmolLM2 in three forms, and a tiny model of each GGUF architecture, through both programs.
+
+Its argument is wikitext2-test.txt. llama-perplexity and llama-quantize must be on the PATH.
+"""
+
+# needs: gguf pytest
 
 import json
 import re

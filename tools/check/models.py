@@ -1,6 +1,8 @@
 """Loads the tests' tiny checkpoints and adapters with transformers and peft, saves them again with those, and
 compares every token's loss from `eval` with theirs in float64."""
 
+# needs: gguf peft pytest
+
 import json
 import re
 import sys

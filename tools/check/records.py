@@ -1,4 +1,6 @@
-"""One corpus as `datasets` and pandas save it. Start it through tools/check/records."""
+"""One corpus as `datasets` and pandas save it."""
+
+# needs: datasets
 
 import random
 import subprocess

@@ -1,4 +1,4 @@
-"""Runs the manual's recipe for saving batches. Start it through tools/check/scoring-recipe."""
+"""Runs the manual's recipe for saving batches."""
 
 import contextlib
 import json
@@ -7,10 +7,10 @@ import re
 import subprocess
 import sys
 import tempfile
-from pathlib import Path
 from typing import Any
 
 import torch
+from harness import ROOT
 from transformers import GPT2Config, GPT2LMHeadModel
 
 LENGTHS = [[3, 17, 9], [12, 5]]  # of each batch's sequences
@@ -30,7 +30,9 @@ def summed_loss(model: Any, ids: torch.Tensor) -> float:
 
 
 def main() -> None:
-    recipe = re.search(r"```python\n(.*?)```\s+tessera (.*?)\n", Path(sys.argv[1]).read_text(), re.DOTALL)
+    recipe = re.search(
+        r"```python\n(.*?)```\s+tessera (.*?)\n", (ROOT / "docs/scoring.md").read_text(), re.DOTALL
+    )
     if recipe is None:
         sys.exit("the manual has no recipe")
     torch.manual_seed(0)

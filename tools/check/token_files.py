@@ -1,4 +1,9 @@
-"""Loads Tessera's token files with the trainers' own readers. Start it through tools/check/token-files."""
+"""Loads Tessera's token files with the trainers' own readers.
+
+With --large it adds a Megatron pair of over 4 GiB, in $TMPDIR.
+"""
+
+# needs: datasets
 
 import importlib
 import json
@@ -12,6 +17,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from references import package_apart
 
 TEXTS = ["", "Hello world", "", "", "up\n\ndown", ""]
 EOS = 50256
@@ -19,8 +25,9 @@ DOCUMENTS = [[], [15496, 995], [], [], [929, 198, 198, 2902], []]  # as tiktoken
 ENCODE = [os.environ["TESSERA"], "encode", "--eos"]
 
 
-def import_indexed_dataset(site: Path) -> Any:
+def import_indexed_dataset() -> Any:
     """Megatron's own module, without its package's __init__ and its logging, which need a GPU's libraries."""
+    site = package_apart("megatron-core", "--no-deps")
     sys.path.insert(0, str(site))
     package = sys.modules["megatron.core"] = types.ModuleType("megatron.core")
     package.__path__ = [str(site / "megatron" / "core")]
@@ -108,7 +115,7 @@ def check_past_4_gib(folder: Path, megatron: Any) -> None:
 
 
 def main() -> None:
-    megatron = import_indexed_dataset(Path(sys.argv[1]))
+    megatron = import_indexed_dataset()
     with tempfile.TemporaryDirectory() as scratch:
         check_flat_formats(Path(scratch))
         check_megatron(Path(scratch), megatron, "u16", np.uint16)

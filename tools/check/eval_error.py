@@ -55,7 +55,7 @@ def report(name: str, arithmetic: str, errors: torch.Tensor, speed: str = "") ->
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="tools/check/eval-error", description=__doc__)
+    parser = argparse.ArgumentParser(prog="tools/check/run eval_error", description=__doc__)
     parser.add_argument("file", type=Path, help="UTF-8 text")
     parser.add_argument(
         "--tokens", type=int, default=4096, help="how many of its first to use (default: 4096)"

@@ -30,7 +30,7 @@ def our_losses(paths: dict[str, Path], precision: str) -> tuple[NDArray[np.float
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="tools/check/score-error", description=__doc__)
+    parser = argparse.ArgumentParser(prog="tools/check/run score_error", description=__doc__)
     parser.add_argument("file", type=Path, help="UTF-8 text")
     parser.add_argument("--tokens", type=int, default=20000, help="how many to use (default: 20000)")
     parser.add_argument("--model", nargs="+", default=list(MODELS), choices=MODELS)

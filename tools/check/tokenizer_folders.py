@@ -1,7 +1,6 @@
-"""Saves tokenizers with transformers, changed at random, and compares what each of us reads from the folder.
+"""Saves tokenizers with transformers, changed at random, and compares what each of us reads from the folder."""
 
-Start it through tools/check/tokenizer-folders.
-"""
+# needs: protobuf
 
 import argparse
 import json
@@ -149,7 +148,7 @@ def check(name: str, files: dict[str, Path], seed: int, scratch: Path) -> Iterat
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="tools/check/tokenizer-folders", description=__doc__)
+    parser = argparse.ArgumentParser(prog="tools/check/run tokenizer_folders", description=__doc__)
     parser.add_argument("--variants", type=int, default=1, help="of each class (default: 1)")
     parser.add_argument("--only", default="", metavar="REGEX", help="just the classes that match")
     args = parser.parse_args()

@@ -1,4 +1,6 @@
-"""Compares our ids and decoded text with those of the references. Start it through tools/check/tokenizers."""
+"""Compares our ids and decoded text with those of the references."""
+
+# needs: gguf
 
 import argparse
 import filecmp
@@ -235,7 +237,7 @@ def check(case: Case, texts: dict[str, list[str]], only: str, scratch: Path) -> 
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="tools/check/tokenizers", description=__doc__)
+    parser = argparse.ArgumentParser(prog="tools/check/run tokenizer_ids", description=__doc__)
     parser.add_argument("--quick", action="store_true", help="short, tricky texts only")
     parser.add_argument("--megabytes", type=float, default=20, help="of each corpus (default: 20)")
     parser.add_argument(

@@ -1,0 +1,12 @@
+"""Checks the Python package with PyTorch and datasets, and runs the examples of its pages."""
+
+# needs: tessera datasets pytest
+
+import sys
+
+import pytest
+from harness import ROOT
+
+sys.exit(
+    pytest.main(["-q", "-p", "no:cacheprovider", str(ROOT / "tests/python/with_torch.py"), *sys.argv[1:]])
+)
