@@ -1,4 +1,4 @@
-"""Saves tokenizers with transformers, changed at random, and compares what each of us reads from the folder."""
+"""Saves randomly changed tokenizers with transformers, and compares what each of us reads from the folder."""
 
 # needs: protobuf
 
