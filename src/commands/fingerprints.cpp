@@ -5,14 +5,14 @@
 namespace tessera {
 
 void add_text(shards::Fingerprint& print, const InputOptions& options, ThreadPool& pool) {
-  const auto& [paths, text, texts, globs, lines, separator, jsonl, csv, field, keep, strip, binary,
+  const auto& [paths, text, texts, choice, lines, separator, jsonl, csv, quoting, field, keep, strip, binary,
                invalid_utf8, bad_records, chunk_bytes, shard] = options;
-  print.add_options(text, lines, separator, jsonl, field, strip, binary, invalid_utf8, bad_records);
+  print.add_options(text, lines, separator, jsonl, quoting, field, strip, binary, invalid_utf8, bad_records);
   if (!keep.empty()) print.add_options(keep);
 
   const Corpus corpus(options, &pool);
   print.add_inputs(corpus.paths());
-  // A file's name and `csv` count only through the layout that they imply, and `globs` through the files.
+  // A file's name and `csv` count only through the layout that they imply, and `choice` through the files.
   for (const CorpusFile& file : corpus.files()) print.add_input_traits(file.layout);
 }
 

@@ -9,7 +9,9 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <optional>
 #include <string_view>
+#include <vector>
 
 #include "base/error.h"
 
@@ -62,6 +64,7 @@ fs::path cache_folder() {
 }
 
 bool could_be_hub_name(std::string_view name) {
+  name = name.substr(0, name.find('@'));
   const auto allowed = [](unsigned char c) {
     return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.' || c == '/';
   };
@@ -72,22 +75,65 @@ bool could_be_hub_name(std::string_view name) {
          !names_a_file;
 }
 
+bool is_folder(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
+}
+
+// A revision is a branch or a tag, or the start of a commit's hash. With none, it is `main`, or else the only
+// one that has been fetched.
+std::optional<fs::path> snapshot_of(const fs::path& repository, const std::string& revision) {
+  std::string commit = revision;
+  std::ifstream(repository / "refs" / (revision.empty() ? "main" : revision)) >> commit;
+  std::vector<fs::path> found;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(repository / "snapshots", ignored)) {
+    const std::string name = entry.path().filename();
+    if (name == commit) return entry.path();
+    if (name.starts_with(commit)) found.push_back(entry.path());
+  }
+  return found.size() == 1 ? std::optional(found.front()) : std::nullopt;
+}
+
+// `kind` is "models" or "datasets".
+std::optional<fs::path> cached(std::string_view kind, const std::string& name) {
+  const std::size_t at = std::min(name.find('@'), name.size());
+  std::string entry = fmt::format("{}--{}", kind, name.substr(0, at));
+  if (const std::size_t slash = entry.find('/'); slash != std::string::npos) entry.replace(slash, 1, "--");
+  return snapshot_of(cache_folder() / entry, name.substr(std::min(at + 1, name.size())));
+}
+
+[[noreturn]] void fail_not_cached(const std::string& name, std::string_view options) {
+  const std::size_t at = name.find('@');
+  fail("{}: no such path, and not in the Hugging Face cache; check the path, or run: hf download {}{}{}",
+       name, name.substr(0, at), at == name.npos ? "" : " --revision " + name.substr(at + 1), options);
+}
+
 }  // namespace
 
+std::string current_snapshot(const std::string& path) {
+  const fs::path folder = path;
+  if (!is_folder(folder / "snapshots") || !(is_folder(folder / "refs") || is_folder(folder / "blobs")))
+    return path;
+  if (const std::optional<fs::path> snapshot = snapshot_of(folder, "")) return *snapshot;
+  fail("{}: the Hugging Face cache does not say which snapshot is current; name one in its folder snapshots",
+       path);
+}
+
 std::string resolve_model_path(const std::string& name) {
-  if (access(name.c_str(), F_OK) == 0) return name;
+  if (access(name.c_str(), F_OK) == 0) return current_snapshot(name);
   if (!could_be_hub_name(name)) fail_errno(name, "open");
-  std::string entry = "models--" + name;
-  if (const std::size_t slash = entry.find('/'); slash != std::string::npos) entry.replace(slash, 1, "--");
-  const fs::path model = cache_folder() / entry;
-  std::string revision;
-  std::ifstream(model / "refs" / "main") >> revision;
-  const fs::path snapshot = model / "snapshots" / revision;
-  if (revision.empty() || access(snapshot.c_str(), F_OK) != 0) {
-    fail("{0}: no such path, and not in the Hugging Face cache; check the path, or run: hf download {0}",
-         name);
-  }
-  return snapshot;
+  if (const std::optional<fs::path> snapshot = cached("models", name)) return *snapshot;
+  fail_not_cached(name, "");
+}
+
+std::string resolve_dataset_path(const std::string& name) {
+  if (access(name.c_str(), F_OK) == 0) return current_snapshot(name);
+  if (!could_be_hub_name(name)) return name;
+  if (const std::optional<fs::path> snapshot = cached("datasets", name)) return *snapshot;
+  const fs::path path = name;
+  if (!path.has_parent_path() || is_folder(path.parent_path()) || path.has_extension()) return name;
+  fail_not_cached(name, " --repo-type dataset");
 }
 
 }  // namespace tessera

@@ -8,7 +8,8 @@
 
 #include "base/error.h"
 #include "base/input_file.h"
-#include "records/folders.h"
+#include "records/folders/formats.h"
+#include "records/text/misreading.h"
 #include "streams/unpack.h"
 
 namespace tessera {
@@ -22,6 +23,8 @@ void check_input_options(const InputOptions& options) {
     fail_usage("{}, {}, {} and {} (or {}) each say what a document is; give one of them", setting("lines"),
                setting("separator"), setting("csv"), setting("jsonl"), setting("field"));
   }
+  if (options.quoting && (options.lines || options.separator || options.jsonl))
+    fail_usage("{} is for CSV and TSV; drop it, or give {}", setting("quoting"), setting("csv"));
   if (options.separator == "")
     fail_usage("{} is empty; give the text that lies between documents", setting("separator"));
   if (options.binary && options.invalid_utf8 != InvalidUtf8::keep)
@@ -29,14 +32,28 @@ void check_input_options(const InputOptions& options) {
                setting("invalid_utf8"));
 }
 
-Layout layout_of(std::string_view path, const InputOptions& options) {
+Sought sought_by(const InputOptions& options) {
+  if (options.jsonl) return Sought::json;
+  if (options.csv || options.quoting) return Sought::csv;
+  if (options.field) return Sought::records;
+  return options.binary ? Sought::bytes : Sought::documents;
+}
+
+FileFormat format_of_named_file(std::string_view path, const InputOptions& options) {
+  if (options.binary && !options.field) return FileFormat::text;
+  if (has_csv_name(path)) return FileFormat::csv;
+  return has_json_name(path) ? FileFormat::json : FileFormat::text;
+}
+
+Layout layout_of(FileFormat format, const InputOptions& options) {
+  if (!options.binary && (format == FileFormat::parquet || format == FileFormat::arrow)) return Layout::table;
   if (options.lines) return Layout::lines;
   if (options.separator) return Layout::separated;
   if (options.jsonl || options.csv) return options.csv ? Layout::csv : Layout::json;
-  const std::string extension = options.binary ? "" : content_extension(path);
-  if (options.field) return extension == ".csv" || extension == ".tsv" ? Layout::csv : Layout::json;
-  return extension == ".jsonl" || extension == ".ndjson" || extension == ".json" ? Layout::json
-                                                                                 : Layout::whole;
+  if (options.binary && sought_by(options) == Sought::bytes) return Layout::whole;
+  if (format != FileFormat::text) return format == FileFormat::csv ? Layout::csv : Layout::json;
+  if (options.quoting) return Layout::csv;
+  return options.field ? Layout::json : Layout::whole;
 }
 
 struct stat status_of(const std::string& path) {
@@ -48,23 +65,31 @@ struct stat status_of(const std::string& path) {
 }
 
 // Of a file in a folder, it is known by now whether it is a table.
-CorpusFile describe(const std::string& path, std::optional<bool> is_table, const InputOptions& options) {
-  CorpusFile file{path, input_name(path), layout_of(path, options)};
-  const struct stat status = status_of(path);
-  if (!S_ISREG(status.st_mode)) return file;
+void describe(CorpusFile& file, bool is_named, const InputOptions& options) {
+  const struct stat status = status_of(file.path);
+  if (!S_ISREG(status.st_mode)) return;
   file.size = status.st_size;
-  if (is_table ? *is_table : !options.binary && is_table_file(path)) file.layout = Layout::table;
-  return file;
+  if (is_named && !options.binary && is_table_file(file.path)) file.layout = Layout::table;
 }
 
 }  // namespace
 
 Corpus::Corpus(InputOptions options, ThreadPool* pool) : options_(std::move(options)) {
   check_input_options(options_);
-  const auto is_folder = [](const std::string& path) {
-    return path != "-" && S_ISDIR(status_of(path).st_mode);
-  };
-  if (!options_.globs.empty() && std::ranges::none_of(options_.paths, is_folder)) {
+  bool has_folder = false;
+  std::vector<bool> is_named;
+  if (!options_.texts && !options_.text) {
+    for (const std::string& path : options_.paths.empty() ? std::vector<std::string>{"-"} : options_.paths) {
+      const bool is_folder = add_files_of(path);
+      is_named.resize(files_.size(), !is_folder);
+      has_folder |= is_folder;
+    }
+  }
+  if (!has_folder && (options_.choice.split || options_.choice.config)) {
+    fail_usage("{} chooses among the files of a folder; name the dataset's folder, or drop it",
+               setting(options_.choice.split ? "dataset_split" : "dataset_config"));
+  }
+  if (!has_folder && !options_.choice.globs.empty()) {
     warnings_.push_back(
         fmt::format("{} chooses only among the files of a folder, so all input is read; name the folder",
                     setting("glob")));
@@ -77,36 +102,47 @@ Corpus::Corpus(InputOptions options, ThreadPool* pool) : options_(std::move(opti
   }
   if (options_.text) {
     if (options_.shard.index == 0)
-      files_.push_back({"", setting("text"), layout_of("", options_), options_.text->size()});
+      files_.push_back({"", setting("text"), layout_of(FileFormat::text, options_), options_.text->size()});
     return;
   }
-  std::vector<std::optional<bool>> is_table;
-  for (const std::string& path : options_.paths.empty() ? std::vector<std::string>{"-"} : options_.paths) {
-    if (!is_folder(path)) {
-      paths_.push_back(path);
-      is_table.emplace_back();
-      continue;
-    }
-    FolderFiles found = files_of_folder(path, options_, warnings_);
-    std::ranges::move(found.paths, std::back_inserter(paths_));
-    is_table.resize(paths_.size(), found.are_tables);
-  }
-  if (paths_.empty() && !options_.globs.empty()) {
+  if (paths_.empty() && !options_.choice.globs.empty()) {
     fail("{}: no file matches {}; a pattern with a slash begins inside the folder", options_.paths.front(),
          setting("glob"));
   }
-  files_.resize(paths_.size());
 
   constexpr std::size_t kFilesAtOnce = 512;
   ThreadPool alone(1);
   const auto describe_some = [&](std::size_t group, std::size_t) {
     const std::size_t end = std::min(files_.size(), (group + 1) * kFilesAtOnce);
-    for (std::size_t i = group * kFilesAtOnce; i < end; ++i)
-      files_[i] = describe(paths_[i], is_table[i], options_);
+    for (std::size_t i = group * kFilesAtOnce; i < end; ++i) describe(files_[i], is_named[i], options_);
   };
   (pool != nullptr ? *pool : alone)
       .for_each((files_.size() + kFilesAtOnce - 1) / kFilesAtOnce, describe_some);
   if (options_.shard.count > 1) keep_shard();
+}
+
+// Returns whether it is a folder.
+bool Corpus::add_files_of(const std::string& path) {
+  DataFiles found = data_files(path, options_.choice, sought_by(options_), options_.field.value_or("text"));
+  if (!found.is_folder) found.formats = {format_of_named_file(path, options_)};
+  if (found.paths.empty() && options_.choice.globs.empty())
+    warnings_.push_back(path + ": the folder has no files, or only hidden ones");
+  const bool is_mixed = found.is_folder && !found.is_dataset;
+  const std::size_t first = files_.size();
+  for (std::size_t i = 0; i < found.paths.size(); ++i) {
+    const std::string& file = found.paths[i];
+    // A token file that has its manifest beside it is no odd file, but the output of an earlier run.
+    const bool is_output =
+        is_mixed && i + 1 < found.paths.size() && found.paths[i + 1].ends_with(".manifest.json");
+    files_.push_back({.path = file,
+                      .name = input_name(file),
+                      .layout = layout_of(found.formats[i], options_),
+                      .may_be_odd = is_mixed && !is_output});
+  }
+  if (is_mixed && !options_.binary) refuse_misread_folder(std::span(files_).subspan(first));
+  std::ranges::move(found.paths, std::back_inserter(paths_));
+  std::ranges::move(found.left_out, std::back_inserter(left_out_));
+  return found.is_folder;
 }
 
 std::string_view Corpus::delimiter(Layout layout) const {

@@ -10,6 +10,8 @@
 
 #include "base/shard.h"
 #include "base/threads.h"
+#include "records/csv.h"
+#include "records/data_files.h"
 
 namespace tessera {
 
@@ -21,12 +23,14 @@ struct InputOptions {
   std::optional<std::string> text;
   // Documents in memory, in place of the two above. They are taken as they are, and must outlive the reading.
   std::optional<std::span<const std::string_view>> texts;
-  std::vector<std::string> globs;  // which files of folders
+  FileChoice choice;
 
   bool lines = false;
   std::optional<std::string> separator;
   bool jsonl = false;
   bool csv = false;
+  std::optional<tessera::csv::Quoting>
+      quoting;  // without it, a table that is not plainly RFC 4180 is an error
   std::optional<std::string> field;
   std::vector<std::string> keep;  // fields that go with each document
 
@@ -52,6 +56,8 @@ struct CorpusFile {
   // A shard may have only some of a file's bytes.
   std::uint64_t begin = 0;
   std::optional<std::uint64_t> end;
+
+  bool may_be_odd = false;  // it is one among the files of a folder that is no dataset
 };
 
 // The files that the options name. Making one checks the options and that the files exist, and reads no text.
@@ -74,15 +80,20 @@ class Corpus {
   // The bytes to read as they are stored, or 0 if that is unknown.
   std::uint64_t stored_bytes() const;
 
+  // The files of datasets that are not read.
+  const std::vector<std::string>& left_out() const { return left_out_; }
+
   // What whoever reads the corpus should be told.
   const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
+  bool add_files_of(const std::string& path);
   void keep_shard();
 
   InputOptions options_;
   std::vector<CorpusFile> files_;
   std::vector<std::string> paths_;
+  std::vector<std::string> left_out_;
   std::vector<std::string> warnings_;
 };
 

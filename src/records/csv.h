@@ -1,7 +1,8 @@
-// The rows of a CSV or TSV file, as scripts and spreadsheets really write them. A CSV library would return
-// the cells' values, and `decode --columns` needs their places.
+// The rows of a CSV or TSV file. A CSV library would return the cells' values, and `decode --columns` needs
+// their places.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -9,6 +10,12 @@
 #include <vector>
 
 namespace tessera::csv {
+
+// How a quote is written inside quotes. With `none`, quotes are plain text.
+enum class Quoting : std::uint8_t { doubled, backslash, none };
+
+// A cell begins with a quote that closes before the cell's end, or never. Such a cell is taken as plain text.
+enum class Flaw : std::uint8_t { none, stray_quote, open_quote };
 
 using Row = std::vector<std::string_view>;  // the cells as they stand in the file, quotes included
 
@@ -18,15 +25,14 @@ struct Dialect {
   // If given, the size of what holds a cell together like quotes at the start of `text`, or else 0.
   std::size_t (*enclosed_size)(std::string_view text) = nullptr;
 
-  bool has_quotes = true;
+  Quoting quoting = Quoting::doubled;
   bool cr_ends_rows = true;  // also where no LF follows
 
-  // Moves the first row of `text` into `row`. Returns false if a cell begins with a quote that no other
-  // follows.
-  bool take_row(std::string_view& text, Row& row) const;
+  // Moves the first row of `text` into `row`.
+  Flaw take_row(std::string_view& text, Row& row) const;
 
-  // Whether each line of `text` would have this many cells if quotes were plain text.
-  bool has_full_lines(std::string_view text, std::size_t width) const;
+  // Writes the text of a cell, which is no longer than the cell, and returns its end.
+  char* unquote(std::string_view cell, char* out) const;
 };
 
 struct Header {
@@ -40,7 +46,8 @@ struct Header {
 // With `all`, columns may also be given as numbers from 1.
 enum class Wanted : bool { all, any };
 
-// The first row that has the wanted columns, or else the likeliest header.
+// The first row that has the wanted columns, if only titles and comments stand above it. Otherwise the row
+// that seems to be the header.
 Header find_header(std::string_view text, std::span<const std::string> columns, Dialect dialect,
                    Wanted wanted);
 
@@ -50,9 +57,7 @@ std::optional<std::size_t> column_position(std::string_view column);
 // Without the spaces and quotes around it.
 std::string_view value_of(std::string_view cell);
 
-// Writes the text of a cell, which is no longer than the cell, and returns its end.
-char* unquote(std::string_view cell, char* out);
-
+bool is_number(std::string_view cell);
 bool is_blank(std::span<const std::string_view> cells);
 
 // Removes the first line from `text`, and returns it without its LF, CRLF or CR.

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace tessera {
@@ -19,15 +20,19 @@ struct FileChoice {
 
 // What the reader is after, which decides whether a folder is a dataset, and which of its files are data.
 enum class Sought : std::uint8_t {
-  documents,  // text, JSON records or tables
-  records,    // the same, where an option has said that there are records, so that CSV counts too
-  lines,      // plain text, whatever a file is called
+  documents,  // text or records
+  records,    // in any format
+  json,       // records, and these rather than others
+  csv,        // likewise
   bytes,      // every file as it is
   ids,        // token files. Their manifests are left out, and their indexes are not
 };
 
+enum class FileFormat : std::uint8_t { text, json, csv, parquet, arrow, ids };
+
 struct DataFiles {
   std::vector<std::string> paths;
+  std::vector<FileFormat> formats;    // for each path of a folder
   std::vector<std::string> left_out;  // of a dataset: its card, its bookkeeping and its other parts
   bool is_folder = false;
   bool is_dataset = false;
@@ -35,7 +40,8 @@ struct DataFiles {
 
 // A folder, or the name of a dataset in the Hugging Face cache, gives its data files in order, each once.
 // Where that takes a choice that has not been made, the error lists what there is. Any other path gives
-// itself, whether it exists or not.
-DataFiles data_files(const std::string& path, const FileChoice& choice, Sought sought);
+// itself, whether it exists or not. `field` is one by which a record is known.
+DataFiles data_files(const std::string& path, const FileChoice& choice, Sought sought,
+                     std::string_view field = "text");
 
 }  // namespace tessera

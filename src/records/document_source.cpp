@@ -89,6 +89,7 @@ void DocumentSource::run(const std::function<bool(std::size_t slot)>& deliver) {
     delivered_ = {end.file, end.file == delivered_.file ? delivered_.line + end.line : end.line};
     return Next::go_on;
   });
+  for (const std::string& path : corpus_.left_out()) context_.log.debug("left out {}", path);
   for (const std::string& warning : corpus_.warnings()) context_.log.warn("{}", warning);
   context_.progress.start(corpus_.stored_bytes(), "B");
   pipeline_.run([this](std::size_t slot) { return take(slot); });
@@ -151,6 +152,7 @@ std::uint64_t DocumentSource::line_of(DocumentBatch::Place place) {
 void DocumentSource::report_problems(const BatchBuilder& builder, std::size_t up_to) {
   for (; reported_ < builder.problems.size() && builder.problems[reported_].before <= up_to; ++reported_) {
     const BatchBuilder::Problem& problem = builder.problems[reported_];
+    if (problem.is_fatal) fail("{}", located(problem.place, problem.message));
     if (problem.warning_kind.empty()) {
       report_bad_record(problem.place, problem.message);
     } else if (warned_of_.insert(problem.warning_kind).second) {
@@ -159,12 +161,20 @@ void DocumentSource::report_problems(const BatchBuilder& builder, std::size_t up
   }
 }
 
+std::string DocumentSource::located(DocumentBatch::Place place, std::string_view message) {
+  const CorpusFile& file = corpus_.files()[place.file];
+  return fmt::format("{}: {} {}: {}", file.name, file.layout == Layout::table ? "row" : "line",
+                     line_of(place), message);
+}
+
 void DocumentSource::report_bad_record(DocumentBatch::Place place, std::string_view message) {
   if (skipped_++ != 0) return;
   const CorpusFile& file = corpus_.files()[place.file];
   if (file.layout == Layout::memory) fail("{}[{}]: {}", file.name, line_of(place) - 1, message);
-  first_bad_ = fmt::format("{}: {} {}: {}", file.name, file.layout == Layout::table ? "row" : "line",
-                           line_of(place), message);
+  first_bad_ = located(place, message);
+  if (file.may_be_odd && corpus_.options().bad_records == BadRecords::error)
+    fail("{}; or leave the file out with {}, or read all files as text with {}", first_bad_, setting("glob"),
+         setting("binary"));
   if (corpus_.options().bad_records == BadRecords::error)
     fail("{}, or use {}", first_bad_, setting("bad_records", "skip"));
 }

@@ -38,6 +38,7 @@ class DocumentSource {
   const InputFormat& open_next_file();
   Pipeline::Taken take(std::size_t slot);
   void report_problems(const BatchBuilder& builder, std::size_t up_to);
+  std::string located(DocumentBatch::Place place, std::string_view message);
   void report_bad_record(DocumentBatch::Place place, std::string_view message);
   bool another_shard_has_good_record() const;
   void finish();

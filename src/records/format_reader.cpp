@@ -43,6 +43,11 @@ void BatchBuilder::reject(const BadRecord& error) {
   if (options().bad_records == BadRecords::error) throw error;
 }
 
+void BatchBuilder::refuse(const std::string& message) {
+  problems.push_back({batch.texts.size(), place, message, "", true});
+  throw Error(message);
+}
+
 // Earlier texts point into the storage, so it is never moved. The last block is kept for the next batch.
 char* BatchBuilder::room(std::size_t size) {
   if (const std::size_t held = storage_.back().size(); size >= held - used_) {
@@ -72,7 +77,7 @@ void BatchBuilder::clear() {
 
 void ReaderSetup::check_missing_column(std::size_t i, std::string_view file,
                                        std::string_view listed_columns) const {
-  const bool is_kept = i >= names.size() - corpus.options().keep.size();
+  const bool is_kept = i >= needed_names().size();
   if (!is_kept && (i != 0 || !(request.needs_text || corpus.options().field))) return;
   fail("{}: no column \"{}\" (the table has {}); {} {}", file, names[i], listed_columns,
        is_kept ? "correct" : "name the text's column with", setting(is_kept ? "keep" : "field"));

@@ -20,6 +20,7 @@ class BatchBuilder {
     DocumentBatch::Place place;
     std::string message;
     std::string warning_kind;  // empty for a bad record
+    bool is_fatal = false;     // even if bad records are to be skipped
   };
 
   // `names` are those of the text's field, of the request's fields, and of those that are kept.
@@ -50,6 +51,9 @@ class BatchBuilder {
 
   // Notes a bad record, and throws it again unless such records are to be skipped.
   void reject(const BadRecord& error);
+
+  // Ends the run at this place, for what is wrong with the whole file.
+  [[noreturn]] void refuse(const std::string& message);
 
   // Room for text that is not in the input as it is. keep() takes what was written there, up to `end`.
   char* room(std::size_t size);
@@ -105,6 +109,11 @@ struct ReaderSetup {
   ReadWatchers watchers;
   std::size_t slots;
   std::size_t workers;
+
+  // The names without those that are only kept.
+  std::span<const std::string> needed_names() const {
+    return names.first(names.size() - corpus.options().keep.size());
+  }
 
   // For formats that declare their columns. Fails if the run cannot do without names[i].
   void check_missing_column(std::size_t i, std::string_view file, std::string_view listed_columns) const;

@@ -14,11 +14,20 @@ constexpr std::size_t kAheadBytesPerThread = 4 << 20;
 
 // Where a file has the wanted fields.
 struct Selection {
+  struct Field {
+    std::size_t index;  // among those that are read
+    Column column;
+    Rows::JsonForm form;
+  };
+
   std::uint32_t file;
   std::string listed_columns;
-  std::vector<std::optional<std::size_t>> fields;  // for each name, among those that are read
-  bool has_text = false;
+  std::vector<std::optional<Field>> fields;  // for each name
 };
+
+bool holds_text(const Column& column) {
+  return column.kind == Column::Kind::text || column.kind == Column::Kind::bytes;
+}
 
 struct RowGroup {
   std::shared_ptr<const Selection> selection;  // null in the mark that follows a file's last group
@@ -32,9 +41,71 @@ bool is_padded(std::string_view text, std::string_view block) {
   return !block.empty() && !text.empty() && std::cmp_greater_equal(block.end() - text.end(), kPadding);
 }
 
+// Makes records of rows, on one thread.
+class alignas(128) RowParser {
+ public:
+  void add_row(const Selection& selection, const Rows& rows, std::size_t row, BatchBuilder& out) {
+    values_.assign(selection.fields.size(), {JsonValue::Type::absent, selection.listed_columns});
+    PaddedText text;
+    for (std::size_t i = 0; i < values_.size(); ++i) {
+      const std::optional<Selection::Field>& field = selection.fields[i];
+      if (!field) continue;
+      if (i == 0 && holds_text(field->column)) {
+        const std::optional<std::string_view> stored = rows.text(0, row);
+        values_[0] = {stored ? JsonValue::Type::string : JsonValue::Type::null};
+        text = text_of(stored.value_or(""), rows, field->column, out);
+        continue;
+      }
+      const JsonValue& value = values_[i] = value_of(*field, rows, row, out);
+      if (i == 0 && value.type == JsonValue::Type::string)
+        text = out.keep(value.unescape(out.room(value.token.size())));
+    }
+    if (out.needs_text()) values_[0].require(JsonValue::Type::string, out.names()[0]);
+    out.add(text, values_);
+  }
+
+ private:
+  static PaddedText text_of(std::string_view stored, const Rows& rows, const Column& column,
+                            BatchBuilder& out) {
+    if (stored.size() > kMaxWholeBytes)
+      reject_record(fmt::format("a record is over the limit of {} MiB", kMaxWholeBytes >> 20), "split it");
+    const PaddedText text =
+        is_padded(stored, rows.text_block(0)) ? PaddedText::assume(stored) : out.copy(stored);
+    if (is_utf8(text)) return text;
+    if (column.kind == Column::Kind::bytes && out.options().invalid_utf8 != InvalidUtf8::replace) {
+      reject_record(fmt::format("\"{}\" holds bytes that are not UTF-8", column.name),
+                    fmt::format("name the text's column with {}, or give {}", setting("field"),
+                                setting("invalid_utf8", "replace")));
+    }
+    return out.repair(text, fmt::format("row {}", out.place.line + 1));
+  }
+
+  JsonValue value_of(const Selection::Field& field, const Rows& rows, std::size_t row, BatchBuilder& out) {
+    // Stored JSON is checked as any other, for which it must stand in a record.
+    const bool is_checked = field.column.holds_json && field.form == Rows::JsonForm::read;
+    json_.clear();
+    if (is_checked) json_.append(std::string_view(R"({"":)"));
+    const Rows::JsonResult result = rows.append_json(field.index, row, field.form, json_);
+    if (result == Rows::JsonResult::too_large)
+      reject_record(
+          fmt::format("\"{}\" holds over the limit of {} values", field.column.name, Rows::kMaxValues));
+    if (result == Rows::JsonResult::not_utf8)
+      reject_record(fmt::format("\"{}\" holds bytes that are not UTF-8", field.column.name));
+    if (!is_checked) return JsonValue::of(out.copy(PaddedText(json_)));
+    json_.push_back('}');
+    const std::string unnamed[] = {""};
+    return parser_.find(out.copy(PaddedText(json_)), unnamed).front();
+  }
+
+  std::vector<JsonValue> values_;
+  Buffer<char> json_;
+  JsonRecordParser parser_;
+};
+
 class TableReader final : public FormatReader {
  public:
-  explicit TableReader(const ReaderSetup& setup) : setup_(setup), slots_(setup.slots) {}
+  explicit TableReader(const ReaderSetup& setup)
+      : setup_(setup), slots_(setup.slots), parsers_(setup.workers) {}
 
   Pipeline::Taken take(std::size_t slot, std::uint32_t& file) override {
     open_files_from(file);
@@ -73,13 +144,12 @@ class TableReader final : public FormatReader {
     }
   }
 
-  void parse(std::size_t slot, std::size_t /*worker*/, BatchBuilder& out) override {
+  void parse(std::size_t slot, std::size_t worker, BatchBuilder& out) override {
     const auto& [selection, rows] = slots_[slot];
-    std::vector<JsonValue> values(out.names().size());
     for (std::size_t row = 0; rows && row < rows->size; ++row) {
       out.place = {selection->file, rows->first + row};
       try {
-        add_row(*selection, *rows, row, values, out);
+        parsers_[worker].add_row(*selection, *rows, row, out);
       } catch (const BadRecord& error) {
         out.reject(error);
       }
@@ -98,30 +168,6 @@ class TableReader final : public FormatReader {
   };
 
   std::size_t groups_ahead() const { return 2 * setup_.workers; }
-
-  static void add_row(const Selection& selection, const Rows& rows, std::size_t row,
-                      std::span<JsonValue> values, BatchBuilder& out) {
-    for (std::size_t i = selection.has_text ? 1 : 0; i < values.size(); ++i) {
-      if (const std::optional<std::size_t> field = selection.fields[i]) {
-        const std::optional<std::string> json = rows.json(*field, row);
-        if (!json)
-          reject_record(
-              fmt::format("\"{}\" holds over the limit of {} values", out.names()[i], Rows::kMaxValues));
-        values[i] = JsonValue::of(out.copy(*json));
-      } else {
-        values[i] = {JsonValue::Type::absent,
-                     i == 0 || !out.needs_text() ? out.copy(selection.listed_columns) : PaddedText()};
-      }
-    }
-    const std::optional<std::string_view> text = selection.has_text ? rows.text(0, row) : std::nullopt;
-    if (text.value_or("").size() > kMaxWholeBytes)
-      reject_record(fmt::format("a record is over the limit of {} MiB", kMaxWholeBytes >> 20), "split it");
-    if (selection.has_text) values[0] = {text ? JsonValue::Type::string : JsonValue::Type::null};
-    if (out.needs_text()) values[0].require(JsonValue::Type::string, out.names()[0]);
-    const PaddedText padded = text && is_padded(*text, rows.text_block(0)) ? PaddedText::assume(*text)
-                                                                           : out.copy(text.value_or(""));
-    out.add(is_utf8(padded) ? padded : out.repair(padded, fmt::format("row {}", out.place.line + 1)), values);
-  }
 
   void decode(RowGroup& group, Lock& lock) {
     group.is_busy = true;
@@ -168,6 +214,15 @@ class TableReader final : public FormatReader {
     groups_.push_back({.failure = failure});
   }
 
+  // Where a record can do without text, its own field may hold a list, such as a conversation's messages.
+  void check_text_column(const Column& column, const Table& table, const std::string& name) const {
+    const bool needs_text = setup_.request.needs_text;
+    if (holds_text(column) || column.type == "json") return;
+    if (!needs_text && (column.kind == Column::Kind::nested || !setup_.corpus.options().field)) return;
+    fail("{}: the column \"{}\" holds {}, not text (the table has {}); name the text's column with {}", name,
+         column.name, column.type, table.listed_columns, setting("field"));
+  }
+
   // Returns the columns to read.
   std::vector<std::string> select(const Table& table, const std::string& name, Selection& selection) const {
     const InputOptions& options = setup_.corpus.options();
@@ -178,25 +233,26 @@ class TableReader final : public FormatReader {
                                        : "separator"),
                  setting("glob"));
     }
-    const Column* text = table.find(setup_.names[0]);
-    selection.has_text = text != nullptr && text->kind == Column::Kind::text;
     selection.listed_columns = table.listed_columns;
-    if (text != nullptr && !selection.has_text && (setup_.request.needs_text || options.field)) {
-      fail("{}: the column \"{}\" holds {}, not text (the table has {}); name the text's column with {}",
-           name, text->name, text->type, table.listed_columns, setting("field"));
-    }
     std::vector<std::string> columns;
     for (std::size_t i = 0; i < setup_.names.size(); ++i) {
-      const bool is_there = i == 0 ? selection.has_text : table.find(setup_.names[i]) != nullptr;
-      if (!is_there) setup_.check_missing_column(i, name, table.listed_columns);
-      selection.fields.push_back(is_there ? std::optional(columns.size()) : std::nullopt);
-      if (is_there) columns.push_back(setup_.names[i]);
+      const Column* column = table.find(setup_.names[i]);
+      selection.fields.emplace_back();
+      if (column == nullptr) {
+        setup_.check_missing_column(i, name, table.listed_columns);
+        continue;
+      }
+      if (i == 0) check_text_column(*column, table, name);
+      const bool is_kept = i >= setup_.needed_names().size();
+      selection.fields[i] = {columns.size(), *column, is_kept ? Rows::JsonForm::kept : Rows::JsonForm::read};
+      columns.push_back(column->name);
     }
     return columns;
   }
 
   ReaderSetup setup_;
   std::vector<Slot> slots_;
+  std::vector<RowParser> parsers_;
   std::uint32_t last_opened_ = 0;
 
   std::mutex mutex_;

@@ -172,6 +172,16 @@ std::string content_extension(std::string_view path) {
   return last_extension(has_compressed_name(path) ? path.substr(0, path.rfind('.')) : path);
 }
 
+bool has_json_name(std::string_view path) {
+  const std::string extension = content_extension(path);
+  return extension == ".jsonl" || extension == ".ndjson" || extension == ".json";
+}
+
+bool has_csv_name(std::string_view path) {
+  const std::string extension = content_extension(path);
+  return extension == ".csv" || extension == ".tsv";
+}
+
 std::optional<std::uint64_t> declared_unpacked_size(const InputFile& file) {
   std::array<char, 18> head{};  // the longest zstd header, and the shortest gzip file
   const std::uint64_t size = file.size().value_or(0);

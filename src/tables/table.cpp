@@ -43,7 +43,8 @@ bool starts_table(ByteStream& stream) {
 
 bool has_table_name(std::string_view path) {
   const std::string extension = content_extension(path);
-  return extension == ".parquet" || extension == ".arrow" || extension == ".feather";
+  return extension == ".parquet" || extension == ".parq" || extension == ".pq" || extension == ".arrow" ||
+         extension == ".arrows" || extension == ".feather";
 }
 
 std::unique_ptr<Table> open_table(const std::string& path) {

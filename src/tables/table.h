@@ -12,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/buffer.h"
 #include "streams/byte_stream.h"
 
 namespace tessera {
@@ -34,10 +35,24 @@ class Rows {
   // The memory in which a column's texts lie, if that is one block.
   virtual std::string_view text_block(std::size_t field) const = 0;
 
-  // A value of any type. Dates and decimals are strings, bytes are hexadecimal, and NaN is null. Nothing if
-  // it holds over kMaxValues, since a few bytes of Parquet can stand for billions.
+  // In the form `read`, a value is as its writer's program would see it: bytes are text, a map is an object,
+  // and a column of JSON is that JSON, unchecked. The form `kept` loses nothing and never fails on bytes:
+  // they are hexadecimal, a map is a list of keys with values, and JSON is a string.
+  enum class JsonForm : bool { read, kept };
+  enum class JsonResult : std::uint8_t { done, too_large, not_utf8 };
+
+  // A value of any type. Dates and decimals are strings, and NaN is null. There is a limit, since a few bytes
+  // of Parquet can stand for billions of values.
   static constexpr std::int64_t kMaxValues = 1'000'000;
-  virtual std::optional<std::string> json(std::size_t field, std::size_t row) const = 0;
+  virtual JsonResult append_json(std::size_t field, std::size_t row, JsonForm form,
+                                 Buffer<char>& out) const = 0;
+
+  // In the form `kept`. Nothing if it is too large.
+  std::optional<std::string> json(std::size_t field, std::size_t row) const {
+    Buffer<char> out;
+    if (append_json(field, row, JsonForm::kept, out) != JsonResult::done) return std::nullopt;
+    return std::string(out.data(), out.size());
+  }
 };
 
 // One thread at a time may read it, while others read other streams of the same table.
@@ -50,10 +65,12 @@ class RowStream {
 };
 
 struct Column {
-  enum class Kind : std::uint8_t { text, integers, other };  // `integers` is a list of them
-  std::string name;                                          // "a.b" for one inside a struct
-  std::string type;                                          // for messages
+  // `integers` is a list of them, and `nested` any other list, a struct, a map or JSON.
+  enum class Kind : std::uint8_t { text, bytes, integers, nested, other };
+  std::string name;  // "a.b" for one inside a struct
+  std::string type;  // for messages
   Kind kind;
+  bool holds_json = false;  // it has the JSON type, or a value inside it does
 };
 
 class Table {

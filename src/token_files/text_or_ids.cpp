@@ -15,7 +15,7 @@ void TextOrIdsOptions::check(std::string_view format_setting) const {
                                                    {csv, "csv"},
                                                    {strip, "strip"},
                                                    {!keep.empty(), "keep"},
-                                                   {!globs.empty(), "glob"}};
+                                                   {!choice.globs.empty(), "glob"}};
   for (const auto& [is_given, name] : for_text) {
     if (ids && is_given)
       fail_usage("{} is for text, and {} reads token files; drop one", setting(name), setting("ids"));

@@ -32,6 +32,11 @@ FORMS = {
     "no last newline": table().rstrip(),
     "Excel in Germany": "\ufeffsep=;\r\n" + table(delimiter=";") + ";;\r\n  \r\n",
     "a title": "Survey of 2024,,\r\n,,\r\n" + table(),
+    "two titles and comments": "Survey\r\n# of 2024, all rows, no changes\r\nBy me, 2025\r\n" + table(),
+    "a title that stands apart": "Survey, 2024, all\r\n\r\n" + table(),
+    "a header with a hash": "# made today\n#" + table(),
+    "sep= with a bar": "sep=|\r\n" + table(delimiter="|"),
+    "sep= with a caret": '"sep=^"\r\n' + table(delimiter="^"),
     "a semicolon in a name": table().replace("n\r\n", "note (a;b)\r\n", 1),
     "a capital": table().replace("text", "Text", 1),
     "Unicode text": table(delimiter="\t", quoting=csv.QUOTE_ALL).encode("utf-16"),
@@ -43,14 +48,40 @@ FORMS = {
 def test_tables_as_people_save_them(tmp_path, name):
     content = FORMS[name] if isinstance(FORMS[name], bytes) else FORMS[name].encode()
     (tmp_path / "a.csv").write_bytes(content)
-    check_reading(TEXTS, tmp_path / "a.csv", "--field", "text", shards=(2,))
+    check_reading(TEXTS, tmp_path / "a.csv", shards=(2,))
     assert tessera("encode", "--csv", "--chunk-bytes", 1, stdin=content) == id_lines(TEXTS)
 
 
-def test_quotes_that_are_plain_text():
-    rows = b'text\tn\n"Hi," he said\t1\n5" nails\t2\n'
-    assert tessera("encode", "--csv", stdin=rows) == id_lines(['"Hi," he said', '5" nails'])
-    assert "a quote joins" in warning_of("count", "--csv", stdin=b'text\tn\n"It was\t1\nlate"\t2\n')
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL, csv.QUOTE_NONE])
+@pytest.mark.parametrize("delimiter", [",", "\t"])
+def test_backslashes_as_python_writes_them(tmp_path, quoting, delimiter):
+    path = tmp_path / "a.csv"
+    path.write_bytes(table(doublequote=False, escapechar="\\", quoting=quoting, delimiter=delimiter).encode())
+    check_reading(TEXTS, path, "--quoting", "backslash", shards=())
+    assert "--quoting" in refused("count", path)
+
+
+@pytest.mark.parametrize(
+    ("rows", "quoting", "texts"),
+    [
+        (rb"id,text" + b"\n" + rb'1,"a \"b\" c"', "backslash", ['a "b" c']),
+        (b"id,text\n" + rb"1,a \"b\" in C:\data", "backslash", [r'a "b" in C:\data']),
+        (b'text\tn\n"Hi," he said\t1\n"Bye"\t2\n', "none", ['"Hi," he said', '"Bye"']),
+        (b'text\tn\n"It was\t1\nvery\t2\nlate"\t3\n', "none", ['"It was', "very", 'late"']),
+        (b'n\ttext\n1\t"It was\n2\tvery\n3\tlate"\n', "none", ['"It was', "very", 'late"']),
+        (b'n\ttext\n1\t"It was\n2\tvery\n3\tlate"\n', "double", ["It was\n2\tvery\n3\tlate"]),
+    ],
+)
+def test_another_rule_for_quotes_must_be_named(rows, quoting, texts):
+    for options in (), ("--bad-records", "skip"), ("--chunk-bytes", 1):
+        error = refused("encode", "--csv", *options, stdin=rows)
+        assert "line 2: " in error and f"--quoting {quoting}" in error
+    assert tessera("encode", "--quoting", quoting, stdin=rows) == id_lines(texts)
+
+
+def test_quotes_that_leave_no_doubt():
+    rows = b'n\ttext\n1\t5" nails\n2\t"def f():\n\treturn 1"\n3\t"a\nb\tc"\n'
+    assert tessera("encode", "--csv", stdin=rows) == id_lines(['5" nails', "def f():\n\treturn 1", "a\nb\tc"])
 
 
 def test_a_space_after_each_comma():
@@ -62,8 +93,11 @@ def test_chunks_change_nothing_in_a_broken_table():
     choose = random.Random(3)
     for _ in range(60):
         header = choose.choice(["text,n\n", "n\ttext\r\n", "text\n", "text;n\r"])
-        rows = header + "".join(choose.choices(['"', '"', ",", ";", "\t", "\n", "\n", "\r", " ", "a"], k=120))
-        command = ("encode", "--csv", "--bad-records", "skip", "--per-document", "-", "-o", "/dev/null")
+        rows = header + "".join(
+            choose.choices(['"', '"', ",", ";", "\t", "\n", "\n", "\r", " ", "a", "\\"], k=120)
+        )
+        quoting = ("--quoting", choose.choice(["double", "backslash", "none"]))
+        command = ("encode", *quoting, "--bad-records", "skip", "--per-document", "-", "-o", "/dev/null")
         whole, in_chunks = (run(*command, "--chunk-bytes", size, stdin=rows.encode()) for size in (999, 1))
         assert (whole.stdout, whole.stderr) == (in_chunks.stdout, in_chunks.stderr), rows
 
@@ -83,17 +117,43 @@ def test_bad_rows_are_named_by_line(row, cause):
     assert run("encode", "--csv", "--bad-records", "skip", stdin=rows).stdout == id_lines(["two\nlines"])
 
 
-def test_a_missing_column_lists_the_others():
-    assert 'no column "text" (the table has "id", "body")' in refused(
-        "count", "--csv", stdin=b"id,body\n1,a\n"
-    )
-    assert "above" in warning_of("count", "--csv", stdin=b"kind,body\ntext,a\nimage,b\n")
-    assert "above" in warning_of("count", "--csv", stdin=b'id,body\n1,"Hello\nText\nmore"\n2,bye\n')
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "id,body\n1,a\n",
+        "A title\nid,body\n1,a\n",
+        "kind,body\ntext,a\nimage,b\n",
+        "kind,body\r\r\ntext,a\r\r\nimage,b\r\r\n",
+        "#kind,body\ntext,a\n",
+        "# id,kind,body\n1,text,a\n",
+        ",body\n0,text\n1,more\n",
+        "body\nsome\ntext\nmore\n",
+        'id,body\n1,"Hello\nText\nmore"\n2,bye\n',
+    ],
+)
+def test_a_row_of_data_is_never_the_header(rows):
+    error = refused("count", "--csv", stdin=rows.encode())
+    assert 'no column "text" (the table has ' in error and '"body")' in error
 
 
-def test_a_column_of_row_numbers_may_be_named_with_a_hash():
-    rows = b"#,type,text\n1,text,hello\n2,image,bye\n"
-    assert tessera("encode", "--csv", stdin=rows) == id_lines(["hello", "bye"])
+@pytest.mark.parametrize(
+    "header", ["#id,type,text", "#,type,text", "# id,type,text", "# id, text\nid,type,text"]
+)
+def test_a_header_may_begin_with_a_hash(header):
+    rows = f"{header}\n1,text,one\n2,note,two\n".encode()
+    assert tessera("encode", "--csv", stdin=rows) == id_lines(["one", "two"])
+
+
+def test_a_header_past_the_limit():
+    header = ",".join(f"column_{i}" for i in range(100_000))
+    assert "limit of 1 MiB" in refused("count", "--csv", stdin=f"{header},text\n".encode())
+
+
+def test_a_table_can_still_be_read_as_text(tmp_path):
+    (path := tmp_path / "a.TSV").write_text("id\ttext\n1\ta\n")
+    assert tessera("encode", path) == id_lines(["a"])
+    assert tessera("encode", path, "--lines") == id_lines(["id\ttext", "1\ta"])
+    assert tessera("encode", path, "--binary") == id_lines([path.read_text()])
 
 
 def test_kept_cells_are_strings():

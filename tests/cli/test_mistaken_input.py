@@ -1,9 +1,10 @@
-"""Input that is probably not what its owner meant gets one warning or error that names the cure."""
+"""Input that is probably not what its owner meant gets one error that says what to do."""
 
 import json
 
 import pytest
 from documents import warning_of
+from plain_gpt2 import id_lines
 from support import refused, run, tessera
 from tiny_model import TinyModel
 
@@ -11,40 +12,68 @@ RECORDS = b'{"text": "a"}\n{"text": "b"}\n'
 
 
 @pytest.mark.parametrize(
-    ("name", "content", "options", "cure"),
+    ("name", "content", "options", "hint"),
     [
-        ("a.csv", b"id,text\n1,a\n", (), "--csv"),
-        ("a.TSV", b"id\ttext\n1\ta\n", (), "--csv"),
         ("a.jsonl-00000-of-00002", RECORDS, (), "--jsonl"),
         ("a.txt", b"\xef\xbb\xbf" + RECORDS.replace(b"\n", b"\r\n"), (), "--jsonl"),
         ("a.txt", b'[{"text": "a"}]', (), "--jsonl"),
-        ("a.txt", json.dumps({"text": "long " * 10**5}).encode() + b"\n", (), "--jsonl"),
+        ("a.txt", b'{"text": "a"}\n', (), "--jsonl"),
+        ("a.txt", json.dumps({"body": "long " * 10**5}).encode() + b"\n" + RECORDS, (), "--jsonl"),
         ("a.bin", b"\x0d\x00\x48\x3c" * 9, (), "tessera decode"),
+        ("a.npy", b"\x93NUMPY\x01\x00", (), "tessera decode"),
         ("a.txt", "Hello world\n".encode("utf-16-le"), (), "iconv -f UTF-16LE"),
         ("a.txt", "Hello world\n".encode("utf-16-be"), ("--lines",), "iconv -f UTF-16BE"),
-        ("a.txt", b"one\rtwo\rthree\r", ("--lines",), "--separator"),
-        ("a.txt", b"a line\r" * 10**5, ("--lines",), "--separator"),
+        ("a.txt", b"one\rtwo\rthree\rfour\n", ("--lines",), "--separator"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
 )
-def test_one_warning_names_the_cure(tmp_path, name, content, options, cure):
-    (tmp_path / name).write_bytes(content)
-    assert cure in warning_of("count", tmp_path / name, tmp_path / name, *options)
-    assert cure in warning_of("count", tmp_path / name, *options)
-    assert run("count", tmp_path / name, "--binary").stderr == b""
+def test_what_is_not_plain_text_is_refused(tmp_path, name, content, options, hint):
+    (path := tmp_path / name).write_bytes(content)
+    for inputs in [path], [path, path], [tmp_path]:
+        assert hint in refused("count", *inputs, *options)
+    assert json.loads(tessera("count", path, "--binary", "--json"))["bytes"] == len(content)
 
 
 @pytest.mark.parametrize(
-    "content", [b"", b"{ a: 1 }\n", b'{"quoted" he said}\n', b"a\r\nb\rc\r\n", b"a\0b c d e"]
+    "content",
+    [
+        b"",
+        b"{ a: 1 }\n",
+        b'{"quoted" he said}\n',
+        b'{"a": 1}',
+        b'{"a": 1}\nis JSON',
+        b"a\r\nb\rc\r\n",
+        b"a\0b c d e",
+    ],
 )
 def test_ordinary_text_gets_none(content):
     assert run("count", stdin=content).stderr == run("count", "--lines", stdin=content).stderr == b""
     assert run("count", "--lines", stdin=RECORDS).stderr == run("count", "--text", RECORDS).stderr == b""
 
 
-@pytest.mark.parametrize("content", [b'{\r\n  "text": "a"\r\n}\r\n', RECORDS.replace(b"\n", b"\r")])
-def test_records_that_are_not_one_to_a_line(content):
-    assert "jq -c" in refused("count", "--jsonl", stdin=content)
+def test_lines_that_end_with_cr():
+    for size in 1, 1000:
+        options = ("encode", "--chunk-bytes", size)
+        assert tessera(*options, "--lines", stdin=b"one\r\rthree\r") == id_lines(["one", "", "three"])
+        assert tessera(*options, "--lines", stdin=b"1%\r9%\nend\n") == id_lines(["1%\r9%", "end"])
+        assert tessera(*options, "--jsonl", stdin=RECORDS.replace(b"\n", b"\r")) == id_lines("ab")
+    assert "--separator" in refused("count", "--lines", stdin=b"a line\r" * 200_000 + b"\nmore")
+
+
+@pytest.mark.parametrize(
+    ("content", "hint"),
+    [
+        ('{\n  "text": "a"\n}\n{\n  "text": "b"\n}\n', "jq -c"),
+        ('{"train": [{"text": "a"}], "test": [{"text": "b"}]}', "jq -c '.train[]'"),
+        ('{"data": [{"text": "a"}]', "not closed"),
+        ('{"id":{"0":1,"1":2},"text":{"0":"a","1":"b"}}', 'orient="records"'),
+        ('{"body":{"0":"a","1":"b"}}', 'orient="records"'),
+        ('{"0":{"text":"a"},"1":{"text":"b"}}', 'orient="records"'),
+        ('{"columns":["text"],"index":[0],"data":[["a"]]}', 'orient="records"'),
+    ],
+)
+def test_json_in_another_shape(content, hint):
+    assert hint in refused("count", "--jsonl", stdin=content.encode())
 
 
 def test_a_run_with_only_bad_records_fails(tmp_path):
@@ -71,11 +100,10 @@ def test_globs_choose_among_the_files_of_a_folder(tmp_path):
         ]
         return "".join(file["path"].rpartition("/")[2][0] for file in files)
 
-    assert chosen("*.jsonl") == chosen("!README.md") == "abcd"
+    assert chosen("*") == chosen("*.jsonl") == chosen("!README.md") == "abcd"
     assert chosen("en") == chosen("en/**") == chosen("/en/") == "bc"
     assert chosen("*/*.jsonl") == chosen("**/[bd].*") == chosen("en", "fr", "!test") == "bd"
     assert "no file matches --glob" in refused("count", tmp_path, "--glob", "*.txt")
-    assert "--glob '!README.md'" in warning_of("count", tmp_path)
     assert "name the folder" in warning_of("count", tmp_path / "a.jsonl", "--glob", "*train*")
 
 

@@ -106,10 +106,10 @@ def test_each_file_is_read_by_its_own_kind(save):
     record = b'{"text": "one"}\n{"text": "two"}'
     files = [
         save("a.JSONL.gz", gzip.compress(record)),
-        save("b.txt", record),
+        save("b.txt", b"A " + record),
         save("c", gzip.compress(b"three")),
     ]
-    check_every_split(["one", "two", record, "three", "four"], *files, "-", stdin=b"four")
+    check_every_split(["one", "two", b"A " + record, "three", "four"], *files, "-", stdin=b"four")
 
 
 TEXTS = [random_text(i, 60 * (i % 4)) for i in range(30)] + [random_text(99)]
@@ -128,6 +128,14 @@ JSON_FORMS = {
     "doubled-key.jsonl": "\n".join('{"text": "no", ' + record[1:] for record in RECORDS),
     "array.json": json.dumps([{"text": text, **OTHERS} for text in TEXTS]),
     "indented-array.json": "\n" + json.dumps([{"text": text} for text in TEXTS], indent=2) + "\n",
+    "wrapped.json": json.dumps({"data": [{"text": text, **OTHERS} for text in TEXTS]}),
+    "indented-wrapped.json": json.dumps(
+        {"tags": ["a"], "schema": {"fields": [{}]}, "data": [{"text": text} for text in TEXTS], "n": [1]},
+        indent=1,
+    ),
+    "lists-before-text.jsonl": "\n".join(
+        json.dumps({"spans": [{"text": "no"}], "text": text}) for text in TEXTS
+    ),
     "utf16.jsonl": "\r\n".join(RECORDS).encode("utf-16"),
 }
 
@@ -135,6 +143,19 @@ JSON_FORMS = {
 @pytest.mark.parametrize("name", JSON_FORMS)
 def test_json_as_people_save_it(save, name):
     check_every_split(TEXTS, save(name, JSON_FORMS[name]))
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_one_object_with_the_field_is_one_record(save, indent):
+    record = json.dumps({"spans": [{"text": "no"}], "text": "yes", "ids": [1, -2]}, indent=indent)
+    check_every_split(["yes"], save("a.json", record))
+
+
+def test_a_long_wrapped_list_is_read_as_it_comes(save):
+    records = json.dumps([{"text": "a", "padding": "x" * 100_000}] * 90)
+    assert tessera("encode", save("a.json", f'{{"data": {records}, "n": 90}}')) == id_lines(["a"] * 90)
+    for rest in ', "test": [{}]}', ', "text": "b"}', '}\n{"text": "b"}':
+        assert "more data follows" in refused("count", save("a.json", f'{{"data": {records}{rest}'))
 
 
 def test_fields_and_escapes():
@@ -156,6 +177,9 @@ def test_fields_and_escapes():
         ('{"text": "a", "b": tru}', "broken JSON"),
         ('{"text": "a", "b": [1, {]}}', "broken JSON"),
         ('{"text": "a", "b": }', "broken JSON"),
+        ('{"text": "a", "b": [1,, 2]}', "broken JSON"),
+        ('{"text": "a", "b": [1 2]}', "broken JSON"),
+        ('{"text": "a", "b": [1, -]}', "broken JSON"),
         ('{"text": "a": "b"}', "broken JSON"),
         ('{"text": "\\q"}', "malformed escape"),
         ('{"text": "\\u12"}', "malformed escape"),

@@ -1,4 +1,4 @@
-"""Parquet and Arrow files as pyarrow writes them, and the folders that hold them."""
+"""Parquet and Arrow files as pyarrow writes them."""
 
 import datetime
 import decimal
@@ -9,7 +9,7 @@ import shutil
 import subprocess
 
 import pytest
-from documents import check_reading, random_texts, warning_of
+from documents import check_reading, random_texts
 from plain_gpt2 import id_lines
 from support import TESSERA, pyarrow, refused, run, tessera
 from tiny_model import TinyModel
@@ -66,7 +66,9 @@ def test_codecs_encodings_and_row_groups(save, options):
 
 
 @pytest.mark.parametrize("name", ["a.parquet", "a.arrow", "a.feather"])
-@pytest.mark.parametrize("kind", ["string", "large_string", "string_view", "dictionary"])
+@pytest.mark.parametrize(
+    "kind", ["string", "large_string", "string_view", "binary", "large_binary", "dictionary"]
+)
 def test_kinds_of_string(pa, save, name, kind):
     column = (
         pa.array(TEXTS).dictionary_encode() if kind == "dictionary" else pa.array(TEXTS, getattr(pa, kind)())
@@ -145,7 +147,6 @@ def test_wrong_columns_are_listed(save, tmp_path, name):
     for options, cause in [
         ((), 'no column "text"'),
         (("--field", "id"), '"id" holds int64'),
-        (("--field", "raw"), '"raw" holds binary'),
         (("--field", "content", "--keep", "url", "--per-document", tmp_path / "out"), 'no column "url"'),
     ]:
         error = refused("encode", path, *options, "--bad-records", "skip", "-o", tmp_path / "out.bin")
@@ -177,33 +178,18 @@ def test_damage_never_crashes_and_checksums_catch_it(save):
             assert result.returncode == 1 or path.suffix == ".arrow" or result.stdout == id_lines(TEXTS), at
 
 
-def test_a_folder_from_the_hub(save, tmp_path):
-    save("hub/data/train-00000-of-00002.parquet", {"text": TEXTS[:100]})
-    save("hub/data/train-00001-of-00002.parquet", {"text": TEXTS[100:]})
-    for name in "README.md", "dataset_infos.json", "LICENSE", ".gitattributes":
-        (tmp_path / "hub" / name).write_text("{}")
-    check_reading(TEXTS, tmp_path / "hub")
-    save("hub/data/test-00000-of-00001.parquet", {"text": ["held out"]})
-    assert '"test", "train"' in warning_of("count", tmp_path / "hub")
-    check_reading(TEXTS, tmp_path / "hub", "--glob", "train-*")
-    (tmp_path / "hub/extra.jsonl").write_text('{"text": "a"}')
-    assert "extra.jsonl: left out" in warning_of("count", tmp_path / "hub", "--glob", "!test*")
+@pytest.mark.parametrize("name", ["a.parquet", "a.arrow"])
+def test_bytes_that_are_not_utf8_are_no_text(save, name):
+    path = save(name, {"text": [b"a", b"\x89PNG"]})
+    assert 'row 2: "text" holds bytes that are not UTF-8' in refused("count", path)
+    assert tessera("encode", path, "--invalid-utf8", "replace") == id_lines(["a", "\ufffdPNG"])
 
 
-def test_a_folder_from_save_to_disk(save, tmp_path):
-    """The layout is that of `datasets`, which tools/check/records also tries for real."""
-    for split in "train", "test":
-        names = [f"data-0000{i}-of-00002.arrow" for i in range(2)]
-        save(f"saved/{split}/{names[0]}", {"text": TEXTS[:100]})
-        save(f"saved/{split}/{names[1]}", {"text": TEXTS[100:]})
-        save(f"saved/{split}/cache-0123.arrow", {"text": ["mapped"]})
-        state = {"_data_files": [{"filename": name} for name in names]}
-        (tmp_path / "saved" / split / "state.json").write_text(json.dumps(state))
-    (tmp_path / "saved/dataset_dict.json").write_text('{"splits": ["train", "test"]}')
-    check_reading(TEXTS, tmp_path / "saved/train")
-    assert "splits" in warning_of("count", tmp_path / "saved")
-    (tmp_path / "saved/train" / names[1]).unlink()
-    assert names[1] in refused("count", tmp_path / "saved/train")
+@pytest.mark.parametrize("name", ["a.parquet", "a.arrow"])
+def test_a_column_of_json_is_read_as_json(pa, save, name):
+    path = save(name, {"text": pa.array([' "a\\n" ', '"b', "[1]"], pa.json_())})
+    assert "row 2: broken JSON" in refused("count", path)
+    assert run("encode", path, "--bad-records", "skip").stdout == id_lines(["a\n"])
 
 
 def test_a_program_without_the_module_says_what_to_install(save, tmp_path):

@@ -145,7 +145,9 @@ class TableRewriter {
   }
 
  private:
-  csv::Dialect without_quotes() const { return {header_.dialect.delimiter, bracketed_size, false}; }
+  csv::Dialect without_quotes() const {
+    return {header_.dialect.delimiter, bracketed_size, csv::Quoting::none};
+  }
 
   // The most ids that a chosen cell has. Nothing unless the row is full and each of them is a list.
   std::optional<std::size_t> ids_in(const csv::Row& row) const {

@@ -11,6 +11,7 @@
 
 namespace tessera {
 
+void add_file_choice_options(Command& command, FileChoice& choice);
 void add_input_options(Command& command, InputOptions& options);
 void add_text_or_ids_options(Command& command, TextOrIdsOptions& options);
 void add_keep_option(Command& command, InputOptions& options);

@@ -2,6 +2,14 @@
 
 namespace tessera {
 
+void add_file_choice_options(Command& command, FileChoice& choice) {
+  command.option("--glob", "PATTERN", choice.globs,
+                 "In folders, read only files that match; a leading ! excludes");
+  command.option("--dataset-split", "NAME", choice.split, "Of a dataset, read this split, such as train");
+  command.option("--dataset-config", "NAME", choice.config,
+                 "Of a dataset, read this config (default: its card's)");
+}
+
 void add_input_options(Command& command, InputOptions& options) {
   command.group("Input");
   command
@@ -10,17 +18,20 @@ void add_input_options(Command& command, InputOptions& options) {
               "one document")
       .answers("source");
   command.option("--text", "STRING", options.text, "Read this string instead of files").answers("source");
-  command.option("--glob", "PATTERN", options.globs,
-                 "In folders, read only files that match; a leading ! excludes");
+  add_file_choice_options(command, options.choice);
   command.flag("--lines", options.lines, "Each line is a document").answers("documents");
   command.option("--separator", "STRING", options.separator, "Documents lie between these separators")
       .answers("documents");
   command.flag("--jsonl", options.jsonl, "Each JSON record is a document (implied by .jsonl, .ndjson, .json)")
       .answers("documents");
-  command
-      .flag("--csv", options.csv,
-            "Each row of a CSV or TSV file is a document (implied by --field on .csv, .tsv)")
+  command.flag("--csv", options.csv, "Each row of a CSV or TSV file is a document (implied by .csv, .tsv)")
       .answers("documents");
+  command.choice<csv::Quoting>(
+      "--quoting", options.quoting,
+      {{"double", csv::Quoting::doubled},
+       {"backslash", csv::Quoting::backslash},
+       {"none", csv::Quoting::none}},
+      "How a CSV or TSV file writes a quote (default: double, and another rule is an error)");
   command
       .option("--field", "NAME", options.field,
               "The field or column that holds a record's text (default: text); a.b reaches inside")

@@ -59,6 +59,28 @@ std::string_view without_space(std::string_view token) {
   return token;
 }
 
+// Past the end of a list of whole numbers at the start of `text`, or 0 if something else is there.
+std::size_t integer_list_size(std::string_view text) {
+  const auto is_digit = [&](std::size_t at) {
+    return at < text.size() && text[at] >= '0' && text[at] <= '9';
+  };
+  for (std::size_t at = 1; at < text.size(); ++at) {
+    at += text[at] == ' ';
+    at += at < text.size() && text[at] == '-';
+    if (!is_digit(at)) return 0;
+    while (is_digit(at)) ++at;
+    if (at == text.size() || text[at] != ',') return text.substr(at).starts_with(']') ? at + 1 : 0;
+  }
+  return 0;
+}
+
+// Whether these fields, as listed_names() gives them, are those of a whole table as pandas saves it by
+// default, or by index, or split.
+bool are_fields_of_a_frame(std::string_view listed) {
+  return listed.substr(0, listed.find(',')).ends_with(".0\"") || listed.starts_with("\"0.") ||
+         listed == R"("columns", "index", "data")";
+}
+
 char* unescape_content(std::string_view content, char* out) {
   static const UnescapeKernel kernel = unescape_json_kernel(cpu_level());
   return kernel(PaddedText::assume(content), out);
@@ -89,9 +111,19 @@ JsonValue JsonValue::of(std::string_view token) {
 void JsonValue::require(Type wanted, std::string_view field, std::string_view remedy) const {
   if (type == wanted) [[likely]]
     return;
-  if (type != Type::absent)
-    reject_record(fmt::format("\"{}\" holds {}, not {}", field, name_of(type), name_of(wanted)));
-  reject_record(fmt::format("no field \"{}\" (the record has {})", field, token),
+  constexpr std::string_view kSaveRecords =
+      "if pandas wrote the file, save it with to_json(orient=\"records\")";
+  if (type != Type::absent) {
+    const std::string cause = fmt::format("\"{}\" holds {}, not {}", field, name_of(type), name_of(wanted));
+    if (type != Type::object) reject_record(cause);
+    reject_record(cause, fmt::format("{}; otherwise name a field inside it with {}", kSaveRecords,
+                                     setting("field", std::string(field) + ".NAME")));
+  }
+  // Listed only now, since a field may be absent from every record without harm.
+  const std::string listed =
+      token.starts_with('{') ? JsonRecordParser().list_fields(PaddedText::assume(token)) : std::string(token);
+  if (are_fields_of_a_frame(listed)) remedy = kSaveRecords;
+  reject_record(fmt::format("no field \"{}\" (the record has {})", field, listed),
                 remedy.empty() ? "name the text's field with " + setting("field") : std::string(remedy));
 }
 
@@ -175,7 +207,6 @@ class alignas(128) JsonRecordParser::Walker {
 
   bool was_utf8 = true;
   std::vector<JsonValue> values;
-  std::string listed_fields;
 
  private:
   // simdjson wants UTF-8, so where a record is not, it gets a copy with the other bytes masked.
@@ -235,6 +266,10 @@ class alignas(128) JsonRecordParser::Walker {
 
     if (depth == kMaxDepth)
       reject_record(fmt::format("the record nests deeper than the limit of {}", kMaxDepth));
+    if (result.type == Type::list) {
+      const std::string_view rest = record_.substr(first.data() - parsed_);
+      if (const std::size_t size = integer_list_size(rest)) return {Type::list, rest.substr(0, size)};
+    }
     if (result.type == Type::object) {
       ondemand::object object = checked(value.get_object());
       visit_object(object, depth + 1, found);
@@ -259,7 +294,6 @@ JsonRecordParser::~JsonRecordParser() = default;
 std::span<JsonValue> JsonRecordParser::find(PaddedText record, std::span<const std::string> fields) {
   std::vector<JsonValue>& values = walker_->values;
   values.assign(fields.size(), {});
-  walker_->listed_fields.clear();
   walker_->walk(record, true, [&](std::string_view path, const JsonValue& value) {
     for (std::size_t i = 0; i < fields.size(); ++i) {
       if (path == fields[i]) values[i] = value;
@@ -270,13 +304,12 @@ std::span<JsonValue> JsonRecordParser::find(PaddedText record, std::span<const s
 
 bool JsonRecordParser::was_utf8() const { return walker_->was_utf8; }
 
-const std::string& JsonRecordParser::list_fields(PaddedText record) {
-  if (!walker_->listed_fields.empty()) return walker_->listed_fields;
+std::string JsonRecordParser::list_fields(PaddedText record) {
   std::vector<std::string> names;
   walker_->walk(record, false, [&](std::string_view path, const JsonValue& value) {
     if (value.type != Type::object) names.emplace_back(path.substr(0, 60));
   });
-  return walker_->listed_fields = listed_names(names);
+  return listed_names(names);
 }
 
 }  // namespace tessera

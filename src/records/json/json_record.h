@@ -27,7 +27,7 @@ class BadRecord : public Error {
 struct JsonValue {
   enum class Type : std::uint8_t { absent, null, boolean, number, string, list, object };
   Type type = Type::absent;
-  std::string_view token;  // padded. For an absent field it may list those that the record has
+  std::string_view token;  // padded. For an absent field it may be the JSON record, or a list of its fields
 
   static JsonValue of(std::string_view token);
 
@@ -59,9 +59,11 @@ class JsonRecordParser {
   // counts. The result lasts until the next call.
   std::span<JsonValue> find(PaddedText record, std::span<const std::string> fields);
 
-  // These two are about the record that find() was last given.
+  // Of the record that find() was last given.
   bool was_utf8() const;
-  const std::string& list_fields(PaddedText record);
+
+  // For a message. The record must be sound.
+  std::string list_fields(PaddedText record);
 
  private:
   class Walker;

@@ -1,8 +1,8 @@
 // The text that one worker handles at a time: a part of a large file, or several small files.
 #pragma once
 
-#include "base/json_nesting.h"
 #include "records/format_reader.h"
+#include "records/json/json_framing.h"
 #include "records/text/csv_records.h"
 
 namespace tessera {
@@ -54,6 +54,7 @@ class ChunkJoiner {
   std::size_t cut_rows(std::string_view text, Chunk::Section& section);
   std::size_t cut_documents(std::span<char> text, Chunk::Section& section);
   std::string_view prepare_records(std::span<char> text, const Chunk::Section& section);
+  std::string_view find_line_end(std::string_view text, const Chunk::Section& section);
   std::size_t cut_inside(std::string_view document, std::size_t searched, std::size_t unsure) const;
 
   ReaderSetup setup_;
@@ -61,13 +62,10 @@ class ChunkJoiner {
   std::size_t searched_ = 0;  // bytes of carry_ that are known to hold no delimiter
   bool in_text_ = false;
   bool in_document_ = false;
-  std::optional<bool> is_array_;
-  JsonScanner array_;
+  std::string_view line_end_;  // empty until it is known
+  JsonFraming framing_;
   std::shared_ptr<const CsvRecords> csv_;
 };
-
-// Whether a file that begins with `text` is a JSON array of records; nothing if more is needed to tell.
-std::optional<bool> starts_json_array(std::string_view text);
 
 // Adds the documents of a section that has been joined.
 void parse_section(PaddedText text, const Chunk::Section& section, Layout layout, JsonRecordParser& json,

@@ -24,18 +24,6 @@ std::string_view without_last_wide_character(std::string_view text) {
 
 }  // namespace
 
-std::optional<bool> starts_json_array(std::string_view text) {
-  constexpr std::size_t kMaxLookAhead = 4096;
-  text = text.substr(0, kMaxLookAhead);
-  const std::size_t first = text.find_first_not_of(kJsonSpace);
-  if (first != std::string_view::npos) {
-    if (text[first] != '[') return false;
-    const std::size_t second = text.find_first_not_of(kJsonSpace, first + 1);
-    if (second != std::string_view::npos) return text[second] == '{' || text[second] == ']';
-  }
-  return text.size() == kMaxLookAhead ? std::optional(false) : std::nullopt;
-}
-
 bool ChunkJoiner::join(Chunk& chunk) {
   for (std::size_t i = 0; i < chunk.sections.size(); ++i) {
     try {
@@ -57,8 +45,8 @@ bool ChunkJoiner::join_section(Chunk& chunk, Chunk::Section& section) {
     in_document_ = false;
     searched_ = 0;
     csv_ = nullptr;
-    is_array_ = file.begin == 0 ? std::nullopt : std::optional(false);
-    array_ = {};
+    line_end_ = file.begin != 0 || file.end ? "\n" : "";
+    framing_ = JsonFraming(setup_.needed_names());
   }
   if (carry_.size() + (section.end - section.begin) > kMaxWholeBytes) {
     fail("{}: byte {}: a {} is over the limit of {} MiB; split it into smaller documents", file.name,
@@ -103,10 +91,11 @@ std::size_t ChunkJoiner::cut_documents(std::span<char> bytes, Chunk::Section& se
   const std::string_view text(bytes.data(), bytes.size());
   const Layout layout = setup_.corpus.files()[section.file].layout;
   section.starts_document = !in_document_;
-  section.delimiter =
-      layout == Layout::json ? prepare_records(bytes, section) : setup_.corpus.delimiter(layout);
+  section.delimiter = layout == Layout::json    ? prepare_records(bytes, section)
+                      : layout == Layout::lines ? find_line_end(text, section)
+                                                : setup_.corpus.delimiter(layout);
   const std::size_t searched = std::exchange(searched_, 0);
-  if (section.ends_file) return 0;
+  if (section.ends_file || (section.delimiter.empty() && layout != Layout::whole)) return 0;
 
   std::size_t cut = end_of_last_delimiter(text, section.delimiter, searched);
   if (cut != 0) in_document_ = false;
@@ -117,7 +106,7 @@ std::size_t ChunkJoiner::cut_documents(std::span<char> bytes, Chunk::Section& se
     in_document_ |= inside != 0;
     cut += inside;
   }
-  if (layout != Layout::json || is_array_) searched_ = text.size() - cut;
+  searched_ = text.size() - cut;
   return cut;
 }
 
@@ -135,21 +124,36 @@ void ChunkJoiner::put_carry_in_front(Chunk& chunk, Chunk::Section& section) {
   carry_.clear();
 }
 
-// Returns what ends a record, or nothing while that is not known. An array's own brackets and commas are
-// overwritten, so that its records can be split like lines, on any thread, and newlines still tell the lines.
-std::string_view ChunkJoiner::prepare_records(std::span<char> text, const Chunk::Section& section) {
-  if (!is_array_) is_array_ = starts_json_array({text.data(), text.size()});
-  if (!is_array_.value_or(false)) return is_array_ || section.ends_file ? "\n" : "";
-  constexpr std::string_view kRecordEnd = "\x1E";
-  for (std::size_t at = searched_; (at = array_.next({text.data(), text.size()}, at)) < text.size(); ++at) {
-    if (array_.level() == 1 && (text[at] == '[' || text[at] == ',' || text[at] == ']'))
-      text[at] = kRecordEnd[0];
+// This and the next return what ends a document, or nothing while that is not known. Only JSON lines are
+// divided among shards.
+std::string_view ChunkJoiner::prepare_records(std::span<char> bytes, const Chunk::Section& section) {
+  using Kind = JsonFraming::Kind;
+  const CorpusFile& file = setup_.corpus.files()[section.file];
+  const std::string_view text(bytes.data(), bytes.size());
+  const Kind kind = file.begin != 0 || file.end ? Kind::lines : with_place(file.name, [&] {
+    const Kind found = framing_.decide(text, section.ends_file);
+    if (found == Kind::list) framing_.mark_records(bytes.subspan(searched_), section.ends_file);
+    return found;
+  });
+  if (kind == Kind::unknown) return "";
+  return kind == Kind::lines ? find_line_end(text, section) : JsonFraming::kRecordEnd;
+}
+
+// Lines end with LF, or in a file that has none, with CR.
+std::string_view ChunkJoiner::find_line_end(std::string_view text, const Chunk::Section& section) {
+  constexpr std::size_t kMaxLookAhead = 1 << 20;
+  if (line_end_.empty()) {
+    const bool has_lf = text.substr(0, kMaxLookAhead + 1).find('\n') != text.npos;
+    if (!has_lf && !section.ends_file && text.size() <= kMaxLookAhead) return "";
+    line_end_ = has_lf || text.substr(0, kMaxLookAhead).find('\r') == text.npos ? "\n" : "\r";
   }
-  if (section.ends_file && array_.is_inside()) {
-    fail("{}: the JSON array is not closed; fetch or make the file again",
-         setup_.corpus.files()[section.file].name);
+  if (const std::size_t lf = line_end_ == "\r" ? text.find('\n', searched_) : text.npos; lf != text.npos) {
+    fail(
+        "{}: byte {}: this line ends with LF, and those before it with CR; say which counts, with {} or "
+        "$'\\n'",
+        setup_.corpus.files()[section.file].name, section.offset + lf, setting("separator", "$'\\r'"));
   }
-  return kRecordEnd;
+  return line_end_;
 }
 
 // A cut in the document that is open at the end of a chunk, or 0. The tokenizer is shown only what is sure to

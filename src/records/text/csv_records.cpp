@@ -14,8 +14,10 @@ std::uint64_t lines_of(std::string_view rows) {
   return count != 0 ? count : std::ranges::count(rows, '\r');
 }
 
-std::size_t filled_cells(const csv::Row& row) {
-  return std::ranges::count_if(row, [](std::string_view cell) { return !cell.empty(); });
+// A row of empty cells is none, but one with "" is.
+bool is_empty_row(const csv::Row& row, std::size_t width) {
+  return std::ranges::all_of(row, &std::string_view::empty) ||
+         (row.size() == 1 && width > 1 && csv::is_blank(row));
 }
 
 }  // namespace
@@ -29,14 +31,19 @@ std::shared_ptr<const CsvRecords> CsvRecords::from_start(std::string_view text, 
     records->header_size_ = text.size();
     return records;
   }
+  const csv::Dialect dialect{.quoting = setup.corpus.options().quoting.value_or(csv::Quoting::doubled)};
   const csv::Header header =
-      csv::find_header(text.substr(0, kMaxHeaderBytes), setup.names, {}, csv::Wanted::any);
-  csv::Row row;
-  if (std::string_view rest = text; !is_enough) {
+      csv::find_header(text.substr(0, kMaxHeaderBytes), setup.names, dialect, csv::Wanted::any);
+  if (std::string_view rest = header.rest; !is_enough) {
     // The usual header, on the first line and with a row after it, is not kept waiting.
-    const bool is_first = header.from.data() == text.data() && header.positions[0];
-    if (!is_first || !header.dialect.take_row(rest, row) || rest.find('\n') == rest.npos) return nullptr;
+    csv::Row row;
+    const bool is_first = header.from.data() == text.data() && header.positions[0] && !text.starts_with('#');
+    if (!is_first || header.dialect.take_row(rest, row) != csv::Flaw::none || row.back().end() == text.end())
+      return nullptr;
   }
+  if (header.rest.empty() && text.size() >= kMaxHeaderBytes)
+    fail("{}: the header does not end within the limit of {} MiB; check that the file is a table", file,
+         kMaxHeaderBytes >> 20);
   std::vector<std::string> names;
   for (const std::string_view cell : header.names) names.emplace_back(csv::value_of(cell));
   records->dialect_ = header.dialect;
@@ -52,11 +59,6 @@ std::shared_ptr<const CsvRecords> CsvRecords::from_start(std::string_view text, 
   for (std::size_t i = 0; i < setup.names.size(); ++i) {
     if (!header.positions[i]) setup.check_missing_column(i, file, records->listed_columns_);
   }
-  for (std::string_view above(text.data(), header.from.data()); !above.empty();) {
-    const bool is_comment = above.starts_with('#') || above.starts_with("sep=");
-    header.dialect.take_row(above, row);
-    records->passes_over_rows_ |= !is_comment && filled_cells(row) >= filled_cells(header.names);
-  }
   return records;
 }
 
@@ -64,7 +66,8 @@ std::size_t CsvRecords::end_of_rows(std::string_view text) const {
   csv::Row row;
   std::size_t end = 0;
   for (std::string_view rest = text; !rest.empty(); end = text.size() - rest.size()) {
-    if (!dialect_.take_row(rest, row) || (rest.empty() && !text.ends_with('\n'))) break;
+    const bool is_open = dialect_.take_row(rest, row) == csv::Flaw::open_quote;
+    if (is_open || (rest.empty() && (!text.ends_with('\n') || row.back().end() == text.end()))) break;
   }
   return end;
 }
@@ -73,40 +76,70 @@ void CsvRecords::parse(PaddedText text, std::uint64_t offset, bool starts_file, 
                        BatchBuilder& out) const {
   std::string_view rest = text.substr(starts_file ? header_size_ : 0);
   out.place.line = lines_of({text.data(), rest.data()});
-  if (starts_file && passes_over_rows_)
-    out.warn("rows above the header",
-             "the rows above the first that names the text's column are passed over; check its header");
-
   const bool is_suspect = !is_utf8(rest);
   csv::Row row;
   std::vector<JsonValue> values(positions_.size());
   while (!rest.empty()) {
     const char* const start = rest.data();
-    // Before the file's end, the joiner has seen that such a quote encloses no cell.
-    const bool is_closed = dialect_.take_row(rest, row) || !ends_file;
+    csv::Flaw flaw = dialect_.take_row(rest, row);
+    // Before the file's end, the joiner has seen that quote close in a later chunk.
+    if (flaw == csv::Flaw::open_quote && !ends_file) flaw = csv::Flaw::stray_quote;
     const std::string_view raw(start, rest.data());
-    const std::uint64_t lines = lines_of(raw);
-    if (lines > 1 && dialect_.delimiter == '\t' && !row.back().starts_with('"') &&
-        dialect_.has_full_lines(raw, width_)) {
-      out.warn(
-          "stray quote",
-          fmt::format("a quote joins lines that each look like a row, from byte {} on; if quotes are plain "
-                      "text in this file, convert it to JSON lines",
-                      offset + (start - text.data())));
-    }
     try {
-      if (!is_closed) reject_record("a quote is not closed", "fetch the file again or fix the quote");
+      check_quotes(row, raw, flaw, out);
       const std::size_t invalid = is_suspect ? utf8::find_invalid(raw) : raw.npos;
-      const bool is_blank_line = width_ > 1 && row.size() == 1 && csv::is_blank(row);
-      if (filled_cells(row) != 0 && !is_blank_line)
-        add_row(row,
-                invalid == raw.npos ? "" : fmt::format("byte {}", offset + (start - text.data()) + invalid),
-                values, out);
+      const std::string where =
+          invalid == raw.npos ? "" : fmt::format("byte {}", offset + (start - text.data()) + invalid);
+      if (!is_empty_row(row, width_)) add_row(row, where, values, out);
     } catch (const BadRecord& error) {
       out.reject(error);
     }
-    out.place.line += lines;
+    out.place.line += lines_of(raw);
   }
+}
+
+// Where the file follows another rule than the default, skipping rows would not make the others right.
+void CsvRecords::check_quotes(const csv::Row& row, std::string_view raw, csv::Flaw flaw,
+                              BatchBuilder& out) const {
+  if (flaw == csv::Flaw::open_quote) {
+    reject_record("a quote is not closed", fmt::format("fix the file, or say how it quotes with {} or none",
+                                                       setting("quoting", "backslash")));
+  }
+  if (out.options().quoting) {
+    if (flaw != csv::Flaw::none) reject_record("a quote closes before the end of its cell");
+    return;
+  }
+  const auto has_escape = [](std::string_view cell) {
+    return !csv::trimmed(cell).starts_with('"') && cell.find("\\\"") != cell.npos;
+  };
+  if (flaw != csv::Flaw::none || std::ranges::any_of(row, has_escape)) {
+    out.refuse(fmt::format(
+        "its quotes are not doubled as RFC 4180 has it; give {} if the file writes them as \\\", or "
+        "{} if they are plain text",
+        setting("quoting", "backslash"), setting("quoting", "none")));
+  }
+  if (dialect_.delimiter == '\t' && joins_rows(raw)) {
+    out.refuse(
+        fmt::format("a quote joins lines that each look like a row; give {} if quotes are plain text in this "
+                    "file, or else {}",
+                    setting("quoting", "none"), setting("quoting", "double")));
+  }
+}
+
+// Whether there are several lines that, with quotes as plain text, are all as wide as the table and have
+// their numbers in the same columns.
+bool CsvRecords::joins_rows(std::string_view raw) const {
+  if (raw.find('\n') >= raw.size() - 1 || raw.find("\"\"") != raw.npos) return false;
+  const csv::Dialect plain{'\t', nullptr, csv::Quoting::none, dialect_.cr_ends_rows};
+  csv::Row first;
+  plain.take_row(raw, first);
+  for (csv::Row row; !raw.empty();) {
+    plain.take_row(raw, row);
+    if (row.size() != width_ || row[0].empty() ||
+        !std::ranges::equal(row, first, {}, csv::is_number, csv::is_number))
+      return false;
+  }
+  return true;
 }
 
 // `where` is empty if the row is UTF-8.
@@ -115,18 +148,18 @@ void CsvRecords::add_row(const csv::Row& row, std::string_view where, std::span<
   if (row.size() < width_ || !csv::is_blank(std::span(row).subspan(width_))) {
     reject_record(fmt::format("the row has {} cell{}, and the header {}", row.size(),
                               row.size() == 1 ? "" : "s", width_),
-                  "check its delimiters and quotes");
+                  "check its delimiters, and " + setting("quoting"));
   }
   PaddedText text;
   for (std::size_t i = 0; i < values.size(); ++i) {
     const std::optional<std::size_t> position = positions_[i];
     if (!position) {
-      values[i] = {JsonValue::Type::absent, out.copy(listed_columns_)};
+      values[i] = {JsonValue::Type::absent, listed_columns_};
       continue;
     }
     std::string_view raw = row[*position];
     if (has_space_after_delimiters_ && *position != 0 && raw.starts_with(' ')) raw.remove_prefix(1);
-    PaddedText cell = out.keep(csv::unquote(raw, out.room(raw.size())));
+    PaddedText cell = out.keep(dialect_.unquote(raw, out.room(raw.size())));
     if (!where.empty() && !is_utf8(cell)) cell = out.repair(cell, where);
     values[i] = {JsonValue::Type::string};
     if (i == 0) {

@@ -23,6 +23,8 @@ class CsvRecords {
              BatchBuilder& out) const;
 
  private:
+  void check_quotes(const csv::Row& row, std::string_view raw, csv::Flaw flaw, BatchBuilder& out) const;
+  bool joins_rows(std::string_view raw) const;
   void add_row(const csv::Row& row, std::string_view where, std::span<JsonValue> values,
                BatchBuilder& out) const;
 
@@ -32,7 +34,6 @@ class CsvRecords {
   std::vector<std::optional<std::size_t>> positions_;  // for each name
   std::string listed_columns_;
   bool has_space_after_delimiters_ = false;  // as the header shows
-  bool passes_over_rows_ = false;
 };
 
 }  // namespace tessera

@@ -192,8 +192,7 @@ std::uint64_t document_start(const Corpus& corpus, const CorpusFile& file, std::
   const TextStream text =
       text_of(std::make_unique<MemoryStream>(file.name, mapped.bytes()), corpus.options());
   const std::string_view content = mapped.bytes().substr(text.mark_bytes);
-  if (!text.is_verbatim || (file.layout == Layout::json && starts_json_array(content).value_or(false)))
-    return nearest_edge;
+  if (!text.is_verbatim || (file.layout == Layout::json && !is_json_lines(content))) return nearest_edge;
   const std::string_view delimiter = corpus.delimiter(file.layout);
   const std::uint64_t from = wanted - std::min<std::uint64_t>(wanted, text.mark_bytes + delimiter.size());
   const std::size_t found = find_certain_delimiter(content, delimiter, from);

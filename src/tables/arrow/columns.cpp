@@ -1,23 +1,11 @@
 #include "tables/arrow/columns.h"
 
-#include <arrow/array.h>
-#include <arrow/extension_type.h>
-#include <arrow/scalar.h>
 #include <arrow/util/byte_size.h>
-#include <arrow/util/float16.h>
 
-#include <nlohmann/json.hpp>
+#include "tables/arrow/cell.h"
 
 namespace tessera::tables {
 namespace {
-
-using Json = nlohmann::ordered_json;
-using Type = arrow::Type;
-
-template <class Array>
-const Array& as(const arrow::Array& array) {
-  return static_cast<const Array&>(array);
-}
 
 // The type behind dictionaries and extension types.
 const arrow::DataType& plain(const arrow::DataType& type) {
@@ -28,91 +16,21 @@ const arrow::DataType& plain(const arrow::DataType& type) {
   return type;
 }
 
-Column::Kind kind_of(const arrow::DataType& type) {
+Column::Kind kind_of(const arrow::DataType& stored) {
+  const arrow::DataType& type = plain(stored);
   const Type::type id = type.id();
-  if (id == Type::STRING || id == Type::LARGE_STRING || id == Type::STRING_VIEW) return Column::Kind::text;
-  if (id == Type::NA) return Column::Kind::text;  // what a column gets when all of it is null
+  if (is_json_type(stored) || id == Type::STRUCT || id == Type::MAP) return Column::Kind::nested;
+  if (is_string_type(id) || id == Type::NA) return Column::Kind::text;  // NA is for a column of only nulls
+  if (arrow::is_base_binary_like(id) || id == Type::BINARY_VIEW) return Column::Kind::bytes;
   if (!arrow::is_list(id) && !arrow::is_list_view(id)) return Column::Kind::other;
   const Type::type element = plain(*type.field(0)->type()).id();
-  return arrow::is_integer(element) || element == Type::NA ? Column::Kind::integers : Column::Kind::other;
+  return arrow::is_integer(element) || element == Type::NA ? Column::Kind::integers : Column::Kind::nested;
 }
 
-// One value, behind dictionaries and extension types.
-struct Cell {
-  const arrow::Array* array;
-  std::int64_t row;
-
-  Cell(const arrow::Array& column, std::int64_t index) : array(&column), row(index) {
-    if (column.type_id() == Type::EXTENSION) *this = {*as<arrow::ExtensionArray>(column).storage(), row};
-    if (column.type_id() != Type::DICTIONARY || column.IsNull(row)) return;
-    const auto& indices = as<arrow::DictionaryArray>(column);
-    *this = {*indices.dictionary(), indices.GetValueIndex(row)};
-  }
-
-  bool is_null() const { return array->type_id() == Type::NA || array->IsNull(row); }
-
-  std::optional<std::string_view> bytes() const {
-    const Type::type id = array->type_id();
-    if (arrow::is_binary_like(id)) return as<arrow::BinaryArray>(*array).GetView(row);
-    if (arrow::is_large_binary_like(id)) return as<arrow::LargeBinaryArray>(*array).GetView(row);
-    if (arrow::is_binary_view_like(id)) return as<arrow::BinaryViewArray>(*array).GetView(row);
-    if (id == Type::FIXED_SIZE_BINARY) return as<arrow::FixedSizeBinaryArray>(*array).GetView(row);
-    return std::nullopt;
-  }
-
-  // Null unless it is a list, or a map, which is a list of keys with values.
-  std::shared_ptr<arrow::Array> elements() const {
-    const Type::type id = array->type_id();
-    if (id == Type::LIST || id == Type::MAP) return as<arrow::ListArray>(*array).value_slice(row);
-    if (id == Type::LARGE_LIST) return as<arrow::LargeListArray>(*array).value_slice(row);
-    if (id == Type::FIXED_SIZE_LIST) return as<arrow::FixedSizeListArray>(*array).value_slice(row);
-    if (id == Type::LIST_VIEW) return as<arrow::ListViewArray>(*array).value_slice(row);
-    return id == Type::LARGE_LIST_VIEW ? as<arrow::LargeListViewArray>(*array).value_slice(row) : nullptr;
-  }
-};
-
-// Calls visit(values) with a pointer of the array's own type, if that is an integer.
-template <class Visit>
-bool visit_integers(const arrow::Array& array, Visit visit) {
-  const auto visit_as = [&]<class... Types>() {
-    return ((array.type_id() == Types::type_id &&
-             (visit(array.data()->GetValues<typename Types::c_type>(1)), true)) ||
-            ...);
-  };
-  return visit_as
-      .template operator()<arrow::Int32Type, arrow::Int64Type, arrow::UInt16Type, arrow::UInt32Type,
-                           arrow::UInt64Type, arrow::Int16Type, arrow::Int8Type, arrow::UInt8Type>();
-}
-
-// `room` is how many values may still be made.
-Json json_of(Cell cell, std::int64_t& room) {
-  if (--room < 0 || cell.is_null()) return nullptr;
-  const arrow::Array& array = *cell.array;
-  const Type::type id = array.type_id();
-  Json json;
-  if (visit_integers(array, [&](const auto* values) { json = values[cell.row]; })) return json;
-  if (id == Type::BOOL) return as<arrow::BooleanArray>(array).Value(cell.row);
-  if (id == Type::DOUBLE) return as<arrow::DoubleArray>(array).Value(cell.row);
-  if (id == Type::FLOAT) return as<arrow::FloatArray>(array).Value(cell.row);
-  if (id == Type::HALF_FLOAT)
-    return arrow::util::Float16::FromBits(as<arrow::HalfFloatArray>(array).Value(cell.row)).ToFloat();
-  if (const std::optional<std::string_view> bytes = cell.bytes()) {
-    if (kind_of(*array.type()) == Column::Kind::text) return *bytes;
-    std::string hex;
-    for (const unsigned char byte : *bytes) hex += fmt::format("{:02x}", byte);
-    return hex;
-  }
-  if (const std::shared_ptr<arrow::Array> elements = cell.elements()) {
-    json = Json::array();
-    for (std::int64_t i = 0; i < elements->length() && room >= 0; ++i)
-      json.push_back(json_of({*elements, i}, room));
-    return json;
-  }
-  if (id != Type::STRUCT) return checked(array.GetScalar(cell.row))->ToString();
-  json = Json::object();
-  for (int i = 0; i < array.num_fields(); ++i)
-    json[array.type()->field(i)->name()] = json_of({*as<arrow::StructArray>(array).field(i), cell.row}, room);
-  return json;
+bool holds_json(const arrow::DataType& type) {
+  return is_json_type(type) || std::ranges::any_of(plain(type).fields(), [](const auto& inner) {
+           return holds_json(*inner->type());
+         });
 }
 
 class ArrowRows final : public Rows {
@@ -134,16 +52,15 @@ class ArrowRows final : public Rows {
   bool append_integers(std::size_t field, std::size_t row, std::vector<std::int64_t>& out) const override {
     const Cell cell = at(field, row);
     if (cell.is_null()) return false;
-    const std::shared_ptr<arrow::Array> list = cell.elements();
+    const Cell::Elements elements = cell.elements();
+    const std::shared_ptr<arrow::Array> list = elements.array->Slice(elements.first, elements.size);
     const auto append = [&](const auto* values) { out.insert(out.end(), values, values + list->length()); };
     return list->length() == 0 || (list->null_count() == 0 && visit_integers(*list, append));
   }
 
-  std::optional<std::string> json(std::size_t field, std::size_t row) const override {
-    std::int64_t room = kMaxValues;
-    const Json json = json_of(at(field, row), room);
-    if (room < 0) return std::nullopt;
-    return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  JsonResult append_json(std::size_t field, std::size_t row, JsonForm form,
+                         Buffer<char>& out) const override {
+    return append_cell_json(at(field, row), form, out);
   }
 
  private:
@@ -158,7 +75,8 @@ class ArrowRows final : public Rows {
 void add_columns(const arrow::FieldVector& fields, const std::string& prefix, std::vector<Column>& columns) {
   for (const std::shared_ptr<arrow::Field>& field : fields) {
     const arrow::DataType& type = plain(*field->type());
-    columns.push_back({prefix + field->name(), type.name(), kind_of(type)});
+    columns.push_back({prefix + field->name(), is_json_type(*field->type()) ? "json" : type.name(),
+                       kind_of(*field->type()), holds_json(*field->type())});
     if (columns.back().kind == Column::Kind::text && type.id() != Type::NA) columns.back().type = "string";
   }
   // Inner columns come last, since a column that is itself named "a.b" comes before one inside "a".
@@ -231,7 +149,8 @@ std::unique_ptr<Rows> make_rows(arrow::ArrayVector columns, std::int64_t size, c
   rows->size = size;
   for (std::size_t field = 0; field < columns.size(); ++field) {
     // Arrow would count a whole dictionary, and knows no size for views.
-    if (kind_of(plain(*columns[field]->type())) != Column::Kind::text) {
+    if (const Column::Kind kind = kind_of(*columns[field]->type());
+        kind != Column::Kind::text && kind != Column::Kind::bytes) {
       rows->memory_bytes += arrow::util::ReferencedBufferSize(*columns[field]).ValueOr(0);
       continue;
     }

@@ -29,6 +29,7 @@ struct ParquetFile {
   std::unique_ptr<parquet::arrow::FileReader> open_as_arrow() const {
     parquet::ArrowReaderProperties properties(/*use_threads=*/false);
     properties.set_pre_buffer(false);
+    properties.set_arrow_extensions_enabled(true);  // so that JSON is not taken for plain text
     return checked(parquet::arrow::FileReader::Make(arrow::default_memory_pool(), open(), properties));
   }
 };
