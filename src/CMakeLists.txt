@@ -8,6 +8,10 @@ tessera_module(hub USES base)
 
 tessera_module(tensor USES base LIBRARIES PkgConfig::isal)
 
+tessera_module(jinja USES base LIBRARIES PkgConfig::utf8proc)
+
+tessera_module(chat USES base hub tensor jinja LIBRARIES simdjson::simdjson)
+
 tessera_module(tokenize USES base hub tensor
   LIBRARIES simdjson::simdjson PkgConfig::pcre2 PkgConfig::utf8proc ${SENTENCEPIECE_LIBRARY})
 

@@ -20,7 +20,7 @@ target_compile_definitions(tessera_test_main PUBLIC TESSERA_TESTS_DIR="${CMAKE_C
 target_compile_options(tessera_test_main PRIVATE -fno-sanitize=undefined)
 
 # A Catch2 program for each folder of src/.
-foreach(module base streams records tokenize corpus token_files tensor linalg score model views eval shards commands api)
+foreach(module base streams jinja chat records tokenize corpus token_files tensor linalg score model views eval shards commands api)
   file(GLOB sources CONFIGURE_DEPENDS ${module}/*.cpp)
   if(sources)
     add_executable(test_${module} ${sources})

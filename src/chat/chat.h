@@ -12,6 +12,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/train_on.h"
 
 namespace tessera::chat {
 
@@ -26,8 +27,6 @@ class UnusableTemplate : public Error {
  public:
   using Error::Error;
 };
-
-enum class TrainOn : std::uint8_t { assistant, last, all };
 
 struct Options {
   std::string chat_template;               // a Jinja file or a model; empty for the tokenizer's own
@@ -107,10 +106,11 @@ class Format {
   // The files that a template would be read from, which no output may overwrite.
   static std::vector<std::string> files(const Options& options, const std::string& tokenizer_name);
 
-  // These two are what the shards of a run must agree on, unless one is empty: the templates with their
-  // variables, once a conversation has needed them, and the date, once a template has asked for it.
-  std::string fingerprint() const;
+  // The shards of a run must agree on the date. uses_date() says whether a template may ask for it, and is
+  // false if there is none. has_used_date() says whether one has.
   std::string date() const;
+  bool uses_date() const;
+  bool has_used_date() const;
 
  private:
   friend class Renderer;
@@ -127,9 +127,6 @@ class Renderer {
 
   // The result lasts until the next call. Throws BadConversation or UnusableTemplate.
   Rendered render(const Record& record);
-
-  // The text alone, followed by the generation prompt: what a model is given to write its reply.
-  Rendered render_prompt(const Record& record);
 
  private:
   class Impl;

@@ -10,12 +10,11 @@
 #include <utility>
 #include <vector>
 
+#include "base/train_on.h"
+
 namespace tessera {
 
 constexpr std::int64_t kIgnoredLabel = -100;
-
-// Which tokens of a conversation are trained. `all` also drops the labels that a document came with.
-enum class TrainOn : std::uint8_t { assistant, last, all };
 
 // One row of a batch or of a tokenized dataset.
 struct TokenRow {
