@@ -4,10 +4,12 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "chat/chat.h"
 #include "records/corpus.h"
 #include "records/json/json_record.h"
 
@@ -22,6 +24,11 @@ struct DocumentRequest {
 
   // As Tokenizer::last_cut. With it, long plain text comes in fragments. Without it, documents are whole.
   std::function<std::size_t(std::string_view)> last_cut;
+
+  // With it, a record that has no text may be a conversation, and so may a list that the options name as the
+  // text's field. Its text is then what the format renders.
+  const chat::Format* conversations = nullptr;
+  std::string no_conversation_with;  // if given, one of `fields`: a record that has it is something else
 };
 
 // Only the first text can continue a document, and only the last can leave one open.
@@ -43,6 +50,16 @@ struct DocumentBatch {
   // For each text, if the options keep fields: the members of a JSON object, as in "id":7,"url":null.
   Buffer<std::string_view> kept;
 
+  // Up to the last text that is a conversation.
+  Buffer<std::optional<chat::Rendered>> conversations;
+
+  // Null for a plain document. A conversation is never cut into fragments.
+  const chat::Rendered* conversation(std::size_t i) const {
+    if (i >= conversations.size()) return nullptr;
+    const std::optional<chat::Rendered>& rendered = conversations[i];
+    return rendered ? &*rendered : nullptr;
+  }
+
   bool starts_document(std::size_t i) const { return i != 0 || !continues; }
   bool ends_document(std::size_t i) const { return i + 1 != texts.size() || !is_open; }
 };
@@ -57,6 +74,7 @@ struct Document {
   std::string_view advice;             // if given, the next step where a field is missing
 
   bool is_record() const { return batch.places[index].is_record; }
+  const chat::Rendered* conversation() const { return batch.conversation(index); }
   std::string_view kept() const { return batch.kept.empty() ? "" : batch.kept[index]; }
   const JsonValue& value(std::string_view field) const;
   bool has(std::string_view field) const { return value(field).type > JsonValue::Type::null; }
