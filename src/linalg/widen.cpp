@@ -113,8 +113,7 @@ void widen_as(const MatrixView& from, float* out, std::size_t out_stride) {
 void widen_quantized(const MatrixView& from, float* out, std::size_t out_stride) {
   if (from.column_stride == 1) {
     for (std::size_t row = 0; row < from.rows; ++row)
-      dequantize(from.type, from.data, from.origin + from.index(row, 0),
-                 {out + row * out_stride, from.columns});
+      from.dequantize(row, 0, {out + row * out_stride, from.columns});
     return;
   }
   constexpr std::size_t kRows = 256;

@@ -26,14 +26,6 @@ std::uint64_t read_bits(const char* address, ElementType type, bool big_endian) 
 
 }  // namespace
 
-std::string_view name_of(ElementType type) {
-  static constexpr std::string_view kNames[] = {"f32",  "f16",  "bf16",   "f64",   "i8",   "i16",  "i32",
-                                                "i64",  "u8",   "u16",    "u32",   "u64",  "bool", "Q8_0",
-                                                "Q4_0", "Q4_1", "Q5_0",   "Q5_1",  "Q2_K", "Q3_K", "Q4_K",
-                                                "Q5_K", "Q6_K", "IQ4_NL", "IQ4_XS"};
-  return kNames[static_cast<int>(type)];
-}
-
 float from_f16(std::uint16_t bits) {
   const std::uint32_t exponent = bits >> 10 & 31;
   const std::uint32_t fraction = bits & 1023;

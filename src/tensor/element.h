@@ -8,10 +8,11 @@
 
 namespace tessera {
 
+// Each has a row in stored_types.cpp.
 // clang-format off
 enum class ElementType : std::uint8_t {
   f32, f16, bf16, f64, i8, i16, i32, i64, u8, u16, u32, u64, boolean,
-  q8_0, q4_0, q4_1, q5_0, q5_1, q2_k, q3_k, q4_k, q5_k, q6_k, iq4_nl, iq4_xs  // see quantized.h
+  q8_0, q4_0, q4_1, q5_0, q5_1, q2_k, q3_k, q4_k, q5_k, q6_k, iq4_nl, iq4_xs, mxfp4, mxfp4_split
 };
 // clang-format on
 

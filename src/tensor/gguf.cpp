@@ -7,7 +7,7 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/input_file.h"
-#include "tensor/quantized.h"
+#include "tensor/stored_types.h"
 
 namespace tessera {
 namespace {
@@ -21,20 +21,15 @@ constexpr std::uint64_t kMaxGgufEntries = 1 << 16;
 
 // The element type of each of ggml's codes for a tensor that can be read.
 std::optional<ElementType> gguf_element_type(std::uint32_t code) {
-  using enum ElementType;
-  static const std::map<std::uint32_t, ElementType> types = {
-      {0, f32},   {1, f16},   {2, q4_0},  {3, q4_1},  {6, q5_0},    {7, q5_1},    {8, q8_0}, {10, q2_k},
-      {11, q3_k}, {12, q4_k}, {13, q5_k}, {14, q6_k}, {20, iq4_nl}, {23, iq4_xs}, {30, bf16}};
-  const auto found = types.find(code);
-  return found == types.end() ? std::nullopt : std::optional(found->second);
+  const auto found = std::ranges::find(stored_types(), std::optional(code), &StoredType::gguf_code);
+  return found == stored_types().end() ? std::nullopt : std::optional(found->type);
 }
 
 std::string other_type_name(std::uint32_t code) {
   static const std::map<std::uint32_t, std::string> names = {
-      {9, "Q8_1"},   {15, "Q8_K"},  {16, "IQ2_XXS"}, {17, "IQ2_XS"}, {18, "IQ3_XXS"},
-      {19, "IQ1_S"}, {21, "IQ3_S"}, {22, "IQ2_S"},   {24, "I8"},     {25, "I16"},
-      {26, "I32"},   {27, "I64"},   {28, "F64"},     {29, "IQ1_M"},  {34, "TQ1_0"},
-      {35, "TQ2_0"}, {39, "MXFP4"}, {40, "NVFP4"},   {41, "Q1_0"}};
+      {9, "Q8_1"},   {15, "Q8_K"},  {16, "IQ2_XXS"}, {17, "IQ2_XS"}, {18, "IQ3_XXS"}, {19, "IQ1_S"},
+      {21, "IQ3_S"}, {22, "IQ2_S"}, {24, "I8"},      {25, "I16"},    {26, "I32"},     {27, "I64"},
+      {28, "F64"},   {29, "IQ1_M"}, {34, "TQ1_0"},   {35, "TQ2_0"},  {40, "NVFP4"},   {41, "Q1_0"}};
   return names.contains(code) ? names.at(code) : fmt::format("number {}", code);
 }
 

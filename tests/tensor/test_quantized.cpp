@@ -38,13 +38,13 @@ TEST_CASE("quantized blocks give the bits that gguf gives, from any offset") {
   for (char& byte : bytes) byte = static_cast<char>(random() >> 24);
 
   std::vector<float> values(kBlocks * block_of(expected.type).values);
-  dequantize(expected.type, bytes.data(), 0, values);
+  stored_type(expected.type).widen({bytes.data()}, 0, values);
   std::uint64_t checksum = 0;
   for (std::size_t i = 0; i < values.size(); ++i) checksum += bits_of(values[i]) * (2 * i + 1);
   CHECK(checksum == expected.checksum);
 
   std::vector<float> part(700);
-  dequantize(expected.type, bytes.data(), 77, part);
+  stored_type(expected.type).widen({bytes.data()}, 77, part);
   CHECK(std::ranges::equal(part, std::span(values).subspan(77, part.size()), {}, bits_of, bits_of));
 
   const MatrixView matrix{bytes.data(), expected.type, values.size() / 512, 512, 512};

@@ -45,9 +45,8 @@ std::uint64_t key_of(const Sequence& sequence) {
 }
 
 std::optional<ElementType> head_type_named(std::string_view name) {
-  for (int code = 0; code <= static_cast<int>(ElementType::iq4_xs); ++code) {
-    const auto type = static_cast<ElementType>(code);
-    if (name_of(type) == name && (is_real(type) || is_quantized(type))) return type;
+  for (const StoredType& stored : stored_types()) {
+    if (stored.name == name && (is_real(stored.type) || stored.gguf_code)) return stored.type;
   }
   return std::nullopt;
 }

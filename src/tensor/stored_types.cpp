@@ -1,18 +1,19 @@
 // Each loop has a fixed length and pointers that cannot alias, so that the compiler makes vector code of it.
 // Every product before a sum is exact in f32, so a fused multiply-add gives the same bits.
-#include "tensor/quantized.h"
+#include "tensor/stored_types.h"
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
+
+#include "tensor/tensor.h"
 
 namespace tessera {
 namespace {
 
 using Bytes = const std::uint8_t* __restrict;
 using Values = float* __restrict;
-
-constexpr std::size_t kMaxBlockValues = 256;
 
 float f16_at(Bytes bytes) { return from_f16(bytes[0] | bytes[1] << 8); }
 
@@ -138,48 +139,96 @@ void decode_iq4_xs(Bytes block, Values out) {
   }
 }
 
-struct BlockFormat {
-  BlockSize size;
-  void (*decode)(Bytes block, Values out);
-};
+// A code of MXFP4 is a float of 4 bits, and a scale is a power of 2. The levels are doubled, as in ggml.
+constexpr float kFp4Levels[] = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
 
-const BlockFormat& format_of(ElementType type) {
-  // In the order of ElementType.
-  static constexpr BlockFormat kFormats[] = {{{32, 34}, decode_q8_0},
-                                             {{32, 18}, decode_q4_0},
-                                             {{32, 20}, decode_q4_1_or_q5_1<false>},
-                                             {{32, 22}, decode_q5_0},
-                                             {{32, 24}, decode_q4_1_or_q5_1<true>},
-                                             {{256, 84}, decode_q2_k},
-                                             {{256, 110}, decode_q3_k},
-                                             {{256, 144}, decode_q4_k_or_q5_k<false>},
-                                             {{256, 176}, decode_q4_k_or_q5_k<true>},
-                                             {{256, 210}, decode_q6_k},
-                                             {{32, 18}, decode_iq4_nl},
-                                             {{256, 136}, decode_iq4_xs}};
-  return kFormats[static_cast<int>(type) - static_cast<int>(ElementType::q8_0)];
+float half_of_e8m0(std::uint32_t exponent) {
+  return std::bit_cast<float>(exponent < 2 ? 0x200000U << exponent : (exponent - 1) << 23);
+}
+
+void decode_mxfp4(Bytes block, Values out) {
+  decode_32(block + 1, nullptr, out,
+            [scale = half_of_e8m0(*block)](int code) { return scale * kFp4Levels[code]; });
+}
+
+// Neighbours share a byte.
+void decode_mxfp4_split(Bytes block, std::uint8_t exponent, Values out) {
+  const float scale = half_of_e8m0(exponent);
+  for (int i = 0; i < 16; ++i) {
+    out[2 * i] = scale * kFp4Levels[block[i] & 15];
+    out[2 * i + 1] = scale * kFp4Levels[block[i] >> 4];
+  }
+}
+
+// Decode takes a block, then its scale if that is stored apart, and then where its values go.
+template <std::size_t Count, std::size_t Size, auto Decode>
+void widen_blocks(Blocks blocks, std::size_t first, std::span<float> out) {
+  const auto decode = [&](std::size_t index, Values values) {
+    const auto* block = reinterpret_cast<const std::uint8_t*>(blocks.data) + index * Size;
+    if constexpr (requires { Decode(block, values); }) {
+      Decode(block, values);
+    } else {
+      Decode(block, blocks.scales->data[index], values);
+    }
+  };
+  for (std::size_t index = first / Count, skipped = first % Count; !out.empty(); ++index, skipped = 0) {
+    const std::size_t count = std::min(Count - skipped, out.size());
+    float whole[Count];
+    decode(index, count == Count ? out.data() : whole);
+    if (count != Count) std::copy_n(whole + skipped, count, out.begin());
+    out = out.subspan(count);
+  }
+}
+
+constexpr StoredType plain(ElementType type, std::string_view name,
+                           std::optional<std::uint32_t> gguf_code = {}) {
+  return {type, name, gguf_code, {1, size_of(type)}};
+}
+
+template <std::size_t Count, std::size_t Size, auto Decode>
+constexpr StoredType quantized(ElementType type, std::string_view name,
+                               std::optional<std::uint32_t> gguf_code = {}) {
+  return {type, name, gguf_code, {Count, Size}, widen_blocks<Count, Size, Decode>};
 }
 
 }  // namespace
 
-BlockSize block_of(ElementType type) {
-  return is_quantized(type) ? format_of(type).size : BlockSize{1, size_of(type)};
+std::span<const StoredType> stored_types() {
+  using enum ElementType;
+  static constexpr StoredType kTypes[] = {
+      plain(f32, "f32", 0),
+      plain(f16, "f16", 1),
+      plain(bf16, "bf16", 30),
+      plain(f64, "f64"),
+      plain(i8, "i8"),
+      plain(i16, "i16"),
+      plain(i32, "i32"),
+      plain(i64, "i64"),
+      plain(u8, "u8"),
+      plain(u16, "u16"),
+      plain(u32, "u32"),
+      plain(u64, "u64"),
+      plain(boolean, "bool"),
+      quantized<32, 34, decode_q8_0>(q8_0, "Q8_0", 8),
+      quantized<32, 18, decode_q4_0>(q4_0, "Q4_0", 2),
+      quantized<32, 20, decode_q4_1_or_q5_1<false>>(q4_1, "Q4_1", 3),
+      quantized<32, 22, decode_q5_0>(q5_0, "Q5_0", 6),
+      quantized<32, 24, decode_q4_1_or_q5_1<true>>(q5_1, "Q5_1", 7),
+      quantized<256, 84, decode_q2_k>(q2_k, "Q2_K", 10),
+      quantized<256, 110, decode_q3_k>(q3_k, "Q3_K", 11),
+      quantized<256, 144, decode_q4_k_or_q5_k<false>>(q4_k, "Q4_K", 12),
+      quantized<256, 176, decode_q4_k_or_q5_k<true>>(q5_k, "Q5_K", 13),
+      quantized<256, 210, decode_q6_k>(q6_k, "Q6_K", 14),
+      quantized<32, 18, decode_iq4_nl>(iq4_nl, "IQ4_NL", 20),
+      quantized<256, 136, decode_iq4_xs>(iq4_xs, "IQ4_XS", 23),
+      quantized<32, 17, decode_mxfp4>(mxfp4, "MXFP4", 39),
+      quantized<32, 16, decode_mxfp4_split>(mxfp4_split, "MXFP4 split"),
+  };
+  static_assert(std::ranges::all_of(
+      kTypes, [](const StoredType& row) { return &row == kTypes + static_cast<int>(row.type); }));
+  return kTypes;
 }
 
-void dequantize(ElementType type, const char* blocks, std::size_t first, std::span<float> out) {
-  const auto& [size, decode] = format_of(type);
-  const auto* block = reinterpret_cast<const std::uint8_t*>(blocks) + first / size.values * size.bytes;
-  for (std::size_t skipped = first % size.values; !out.empty(); skipped = 0, block += size.bytes) {
-    const std::size_t count = std::min(size.values - skipped, out.size());
-    if (count == size.values) {
-      decode(block, out.data());
-    } else {
-      float whole[kMaxBlockValues];
-      decode(block, whole);
-      std::copy_n(whole + skipped, count, out.begin());
-    }
-    out = out.subspan(count);
-  }
-}
+std::string_view name_of(ElementType type) { return stored_type(type).name; }
 
 }  // namespace tessera

@@ -1,0 +1,40 @@
+// A model's matrix, in whatever type it is stored. widen() in linalg turns any tile of its view into f32.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <utility>
+
+#include "tensor/array_file.h"
+
+namespace tessera {
+
+// It keeps its file mapped. Axes before the last count as rows, so an expert is a range of its stack's rows.
+class WeightMatrix {
+ public:
+  explicit WeightMatrix(Tensor tensor)
+      : tensor_(std::make_shared<const Tensor>(std::move(tensor))), view_(tensor_->matrix()) {}
+
+  const MatrixView& view() const { return view_; }
+  std::size_t bytes() const { return bytes_of(view_.type, view_.rows * view_.columns); }
+
+  WeightMatrix rows(std::size_t first, std::size_t count) const {
+    return {tensor_, view_.row_range(first, count)};
+  }
+  WeightMatrix transposed() const { return {tensor_, view_.transposed()}; }
+
+  // Drops its pages from this process's memory. They stay readable.
+  void release() const;
+
+ private:
+  WeightMatrix(std::shared_ptr<const Tensor> tensor, const MatrixView& view)
+      : tensor_(std::move(tensor)), view_(view) {}
+
+  std::shared_ptr<const Tensor> tensor_;
+  MatrixView view_;
+};
+
+// Makes one tensor NAME of each pair NAME_blocks and NAME_scales, in which gpt-oss keeps its experts.
+void join_mxfp4(ArrayIndex& tensors);
+
+}  // namespace tessera
