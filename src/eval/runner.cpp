@@ -48,8 +48,9 @@ void Runner::add(Request&& request) {
   Waiting& added = waiting_.emplace_back(Waiting{{std::move(request)}});
   for (const Sequence& sequence : added.scored.request.sequences) added.targets += sequence.scored.size();
   for (const Sequence& sequence : added.scored.request.sequences) {
-    const std::size_t rows = batch_.rows() + batch_.rows_for(sequence.inputs());
-    if (std::max(rows, targets_.size() + sequence.scored.size()) > max_rows_) flush();
+    if (!batch_.has_room(sequence.inputs(), max_rows_) ||
+        targets_.size() + sequence.scored.size() > max_rows_)
+      flush();
     batch_.add(sequence.inputs(), sequence.predicting());
     if (pairing_ != nullptr) pairing_->baseline().add(sequence, added.scored.request.document);
     if (writer_ != nullptr) writer_->add(sequence);

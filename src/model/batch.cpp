@@ -1,38 +1,45 @@
 #include "model/batch.h"
 
 #include <algorithm>
-#include <numeric>
-#include <utility>
 
 namespace tessera {
 
-std::size_t Batch::shared(std::span<const std::uint32_t> ids) const {
-  if (sequences_.empty()) return 0;
-  const std::vector<std::uint32_t>& previous = sequences_.back().rows;
-  const std::size_t most = std::min(ids.size(), previous.size());
-  std::size_t count = 0;
-  while (count < most && ids[count] == ids_[previous[count]]) ++count;
-  return count;
+std::vector<std::uint32_t> Batch::find(std::span<const std::uint32_t> ids) const {
+  std::vector<std::uint32_t> path;
+  for (std::uint32_t row = kRoot; const std::uint32_t next : ids) {
+    if (row != kRoot && row + 1 < rows() && parent(row + 1) == row && id(row + 1) == next) {
+      ++row;
+    } else if (const auto fork = forks_.find({row, next}); fork != forks_.end()) {
+      row = fork->second;
+    } else {
+      break;
+    }
+    path.push_back(row);
+  }
+  return path;
 }
 
-void Batch::add(std::span<const std::uint32_t> ids, std::size_t wanted) {
-  std::vector<std::uint32_t> positions(wanted);
-  std::iota(positions.begin(), positions.end(), ids.size() - wanted);
-  add(ids, positions);
+bool Batch::has_room(std::span<const std::uint32_t> ids, std::size_t budget) const {
+  const std::size_t shared = find(ids).size();
+  const std::size_t added = ids.size() - shared;
+  return rows() + added <= budget + (shared > added ? ids.size() : 0);
 }
 
 void Batch::add(std::span<const std::uint32_t> ids, std::span<const std::uint32_t> positions) {
-  const std::size_t common = shared(ids);
-  Sequence sequence{.own_rows = {rows(), ids.size() - common}};
-  if (common != 0) sequence.rows = sequences_.back().rows;
-  sequence.rows.resize(ids.size());
-  for (std::size_t position = common; position < ids.size(); ++position) {
-    sequence.rows[position] = static_cast<std::uint32_t>(rows());
-    ids_.push_back(ids[position]);
-    positions_.push_back(static_cast<std::uint32_t>(position));
+  std::vector<std::uint32_t> path = find(ids);
+  const std::size_t shared = path.size();
+  for (auto position = static_cast<std::uint32_t>(shared); position < ids.size(); ++position) {
+    const Node node{ids[position], position, path.empty() ? kRoot : path.back()};
+    path.push_back(static_cast<std::uint32_t>(rows()));
+    nodes_.push_back(node);
+    if (position == shared) forks_[{node.parent, node.id}] = path.back();
   }
-  for (const std::uint32_t position : positions) outputs_.push_back(sequence.rows[position]);
-  sequences_.push_back(std::move(sequence));
+  for (const std::uint32_t position : positions) {
+    outputs_.push_back(path[position]);
+    nodes_[path[position]].is_output = true;
+  }
+  longest_ = std::max(longest_, ids.size());
+  if (shared < ids.size()) branches_.push_back({std::move(path), ids.size() - shared});
 }
 
 }  // namespace tessera

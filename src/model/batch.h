@@ -1,53 +1,65 @@
-// Sequences laid end to end, with no padding. One that starts as the previous one does shares those rows, so
-// the choices of a question, or questions after the same few-shot prompt, compute their context once.
+// Sequences as a trie, with a row for each different prefix and no padding. So the choices of a question, or
+// questions after the same few-shot prompt, compute their context once. A row comes after its parent.
 //
-//   sequences   a b c    a b d e    x y
-//   their rows  0 1 2    0 1 3 4    5 6
+//   sequences   a b c    x y    a b d e
+//   their rows  0 1 2    3 4    0 1 5 6
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace tessera {
 
 class Batch {
  public:
-  struct Range {
-    std::size_t first;
-    std::size_t count;
+  static constexpr std::uint32_t kRoot = UINT32_MAX;  // the parent of a first token
+
+  // The rows that one sequence added, which lie together.
+  struct Branch {
+    std::vector<std::uint32_t> path;  // the row of each of the sequence's tokens
+    std::size_t count;                // the last so many are the branch
   };
 
-  struct Sequence {
-    std::vector<std::uint32_t> rows;  // one for each token
-    Range own_rows;                   // those of its last tokens, which no earlier sequence has
-  };
-
-  // Adds a sequence, and asks for the hidden states at `positions`, which ascend.
+  // Adds a sequence, and asks for the hidden states at `positions`.
   void add(std::span<const std::uint32_t> ids, std::span<const std::uint32_t> positions);
 
-  // The same for its last `wanted` tokens.
-  void add(std::span<const std::uint32_t> ids, std::size_t wanted);
+  // Whether a sequence may join a batch of `budget` rows. One that is mostly here already would have to be
+  // computed again in the next, so it may go past the budget by its own length.
+  bool has_room(std::span<const std::uint32_t> ids, std::size_t budget) const;
 
-  // The rows that add() would take.
-  std::size_t rows_for(std::span<const std::uint32_t> ids) const { return ids.size() - shared(ids); }
+  std::span<const Branch> branches() const { return branches_; }
+  std::size_t longest() const { return longest_; }
 
-  std::span<const Sequence> sequences() const { return sequences_; }
-  std::size_t rows() const { return ids_.size(); }
-  std::uint32_t id(std::size_t row) const { return ids_[row]; }
-  std::span<const std::uint32_t> positions() const { return positions_; }
+  std::size_t rows() const { return nodes_.size(); }
+  std::uint32_t id(std::size_t row) const { return nodes_[row].id; }
+  std::uint32_t position(std::size_t row) const { return nodes_[row].position; }
+  std::uint32_t parent(std::size_t row) const { return nodes_[row].parent; }
+  bool is_output(std::size_t row) const { return nodes_[row].is_output; }
 
-  // The rows asked for, in the order of asking. A shared row may come more than once.
+  // The rows asked for, in that order. A shared row may come more than once.
   std::span<const std::uint32_t> outputs() const { return outputs_; }
 
  private:
-  std::size_t shared(std::span<const std::uint32_t> ids) const;
+  struct Node {
+    std::uint32_t id;
+    std::uint32_t position;
+    std::uint32_t parent;
+    bool is_output = false;
+  };
 
-  std::vector<Sequence> sequences_;
-  std::vector<std::uint32_t> ids_;
-  std::vector<std::uint32_t> positions_;
+  // The rows of the longest prefix that is here.
+  std::vector<std::uint32_t> find(std::span<const std::uint32_t> ids) const;
+
+  std::vector<Node> nodes_;
+  std::vector<Branch> branches_;
+  std::map<std::pair<std::uint32_t, std::uint32_t>, std::uint32_t>
+      forks_;  // a branch's start, by parent and id
   std::vector<std::uint32_t> outputs_;
+  std::size_t longest_ = 0;
 };
 
 }  // namespace tessera

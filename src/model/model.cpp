@@ -70,8 +70,7 @@ std::unique_ptr<Model> open_model(const std::string& name, Precision precision,
                  .default_window = std::min(config.positions, config.max_default_window),
                  .bos_token = config.bos_token,
                  .logit_softcap = config.logit_softcap};
-  return std::make_unique<Decoder>(std::move(info), std::move(config), weights, precision,
-                                   std::move(before_layer));
+  return std::make_unique<Decoder>(std::move(info), config, weights, precision, std::move(before_layer));
 }
 
 }  // namespace tessera

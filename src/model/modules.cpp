@@ -1,75 +1,82 @@
 #include "model/modules.h"
 
 #include <algorithm>
+#include <numeric>
 #include <span>
 #include <vector>
 
-#include "base/input_file.h"
 #include "linalg/widen.h"
 
 namespace tessera {
 namespace {
 
-Buffer<float> read_vector(Weights& weights, const std::string& name, std::size_t size) {
-  const Tensor stored = weights.take(name, {size});
-  Buffer<float> values(size);
-  widen(stored.matrix(), values.data(), size);
-  return values;
-}
+Buffer<float> filled(std::size_t size, float value) { return Buffer<float>(std::vector(size, value)); }
 
-Buffer<float> read_bias(Weights& weights, const std::string& module, std::size_t size, bool is_stored) {
-  return is_stored ? read_vector(weights, module + ".bias", size) : Buffer<float>(std::vector<float>(size));
+// These two products are small, so they are in f32 at any precision.
+void apply_update(const LowRank& update, Rows in, Rows out, Scratch& scratch, bool accumulate) {
+  const Rows narrow = scratch.low_rank.reset(in.count, update.down.shape[0]);
+  PackedMatrix factor;
+  factor.pack_on_use(update.down.matrix().transposed(), choose_backend(Precision::f32));
+  scratch.matmul.multiply(in.view(), factor, {.data = narrow.data, .stride = narrow.stride});
+  scale_rows(narrow, update.scale);
+  factor.pack_on_use(update.up.matrix().transposed(), choose_backend(Precision::f32));
+  scratch.matmul.multiply(narrow.view(), factor,
+                          {.data = out.data, .stride = out.stride, .accumulate = accumulate});
 }
 
 }  // namespace
 
-Norm::Norm(const DecoderConfig& config, Weights& weights, const std::string& name, std::size_t width)
-    : kind_(config.norm),
-      epsilon_(config.norm_epsilon),
-      gain_(read_vector(weights, name + ".weight", width)),
-      bias_(read_bias(weights, name, width, config.biases.norms)) {
-  for (float& gain : gain_) gain += config.gain_offset;
+void Norm::apply(Rows in, Rows out) const {
+  const auto normalize = layer_kernels().normalize;
+  for (std::size_t first = 0; first < in.width; first += gain.size())
+    normalize(kind, in.columns(first, gain.size()), gain.data(), bias.data(), epsilon,
+              out.columns(first, gain.size()));
 }
 
-Linear::Linear(const DecoderConfig& config, Weights& weights, const std::string& name, const Options& options)
-    : stored_(weights.take(name + ".weight", config.inputs_first ? Shape{options.inputs, options.outputs}
-                                                                 : Shape{options.outputs, options.inputs})),
-      matrix_(config.inputs_first ? stored_.matrix() : stored_.matrix().transposed()),
-      activation_(options.activation),
-      update_(weights.take_update(name, options.inputs, options.outputs)) {
-  if (options.has_bias || activation_ != Activation::none)
-    bias_ = read_bias(weights, name, options.outputs, options.has_bias);
+void Embedding::look_up(std::size_t row, std::span<float> out, std::size_t column) const {
+  widen(table.view().block(row, column, 1, out.size()), out.data(), 0);
+  for (float& value : out) value *= scale;
+}
+
+Linear::Linear(WeightMatrix weights, Buffer<float> bias, Activation activation, std::optional<LowRank> update)
+    : weights_(std::move(weights)),
+      bias_(std::move(bias)),
+      activation_(activation),
+      update_(std::move(update)) {
+  if (bias_.empty() && activation != Activation::none) bias_ = filled(outputs(), 0);
 }
 
 void Linear::prepare(const MatmulBackend& backend, bool may_copy) {
   const MatmulBackend::Traits& traits = backend.traits();
-  const std::size_t depth = std::min(traits.depth_block, matrix_.rows);
-  const std::size_t stored_panel = stored_bytes() / outputs() * traits.panel_width * depth / matrix_.rows;
+  const std::size_t inputs = weights_.view().columns;
+  const std::size_t depth = std::min(traits.depth_block, inputs);
+  const std::size_t stored_panel = stored_bytes() / outputs() * traits.panel_width * depth / inputs;
   if (may_copy && backend.panel_bytes(depth) <= stored_panel + stored_panel / 4) return pack(backend);
-  packed_.pack_on_use(matrix_, backend);
+  packed_.pack_on_use(weights_.view().transposed(), backend);
 }
 
 void Linear::pack(const MatmulBackend& backend) {
-  if (matrix_.column_stride != 1) {
-    packed_.pack(matrix_, backend);
+  const MatrixView matrix = weights_.view().transposed();
+  if (matrix.column_stride != 1) {
+    packed_.pack(matrix, backend);
   } else {
     // A panel alone would take a single cache line from each page of the file. Copying many side by side
     // first makes far fewer trips to memory.
-    packed_.reset(matrix_.rows, outputs(), backend);
+    packed_.reset(matrix.rows, outputs(), backend);
     const std::size_t step = packed_.panel_width();
     RowBuffer buffer;
     for (std::size_t first = 0; first < outputs(); first += kMaxPanelWidth) {
-      const Rows strip = buffer.reset(matrix_.rows, std::min(kMaxPanelWidth, outputs() - first));
-      widen(matrix_.block(0, first, strip.count, strip.width), strip.data, strip.stride);
+      const Rows strip = buffer.reset(matrix.rows, std::min(kMaxPanelWidth, outputs() - first));
+      widen(matrix.block(0, first, strip.count, strip.width), strip.data, strip.stride);
       for (std::size_t column = 0; column < strip.width; column += step)
         packed_.fill_panel((first + column) / step,
                            strip.columns(column, std::min(step, strip.width - column)).view());
     }
   }
-  if (stored_.file != nullptr) stored_.file->release({stored_.data, stored_bytes()});
+  weights_.release();
 }
 
-void Linear::apply(Rows in, Rows out, LinearScratch& scratch, bool accumulate) const {
+void Linear::apply(Rows in, Rows out, Scratch& scratch, bool accumulate) const {
   if (update_) apply_update(*update_, in, out, scratch, accumulate);
   const auto add_bias = [this](const MatmulTile& tile) {
     kernels_.add_bias({tile.data, tile.rows, tile.columns, tile.stride}, &bias_[tile.first_column],
@@ -80,19 +87,62 @@ void Linear::apply(Rows in, Rows out, LinearScratch& scratch, bool accumulate) c
                           bias_.empty() ? AfterTile() : add_bias);
 }
 
-// These two products are small, so they are in f32 at any precision.
-void Linear::apply_update(const LowRank& update, Rows in, Rows out, LinearScratch& scratch,
-                          bool accumulate) const {
-  const Rows narrow = scratch.low_rank.reset(in.count, update.down.shape[0]);
-  PackedMatrix factor;
-  factor.pack_on_use(update.down.matrix().transposed(), choose_backend(Precision::f32));
-  scratch.matmul.multiply(in.view(), factor, {.data = narrow.data, .stride = narrow.stride});
-  for (std::size_t row = 0; row < narrow.count; ++row) {
-    for (float& value : std::span(narrow[row], narrow.width)) value *= update.scale;
+Rows Linears::apply(Rows in, RowBuffer& out, Scratch& scratch) const {
+  std::size_t width = 0;
+  for (const Linear* part : parts) width += part->outputs();
+  const Rows all = out.reset(in.count, width);
+  for (std::size_t first = 0; const Linear* part : parts) {
+    part->apply(in, all.columns(first, part->outputs()), scratch);
+    first += part->outputs();
   }
-  factor.pack_on_use(update.up.matrix().transposed(), choose_backend(Precision::f32));
-  scratch.matmul.multiply(narrow.view(), factor,
-                          {.data = out.data, .stride = out.stride, .accumulate = accumulate});
+  return all;
+}
+
+Buffer<float> Modules::values(const std::string& tensor, const Shape& shape) const {
+  const WeightMatrix stored = weights.take(prefix + tensor, shape);
+  Buffer<float> all(count_of(shape));
+  widen(stored.view(), all.data(), shape.back());
+  return all;
+}
+
+Buffer<float> Modules::bias(const std::string& name, std::size_t size, bool has_bias) const {
+  return weights.has_bias(prefix + name, has_bias) ? values(name + ".bias", {size}) : Buffer<float>();
+}
+
+Norm Modules::norm(const std::string& name, std::size_t size) const {
+  Norm opened{style.norm, style.norm_epsilon, values(name + ".weight", {size}),
+              style.norm_bias ? values(name + ".bias", {size}) : filled(size, 0)};
+  for (float& gain : opened.gain) gain += style.gain_offset;
+  return opened;
+}
+
+std::optional<Norm> Modules::norm_if_named(const std::string& name, std::size_t size) const {
+  return name.empty() ? std::nullopt : std::optional(norm(name, size));
+}
+
+const Linear& Modules::linear(const std::string& name, const Linear::Options& options) const {
+  const std::string tensor = prefix + name + ".weight";
+  WeightMatrix matrix = style.inputs_first
+                            ? weights.take(tensor, {options.inputs, options.outputs}).transposed()
+                            : weights.take(tensor, {options.outputs, options.inputs});
+  std::optional<LowRank> update = weights.take_update(prefix + name, options.inputs, options.outputs);
+  return store.linears.emplace_back(std::move(matrix), bias(name, options.outputs, options.has_bias),
+                                    options.activation, std::move(update));
+}
+
+Linears Modules::linears(const std::vector<std::string>& names, const std::vector<std::size_t>& outputs,
+                         bool has_bias, Activation activation) const {
+  Linears opened;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const std::size_t size = names.size() == 1 ? std::reduce(outputs.begin(), outputs.end()) : outputs[i];
+    opened.parts.push_back(&linear(names[i], {width, size, has_bias, activation}));
+  }
+  return opened;
+}
+
+RotaryTable& Modules::rotary(const Rope& rope) const {
+  const auto found = std::ranges::find(store.rotaries, rope, &RotaryTable::rope);
+  return found != store.rotaries.end() ? *found : store.rotaries.emplace_back(rope);
 }
 
 }  // namespace tessera

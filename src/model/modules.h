@@ -1,38 +1,49 @@
-// The two kinds of module that have weights.
+// The modules that have weights, and what opens them by name.
 #pragma once
 
 #include <cstddef>
+#include <deque>
 #include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "base/buffer.h"
 #include "linalg/matmul.h"
-#include "model/decoder_config.h"
-#include "model/rows.h"
+#include "model/kernels.h"
+#include "model/rotary.h"
 #include "model/weights.h"
+#include "model/workspace.h"
 
 namespace tessera {
 
-class Norm {
- public:
-  Norm(const DecoderConfig& config, Weights& weights, const std::string& name, std::size_t width);
-
-  void apply(Rows in, Rows out) const {
-    kernels_.normalize(kind_, in, gain_.data(), bias_.data(), epsilon_, out);
-  }
-
- private:
-  LayerKernels kernels_ = layer_kernels();
-  NormKind kind_;
-  float epsilon_;
-  Buffer<float> gain_;
-  Buffer<float> bias_;
+// What all of a model's modules have in common.
+struct ModuleStyle {
+  NormKind norm = NormKind::layer;
+  float norm_epsilon = 0;
+  float gain_offset = 0;  // is added to the stored gains
+  bool norm_bias = false;
+  bool inputs_first = false;  // matrices are stored [inputs, outputs]
 };
 
-// One thread's scratch space.
-struct LinearScratch {
-  Matmul matmul;
-  RowBuffer low_rank;
+struct Norm {
+  NormKind kind;
+  float epsilon;
+  Buffer<float> gain;
+  Buffer<float> bias;
+
+  // Rows that are wider than the gain are cut into heads, and each is normalized by itself.
+  void apply(Rows in, Rows out) const;
+  void apply(Rows rows) const { apply(rows, rows); }
+};
+
+// A row of weights for each token or position.
+struct Embedding {
+  WeightMatrix table;
+  float scale = 1;
+
+  // Fills `out` from that column of the row on.
+  void look_up(std::size_t row, std::span<float> out, std::size_t column = 0) const;
 };
 
 class Linear {
@@ -40,33 +51,71 @@ class Linear {
   struct Options {
     std::size_t inputs;
     std::size_t outputs;
-    bool has_bias;
+    bool has_bias = false;
     Activation activation = Activation::none;
   };
 
-  Linear(const DecoderConfig& config, Weights& weights, const std::string& name, const Options& options);
+  // `weights` are [outputs, inputs], and `bias` may be empty.
+  Linear(WeightMatrix weights, Buffer<float> bias, Activation activation, std::optional<LowRank> update = {});
 
-  std::size_t outputs() const { return matrix_.columns; }
-  std::size_t stored_bytes() const { return bytes_of(stored_.type, stored_.count()); }
+  std::size_t outputs() const { return weights_.view().rows; }
+  std::size_t stored_bytes() const { return weights_.bytes(); }
 
   // It must come before apply(). The weights are packed now if `may_copy`, and if that takes about as much
   // memory as it frees. Otherwise they stay in their file, and are widened a tile at a time.
   void prepare(const MatmulBackend& backend, bool may_copy);
 
   // out = activation(in * weights + bias). With `accumulate`, what `out` held is part of the sum.
-  void apply(Rows in, Rows out, LinearScratch& scratch, bool accumulate = false) const;
+  void apply(Rows in, Rows out, Scratch& scratch, bool accumulate = false) const;
 
  private:
   void pack(const MatmulBackend& backend);
-  void apply_update(const LowRank& update, Rows in, Rows out, LinearScratch& scratch, bool accumulate) const;
 
   LayerKernels kernels_ = layer_kernels();
-  Tensor stored_;
-  MatrixView matrix_;  // [inputs, outputs]
+  WeightMatrix weights_;
   PackedMatrix packed_;
   Buffer<float> bias_;  // empty if there is neither a bias nor an activation
   Activation activation_;
   std::optional<LowRank> update_;
+};
+
+// Modules that read the same input, and write side by side. A checkpoint may fuse them into one.
+struct Linears {
+  std::vector<const Linear*> parts;
+
+  Rows apply(Rows in, RowBuffer& out, Scratch& scratch) const;
+};
+
+// Holds what a model's layers refer to.
+struct ModuleStore {
+  std::deque<Linear> linears;
+  std::deque<RotaryTable> rotaries;
+};
+
+// Opens the modules whose names follow a prefix. A module's tensors are NAME.weight and NAME.bias.
+struct Modules {
+  Weights& weights;
+  ModuleStore& store;
+  ModuleStyle style;
+  std::size_t width;  // of the residual stream
+  std::string prefix;
+
+  Modules within(const std::string& name) const {
+    return {weights, store, style, width, prefix + name + "."};
+  }
+
+  Buffer<float> values(const std::string& tensor, const Shape& shape) const;
+  Buffer<float> bias(const std::string& name, std::size_t size, bool has_bias) const;  // empty for none
+  Norm norm(const std::string& name, std::size_t size) const;
+  std::optional<Norm> norm_if_named(const std::string& name, std::size_t size) const;
+  const Linear& linear(const std::string& name, const Linear::Options& options) const;
+
+  // A module for each of `outputs`, or with one name a module that fuses them all.
+  Linears linears(const std::vector<std::string>& names, const std::vector<std::size_t>& outputs,
+                  bool has_bias, Activation activation = Activation::none) const;
+
+  // Layers with equal RoPE share a table.
+  RotaryTable& rotary(const Rope& rope) const;
 };
 
 }  // namespace tessera

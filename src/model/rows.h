@@ -1,7 +1,10 @@
 // Activations: a row of floats for each token.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
+#include <cstdint>
+#include <span>
 
 #include "base/arithmetic.h"
 #include "base/buffer.h"
@@ -17,6 +20,7 @@ struct Rows {
   std::size_t stride = 0;
 
   float* operator[](std::size_t row) const { return data + row * stride; }
+  std::span<float> row(std::size_t index) const { return {(*this)[index], width}; }
   Rows range(std::size_t first, std::size_t size) const { return {(*this)[first], size, width, stride}; }
   Rows columns(std::size_t first, std::size_t size) const { return {data + first, count, size, stride}; }
   MatrixView view() const { return MatrixView::of(data, count, width, stride); }
@@ -37,5 +41,21 @@ class RowBuffer {
  private:
   Buffer<float> values_;
 };
+
+inline void copy_rows(Rows from, Rows to) {
+  for (std::size_t i = 0; i < from.count; ++i) std::ranges::copy(from.row(i), to[i]);
+}
+
+inline Rows gather_rows(Rows from, std::span<const std::uint32_t> rows, RowBuffer& into) {
+  const Rows gathered = into.reset(rows.size(), from.width);
+  for (std::size_t i = 0; i < rows.size(); ++i) std::ranges::copy(from.row(rows[i]), gathered[i]);
+  return gathered;
+}
+
+inline void scale_rows(Rows rows, float factor) {
+  for (std::size_t i = 0; i < rows.count; ++i) {
+    for (float& value : rows.row(i)) value *= factor;
+  }
+}
 
 }  // namespace tessera

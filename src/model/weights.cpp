@@ -11,18 +11,19 @@ void Weights::add(const std::string& name, Entry entry) {
 }
 
 Tensor Weights::peek(std::string_view name) const {
-  const auto found = entries_.find(name);
+  const auto found = entries_.find(spelled(name));
   if (found == entries_.end()) {
-    fail("{}: has no weight {}; check that {} and the weights belong together", place_, name, config_name_);
+    fail("{}: has no weight {}; check that {} and the weights belong together", place_, spelled(name),
+         config_name_);
   }
   return found->second.get();
 }
 
-Tensor Weights::take(std::string_view name, const Shape& shape) {
+WeightMatrix Weights::take(std::string_view name, const Shape& shape) {
   Tensor weight = peek(name);
   check(weight, shape);
-  entries_.find(name)->second.must_be_used = false;
-  return weight;
+  entries_.find(spelled(name))->second.must_be_used = false;
+  return WeightMatrix(std::move(weight));
 }
 
 std::optional<LowRank> Weights::take_update(const std::string& module, std::size_t inputs,

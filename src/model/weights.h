@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "tensor/tensor.h"
+#include "tensor/weight_matrix.h"
 
 namespace tessera {
 
@@ -42,22 +42,34 @@ class Weights {
   void replace(const std::string& name, Entry entry) { entries_[name] = std::move(entry); }
   void adapt(const std::string& module, LowRank update) { updates_.emplace(module, std::move(update)); }
 
-  bool contains(std::string_view name) const { return entries_.contains(name); }
+  // Names are those of transformers. From now on, `spelling` turns them into GGUF's.
+  void spell_as_gguf(std::function<std::string(std::string_view)> spelling) {
+    spelling_ = std::move(spelling);
+  }
+
+  bool contains(std::string_view name) const { return entries_.contains(spelled(name)); }
+
+  // GGUF's metadata does not say which modules have a bias.
+  bool has_bias(const std::string& module, bool by_config) const {
+    return spelling_ ? contains(module + ".bias") : by_config;
+  }
 
   // Fails unless the weight is there. It keeps its file mapped.
   Tensor peek(std::string_view name) const;
 
   // Also fails unless the weight holds real numbers and has that shape.
-  Tensor take(std::string_view name, const Shape& shape);
+  WeightMatrix take(std::string_view name, const Shape& shape);
   std::optional<LowRank> take_update(const std::string& module, std::size_t inputs, std::size_t outputs);
 
   void refuse_unused() const;
 
  private:
+  std::string spelled(std::string_view name) const { return spelling_ ? spelling_(name) : std::string(name); }
   void check(const Tensor& weight, const Shape& shape) const;
 
   std::string place_;
   std::string config_name_;
+  std::function<std::string(std::string_view)> spelling_;
   std::vector<std::string> files_;
   std::vector<std::string> indexes_;
   std::map<std::string, Entry, std::less<>> entries_;

@@ -22,13 +22,11 @@ class SummingModel : public Model {
   MatrixView head() const override { return MatrixView::of(head_.data(), kVocabulary, 1, 1); }
   MatrixView forward(const Batch& batch, ThreadPool&) override {
     hidden_.clear();
-    for (const Batch::Sequence& sequence : batch.sequences()) {
-      float sum = 0;
-      for (std::size_t i = 0; i < sequence.rows.size(); ++i) {
-        sum += head_[batch.id(sequence.rows[i])];
-        if (i + sequence.outputs.count >= sequence.rows.size()) hidden_.push_back(sum);
-      }
-    }
+    std::vector<float> sums;
+    for (std::size_t row = 0; row < batch.rows(); ++row)
+      sums.push_back((batch.parent(row) == Batch::kRoot ? 0 : sums[batch.parent(row)]) +
+                     head_[batch.id(row)]);
+    for (const std::uint32_t row : batch.outputs()) hidden_.push_back(sums[row]);
     return MatrixView::of(hidden_.data(), hidden_.size(), 1, 1);
   }
 

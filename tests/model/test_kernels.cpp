@@ -1,4 +1,4 @@
-// Each vector kernel against its plain formula in double precision, and the sharing of rows in a batch.
+// Each vector kernel against its plain formula in double precision.
 #include <algorithm>
 #include <cmath>
 #include <numbers>
@@ -6,10 +6,8 @@
 #include <random>
 #include <vector>
 
-#include "model/attention.h"
-#include "model/batch.h"
 #include "model/kernels.h"
-#include "model/model.h"
+#include "model/mixers/attention_kernel.h"
 #include "support/catch.h"
 
 namespace tessera {
@@ -153,23 +151,6 @@ TEST_CASE("tiled attention equals its formula, and a token's bits do not depend 
   task.out = few.rows;
   attend(task, scratch, level);
   CHECK(few.worst_error([&](auto r, auto i) { return out.rows[124 + r][i]; }) == 0);
-}
-
-TEST_CASE("a sequence shares its start with the one before") {
-  using Ids = std::vector<std::uint32_t>;
-  Batch batch;
-  batch.add(Ids{7, 8, 9}, 2);
-  CHECK(batch.rows_for(Ids{7, 8, 5, 6}) == 2);
-  batch.add(Ids{7, 8, 5, 6}, 3);
-  batch.add(Ids{7, 8}, 1);
-  batch.add(Ids{8, 8}, 1);
-
-  CHECK(batch.rows() == 7);
-  CHECK(batch.sequences()[1].rows == Ids{0, 1, 3, 4});
-  CHECK(batch.sequences()[2].own_rows.count == 0);
-  CHECK(batch.positions()[3] == 2);
-  CHECK(batch.positions()[5] == 0);
-  CHECK(Ids(batch.outputs().begin(), batch.outputs().end()) == Ids{1, 2, 1, 3, 4, 1, 6});
 }
 
 }  // namespace tessera

@@ -1,6 +1,5 @@
 #include "model/families/families.h"
 
-#include <cmath>
 #include <map>
 
 #include "base/error.h"
@@ -25,6 +24,10 @@ DecoderConfig read_decoder_config(const ConfigFile& file) {
   const std::string code = type == "phi3" ? file.section("auto_map").text("AutoModelForCausalLM", "") : "";
   if (!code.ends_with("modeling_phi3.Phi3ForCausalLM")) file.refuse({"auto_map"});
   DecoderConfig config = families.at(type)(file);
+  for (const LayerSpec& layer : config.layers) {
+    if (const auto* attention = std::get_if<AttentionSpec>(&layer.mixer))
+      config.positions = std::min(config.positions, attention->rope.short_context);
+  }
 
   // Models with a vocabulary of their own often keep GPT-2's 50256 here, which names nothing.
   const auto* bos = file.find("bos_token_id");
@@ -34,41 +37,34 @@ DecoderConfig read_decoder_config(const ConfigFile& file) {
   return config;
 }
 
-DecoderConfig read_sizes(const ConfigFile& file) {
-  DecoderConfig config;
-  config.vocabulary = file.size("vocab_size");
-  config.positions = file.size("max_position_embeddings", 2048);
-  config.width = file.size("hidden_size");
-  config.layers = file.size("num_hidden_layers");
-  config.mlp_width = file.size("intermediate_size");
-  config.heads = file.size("num_attention_heads");
-  config.key_value_heads = file.size("num_key_value_heads", config.heads);
-  if (config.heads % config.key_value_heads != 0) {
-    fail("{} attention heads cannot share {} key and value heads equally; correct one of the two",
-         config.heads, config.key_value_heads);
+std::size_t count_layers(const ConfigFile& file) {
+  constexpr std::size_t kMaxLayers = 4096;
+  const std::size_t count = file.size("num_hidden_layers");
+  if (count > kMaxLayers) fail("num_hidden_layers is over {}; correct it", kMaxLayers);
+  return count;
+}
+
+std::vector<bool> layers_of_type(const ConfigFile& file, std::string_view other,
+                                 const std::function<bool(std::size_t)>& by_default) {
+  std::vector<bool> chosen(count_layers(file));
+  const auto* types = file.find("layer_types");
+  if (types != nullptr && (!types->is_array() || types->size() != chosen.size())) {
+    fail("layer_types is not a list of {} layers; correct it", chosen.size());
   }
-  config.head_width = file.size("head_dim", config.width / config.heads);
-  if (config.head_width == 0)
-    fail("there are more attention heads than hidden dimensions; correct one of the two");
-  config.attention_divisor = std::sqrt(config.head_width);
-  config.tied_head = file.flag("tie_word_embeddings", false);
-  return config;
+  for (std::size_t i = 0; i < chosen.size(); ++i) {
+    chosen[i] = types == nullptr ? by_default(i) : (*types)[i] == std::string(other);
+    if (types != nullptr && !chosen[i] && (*types)[i] != "full_attention") {
+      fail_unsupported(fmt::format("{} in layer_types", (*types)[i].dump()));
+    }
+  }
+  return chosen;
 }
 
 void read_sliding_layers(const ConfigFile& file, const std::function<bool(std::size_t)>& by_default,
                          DecoderConfig& config) {
-  const auto* types = file.find("layer_types");
-  if (types != nullptr && (!types->is_array() || types->size() != config.layers)) {
-    fail("layer_types is not a list of {} layers; correct it", config.layers);
-  }
-  for (std::size_t i = 0; i < config.layers; ++i) {
-    const bool slides = types == nullptr ? by_default(i) : (*types)[i] == "sliding_attention";
-    if (types != nullptr && !slides && (*types)[i] != "full_attention") {
-      fail_unsupported(fmt::format("{} in layer_types", (*types)[i].dump()));
-    }
-    config.sliding_layers.push_back(slides);
-    if (slides) config.sliding_window = file.size("sliding_window");
-  }
+  const std::vector<bool> slides = layers_of_type(file, "sliding_attention", by_default);
+  for (std::size_t i = 0; i < slides.size(); ++i)
+    config.layers[i].attention().window = slides[i] ? file.size("sliding_window") : 0;
 }
 
 }  // namespace tessera

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <vector>
 
 #include "model/config_file.h"
 #include "model/decoder_config.h"
@@ -23,22 +24,37 @@ Family gpt2_config, gpt_neox_config, llama_config, mistral_config, qwen2_config,
 
 // The rest is what families share.
 
-// The sizes that all but GPT-2 spell alike.
-DecoderConfig read_sizes(const ConfigFile& file);
+std::size_t count_layers(const ConfigFile& file);
 
-// Llama with no biases and no RoPE yet: RMSNorm before each branch, grouped queries and a gated MLP.
-DecoderConfig llama_like(const ConfigFile& file);
+// Llama's attention and MLP, with no biases and no RoPE yet.
+AttentionSpec read_attention(const ConfigFile& file);
+DenseSpec read_dense(const ConfigFile& file);
 
-// The layers that see only `sliding_window` tokens. Without layer_types, `by_default` chooses them.
+// Layers that are all alike, with RMSNorm before each branch.
+DecoderConfig llama_like(const ConfigFile& file, const MixerSpec& mixer, const FeedForwardSpec& feed_forward);
+
+// For each layer, whether layer_types calls it `other` rather than "full_attention". Without that field,
+// `by_default` tells.
+std::vector<bool> layers_of_type(const ConfigFile& file, std::string_view other,
+                                 const std::function<bool(std::size_t layer)>& by_default);
+
+// Those of the type "sliding_attention" see only `sliding_window` tokens.
 void read_sliding_layers(const ConfigFile& file, const std::function<bool(std::size_t layer)>& by_default,
                          DecoderConfig& config);
 
 // RoPE's settings as one object, whether transformers 4 or 5 wrote them.
 ConfigFile rope_parameters(const ConfigFile& file);
 
-// Only some families can leave a part of each head unturned. This may lower config.positions.
+// Only some families can leave a part of each head unturned.
 enum class PartialRope : bool { refused, allowed };
-Rope read_rope(const ConfigFile& parameters, DecoderConfig& config,
+Rope read_rope(const ConfigFile& parameters, std::size_t head_width,
                PartialRope partial = PartialRope::refused);
+
+// Sliding layers have a RoPE of their own, and rope_scaling is for those that see the whole context.
+void read_rope_by_layer_type(const ConfigFile& file, double full_theta, double sliding_theta,
+                             DecoderConfig& config);
+
+// Llama's attention with its RoPE.
+AttentionSpec rotary_attention(const ConfigFile& file, PartialRope partial = PartialRope::refused);
 
 }  // namespace tessera

@@ -1,6 +1,7 @@
 // GGUF's metadata is respelled as the config.json that it came from, and read by the same families. Where the
 // metadata is silent, llama.cpp's rules apply.
 #include <algorithm>
+#include <map>
 #include <type_traits>
 #include <variant>
 
@@ -97,23 +98,35 @@ void respell_gemma3(const ConfigFile& metadata, nlohmann::json& fields) {
   }
 }
 
-// The family has said which modules there are.
-void rename_modules(ModuleNames& names) {
-  const auto if_used = [](const std::string& module, const char* name) { return module.empty() ? "" : name; };
-  names = {.token_embeddings = "token_embd",
-           .final_norm = "output_norm",
-           .head = "output",
-           .layers = "blk",
-           .attention_norm = "attn_norm",
-           .query_key_value = {"attn_q", "attn_k", "attn_v"},
-           .query_norm = if_used(names.query_norm, "attn_q_norm"),
-           .key_norm = if_used(names.key_norm, "attn_k_norm"),
-           .attention_out = "attn_output",
-           .attention_out_norm = if_used(names.attention_out_norm, "post_attention_norm"),
-           .mlp_norm = "ffn_norm",
-           .mlp_in = {"ffn_gate", "ffn_up"},
-           .mlp_out = "ffn_down",
-           .mlp_out_norm = if_used(names.mlp_out_norm, "post_ffw_norm")};
+// What GGUF calls a tensor of transformers.
+std::string gguf_name(std::string_view name, bool has_four_norms) {
+  static const std::map<std::string_view, std::string_view> kModules = {
+      {"embed_tokens", "token_embd"},
+      {"norm", "output_norm"},
+      {"lm_head", "output"},
+      {"input_layernorm", "attn_norm"},
+      {"self_attn.q_proj", "attn_q"},
+      {"self_attn.k_proj", "attn_k"},
+      {"self_attn.v_proj", "attn_v"},
+      {"self_attn.q_norm", "attn_q_norm"},
+      {"self_attn.k_norm", "attn_k_norm"},
+      {"self_attn.o_proj", "attn_output"},
+      {"post_attention_layernorm", "post_attention_norm"},
+      {"pre_feedforward_layernorm", "ffn_norm"},
+      {"mlp.gate_proj", "ffn_gate"},
+      {"mlp.up_proj", "ffn_up"},
+      {"mlp.down_proj", "ffn_down"},
+      {"post_feedforward_layernorm", "post_ffw_norm"}};
+  std::string layer;
+  if (name.starts_with("layers.")) {
+    const std::size_t end = name.find('.', 7) + 1;
+    layer = fmt::format("blk.{}", name.substr(7, end - 7));
+    name.remove_prefix(end);
+  }
+  std::string_view module = name.substr(0, name.rfind('.'));
+  const std::string_view ending = name.substr(module.size());
+  if (module == "post_attention_layernorm" && !has_four_norms) module = "pre_feedforward_layernorm";
+  return fmt::format("{}{}{}", layer, kModules.contains(module) ? kModules.at(module) : module, ending);
 }
 
 DecoderConfig read_metadata(const GgufFile& file, const std::string& architecture, std::size_t vocabulary) {
@@ -143,19 +156,20 @@ DecoderConfig gguf_config(const GgufFile& file, Weights& weights) {
   const std::size_t vocabulary = weights.peek("token_embd.weight").matrix().rows;
   DecoderConfig config =
       with_place(file.name(), [&] { return read_metadata(file, architecture, vocabulary); });
-  rename_modules(config.names);
-  config.biases = {.query_key_value = weights.contains("blk.0.attn_q.bias"),
-                   .attention_out = weights.contains("blk.0.attn_output.bias"),
-                   .mlp = weights.contains("blk.0.ffn_up.bias")};
+  weights.spell_as_gguf(
+      [four = architecture == "gemma3"](std::string_view name) { return gguf_name(name, four); });
 
   // The converter adds Gemma's 1 to its gains, reorders Llama's queries and keys, and stores the scaling of
   // Llama 3 as a divisor for each frequency.
-  config.gain_offset = 0;
-  config.rope.adjacent_pairs = architecture == "llama";
-  if (architecture == "llama" && weights.contains("rope_freqs.weight")) {
-    std::vector<float>& frequencies = config.rope.frequencies;
-    const std::vector<float> divisors = weights.take("rope_freqs.weight", {frequencies.size()}).floats();
-    std::ranges::transform(frequencies, divisors, frequencies.begin(), std::divides());
+  config.style.gain_offset = 0;
+  if (architecture != "llama") return config;
+  for (LayerSpec& layer : config.layers) {
+    Rope& rope = layer.attention().rope;
+    rope.adjacent_pairs = true;
+    if (!weights.contains("rope_freqs.weight")) continue;
+    const WeightMatrix divisors = weights.take("rope_freqs.weight", {rope.frequencies.size()});
+    for (std::size_t i = 0; i < rope.frequencies.size(); ++i)
+      rope.frequencies[i] /= static_cast<float>(divisors.view().at(0, i));
   }
   return config;
 }

@@ -7,14 +7,14 @@ namespace {
 DecoderConfig qwen_like(const ConfigFile& given) {
   const ConfigFile file = given.with_defaults(
       {{"num_key_value_heads", 32}, {"max_position_embeddings", 32768}, {"sliding_window", 4096}});
-  DecoderConfig config = llama_like(file);
-  config.rope = read_rope(rope_parameters(file), config);
+  DecoderConfig config = llama_like(file, rotary_attention(file), read_dense(file));
   const bool slides = file.flag("use_sliding_window", false) && file.has("sliding_window");
   const std::size_t first = file.size("max_window_layers", 28, 0);
   read_sliding_layers(
       file, [&](std::size_t layer) { return slides && layer >= first; }, config);
-  if (!slides && config.sliding_window != 0) {
-    fail("layer_types has sliding layers, but use_sliding_window is false; correct one");
+  for (LayerSpec& layer : config.layers) {
+    if (!slides && layer.attention().window != 0)
+      fail("layer_types has sliding layers, but use_sliding_window is false; correct one");
   }
   return config;
 }
@@ -23,15 +23,18 @@ DecoderConfig qwen_like(const ConfigFile& given) {
 
 DecoderConfig qwen2_config(const ConfigFile& file) {
   DecoderConfig config = qwen_like(file);
-  config.biases.query_key_value = true;
+  for (LayerSpec& layer : config.layers) layer.attention().bias = true;
   return config;
 }
 
 DecoderConfig qwen3_config(const ConfigFile& file) {
   DecoderConfig config = qwen_like(file.with_defaults({{"head_dim", 128}}));
-  config.biases.query_key_value = config.biases.attention_out = file.flag("attention_bias", false);
-  config.names.query_norm = "self_attn.q_norm";
-  config.names.key_norm = "self_attn.k_norm";
+  for (LayerSpec& layer : config.layers) {
+    AttentionSpec& attention = layer.attention();
+    attention.bias = attention.out_bias = file.flag("attention_bias", false);
+    attention.query_norm = "q_norm";
+    attention.key_norm = "k_norm";
+  }
   return config;
 }
 

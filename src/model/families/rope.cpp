@@ -76,15 +76,16 @@ ConfigFile rope_parameters(const ConfigFile& file) {
     parameters["original_max_position_embeddings"] = *context;
   return ConfigFile(parameters)
       .with_defaults({{"rope_theta", file.positive("rope_theta", 10000)},
-                      {"partial_rotary_factor", file.fraction("partial_rotary_factor", 1)}});
+                      {"partial_rotary_factor", file.fraction("partial_rotary_factor", 1)},
+                      {"max_position_embeddings", file.size("max_position_embeddings", 2048)}});
 }
 
-Rope read_rope(const ConfigFile& parameters, DecoderConfig& config, PartialRope partial) {
+Rope read_rope(const ConfigFile& parameters, std::size_t head_width, PartialRope partial) {
   const std::string type = parameters.text("rope_type", parameters.text("type", "default"));
   const double share = parameters.fraction("partial_rotary_factor", 1);
   if (share != 1 && partial == PartialRope::refused)
     fail_unsupported("partial_rotary_factor in this architecture");
-  const auto dimensions = static_cast<std::size_t>(static_cast<double>(config.head_width) * share);
+  const auto dimensions = static_cast<std::size_t>(static_cast<double>(head_width) * share);
   if (dimensions % 2 != 0) fail_unsupported(fmt::format("RoPE on {} dimensions, an odd number,", dimensions));
 
   // Each step is rounded to f32, as in transformers.
@@ -93,9 +94,10 @@ Rope read_rope(const ConfigFile& parameters, DecoderConfig& config, PartialRope 
   for (std::size_t i = 0; i < dimensions; i += 2)
     rope.frequencies.push_back(1 / std::pow(theta, static_cast<float>(i) / static_cast<float>(dimensions)));
 
-  const std::size_t original = parameters.size("original_max_position_embeddings", config.positions);
+  const std::size_t positions = parameters.size("max_position_embeddings");
+  const std::size_t original = parameters.size("original_max_position_embeddings", positions);
   const auto context = static_cast<double>(original);
-  const double factor = parameters.positive("factor", static_cast<double>(config.positions) / context);
+  const double factor = parameters.positive("factor", static_cast<double>(positions) / context);
   if (type == "linear") {
     for (float& frequency : rope.frequencies) slow_down(frequency, parameters.positive("factor"), 1);
   } else if (type == "llama3") {
@@ -105,16 +107,32 @@ Rope read_rope(const ConfigFile& parameters, DecoderConfig& config, PartialRope 
   } else if (type == "longrope") {
     // Past the original context, a token's angles would depend on how many tokens follow it.
     scale_as_longrope(parameters, context, factor, rope);
-    config.positions = std::min(config.positions, original);
+    rope.short_context = original;
   } else if (type != "default" &&
              type != "dynamic") {  // "dynamic" changes nothing within the model's positions
     fail_unsupported(fmt::format("rope_type \"{}\"", type));
   }
   parameters.refuse_all_but({"attention_factor", "beta_fast", "beta_slow", "factor", "finetuned",
-                             "high_freq_factor", "long_factor", "low_freq_factor", "mscale", "mscale_all_dim",
-                             "original_max_position_embeddings", "partial_rotary_factor", "rope_theta",
-                             "rope_type", "short_factor", "truncate", "type"});
+                             "high_freq_factor", "long_factor", "low_freq_factor", "max_position_embeddings",
+                             "mscale", "mscale_all_dim", "original_max_position_embeddings",
+                             "partial_rotary_factor", "rope_theta", "rope_type", "short_factor", "truncate",
+                             "type"});
   return rope;
+}
+
+void read_rope_by_layer_type(const ConfigFile& file, double full_theta, double sliding_theta,
+                             DecoderConfig& config) {
+  const ConfigFile kinds = file.section("rope_parameters");
+  kinds.refuse_all_but({"full_attention", "sliding_attention"});
+  const ConfigFile full = file.section("rope_scaling").with_defaults(kinds.section("full_attention").json());
+  for (LayerSpec& layer : config.layers) {
+    AttentionSpec& attention = layer.attention();
+    const bool slides = attention.window != 0;
+    const ConfigFile parameters = slides ? kinds.section("sliding_attention") : full;
+    attention.rope = read_rope(parameters.with_defaults({{"rope_theta", slides ? sliding_theta : full_theta},
+                                                         {"max_position_embeddings", config.positions}}),
+                               attention.head_width);
+  }
 }
 
 }  // namespace tessera

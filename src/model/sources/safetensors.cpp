@@ -61,7 +61,7 @@ bool has_checkpoint(const std::string& folder) {
 
 Weights read_checkpoint(const std::string& folder, const DecoderConfig& config) {
   const ModuleNames& names = config.names;
-  const std::string extra_layer = fmt::format("{}.{}.", names.layers, config.layers);
+  const std::string extra_layer = fmt::format("{}.{}.", names.layers, config.layers.size());
   Weights weights(folder, "config.json");
   if (const fs::path index = fs::path(folder) / kIndexFile; fs::exists(index)) weights.add_index(index);
   for (const std::string& path : weight_files(folder)) {
@@ -71,7 +71,7 @@ Weights read_checkpoint(const std::string& folder, const DecoderConfig& config) 
       const std::string name = weight_name(stored, names);
       if (name.starts_with(extra_layer)) {
         fail("{}: has more layers than the {} in config.json; correct num_hidden_layers or n_layer", folder,
-             config.layers);
+             config.layers.size());
       }
       weights.add(name, {[file, stored] { return file->get(stored); }, affects_logits(name, names)});
     }

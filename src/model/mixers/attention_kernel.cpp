@@ -1,6 +1,6 @@
 // Each lane of a vector is one query. Keys and values are then only ever broadcast, so they need no
 // transposing and may lie in any rows, and the softmax needs no sum across lanes.
-#include "model/attention.h"
+#include "model/mixers/attention_kernel.h"
 
 #include <algorithm>
 #include <limits>
@@ -8,7 +8,7 @@
 #include "base/simd.h"
 #include "linalg/widen.h"
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "model/attention.cpp"
+#define HWY_TARGET_INCLUDE "model/mixers/attention_kernel.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 

@@ -1,0 +1,26 @@
+#include "model/residual.h"
+
+#include "linalg/widen.h"
+
+namespace tessera {
+
+Rows Residual::read(Rows x, Scratch& scratch) const {
+  if (!norm_) return x;
+  const Rows normed = scratch.normed.reset(x.count, x.width);
+  norm_->apply(x, normed);
+  return normed;
+}
+
+void Residual::add(Rows branch, Rows x) const {
+  if (out_norm_) out_norm_->apply(branch);
+  for (std::size_t row = 0; row < x.count; ++row) add_to(x.row(row), branch[row], cpu_level());
+}
+
+void Residual::add(const Linear& last, Rows in, Rows x, Scratch& scratch) const {
+  if (!out_norm_) return last.apply(in, x, scratch, /*accumulate=*/true);
+  const Rows branch = scratch.branch.reset(x.count, x.width);
+  last.apply(in, branch, scratch);
+  add(branch, x);
+}
+
+}  // namespace tessera

@@ -1,0 +1,29 @@
+#include "model/workspace.h"
+
+#include <algorithm>
+
+#include "base/arithmetic.h"
+
+namespace tessera {
+
+void Workspace::for_each_block(std::size_t rows, const std::function<void(const Block&)>& work) {
+  constexpr std::size_t kGrain = 12;  // whole register tiles of the matmul kernels
+  const std::size_t grains = divide_up(rows, kGrain);
+  const std::size_t blocks = std::min(grains, divide_up(rows, block_rows_ * pool_.size()) * pool_.size());
+  for_each(blocks, [&](std::size_t block, Scratch& scratch) {
+    const std::size_t first = grains * block / blocks * kGrain;
+    const std::size_t end = std::min(rows, grains * (block + 1) / blocks * kGrain);
+    work({first, end - first, scratch});
+  });
+}
+
+void Workspace::for_each(std::size_t tasks, const std::function<void(std::size_t, Scratch&)>& work) {
+  pool_.for_each(tasks, [&](std::size_t task, std::size_t worker) { work(task, scratch_[worker]); });
+}
+
+Rows Workspace::allocate(std::size_t count, std::size_t width) {
+  if (used_ == buffers_.size()) buffers_.emplace_back();
+  return buffers_[used_++].reset(count, width);
+}
+
+}  // namespace tessera

@@ -1,0 +1,55 @@
+// The threads and the memory that layers work with.
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <functional>
+#include <vector>
+
+#include "base/threads.h"
+#include "linalg/matmul.h"
+#include "model/rows.h"
+
+namespace tessera {
+
+// One thread's scratch space.
+struct Scratch {
+  Matmul matmul;
+  Buffer<float> kernel;
+  RowBuffer normed;
+  RowBuffer wide;
+  RowBuffer branch;
+  RowBuffer low_rank;
+};
+
+// Some rows, which stay in one core's cache from matmul to matmul.
+struct Block {
+  std::size_t first;
+  std::size_t count;
+  Scratch& scratch;
+
+  Rows of(Rows all) const { return all.range(first, count); }
+};
+
+class Workspace {
+ public:
+  Workspace(ThreadPool& pool, const MatmulBackend& backend)
+      : pool_(pool), block_rows_(backend.traits().row_block), scratch_(pool.size()) {}
+
+  // Each thread gets equally many blocks, of about equal size.
+  void for_each_block(std::size_t rows, const std::function<void(const Block&)>& work);
+  void for_each(std::size_t tasks, const std::function<void(std::size_t, Scratch&)>& work);
+
+  // Uninitialized rows for all threads, which last until recycle().
+  Rows allocate(std::size_t count, std::size_t width);
+  void recycle() { used_ = 0; }
+
+ private:
+  ThreadPool& pool_;
+  std::size_t block_rows_;
+  std::vector<Scratch> scratch_;
+  std::deque<RowBuffer> buffers_;
+  std::size_t used_ = 0;
+};
+
+}  // namespace tessera
