@@ -12,10 +12,15 @@ DocumentSource::DocumentSource(const Corpus& corpus, DocumentRequest request, co
       request_(std::move(request)),
       context_(context),
       names_(request_.fields),
+      renderers_(context.pool.size()),
       pipeline_(context.pool, pipeline_slots(context.pool)) {
   names_.insert(names_.begin(), corpus.options().field.value_or("text"));
   names_.insert(names_.end(), corpus.options().keep.begin(), corpus.options().keep.end());
-  while (slots_.size() < pipeline_slots(context.pool)) slots_.push_back({{corpus, request_, names_}});
+  record_names_ = names_;
+  if (request_.conversations != nullptr)
+    record_names_.insert(record_names_.end(), chat::Record::kNames.begin(), chat::Record::kNames.end());
+  while (slots_.size() < pipeline_slots(context.pool))
+    slots_.push_back({{corpus, request_, names_, record_names_}});
 
   pipeline_.add_parallel([this](std::size_t slot, std::size_t) {
     slots_[slot].reader->load(slot);
@@ -27,6 +32,7 @@ DocumentSource::DocumentSource(const Corpus& corpus, DocumentRequest request, co
   pipeline_.add_parallel([this](std::size_t slot, std::size_t worker) {
     BatchBuilder& builder = slots_[slot].builder;
     builder.clear();
+    builder.renderer = &renderers_[worker];
     try {
       slots_[slot].reader->parse(slot, worker, builder);
     } catch (const Error&) {
@@ -53,6 +59,7 @@ Pipeline::Taken DocumentSource::take(std::size_t slot) {
       reader = format.make_reader({corpus_,
                                    request_,
                                    names_,
+                                   record_names_,
                                    pipe_,
                                    {&context_.progress, &pipeline_.cancelled()},
                                    slots_.size(),

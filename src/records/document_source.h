@@ -47,6 +47,8 @@ class DocumentSource {
   DocumentRequest request_;
   Context context_;
   std::vector<std::string> names_;
+  std::vector<std::string> record_names_;
+  std::vector<std::unique_ptr<chat::Renderer>> renderers_;  // for each worker
   Pipeline pipeline_;
   std::vector<Slot> slots_;
   std::map<const InputFormat*, std::unique_ptr<FormatReader>> readers_;

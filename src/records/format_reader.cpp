@@ -68,6 +68,7 @@ void BatchBuilder::clear() {
   batch.places.clear();
   batch.values.clear();
   batch.kept.clear();
+  batch.conversations.clear();
   batch.continues = batch.is_open = false;
   problems.clear();
   failure = nullptr;

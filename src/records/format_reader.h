@@ -23,14 +23,32 @@ class BatchBuilder {
     bool is_fatal = false;     // even if bad records are to be skipped
   };
 
-  // `names` are those of the text's field, of the request's fields, and of those that are kept.
-  BatchBuilder(const Corpus& corpus, const DocumentRequest& request, std::span<const std::string> names)
-      : corpus_(corpus), names_(names), needs_text_(request.needs_text) {}
+  // `names` are those of the text's field, of the request's fields, and of those that are kept. In
+  // `record_names`, those of a conversation follow, if the request takes any.
+  BatchBuilder(const Corpus& corpus, const DocumentRequest& request, std::span<const std::string> names,
+               std::span<const std::string> record_names)
+      : corpus_(corpus),
+        request_(request),
+        names_(names),
+        record_names_(record_names),
+        needs_text_(request.needs_text) {}
 
   const InputOptions& options() const { return corpus_.options(); }
   const CorpusFile& file() const { return corpus_.files()[place.file]; }
   std::span<const std::string> names() const { return names_; }
-  bool needs_text() const { return needs_text_; }
+  std::span<const std::string> record_names() const { return record_names_; }
+
+  // Whether the fields of a conversation are wanted of a record whose text's field holds this.
+  bool may_be_conversation(const JsonValue& text) const;
+
+  // `values` has one for each of names(), or of record_names(). Throws BadRecord.
+  void add_record(PaddedText text, std::span<JsonValue> values) {
+    if (values[0].type != JsonValue::Type::string) {
+      if (values.size() > names_.size() && may_be_conversation(values[0]) && add_conversation(values)) return;
+      if (needs_text_) values[0].require(JsonValue::Type::string, names_[0]);
+    }
+    add(text, values.first(names_.size()));
+  }
 
   // `values` has one for each name, or none for plain text. `text` must last as long as the batch.
   void add(PaddedText text, std::span<const JsonValue> values = {}, bool starts = true, bool ends = true) {
@@ -68,14 +86,19 @@ class BatchBuilder {
   DocumentBatch batch;
   DocumentBatch::Place place{};  // of the next document; in the end, of the next batch
   std::vector<Problem> problems;
-  std::exception_ptr failure;       // what ended the batch early
-  std::vector<bool> has_seen_kept;  // in any batch so far
+  std::exception_ptr failure;                           // what ended the batch early
+  std::vector<bool> has_seen_kept;                      // in any batch so far
+  std::unique_ptr<chat::Renderer>* renderer = nullptr;  // the thread's own, which is made on first use
 
  private:
   void add_fields(std::span<const JsonValue> values);
+  bool add_conversation(std::span<JsonValue> values);
+  std::span<const chat::Range> copy(std::span<const chat::Range> ranges);
 
   const Corpus& corpus_;
+  const DocumentRequest& request_;
   std::span<const std::string> names_;
+  std::span<const std::string> record_names_;
   bool needs_text_;
   bool strips_ = corpus_.options().strip;
   std::vector<Buffer<char>> storage_ = std::vector<Buffer<char>>(1);
@@ -104,8 +127,9 @@ class FormatReader {
 struct ReaderSetup {
   const Corpus& corpus;
   const DocumentRequest& request;
-  std::span<const std::string> names;  // as in BatchBuilder
-  std::unique_ptr<ByteStream>& pipe;   // the next file, if it had to be opened to tell its format
+  std::span<const std::string> names;  // these two as in BatchBuilder
+  std::span<const std::string> record_names;
+  std::unique_ptr<ByteStream>& pipe;  // the next file, if it had to be opened to tell its format
   ReadWatchers watchers;
   std::size_t slots;
   std::size_t workers;
@@ -114,6 +138,9 @@ struct ReaderSetup {
   std::span<const std::string> needed_names() const {
     return names.first(names.size() - corpus.options().keep.size());
   }
+
+  // Whether a table without text has conversations. `has_column` is given an index of record_names.
+  bool has_conversation_columns(const std::function<bool(std::size_t)>& has_column) const;
 
   // For formats that declare their columns. Fails if the run cannot do without names[i].
   void check_missing_column(std::size_t i, std::string_view file, std::string_view listed_columns) const;

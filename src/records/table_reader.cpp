@@ -60,8 +60,7 @@ class alignas(128) RowParser {
       if (i == 0 && value.type == JsonValue::Type::string)
         text = out.keep(value.unescape(out.room(value.token.size())));
     }
-    if (out.needs_text()) values_[0].require(JsonValue::Type::string, out.names()[0]);
-    out.add(text, values_);
+    out.add_record(text, values_);
   }
 
  private:
@@ -214,11 +213,12 @@ class TableReader final : public FormatReader {
     groups_.push_back({.failure = failure});
   }
 
-  // Where a record can do without text, its own field may hold a list, such as a conversation's messages.
   void check_text_column(const Column& column, const Table& table, const std::string& name) const {
-    const bool needs_text = setup_.request.needs_text;
-    if (holds_text(column) || column.type == "json") return;
-    if (!needs_text && (column.kind == Column::Kind::nested || !setup_.corpus.options().field)) return;
+    const bool is_named = setup_.corpus.options().field.has_value();
+    if (holds_text(column) || column.type == "json" || (!is_named && !setup_.request.needs_text)) return;
+    if (is_named && setup_.request.conversations != nullptr && column.type.find("list") != name.npos &&
+        column.kind == Column::Kind::nested)
+      return;
     fail("{}: the column \"{}\" holds {}, not text (the table has {}); name the text's column with {}", name,
          column.name, column.type, table.listed_columns, setting("field"));
   }
@@ -234,16 +234,24 @@ class TableReader final : public FormatReader {
                  setting("glob"));
     }
     selection.listed_columns = table.listed_columns;
+    // A column of only nulls has no type, and is as good as absent.
+    const Column* text = table.find(setup_.names[0]);
+    const auto has_column = [&](std::size_t i) { return table.find(setup_.record_names[i]) != nullptr; };
+    const bool has_conversations = options.field ? text != nullptr && text->kind == Column::Kind::nested
+                                                 : (text == nullptr || text->type == "null") &&
+                                                       setup_.has_conversation_columns(has_column);
+    if (text != nullptr) check_text_column(*text, table, name);
+    const std::span<const std::string> names = has_conversations ? setup_.record_names : setup_.names;
     std::vector<std::string> columns;
-    for (std::size_t i = 0; i < setup_.names.size(); ++i) {
-      const Column* column = table.find(setup_.names[i]);
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      const Column* column = table.find(names[i]);
       selection.fields.emplace_back();
       if (column == nullptr) {
-        setup_.check_missing_column(i, name, table.listed_columns);
+        if (i < setup_.names.size() && (i != 0 || !has_conversations))
+          setup_.check_missing_column(i, name, table.listed_columns);
         continue;
       }
-      if (i == 0) check_text_column(*column, table, name);
-      const bool is_kept = i >= setup_.needed_names().size();
+      const bool is_kept = i >= setup_.needed_names().size() && i < setup_.names.size();
       selection.fields[i] = {columns.size(), *column, is_kept ? Rows::JsonForm::kept : Rows::JsonForm::read};
       columns.push_back(column->name);
     }

@@ -43,7 +43,7 @@ struct alignas(128) Chunk {
 // next. This is the one step of reading that must go in order, and it looks only at a chunk's last bytes.
 class ChunkJoiner {
  public:
-  explicit ChunkJoiner(const ReaderSetup& setup) : setup_(setup) {}
+  explicit ChunkJoiner(const ReaderSetup& setup);
 
   // Returns false if all of the chunk has been passed on.
   bool join(Chunk& chunk);
@@ -58,6 +58,7 @@ class ChunkJoiner {
   std::size_t cut_inside(std::string_view document, std::size_t searched, std::size_t unsure) const;
 
   ReaderSetup setup_;
+  std::vector<std::string> record_fields_;  // an object that has one of these is a record
   Buffer<char> carry_;
   std::size_t searched_ = 0;  // bytes of carry_ that are known to hold no delimiter
   bool in_text_ = false;

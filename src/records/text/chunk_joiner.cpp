@@ -24,6 +24,12 @@ std::string_view without_last_wide_character(std::string_view text) {
 
 }  // namespace
 
+ChunkJoiner::ChunkJoiner(const ReaderSetup& setup)
+    : setup_(setup), record_fields_(setup.needed_names().begin(), setup.needed_names().end()) {
+  if (setup.corpus.options().field) return;
+  std::ranges::copy(setup.record_names.subspan(setup.names.size()), std::back_inserter(record_fields_));
+}
+
 bool ChunkJoiner::join(Chunk& chunk) {
   for (std::size_t i = 0; i < chunk.sections.size(); ++i) {
     try {
@@ -46,7 +52,7 @@ bool ChunkJoiner::join_section(Chunk& chunk, Chunk::Section& section) {
     searched_ = 0;
     csv_ = nullptr;
     line_end_ = file.begin != 0 || file.end ? "\n" : "";
-    framing_ = JsonFraming(setup_.needed_names());
+    framing_ = JsonFraming(record_fields_);
   }
   if (carry_.size() + (section.end - section.begin) > kMaxWholeBytes) {
     fail("{}: byte {}: a {} is over the limit of {} MiB; split it into smaller documents", file.name,

@@ -32,8 +32,9 @@ std::shared_ptr<const CsvRecords> CsvRecords::from_start(std::string_view text, 
     return records;
   }
   const csv::Dialect dialect{.quoting = setup.corpus.options().quoting.value_or(csv::Quoting::doubled)};
-  const csv::Header header =
-      csv::find_header(text.substr(0, kMaxHeaderBytes), setup.names, dialect, csv::Wanted::any);
+  const csv::Header header = csv::find_header(text.substr(0, kMaxHeaderBytes),
+                                              setup.corpus.options().field ? setup.names : setup.record_names,
+                                              dialect, csv::Wanted::any);
   if (std::string_view rest = header.rest; !is_enough) {
     // The usual header, on the first line and with a row after it, is not kept waiting.
     csv::Row row;
@@ -56,8 +57,11 @@ std::shared_ptr<const CsvRecords> CsvRecords::from_start(std::string_view text, 
   records->width_ = names.size();
   records->positions_ = header.positions;
   records->listed_columns_ = listed_names(names);
-  for (std::size_t i = 0; i < setup.names.size(); ++i) {
-    if (!header.positions[i]) setup.check_missing_column(i, file, records->listed_columns_);
+  const auto has_column = [&](std::size_t i) { return i < header.positions.size() && header.positions[i]; };
+  const bool has_conversations = !has_column(0) && setup.has_conversation_columns(has_column);
+  if (!has_conversations) records->positions_.resize(setup.names.size());
+  for (std::size_t i = has_conversations ? 1 : 0; i < setup.names.size(); ++i) {
+    if (!has_column(i)) setup.check_missing_column(i, file, records->listed_columns_);
   }
   return records;
 }
@@ -170,7 +174,7 @@ void CsvRecords::add_row(const csv::Row& row, std::string_view where, std::span<
       values[i].token = out.copy(PaddedText(json));
     }
   }
-  out.add(text, values);
+  out.add_record(text, values);
 }
 
 }  // namespace tessera

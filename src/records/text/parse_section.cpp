@@ -16,7 +16,15 @@ std::string first_invalid_byte(std::string_view text, std::uint64_t offset) {
 
 void add_json_record(PaddedText record, std::uint64_t offset, JsonRecordParser& json, BatchBuilder& out) {
   try {
-    const std::span<JsonValue> values = json.find(record, out.names());
+    // A conversation's fields are looked for at once only after another, so neither kind is parsed twice.
+    const bool follows_conversation =
+        !out.batch.texts.empty() && out.batch.conversations.size() == out.batch.texts.size();
+    std::span<JsonValue> values = json.find(record, follows_conversation ? out.record_names() : out.names());
+    if (values[0].type == JsonValue::Type::string) {
+      values = values.first(out.names().size());
+    } else if (!follows_conversation && out.may_be_conversation(values[0])) {
+      values = json.find(record, out.record_names());
+    }
     for (JsonValue& value : values) {
       if (value.type == JsonValue::Type::absent) {
         value.token = record;
@@ -25,9 +33,8 @@ void add_json_record(PaddedText record, std::uint64_t offset, JsonRecordParser& 
       }
     }
     const JsonValue& text = values.front();
-    if (out.needs_text()) text.require(JsonValue::Type::string, out.names().front());
     const bool has_text = text.type == JsonValue::Type::string;
-    out.add(has_text ? out.keep(text.unescape(out.room(text.token.size()))) : PaddedText(), values);
+    out.add_record(has_text ? out.keep(text.unescape(out.room(text.token.size()))) : PaddedText(), values);
   } catch (const BadRecord& error) {
     out.reject(error);
   }
