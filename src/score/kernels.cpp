@@ -166,18 +166,19 @@ float sum_weighted(std::span<const float> logits, float max) {
   return sum_of_lanes(total);
 }
 
-std::size_t count_above(std::span<const float> logits, float bar) {
+std::size_t count_above(std::span<const float> logits, float threshold) {
   std::size_t count = 0;
   for (std::size_t i = 0; i < logits.size(); i += kLanes) {
-    count += hn::CountTrue(FloatTag(), hn::Gt(load_up_to(logits.data(), i, logits.size(), bar), splat(bar)));
+    count += hn::CountTrue(FloatTag(),
+                           hn::Gt(load_up_to(logits.data(), i, logits.size(), threshold), splat(threshold)));
   }
   return count;
 }
 
-std::size_t find_above(std::span<const float> logits, float bar) {
+std::size_t find_above(std::span<const float> logits, float threshold) {
   for (std::size_t i = 0; i < logits.size(); i += kLanes) {
-    const auto lane =
-        hn::FindFirstTrue(FloatTag(), hn::Gt(load_up_to(logits.data(), i, logits.size(), bar), splat(bar)));
+    const auto lane = hn::FindFirstTrue(
+        FloatTag(), hn::Gt(load_up_to(logits.data(), i, logits.size(), threshold), splat(threshold)));
     if (lane >= 0) return i + lane;
   }
   return logits.size();

@@ -26,8 +26,8 @@ struct LogitKernels {
   // The optional statistics of one token. `max` is finite.
   double (*sum)(std::span<const float> logits, float max);
   float (*sum_weighted)(std::span<const float> logits, float max);  // of exp(z - max) * (z - max)
-  std::size_t (*count_above)(std::span<const float> logits, float bar);
-  std::size_t (*find_above)(std::span<const float> logits, float bar);  // the size if there is none
+  std::size_t (*count_above)(std::span<const float> logits, float threshold);
+  std::size_t (*find_above)(std::span<const float> logits, float threshold);  // the size if there is none
 
   // A pair of tiles in either layout, given their maxima. Ids count from the tile's first. The sum is NaN
   // where f32 cannot hold its terms, as when only the model masks an entry: scalar_sum_log_ratio() then can.

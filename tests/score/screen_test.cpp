@@ -50,8 +50,8 @@ struct TestHead {
     for (std::size_t token = 0; token < kStates; ++token) {
       const std::vector<double>& row = logits[token];
       const double own = row[targets[token].id];
-      const auto above = [&](double bar) {
-        return std::ranges::count_if(row, [&](double z) { return z > bar; });
+      const auto above = [&](double threshold) {
+        return std::ranges::count_if(row, [&](double z) { return z > threshold; });
       };
       double sum = 0;
       for (const double z : row) sum += std::exp(z);
@@ -77,13 +77,20 @@ struct Messages : Log {
 }  // namespace
 
 TEST_CASE("every coarse back end keeps the bound as a screen") {
-  const TestHead head(GENERATE(0.0F, 1e-3F, 1.0F));
+  const float spread = GENERATE(0.0F, 1e-3F, 1.0F);
+  const TestHead head(spread);
   BackendList backends(matmul_backends().begin(), matmul_backends().end());
   backends.push_back(&emulated_dnnl_backend());
   for (const MatmulBackend* backend : backends) {
     if (backend->traits().precision == Precision::f32 || !backend->runs_at(cpu_level())) continue;
     CAPTURE(backend->traits().name);
-    head.check({.details = true, .top_k = 2, .level = backend->traits().level, .screens = {backend}});
+    Messages log;
+    head.check(
+        {.details = true, .top_k = 2, .log = &log, .level = backend->traits().level, .screens = {backend}});
+    // A screen that left every token to f32 would keep the bound too.
+    CAPTURE(spread, log.text);
+    CHECK(log.text.find(fmt::format("back end {}\n", backend->traits().name)) != std::string::npos);
+    if (spread == 1) CHECK(log.text.find("24 of 24") == std::string::npos);
   }
 }
 
@@ -109,6 +116,6 @@ TEST_CASE("a shortlist keeps the highest priorities, and the lowest ids on a tie
     std::vector<std::uint32_t> kept;
     for (const Shortlist::Entry& entry : list.finish()) kept.push_back(entry.id);
     CHECK(kept == std::vector<std::uint32_t>{99, 199, 299, 399, 499, 98, 198});
-    CHECK(list.bar() == 98);
+    CHECK(list.threshold() == 98);
   }
 }

@@ -73,8 +73,8 @@ void add_to_columns(const MatmulTile& tile, const float* offsets) {
 using KeyTag = hn::RebindToUnsigned<FloatTag>;
 
 // About -log(u), where u is `key` as a fraction. A float's bits are a logarithm that is straight between the
-// powers of two, and chance_of_luck() follows the same lines, so the approximation biases nothing.
-HWY_INLINE Floats luck(hn::Vec<KeyTag> key) {
+// powers of two, and noise_tail_probability() follows the same lines, so the approximation biases nothing.
+HWY_INLINE Floats noise(hn::Vec<KeyTag> key) {
   const FloatTag d;
   const hn::RebindToSigned<FloatTag> di;
   const Floats drawn = hn::ConvertTo(d, hn::BitCast(di, hn::ShiftRight<1>(key)));
@@ -82,22 +82,23 @@ HWY_INLINE Floats luck(hn::Vec<KeyTag> key) {
   return hn::Mul(hn::ConvertTo(d, steps), hn::Set(d, std::numbers::ln2_v<float> * 0x1p-23F));
 }
 
-void find_reaching(const MatmulTile& tile, const TileBars& bars, Reaching* found, std::uint32_t* counts) {
+void find_hits(const MatmulTile& tile, const TileThresholds& thresholds, Hit* found, std::uint32_t* counts) {
   const FloatTag d;
   const auto [data, stride, first_row, first_column, rows, columns] = tile;
-  const auto [sizes, bonuses, row_keys, margins, column_keys, leader_bars, sample_bars] = bars;
+  const auto [sizes, bonuses, row_keys, margins, column_keys, leader_thresholds, sample_thresholds] =
+      thresholds;
   std::fill_n(counts, columns, 0);
   for (std::uint32_t column = 0; column < columns; column += kLanes) {
     const Floats margin = hn::LoadU(d, margins + column);
     const auto key = hn::LoadU(KeyTag(), column_keys + column);
-    const Floats leader_bar = hn::LoadU(d, leader_bars + column);
-    const Floats sample_bar = hn::LoadU(d, sample_bars + column);
+    const Floats leader_threshold = hn::LoadU(d, leader_thresholds + column);
+    const Floats sample_threshold = hn::LoadU(d, sample_thresholds + column);
     const float* at = data + column;
     for (std::uint32_t row = 0; row < rows; ++row, at += stride) {
       const Floats upper = hn::MulAdd(margin, hn::Set(d, sizes[row]), hn::LoadU(d, at));
       const Floats priority = hn::Add(hn::Add(upper, hn::Set(d, bonuses[row])),
-                                      luck(hn::Add(key, hn::Set(KeyTag(), row_keys[row]))));
-      const auto reached = hn::Or(hn::Ge(upper, leader_bar), hn::Ge(priority, sample_bar));
+                                      noise(hn::Add(key, hn::Set(KeyTag(), row_keys[row]))));
+      const auto reached = hn::Or(hn::Ge(upper, leader_threshold), hn::Ge(priority, sample_threshold));
       if (HWY_LIKELY(hn::AllFalse(d, reached))) continue;
       std::uint64_t lanes = 0;
       hn::StoreMaskBits(d, reached, reinterpret_cast<std::uint8_t*>(&lanes));
@@ -113,7 +114,7 @@ void find_reaching(const MatmulTile& tile, const TileBars& bars, Reaching* found
   }
 }
 
-constexpr ScreenKernels kKernels = {dot, balance, size, add_to_columns, find_reaching};
+constexpr ScreenKernels kKernels = {dot, balance, size, add_to_columns, find_hits};
 
 }  // namespace
 }  // namespace tessera::HWY_NAMESPACE
@@ -122,7 +123,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tessera {
 
-double chance_of_luck(double needed) {
+double noise_tail_probability(double needed) {
   double halvings = 0;
   const double rest = std::modf(std::max(needed, 0.0) / std::numbers::ln2, &halvings);
   return std::exp2(-halvings) * (1 - rest / 2);

@@ -10,9 +10,9 @@
 
 namespace tessera {
 
-// An entry that reaches one of a token's bars. A tile has an entry of the vocabulary in each row and a token
-// in each column.
-struct Reaching {
+// An entry that reaches one of a token's thresholds. A tile has an entry of the vocabulary in each row and a
+// token in each column.
+struct Hit {
   std::uint32_t row;
   // As they were compared. Computed again, they might round otherwise, and timing would then matter.
   float upper;
@@ -20,19 +20,19 @@ struct Reaching {
 };
 
 // A logit z is taken to be at most z + margins[column] * sizes[row]. Its priority in the token's sample is
-// that upper bound, plus bonuses[row], plus its luck, which is drawn from the row's and the column's keys.
-struct TileBars {
+// that upper bound, plus bonuses[row], plus its noise, which is drawn from the row's and the column's keys.
+struct TileThresholds {
   const float* sizes;
   const float* bonuses;
   const std::uint32_t* row_keys;
   const float* margins;
   const std::uint32_t* column_keys;
-  const float* leader_bars;  // for the upper bound
-  const float* sample_bars;  // for the priority
+  const float* leader_thresholds;  // for the upper bound
+  const float* sample_thresholds;  // for the priority
 };
 
-// The chance that an entry's luck is at least `needed`. It is close to exp(-needed).
-double chance_of_luck(double needed);
+// The chance that an entry's noise is at least `needed`. It is close to exp(-needed).
+double noise_tail_probability(double needed);
 
 struct ScreenKernels {
   // Products and sums are in f64.
@@ -47,9 +47,10 @@ struct ScreenKernels {
 
   // These two work on whole vectors, so whatever has a value for each column needs a multiple of 16.
   void (*add_to_columns)(const MatmulTile& tile, const float* offsets);
-  // Lists what reaches either bar: counts[column] entries from found[column * tile.rows] on. Nothing reaches
-  // NaN.
-  void (*find_reaching)(const MatmulTile& tile, const TileBars& bars, Reaching* found, std::uint32_t* counts);
+  // Lists what reaches either threshold: counts[column] entries from found[column * tile.rows] on. Nothing
+  // reaches NaN.
+  void (*find_hits)(const MatmulTile& tile, const TileThresholds& thresholds, Hit* found,
+                    std::uint32_t* counts);
 };
 
 const ScreenKernels& screen_kernels(CpuLevel level);

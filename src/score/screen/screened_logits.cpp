@@ -48,7 +48,7 @@ class ScreenedLogits final : public LogitSource {
     Buffer<float> sizes;
     Buffer<float> bonuses;
     Buffer<std::uint32_t> keys;
-    Buffer<Reaching> found;
+    Buffer<Hit> found;
     Buffer<float> state;  // the operands of an exact logit
     Buffer<float> row;
   };
@@ -158,24 +158,24 @@ void ScreenedLogits::produce(const TileTask& task, const TileSink& sink) {
 void ScreenedLogits::shortlist(const MatmulTile& tile, std::size_t first_token, std::size_t first_id,
                                Worker& worker) {
   float margins[kMaxPanelWidth];
-  float leader_bars[kMaxPanelWidth];
-  float sample_bars[kMaxPanelWidth];
+  float leader_thresholds[kMaxPanelWidth];
+  float sample_thresholds[kMaxPanelWidth];
   for (std::size_t i = 0; i < round_up(tile.columns, 16); ++i) {
     const ScreenedToken& token = tokens_[first_token + std::min(i, tile.columns - 1)];
     margins[i] = i < tile.columns ? token.margin() : NAN;
-    leader_bars[i] = token.leader_bar();
-    sample_bars[i] = token.sample_bar();
+    leader_thresholds[i] = token.leader_threshold();
+    sample_thresholds[i] = token.sample_threshold();
   }
   worker.found.resize(tile.rows * tile.columns);
-  const TileBars bars{worker.sizes.data(), worker.bonuses.data(), worker.keys.data(), margins,
-                      &keys_[first_token], leader_bars,           sample_bars};
+  const TileThresholds thresholds{worker.sizes.data(), worker.bonuses.data(), worker.keys.data(), margins,
+                                  &keys_[first_token], leader_thresholds,     sample_thresholds};
   std::uint32_t counts[kMaxPanelWidth];
-  kernels_.find_reaching(tile, bars, worker.found.data(), counts);
+  kernels_.find_hits(tile, thresholds, worker.found.data(), counts);
   for (std::size_t column = 0; column < tile.columns; ++column) {
     if (counts[column] == 0) continue;
     ScreenedToken& token = tokens_[first_token + column];
     const std::lock_guard lock(token.mutex());
-    for (const Reaching& entry : std::span(&worker.found[column * tile.rows], counts[column]))
+    for (const Hit& entry : std::span(&worker.found[column * tile.rows], counts[column]))
       token.offer(first_id + entry.row, tile.data[entry.row * tile.stride + column],
                   worker.bonuses[entry.row], entry);
   }

@@ -35,15 +35,15 @@ void ScreenedToken::reset(float error, float known_logit, std::size_t top_k) {
   log_share_ = static_cast<float>(-std::log(4 * samples));
   sample_.reset(static_cast<std::size_t>(std::min(samples, kMaxSamples)),
                 std::numeric_limits<float>::lowest());
-  sample_.raise_bar(known_logit + log_share_);
+  sample_.raise_threshold(known_logit + log_share_);
   leaders_.reset(kLeaders + top_k, kMinusInfinity);
 }
 
-void ScreenedToken::offer(std::uint32_t id, float logit, float bonus, const Reaching& reached) {
-  leaders_.offer({reached.upper, id, logit});
-  sample_.offer({reached.priority, id, logit, reached.upper + bonus});
+void ScreenedToken::offer(std::uint32_t id, float logit, float bonus, const Hit& hit) {
+  leaders_.offer({hit.upper, id, logit});
+  sample_.offer({hit.priority, id, logit, hit.upper + bonus});
   // The log-sum-exp is at least any one logit.
-  sample_.raise_bar(logit + log_share_);
+  sample_.raise_threshold(logit + log_share_);
 }
 
 bool ScreenedToken::refine(const ExactLogit& exact, std::uint32_t target, Partial& partial,
@@ -56,15 +56,15 @@ bool ScreenedToken::correct_sums(const ExactLogit& exact, Partial& partial) {
   const std::span<const Shortlist::Entry> sample = sample_.finish();
   const double max = partial.max;
   const double total = partial.sum_exp;
-  const double bar = std::max<double>(sample_.bar(), max + std::log(total) + log_share_);
+  const double threshold = std::max<double>(sample_.threshold(), max + std::log(total) + log_share_);
   double tail = total;  // of the entries that were left to chance
   double measured_variance = 0;
   for (const Shortlist::Entry& entry : sample) {
-    if (entry.priority <= bar) break;
+    if (entry.priority <= threshold) break;
     const double logit = exact(entry.id);
     // Taking a far larger screened term out of the sum would leave only its rounding errors.
     if (!(std::abs(logit - entry.logit) < 1)) return false;
-    const double chance = chance_of_luck(bar - entry.merit);
+    const double chance = noise_tail_probability(threshold - entry.log_weight);
     const double screened = std::exp(entry.logit - max);
     const double refined = std::exp(logit - max);
     const double correction = (refined - screened) / chance;
@@ -73,7 +73,7 @@ bool ScreenedToken::correct_sums(const ExactLogit& exact, Partial& partial) {
     measured_variance += correction * correction * (1 - chance);
     if (chance == 1) tail -= screened;
   }
-  const double predicted_variance = error_ * error_ * std::exp(bar - max) * std::max(tail, 0.0);
+  const double predicted_variance = error_ * error_ * std::exp(threshold - max) * std::max(tail, 0.0);
   return kPredictedDeviations * std::sqrt(predicted_variance) <= kBudget * total &&
          kMeasuredDeviations * std::sqrt(measured_variance) <= kBudget * total;
 }

@@ -8,8 +8,8 @@
 // err alike. The samples also measure that error, so a token is never passed on the strength of a model
 // alone.
 //
-// An entry's luck depends on the token's hidden state too. Real states have much in common, so a weight row's
-// rounding errs alike for all of them, and one sample for all would leave a bias in their mean loss.
+// An entry's noise depends on the token's hidden state too. Real states have much in common, so a weight
+// row's rounding errs alike for all of them, and one sample for all would leave a bias in their mean loss.
 #pragma once
 
 #include <cstdint>
@@ -37,11 +37,11 @@ class alignas(64) ScreenedToken {
 
   // A logit is within this times its size of the screened one. It is NaN if the screen is too coarse for use.
   float margin() const { return margin_; }
-  float leader_bar() const { return leaders_.bar(); }
-  float sample_bar() const { return sample_.bar(); }
+  float leader_threshold() const { return leaders_.threshold(); }
+  float sample_threshold() const { return sample_.threshold(); }
 
   // A thread holds mutex() for all that it offers from one tile.
-  void offer(std::uint32_t id, float logit, float bonus, const Reaching& reached);
+  void offer(std::uint32_t id, float logit, float bonus, const Hit& hit);
   std::mutex& mutex() { return mutex_; }
 
   // Corrects what was reduced from screened logits. False if the result may be past the bound.

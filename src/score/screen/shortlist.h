@@ -15,32 +15,32 @@ class Shortlist {
     float priority;
     std::uint32_t id;
     float logit;
-    float merit = 0;  // the priority without its luck
+    float log_weight = 0;  // the priority without its noise
   };
 
-  // Nothing below `bar` is kept, so with NaN nothing is.
-  void reset(std::size_t size, float bar) {
+  // Nothing below `threshold` is kept, so with NaN nothing is.
+  void reset(std::size_t size, float threshold) {
     size_ = size;
-    bar_.store(bar, std::memory_order_relaxed);
+    threshold_.store(threshold, std::memory_order_relaxed);
     entries_.clear();
     entries_.reserve(2 * size);
   }
 
   // What lies below this is not worth offering. It only rises, so an old value does no harm, and threads may
   // read it while another offers.
-  float bar() const { return bar_.load(std::memory_order_relaxed); }
+  float threshold() const { return threshold_.load(std::memory_order_relaxed); }
 
-  void raise_bar(float least) {
-    if (least > bar()) bar_.store(least, std::memory_order_relaxed);
+  void raise_threshold(float least) {
+    if (least > threshold()) threshold_.store(least, std::memory_order_relaxed);
   }
 
   void offer(const Entry& entry) {
-    if (!(entry.priority >= bar())) return;
+    if (!(entry.priority >= threshold())) return;
     entries_.push_back(entry);
     if (entries_.size() == 2 * size_) trim();
   }
 
-  // The entries, highest first. No other has a priority above bar().
+  // The entries, highest first. No other has a priority above threshold().
   std::span<const Entry> finish() {
     if (entries_.size() >= size_) trim();
     std::sort(entries_.begin(), entries_.end(), ComesBefore());
@@ -58,11 +58,11 @@ class Shortlist {
   void trim() {
     const auto last = entries_.begin() + static_cast<std::ptrdiff_t>(size_ - 1);
     std::nth_element(entries_.begin(), last, entries_.end(), ComesBefore());
-    raise_bar(last->priority);
+    raise_threshold(last->priority);
     entries_.resize(size_);
   }
 
-  std::atomic<float> bar_ = 0;
+  std::atomic<float> threshold_ = 0;
   std::size_t size_ = 0;
   std::vector<Entry> entries_;
 };
