@@ -4,8 +4,10 @@
 
 #include "base/error.h"
 #include "base/input_file.h"
+#include "base/json_writer.h"
 #include "base/outputs.h"
 #include "commands/commands.h"
+#include "commands/compare/padding.h"
 #include "commands/compare/sequence_metrics.h"
 #include "commands/options/groups.h"
 #include "commands/output_names.h"
@@ -32,59 +34,42 @@ struct CompareOptions {
   bool json = false;
 };
 
-bool is_special(TokenId id, const Vocabulary& vocabulary) {
-  return vocabulary.contains(id) && vocabulary.kind(id) == TokenKind::special;
-}
-
 Sequences read_sequences(const std::string& path, const CompareOptions& options, const Vocabulary& vocabulary,
                          UnknownIdWarning& warning, Log& log) {
   TokenInputOptions input = options.input;
   input.paths = {path};
+  input.labels = LabelUse::ignore;
   input.allow_unknown = true;
   TokenReader reader(input, vocabulary, log);
-  const TokenId pad = input.pad_id ? static_cast<TokenId>(*input.pad_id) : kIgnoredId;
   Sequences sequences;
-  for (std::vector<TokenId> ids; reader.read_document(ids); sequences.push_back(ids)) {
-    if (options.skip_special)
-      std::erase_if(ids, [&](TokenId id) { return id == kIgnoredId || is_special(id, vocabulary); });
-    while (!ids.empty() && (ids.back() == kIgnoredId || ids.back() == pad)) ids.pop_back();
-    warning.check(ids, path);
-  }
+  for (std::vector<TokenId> ids; reader.read_document(ids);) sequences.push_back(ids);
+  drop_padding(sequences, input.pad_id ? std::optional(static_cast<TokenId>(*input.pad_id)) : std::nullopt,
+               vocabulary);
+  if (options.skip_special) drop_special(sequences, vocabulary);
+  for (const std::vector<TokenId>& ids : sequences) warning.check(ids, path);
   return sequences;
-}
-
-// An encoder-decoder model's output begins with its decoder start token, and its labels do not.
-void warn_of_start_token(const Sequences& predictions, const Sequences& targets, const Vocabulary& vocabulary,
-                         Log& log) {
-  const auto first = std::ranges::find_if_not(predictions, &std::vector<TokenId>::empty);
-  if (first == predictions.end() || !is_special(first->front(), vocabulary)) return;
-  const auto begins_so = [&](const std::vector<TokenId>& ids) {
-    return !ids.empty() && ids[0] == first->front();
-  };
-  const auto begins_otherwise = [&](const std::vector<TokenId>& ids) {
-    return !ids.empty() && !begins_so(ids);
-  };
-  if (std::ranges::any_of(predictions, begins_otherwise) || std::ranges::any_of(targets, begins_so)) return;
-  log.warn(
-      "every prediction begins with the special token {} (id {}) and no target does, so none can match; give "
-      "{}",
-      vocabulary.bytes(first->front()), first->front(), setting("skip_special"));
 }
 
 std::vector<views::Figure> figures_of(const SequenceMetrics& metrics) {
   const auto score = [](double value) { return std::isnan(value) ? "-" : fmt::format("{:.2f}", value); };
-  return {{"documents", views::with_commas(metrics.documents)},
-          {"mismatches", views::with_commas(metrics.mismatches)},
-          {"exact match", score(metrics.exact_match)},
-          {"token F1", score(metrics.token_f1)},
-          {"BLEU", score(metrics.bleu)}};
+  std::vector<views::Figure> figures = {{"documents", views::with_commas(metrics.documents)},
+                                        {"mismatches", views::with_commas(metrics.mismatches)},
+                                        {"exact match", score(metrics.exact_match)},
+                                        {"token F1", score(metrics.token_f1)},
+                                        {"BLEU", score(metrics.bleu)}};
+  if (metrics.unknown_tokens > 0U)
+    figures.push_back({"unknown tokens", views::with_commas(*metrics.unknown_tokens)});
+  return figures;
 }
 
 std::string json_of(const SequenceMetrics& metrics) {
-  const auto score = [](double value) { return std::isnan(value) ? "null" : fmt::format("{}", value); };
-  return fmt::format("{{\"documents\":{},\"exact_match\":{},\"token_f1\":{},\"bleu\":{}}}\n",
-                     metrics.documents, score(metrics.exact_match), score(metrics.token_f1),
-                     score(metrics.bleu));
+  JsonObject object;
+  object.add("documents", metrics.documents)
+      .add("exact_match", metrics.exact_match)
+      .add("token_f1", metrics.token_f1)
+      .add("bleu", metrics.bleu);
+  if (metrics.unknown_tokens) object.add("unknown_tokens", *metrics.unknown_tokens);
+  return object.line();
 }
 
 // Standard output gets the rows or the summary, never a mixture that no program could read.
@@ -115,11 +100,12 @@ void report(std::span<const views::Pair> pairs, const SequenceMetrics& metrics, 
   outputs.commit();
 }
 
-Summary run_compare(const CompareOptions& options, const CommandContext& context) {
+Summary run_compare(CompareOptions options, const CommandContext& context) {
   if (std::ranges::count(std::vector{options.predictions, options.targets, options.sources}, "-") > 1) {
     fail_usage("standard input can be read only once; name files for the others");
   }
-  const auto tokenizer = load_tokenizer(options.tokenizer, context.log);
+  options.input.paths = {options.targets, options.predictions};
+  const auto tokenizer = load_tokenizer_for(options.input, options.tokenizer, context.log);
   const Vocabulary& vocabulary = tokenizer->vocabulary();
 
   UnknownIdWarning warning(vocabulary, context.log);
@@ -132,18 +118,21 @@ Summary run_compare(const CompareOptions& options, const CommandContext& context
     }
     return sequences;
   };
-  const Sequences predictions = read_as_many(options.predictions);
+  Sequences predictions = read_as_many(options.predictions);
   const Sequences sources = options.sources.empty() ? Sequences() : read_as_many(options.sources);
 
-  warn_of_start_token(predictions, targets, vocabulary, context.log);
+  drop_generation_marks(predictions, targets, vocabulary);
+  const Sequences comparable = with_unmatched_unknowns(predictions, vocabulary.unknown);
 
   std::vector<views::Pair> pairs;
   for (std::size_t doc = 0; doc < targets.size(); ++doc) {
-    if (options.mismatches && predictions[doc] == targets[doc]) continue;
-    pairs.push_back({doc, std::nullopt, predictions[doc], targets[doc]});
+    if (options.mismatches && comparable[doc] == targets[doc]) continue;
+    pairs.push_back({doc, std::nullopt, predictions[doc], comparable[doc], targets[doc]});
     if (!sources.empty()) pairs.back().source = sources[doc];
   }
-  const SequenceMetrics metrics = measure_sequences(predictions, targets);
+  SequenceMetrics metrics = measure_sequences(comparable, targets);
+  if (const std::optional<TokenId> unknown = vocabulary.unknown)
+    metrics.unknown_tokens = count_of(*unknown, predictions) + count_of(*unknown, targets);
   report(pairs, metrics, options, vocabulary, context);
   return json_of(metrics);
 }
@@ -159,11 +148,10 @@ Command compare_command() {
       .required();
   command.option("--targets", "FILE", options.targets, "What the predictions should have been").required();
   command.option("--sources", "FILE", options.sources, "What the model was given");
-  command
-      .option("--pad-id", "N", options.input.pad_id, "Drop this id, like -100, from the end of each sequence")
+  command.option("--pad-id", "N", options.input.pad_id, "Drop this id too from the end of each sequence")
       .between(INT32_MIN, INT32_MAX);
   command.flag("--skip-special", options.skip_special,
-               "Drop special tokens and -100 from every sequence first");
+               "Drop -100 and special tokens, but not the unknown token, everywhere");
   add_ids_format_option(command, options.input.format);
   add_dtype_option(command, options.input.dtype);
 

@@ -48,7 +48,7 @@ std::string text_of(Sequence ids, const Vocabulary& vocabulary) {
 // A pair's cells in the order of kColumns. `spell` makes a cell of a text.
 std::vector<std::string> cells_of(const Pair& pair, const Vocabulary& vocabulary, const std::string& null,
                                   std::string (*spell)(std::string_view)) {
-  const std::optional<std::size_t> difference = first_difference(pair.prediction, pair.target);
+  const std::optional<std::size_t> difference = first_difference(pair.comparable, pair.target);
   return {std::to_string(pair.doc),
           pair.source ? spell(text_of(*pair.source, vocabulary)) : null,
           spell(text_of(pair.prediction, vocabulary)),
@@ -103,7 +103,7 @@ void write_table(std::span<const Pair> pairs, std::span<const Figure> summary, c
     Grid grid(columns);
     for (const std::string_view name : kColumns) grid.add(cell(name, style::kBold));
     for (const Pair& pair : pairs.subspan(first, std::min(kGroup, pairs.size() - first))) {
-      const std::optional<std::size_t> difference = first_difference(pair.prediction, pair.target);
+      const std::optional<std::size_t> difference = first_difference(pair.comparable, pair.target);
       const PairRuns runs = runs_of(pair, setup.vocabulary);
       grid.add(cell(std::to_string(pair.doc), style::kFaint));
       grid.add(styled(runs.source, style::kPlain, setup.color));
@@ -146,7 +146,7 @@ void write_stacked(std::span<const Pair> pairs, std::span<const Figure> summary,
     } while (!runs.empty());
   };
   for (const Pair& pair : pairs) {
-    const std::optional<std::size_t> difference = first_difference(pair.prediction, pair.target);
+    const std::optional<std::size_t> difference = first_difference(pair.comparable, pair.target);
     StyledText heading(setup.color);
     heading.add(fmt::format("{}  ", pair.doc), style::kBold)
         .add(difference ? "mismatch" : "match", difference ? style::kBad : style::kGood);
@@ -164,8 +164,8 @@ void write_stacked(std::span<const Pair> pairs, std::span<const Figure> summary,
 }  // namespace
 
 PairRuns runs_of(const Pair& pair, const Vocabulary& vocabulary) {
-  const Changes changes = find_changes(pair.prediction, pair.target);
-  const std::optional<std::size_t> difference = first_difference(pair.prediction, pair.target);
+  const Changes changes = find_changes(pair.comparable, pair.target);
+  const std::optional<std::size_t> difference = first_difference(pair.comparable, pair.target);
   return {cut_into_runs(pair.source.value_or(Sequence()), vocabulary),
           cut_into_runs(pair.prediction, vocabulary, changes.prediction, difference),
           cut_into_runs(pair.target, vocabulary, changes.target, difference)};

@@ -19,6 +19,7 @@ struct Pair {
   std::uint64_t doc;
   std::optional<Sequence> source;
   Sequence prediction;
+  Sequence comparable;  // the prediction, with another id in place of each token that can match nothing
   Sequence target;
 };
 

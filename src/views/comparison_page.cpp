@@ -32,7 +32,7 @@ std::string line_html(std::string_view name, const std::vector<TokenRun>& runs,
 }
 
 std::string pair_html(const Pair& pair, const Vocabulary& vocabulary) {
-  const std::optional<std::size_t> difference = first_difference(pair.prediction, pair.target);
+  const std::optional<std::size_t> difference = first_difference(pair.comparable, pair.target);
   const PairRuns runs = runs_of(pair, vocabulary);
   return fmt::format(
       R"(<article id="doc-{0}" class="{1}"><h2><a href="#doc-{0}">{0}</a> <b>{1}</b>{2}</h2><dl>{3}{4}{5}</dl>)"

@@ -101,3 +101,53 @@ def test_different_counts_are_refused(odd, tmp_path):
     error = refused("compare", *files(tmp_path, **sequences), "-o", tmp_path / "out.tsv")
     assert f"{odd}: it has 5 sequences" in error and "targets has 3" in error
     assert not (tmp_path / "out.tsv").exists()
+
+
+def write_words(folder, **config):
+    """A tokenizer of whole words, with ids as T5's."""
+    special = ["<pad>", "</s>", "<unk>", "<s>"]
+    vocabulary = {text: i for i, text in enumerate([*special, "a", "b", "c"])}
+    tokenizer = {
+        "model": {"type": "WordPiece", "vocab": vocabulary, "unk_token": "<unk>"},
+        "pre_tokenizer": {"type": "BertPreTokenizer"},
+        "added_tokens": [{"id": i, "content": text, "special": True} for i, text in enumerate(special)],
+    }
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    (folder / "tokenizer_config.json").write_text(json.dumps({"eos_token": "</s>", **config}))
+    return ["-t", folder]
+
+
+@pytest.mark.parametrize("options", [[], ["--skip-special"]])
+def test_unknown_tokens_match_nothing(tmp_path, options):
+    rows = [[4, 2, 5], [4, 5]]
+    args = [*write_words(tmp_path), *files(tmp_path, predictions=rows, targets=rows), *options]
+    summary = json.loads(tessera("compare", *args, "--json"))
+    assert (summary["exact_match"], summary["unknown_tokens"]) == (50, 2)
+    assert summary["token_f1"] == pytest.approx(100 * (2 / 3 + 1) / 2)
+    (row,) = map(json.loads, tessera("compare", *args, "--mismatches", "-f", "jsonl").splitlines())
+    assert "<unk>" in row["predictions"] and (row["match"], row["first_difference"]) == (False, 1)
+    assert b"unknown tokens" in tessera("compare", *args)
+
+
+PAD = {"pad_token": "<pad>"}
+LABELS = [[4, 5, 6, 1], [4, 1, -100, -100], [6, 1, -100, -100]]
+
+
+@pytest.mark.parametrize(
+    ("config", "predictions", "targets"),
+    [
+        pytest.param(PAD, [[0, 4, 5, 6, 1], [0, 4, 1, 0, 0], [0, 5, 1, 0, 0]], LABELS, id="T5"),
+        pytest.param(
+            PAD, [[1, 3, 4, 1], [1, 3, 1, 0], [1, 3, 5, 1]], [[3, 4, 1], [3, 1, 0], [3, 6, 1]], id="BART"
+        ),
+        pytest.param(PAD, [[4, 5, 6, 1], [0, 0, 4, 1], [0, 0, 5, 1]], LABELS, id="left"),
+        pytest.param({}, [[4, 5, 6, 1], [4, 1, 1, 1], [5, 1, 1, 1]], LABELS, id="EOS"),
+        pytest.param({}, [[4, 5, 6, 1], [4, 1, 2, 2], [5, 1, 2, 2]], LABELS, id="unknown"),
+        pytest.param({}, [[4, 5, 6], [4, 1, 1], [5, 1, 1]], [[4, 5, 6], [4], [6]], id="no EOS in targets"),
+        pytest.param(PAD, [[4, 5, 6, 1], [4, 1, 0, 0], [6, 0, 0, 0]], LABELS, id="a missing EOS counts"),
+    ],
+)
+def test_the_start_token_and_padding_are_left_out(tmp_path, config, predictions, targets):
+    args = [*write_words(tmp_path, **config), *files(tmp_path, predictions=predictions, targets=targets)]
+    rows = map(json.loads, tessera("compare", *args, "-f", "jsonl").splitlines())
+    assert [row["match"] for row in rows] == [True, True, False]

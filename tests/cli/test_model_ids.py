@@ -70,15 +70,14 @@ def test_an_unknown_id_does_not_begin_the_text(tmp_path):
 def test_decoder_start_tokens(tmp_path):
     t5 = ["-t", hub_file("google-t5/t5-small", "spiece.model")]
     predictions, targets = [[0, 644, 4598, 1]], [[644, 4598, 1, -100]]
-    match, said = compare(tmp_path, predictions, targets, *t5)
-    assert match == 0 and "<pad>" in said and "--skip-special" in said
+    assert compare(tmp_path, predictions, targets, *t5) == (100, "")
     assert compare(tmp_path, predictions, targets, *t5, "--skip-special") == (100, "")
 
 
 def test_skip_special_drops_from_anywhere(tmp_path):
     predictions, targets = [[EOS, 1, EOS, 2, 7], [EOS, 3, 4, 7, 7]], [[-100, 1, 2], [3, -100, 5]]
     assert compare(tmp_path, predictions, targets, "--skip-special", "--pad-id", 7) == (50, "")
-    assert "<|endoftext|>" in compare(tmp_path, predictions, targets)[1]
+    assert compare(tmp_path, predictions, targets) == (0, "")
     assert compare(tmp_path, [[EOS, 1], [2, 2]], [[1, 1], [2, 2]]) == (50, "")
     assert compare(tmp_path, [[EOS, 1]], [[EOS, 1]]) == (100, "")
 

@@ -20,6 +20,19 @@ std::vector<Ngram> sorted_ngrams(std::span<const TokenId> ids, std::size_t order
 
 }  // namespace
 
+std::uint64_t count_of(TokenId id, const Sequences& sequences) {
+  std::uint64_t count = 0;
+  for (const std::vector<TokenId>& ids : sequences) count += std::ranges::count(ids, id);
+  return count;
+}
+
+Sequences with_unmatched_unknowns(Sequences predictions, std::optional<TokenId> unknown) {
+  constexpr TokenId kUnmatched = INT32_MAX;
+  if (!unknown) return predictions;
+  for (std::vector<TokenId>& ids : predictions) std::ranges::replace(ids, *unknown, kUnmatched);
+  return predictions;
+}
+
 SequenceMetrics measure_sequences(const Sequences& predictions, const Sequences& targets) {
   std::array<double, kMaxOrder> predicted{}, matched{};
   double f1_sum = 0, target_tokens = 0;
