@@ -1,5 +1,6 @@
 #include "calls.h"
 
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 #include <sys/syscall.h>
 #include <unistd.h>

@@ -21,13 +21,6 @@ struct EvalOptions {
   ReportOptions report;
 };
 
-void check_options(const eval::Task& task) {
-  if (task.stride && task.last_word) fail_usage("--stride and --last-word are different protocols; drop one");
-  if (task.input.ids && task.last_word)
-    fail_usage("--last-word is for text, and --ids reads token files; drop one");
-  task.input.check("format");
-}
-
 OutputFile& open_for_baseline(const std::string& path, Outputs& outputs, Log& log) {
   if (OutputPath(path).kind == OutputPath::Kind::descriptor)
     fail_usage("{}: a saved baseline cannot be read from a stream; give --save-baseline a file", path);
@@ -37,12 +30,12 @@ OutputFile& open_for_baseline(const std::string& path, Outputs& outputs, Log& lo
 
 shards::Fingerprint fingerprint_of(const eval::Plan& plan, const eval::Evaluator& evaluator,
                                    Precision precision, ThreadPool& pool) {
-  const auto& [input, requests, bos_id, window, stride, last_word, llama_cpp, choice_delimiter, top_k] =
-      plan.task();
+  const auto& [input, requests, bos_id, window, stride, last_word, llama_cpp, choice_delimiter,
+               allow_split_join, limit, top_k] = plan.task();
   shards::Fingerprint print;
   print.add_options(bos_id, input.ids, input.format, input.dtype, plan.window(), stride, last_word,
                     choice_delimiter);
-  print.add_options(precision);
+  print.add_options(precision, allow_split_join, limit);
   if (top_k) print.add_options(*top_k);
   if (llama_cpp || plan.vocabulary().adds_bos) print.add_options(llama_cpp, plan.vocabulary().adds_bos);
   add_tokenizer(print, evaluator.tokenizer_options());
@@ -58,15 +51,11 @@ shards::Fingerprint fingerprint_of(const eval::Plan& plan, const eval::Evaluator
 
 Summary run_eval(EvalOptions options, const ShardOptions& sharding, const CommandContext& context) {
   const Placement placement(sharding, context);
-  check_options(options.task);
   const bool saves = !options.save_baseline.empty();
   if (saves && (placement.role == Placement::Role::shard || placement.cell.rows.count > 1))
     fail_usage(
         "--save-baseline needs the whole run in one process; save it without shards, which can then all read "
         "it");
-  if (options.task.stride && options.task.bos_id)
-    context.log.warn(
-        "--stride adds no BOS token, so --bos-id begins no window; run encode --bos-id, then eval --ids");
   check_kept_names(options.task.input,
                    !options.report.per_document.empty() || placement.role == Placement::Role::shard,
                    names_in_rows_of_eval());
@@ -141,6 +130,9 @@ Command eval_command() {
       .option("--choice-delimiter", "STRING", options.task.choice_delimiter,
               "What comes between a context and a choice (default: a space)")
       .may_be_empty();
+  command.flag("--allow-split-join", options.task.allow_split_join,
+               "Let a continuation go on with the last word of its context");
+  command.option("--limit", "N", options.task.limit, "Stop after N documents or records").between(1, 1e19);
 
   add_text_or_ids_options(command, options.task.input);
   add_token_format_option(command, options.task.input.format,

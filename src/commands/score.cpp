@@ -39,14 +39,15 @@ shards::Fingerprint fingerprint_of(const ScoreOptions& options) {
   return print;
 }
 
-std::vector<std::int64_t> input_ids_of(const ScoreBlock& block, const ScoreBatch& batch,
-                                       const Tensor& input_ids) {
+// The tokens that a debug file shows. A target that a mask leaves out becomes an ignored one.
+std::vector<std::int64_t> show_input_ids(ScoreBlock& block, const ScoreBatch& batch,
+                                         const Tensor& input_ids) {
   std::vector<std::int64_t> ids;
-  for (std::uint64_t at = block.first; at < block.first + block.ids.size(); ++at) {
-    const auto is_padding = [&](const ScoreBatch::Mask& mask) {
-      return mask.is_attention && mask.values.real(at) == 0;
-    };
-    ids.push_back(std::ranges::any_of(batch.masks, is_padding) ? -1 : input_ids.integer(at));
+  for (std::size_t place = 0; place < block.ids.size(); ++place) {
+    ids.push_back(input_ids.integer(block.first + place));
+    for (const ScoreBatch::Mask& mask : batch.masks) {
+      if (mask.values.real(block.first + place) == 0) (mask.is_attention ? ids : block.ids)[place] = -1;
+    }
   }
   return ids;
 }
@@ -73,7 +74,7 @@ void score_shard(ScoreInputs& inputs, ArrayScorer& scorer, const ScoreSettings& 
     const std::optional<Tensor> input_ids =
         settings.top_k && settings.shift ? inputs.input_ids(batch) : std::nullopt;
     scorer.score(arrays, begin, end, [&](ScoreBlock&& block) {
-      auto shown = input_ids ? input_ids_of(block, arrays, *input_ids) : std::vector<std::int64_t>();
+      auto shown = input_ids ? show_input_ids(block, arrays, *input_ids) : std::vector<std::int64_t>();
       add_record(shards::pack(ScoreRecord{batch, std::move(block), std::move(shown)}));
     });
   }
@@ -90,7 +91,8 @@ Summary run_score(ScoreOptions options, const ShardOptions& sharding, const Comm
   const OutputHead baseline_head = inputs.baseline_head();
   ArrayScorer scorer(options.settings, inputs.head(), context, baseline_head);
   if (!options.bias.empty() && baseline_head.weights && !baseline_head.bias)
-    context.log.warn("--bias is added to the baseline's logits too; give its own with --baseline-bias");
+    fail_usage(
+        "the baseline has its own weights, and only the model a bias; give --baseline-bias, if only zeros");
   const ScoreHead head{.title = options.batches.empty() ? options.targets : options.batches.front(),
                        .weights = options.weights,
                        .settings = options.settings,
@@ -121,7 +123,7 @@ Command score_command() {
   command.group("Input");
   command.option("BATCH", "", options.batches,
                  "npz or safetensors files with arrays named logits or hidden, targets or labels, and "
-                 "perhaps mask or attention_mask");
+                 "perhaps masks");
   command.group("Arrays (x.npy, x.npz[:name] or x.safetensors[:name])");
   command.option("--logits", "L", options.logits, "Logits, [N,V] or [B,S,V]").answers("rows");
   command.option("--hidden", "H", options.hidden, "Final hidden states, [N,D] or [B,S,D]").answers("rows");

@@ -29,7 +29,8 @@ views::SummaryFields with_baseline(views::SummaryFields fields, const PairedTota
                                {"kl_p999", quantiles[3]},
                                {"kl_max", quantiles[4]},
                                {"top1_agreement", totals.top1_agreement()},
-                               {"delta_p_rms", totals.delta_p_rms()}});
+                               {"delta_p_rms", totals.delta_p_rms()},
+                               {"kl_stderr", totals.kl_stderr()}});
   return fields;
 }
 
@@ -61,13 +62,13 @@ views::DocumentPart DebugScores::put_in(views::DocumentPart part, std::size_t fi
   return part;
 }
 
-ScoringOutputs::ScoringOutputs(const ReportOptions& options, Outputs& outputs, const Vocabulary* vocabulary,
-                               const views::DebugFileOptions& view)
-    : json_(options.json),
+ScoringOutputs::ScoringOutputs(const ReportOptions& options, Outputs& outputs)
+    : outputs_(outputs),
+      debug_path_(options.debug_file),
+      json_(options.json),
       summary_(outputs.open(options.output)),
       follows_table_(options.debug_file == "-" && summary_.is_terminal() && !json_) {
   if (!options.per_document.empty()) per_document_ = &outputs.open(options.per_document);
-  if (!options.debug_file.empty()) debug_file_.emplace(outputs, options.debug_file, *vocabulary, view);
 }
 
 void ScoringOutputs::add_document(std::uint64_t document, views::SummaryFields fields,

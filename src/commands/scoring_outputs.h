@@ -42,11 +42,15 @@ class DebugScores {
 
 class ScoringOutputs {
  public:
-  // Opens the files, so that a bad path fails before the work. `vocabulary` is needed only for a debug file.
-  ScoringOutputs(const ReportOptions& options, Outputs& outputs, const Vocabulary* vocabulary,
-                 const views::DebugFileOptions& view);
+  // Opens the files, so that a bad path fails before the work. The debug file waits for its vocabulary.
+  ScoringOutputs(const ReportOptions& options, Outputs& outputs);
 
-  // Null unless it was asked for.
+  bool wants_debug_file() const { return !debug_path_.empty(); }
+  void start_debug_file(const Vocabulary& vocabulary, const views::DebugFileOptions& view) {
+    debug_file_.emplace(outputs_, debug_path_, vocabulary, view);
+  }
+
+  // Null until it is started.
   views::DebugFile* debug_file() { return debug_file_ ? &*debug_file_ : nullptr; }
 
   // Lines of --per-document wait for flush().
@@ -58,6 +62,8 @@ class ScoringOutputs {
   Summary finish(const views::SummaryFields& summary, std::span<const std::string_view> leading = {});
 
  private:
+  Outputs& outputs_;
+  std::string debug_path_;
   bool json_;
   OutputFile& summary_;
   bool follows_table_;  // on one terminal, where the table need not repeat the summary

@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/setting.h"
+#include "base/utf8.h"
 #include "records/documents.h"
 #include "records/text/clean_text.h"
+#include "tokenize/unicode.h"
 
 namespace tessera::eval {
 namespace {
@@ -81,7 +84,38 @@ Sequence fit_to_window(const Joined& joined, const ContinuationRules& rules) {
   return sequence;
 }
 
+// Letters, marks and digits, except those of scripts that are written without spaces.
+bool is_in_spaced_word(char32_t code) {
+  constexpr std::pair<char32_t, char32_t> kUnspaced[] = {
+      {0x0E00, 0x109F},    // Thai, Lao, Tibetan, Myanmar
+      {0x1780, 0x17FF},    // Khmer
+      {0x1950, 0x1B7F},    // the Tai scripts, Balinese
+      {0x2E80, 0xA4CF},    // Han, kana, Bopomofo, Yi
+      {0xA980, 0xAADF},    // Javanese, more Myanmar, Tai Viet
+      {0xF900, 0xFAFF},    // more Han
+      {0xFE00, 0xFE0F},    // variation selectors, which follow Han and emoji
+      {0xFF00, 0xFFEF},    // the wide and narrow forms of Chinese and Japanese text
+      {0x20000, 0xE01EF},  // more Han, and its selectors
+  };
+  return unicode::class_of(code) <= unicode::Class::number &&
+         std::ranges::none_of(kUnspaced,
+                              [&](auto range) { return code >= range.first && code <= range.second; });
+}
+
 }  // namespace
+
+void refuse_glued_words(std::string_view context, std::string_view continuation) {
+  if (context.empty() || continuation.empty()) return;
+  std::size_t last = context.size() - 1;
+  while (last != 0 && utf8::is_continuation(context[last])) --last;
+  if (!is_in_spaced_word(utf8::decode(context, last).code) ||
+      !is_in_spaced_word(utf8::decode(continuation, 0).code))
+    return;
+  throw BadRecord(fmt::format(
+      "a space is missing between the context and the continuation; begin the continuation with one, or give "
+      "{} if they are parts of one word",
+      setting("allow_split_join")));
+}
 
 Request continue_context(std::string_view context, std::span<const std::string> continuations,
                          Encoder& encoder, const ContinuationRules& rules) {

@@ -24,4 +24,7 @@ struct ContinuationRules {
 Request continue_context(std::string_view context, std::span<const std::string> continuations,
                          Encoder& encoder, const ContinuationRules& rules);
 
+// Throws BadRecord if the two would meet inside a word, in a script that puts spaces between words.
+void refuse_glued_words(std::string_view context, std::string_view continuation);
+
 }  // namespace tessera::eval

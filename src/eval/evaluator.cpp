@@ -8,84 +8,22 @@
 #include "eval/runner.h"
 
 namespace tessera::eval {
-namespace {
-
-// Empty if the model has none. A folder called gpt2 must not be taken for the built-in tokenizer.
-std::string own_tokenizer(const ModelInfo& model) {
-  for (const std::string& path : model.tokenizer_homes) {
-    if (!tokenizer_files_in(path).empty()) return is_builtin_tokenizer(path) ? "./" + path : path;
-  }
-  return {};
-}
-
-// A tokenizer is often named for the model's sake alone, and must not hide that the baseline is unrelated.
-void warn_of_other_tokens(const Model& baseline, const Vocabulary& named, Log& log) {
-  TokenizerOptions options;
-  options.name = own_tokenizer(baseline.info());
-  if (options.name.empty()) return;
-  std::unique_ptr<Tokenizer> own;
-  try {
-    own = load_tokenizer(options);
-  } catch (const Error&) {
-    return;  // that may be why another was named
-  }
-  if (const auto id =
-          first_other_token(profile_of(baseline, own->vocabulary()), profile_of(baseline, named))) {
-    log.warn("{}: token {} is other text in the baseline's own tokenizer; check that {} suits both models",
-             baseline.info().path, *id, setting("tokenizer"));
-  }
-}
-
-}  // namespace
-
-Vocabulary nameless_vocabulary(std::size_t size) {
-  Vocabulary vocabulary;
-  for (TokenId id = 0; id < size; ++id) vocabulary.set(id, fmt::format("<{}>", id), TokenKind::special);
-  return vocabulary;
-}
 
 Evaluator::Evaluator(std::unique_ptr<Model> model, TokenizerOptions tokenizer, Precision precision,
                      const Context& context)
     : model_(std::move(model)),
-      tokenizer_options_(std::move(tokenizer)),
+      tokenizer_(model_->info(), std::move(tokenizer), context.log),
       precision_(precision),
-      context_(context),
-      has_named_tokenizer_(!tokenizer_options_.name.empty()) {
-  const ModelInfo& info = model_->info();
-  std::string& name = tokenizer_options_.name;
-  if (name.empty()) name = own_tokenizer(info);
-  if (name.empty()) {
-    nameless_ = nameless_vocabulary(info.vocabulary);
-    return;
-  }
-  tokenizer_ = load_tokenizer(tokenizer_options_, context.log);
-  // A few more are tokens that were added later, and the plan refuses them where they occur.
-  constexpr std::size_t kMaxAddedTokens = 4096;
-  if (vocabulary().size() > info.vocabulary + kMaxAddedTokens) {
-    fail("{}: the tokenizer has {} tokens, and the model only {}; give {} the one that it was trained with",
-         name, vocabulary().size(), info.vocabulary, setting("tokenizer"));
-  }
-}
+      context_(context) {}
 
 void Evaluator::set_baseline(const std::string& name) {
-  const auto pair_with = [&](std::unique_ptr<Baseline> baseline) {
-    pairing_.emplace(*model_, vocabulary(), std::move(baseline), context_.log);
-  };
-  both_tokenizers_.reset();
-  if (is_saved_baseline(name)) return pair_with(open_saved_baseline(name));
+  pairing_.emplace(*model_, tokenizer_, name, precision_, context_.log);
+}
 
-  std::unique_ptr<Model> model = open_model(name, precision_);
-  if (has_named_tokenizer_) warn_of_other_tokens(*model, vocabulary(), context_.log);
-  TokenizerOptions options = tokenizer_options_;
-  options.name = has_named_tokenizer_ ? "" : own_tokenizer(model->info());
-  if (options.name.empty()) {
-    const Vocabulary shared =
-        tokenizer_ ? vocabulary().copy() : nameless_vocabulary(model->info().vocabulary);
-    return pair_with(make_live_baseline(std::move(model), shared, {}));
-  }
-  std::unique_ptr<Tokenizer> tokenizer = load_tokenizer(options);
-  pair_with(make_live_baseline(std::move(model), tokenizer->vocabulary(), files_of_tokenizer(options.name)));
-  if (tokenizer_) both_tokenizers_ = make_agreeing_tokenizer(*tokenizer_, std::move(tokenizer), name);
+Plan Evaluator::plan(Task task) const {
+  if (!pairing_) return {std::move(task), model(), vocabulary(), tokenizer(), WindowRules::current};
+  return {std::move(task), model(), vocabulary(), pairing_->tokenizer(),
+          pairing_->baseline().profile().window_rules};
 }
 
 std::vector<std::string> Evaluator::baseline_files() const {
@@ -94,7 +32,7 @@ std::vector<std::string> Evaluator::baseline_files() const {
 
 std::vector<std::string> Evaluator::files() const {
   std::vector<std::string> files =
-      join_paths({tokenizer_options_.files(), model().files, model().indexes, baseline_files()});
+      join_paths({tokenizer_options().files(), model().files, model().indexes, baseline_files()});
   for (const std::string& home : model().tokenizer_homes)
     files = join_paths({files, tokenizer_files_in(home)});
   return files;
@@ -104,7 +42,8 @@ Metrics Evaluator::evaluate(const Plan& plan, Shard shard, const ScoredRequestSi
   const std::optional<std::uint64_t> top_k = plan.task().top_k;
   const RunOptions options = run_options_of(plan, precision_);
   std::optional<BaselineWriter> writer;
-  if (saved != nullptr) writer.emplace(*saved, profile_of(*model_, vocabulary()), options);
+  if (saved != nullptr)
+    writer.emplace(*saved, profile_of(*model_, vocabulary()), options, plan.window_rules());
   Runner runner(*model_,
                 {.precision = precision_,
                  .softcap = model().logit_softcap,
@@ -117,14 +56,14 @@ Metrics Evaluator::evaluate(const Plan& plan, Shard shard, const ScoredRequestSi
     std::uint64_t passed = 0;
     if (pairing_) pairing_->baseline().start(options);
     plan.for_each_request(log, [&](Request&& request) {
-      if (pairing_) pairing_->check(request, plan.task());
+      if (pairing_) pairing_->check(request, plan);
       const std::uint64_t start = std::exchange(passed, passed + weight_of(request));
       if (start >= begin && start < end) return runner.add(std::move(request));
       if (!pairing_) return;
       for (const Sequence& sequence : request.sequences)
         pairing_->baseline().skip(sequence, request.document);
     });
-    if (pairing_) pairing_->baseline().finish();
+    if (pairing_ && !plan.task().limit) pairing_->baseline().finish();
     return passed;
   };
   if (plan.can_read_twice()) {
@@ -141,8 +80,7 @@ Metrics Evaluator::evaluate(const Plan& plan, Shard shard, const ScoredRequestSi
   if (writer) writer->finish();
   context_.progress.finish();
   if (plan.task().llama_cpp && shard.count == 1 && runner.metrics().totals.tokens == 0) {
-    context_.log.warn("no document fills a window of {} tokens; join them, or lower {}", plan.window(),
-                      setting("window"));
+    fail("no document fills a window of {} tokens; join them, or lower {}", plan.window(), setting("window"));
   }
   return runner.metrics();
 }

@@ -9,13 +9,10 @@
 #include "base/shard.h"
 #include "eval/baseline/pairing.h"
 #include "eval/metrics.h"
+#include "eval/model_tokenizer.h"
 #include "eval/plan.h"
-#include "tokenize/load.h"
 
 namespace tessera::eval {
-
-// For a model that has no tokenizer: each token shows as its id.
-Vocabulary nameless_vocabulary(std::size_t size);
 
 class Evaluator {
  public:
@@ -25,8 +22,8 @@ class Evaluator {
 
   const ModelInfo& model() const { return model_->info(); }
   const Tokenizer* tokenizer() const { return tokenizer_.get(); }
-  const TokenizerOptions& tokenizer_options() const { return tokenizer_options_; }
-  const Vocabulary& vocabulary() const { return tokenizer_ ? tokenizer_->vocabulary() : nameless_; }
+  const TokenizerOptions& tokenizer_options() const { return tokenizer_.options(); }
+  const Vocabulary& vocabulary() const { return tokenizer_.vocabulary(); }
 
   // Plans that are made afterwards compare the model with this one: what open_model() takes, or a saved file.
   void set_baseline(const std::string& name);
@@ -36,9 +33,7 @@ class Evaluator {
   std::vector<std::string> baseline_files() const;
 
   // Checks the task against the model.
-  Plan plan(Task task) const {
-    return {std::move(task), model(), vocabulary(), (both_tokenizers_ ? both_tokenizers_ : tokenizer_).get()};
-  }
+  Plan plan(Task task) const;
 
   // `sink` gets the shard's requests in order. Shards hold about equally many tokens, and taken in order they
   // give exactly what one run gives. `saved` gets the model as a baseline for later runs, which takes a whole
@@ -48,14 +43,10 @@ class Evaluator {
 
  private:
   std::unique_ptr<Model> model_;
-  TokenizerOptions tokenizer_options_;
-  std::unique_ptr<Tokenizer> tokenizer_;
-  Vocabulary nameless_;
+  ModelTokenizer tokenizer_;
   Precision precision_;
   Context context_;
-  bool has_named_tokenizer_;
   std::optional<Pairing> pairing_;
-  std::unique_ptr<Tokenizer> both_tokenizers_;  // if the baseline has its own
 };
 
 }  // namespace tessera::eval

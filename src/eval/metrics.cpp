@@ -7,10 +7,15 @@
 namespace tessera::eval {
 namespace {
 
-std::span<const TargetScore> scores_of(const ScoredRequest& scored, std::size_t sequence) {
-  std::size_t first = 0;
-  for (std::size_t i = 0; i < sequence; ++i) first += scored.request.sequences[i].scored.size();
-  return std::span(scored.scores.tokens).subspan(first, scored.request.sequences[sequence].scored.size());
+template <class Score>
+std::vector<double> losses_of(const Request& request, const std::vector<Score>& scores) {
+  std::vector<double> losses;
+  auto score = scores.begin();
+  for (const Sequence& sequence : request.sequences) {
+    double& loss = losses.emplace_back(0);
+    for (std::size_t i = 0; i < sequence.scored.size(); ++i) loss += (score++)->nll;
+  }
+  return losses;
 }
 
 // The first, among equals.
@@ -18,16 +23,21 @@ std::size_t index_of_least(const std::vector<double>& values) {
   return static_cast<std::size_t>(std::ranges::min_element(values) - values.begin());
 }
 
+// `tokens` of the right sequence were the first guess.
+void add_correct(Correct& into, const Request& request, double tokens, std::vector<double> losses) {
+  into.tokens += tokens;
+  into.records += std::floor(tokens / static_cast<double>(request.sequences[request.label].scored.size()));
+  if (request.protocol != Protocol::choices) return;
+  into.choices += index_of_least(losses) == request.label;
+  for (std::size_t i = 0; i < losses.size(); ++i)
+    losses[i] /= static_cast<double>(request.choice_characters[i]);
+  into.choices_by_character += index_of_least(losses) == request.label;
+}
+
 }  // namespace
 
 std::vector<double> sequence_losses(const ScoredRequest& scored) {
-  std::vector<double> losses;
-  auto score = scored.scores.tokens.begin();
-  for (const Sequence& sequence : scored.request.sequences) {
-    double& loss = losses.emplace_back(0);
-    for (std::size_t i = 0; i < sequence.scored.size(); ++i) loss += (score++)->nll;
-  }
-  return losses;
+  return losses_of(scored.request, scored.scores.tokens);
 }
 
 void Metrics::add(const ScoredRequest& scored) {
@@ -37,26 +47,27 @@ void Metrics::add(const ScoredRequest& scored) {
   size.words += request.size.words;
   if (request.sequences.empty()) return;
 
-  const std::span<const TargetScore> scores = scores_of(scored, request.label);
+  std::size_t first = 0;
+  for (std::size_t i = 0; i < request.label; ++i) first += request.sequences[i].scored.size();
+  const std::size_t count = request.sequences[request.label].scored.size();
+  const std::span<const TargetScore> scores = std::span(scored.scores.tokens).subspan(first, count);
   for (const TargetScore& score : scores) totals.add(score);
-  if (const std::vector<PairedScore>& baseline = scored.scores.baseline.tokens; !baseline.empty()) {
-    const auto first = static_cast<std::size_t>(scores.data() - scored.scores.tokens.data());
-    for (std::size_t i = 0; i < scores.size(); ++i) paired.add(scores[i], baseline[first + i]);
-    paired.end_unit();
-  }
-  const auto tokens = static_cast<double>(scores.size());
-  const auto correct = static_cast<double>(std::ranges::count_if(scores, &TargetScore::correct));
-  greedy += correct == tokens;
+  const auto tokens = static_cast<double>(count);
+  const auto right = static_cast<double>(std::ranges::count_if(scores, &TargetScore::correct));
+  add_correct(correct, request, right, sequence_losses(scored));
   tokens_squared_ += tokens * tokens;
-  tokens_by_correct_ += tokens * correct;
-  correct_squared_ += correct * correct;
-  if (request.protocol != Protocol::choices) return;
+  tokens_by_correct_ += tokens * right;
+  correct_squared_ += right * right;
 
-  std::vector<double> losses = sequence_losses(scored);
-  right += index_of_least(losses) == request.label;
-  for (std::size_t i = 0; i < losses.size(); ++i)
-    losses[i] /= static_cast<double>(request.choice_characters[i]);
-  right_by_character += index_of_least(losses) == request.label;
+  const std::vector<PairedScore>& baseline = scored.scores.baseline.tokens;
+  if (baseline.empty()) return;
+  double baseline_right = 0;
+  for (std::size_t i = first; i < first + count; ++i) {
+    paired.add(scored.scores.tokens[i], baseline[i]);
+    baseline_right += scored.baseline_correct.empty() ? NAN : static_cast<float>(scored.baseline_correct[i]);
+  }
+  paired.end_cluster();
+  add_correct(baseline_correct, request, baseline_right, losses_of(request, baseline));
 }
 
 double Metrics::share_stderr(double share) const {

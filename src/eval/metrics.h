@@ -10,15 +10,22 @@ namespace tessera::eval {
 // The summed loss of each sequence.
 std::vector<double> sequence_losses(const ScoredRequest& scored);
 
+// How much a model got right. A count is NaN if it is not known.
+struct Correct {
+  double tokens = 0;
+  double records = 0;  // in which every token is
+  double choices = 0;
+  double choices_by_character = 0;
+};
+
 class Metrics {
  public:
   ScoreTotals totals;   // of multiple choice, the right choice's tokens
   PairedTotals paired;  // the same tokens, if there is a baseline
   TextSize size;
   std::uint64_t documents = 0;
-  std::uint64_t greedy = 0;
-  std::uint64_t right = 0;
-  std::uint64_t right_by_character = 0;
+  Correct correct;
+  Correct baseline_correct;
 
   void add(const ScoredRequest& scored);
 
@@ -26,22 +33,16 @@ class Metrics {
   double byte_perplexity() const;
   double word_perplexity() const;
 
-  double greedy_accuracy() const { return share(greedy); }
   double example_perplexity() const;
 
-  double choice_accuracy() const { return share(right); }
-  double choice_accuracy_norm() const { return share(right_by_character); }
-
-  // The standard errors of those shares, as lm-evaluation-harness gives them.
+  // A count of records as a share of all, and that share's standard error as lm-evaluation-harness gives it.
+  double share(double count) const { return count / static_cast<double>(documents); }
   double share_stderr(double share) const;
 
   // That of totals.accuracy(), with records as the units, since a record's tokens are not independent.
   double accuracy_stderr() const;
 
  private:
-  double share(std::uint64_t count) const {
-    return static_cast<double>(count) / static_cast<double>(documents);
-  }
   double nll_per(std::uint64_t count) const;
 
   // Sums over records of the products of their counts of tokens and of right guesses.

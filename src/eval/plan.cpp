@@ -1,6 +1,7 @@
 #include "eval/plan.h"
 
 #include <algorithm>
+#include <exception>
 #include <filesystem>
 
 #include "base/error.h"
@@ -15,8 +16,12 @@ namespace fs = std::filesystem;
 TokenInputOptions token_input(const Task& task) {
   TokenInputOptions input = task.input.token_input();
   input.format_setting = "format";
+  input.other_labels_hint = "remove that field to score every token";
   return input;
 }
+
+// Ends a reading from inside its sink, so that what follows in the input is not looked at.
+class LimitReached : public std::exception {};
 
 }  // namespace
 
@@ -25,11 +30,36 @@ std::optional<TokenId> usual_bos(const ModelInfo& model, const Vocabulary& vocab
   return vocabulary.bos ? vocabulary.bos : model.bos_token ? model.bos_token : vocabulary.eos;
 }
 
-Plan::Plan(Task task, const ModelInfo& model, const Vocabulary& vocabulary, const Tokenizer* tokenizer)
-    : task_(std::move(task)), model_(model), vocabulary_(vocabulary), tokenizer_(tokenizer) {
-  if (window() > model.positions) {
+Plan::Plan(Task task, const ModelInfo& model, const Vocabulary& vocabulary, const Tokenizer* tokenizer,
+           WindowRules rules)
+    : task_(std::move(task)),
+      model_(model),
+      vocabulary_(vocabulary),
+      tokenizer_(tokenizer),
+      window_rules_(rules) {
+  task_.input.check("format");
+  check_protocol();
+  if (tokenizer == nullptr && !task_.input.ids) {
+    fail("{}: has no tokenizer; name one with {}, such as {}", model.path, setting("tokenizer"),
+         setting("tokenizer", "gpt2"));
+  }
+  inputs_ = task_.input.ids ? token_input(task_).files() : Corpus(task_.input).paths();
+}
+
+void Plan::check_protocol() const {
+  if (task_.stride.has_value() + task_.last_word + task_.llama_cpp > 1) {
+    fail_usage("{}, {} and {} are different protocols; give one of them", setting("stride"),
+               setting("last_word"), setting("llama_cpp"));
+  }
+  if (task_.last_word && task_.input.ids)
+    fail_usage("{} is for text, and {} reads token files; drop one", setting("last_word"), setting("ids"));
+  if (task_.stride && task_.bos_id) {
+    fail_usage("{} adds no BOS token, so {} would do nothing; drop one, or evaluate ids that begin with it",
+               setting("stride"), setting("bos_id"));
+  }
+  if (window() > model_.positions) {
     fail_usage("{} {} is more than the model's {} positions; lower it", setting("window"), window(),
-               model.positions);
+               model_.positions);
   }
   if (task_.stride > window()) {
     fail_usage("{} {} is above the window of {} and would skip text; lower it", setting("stride"),
@@ -39,25 +69,16 @@ Plan::Plan(Task task, const ModelInfo& model, const Vocabulary& vocabulary, cons
     fail_usage("{} scores nothing in a window of {}; raise {}", setting("llama_cpp"), window(),
                setting("window"));
   }
-  if (task_.bos_id >= model.vocabulary) {
+  if (task_.bos_id >= model_.vocabulary) {
     fail_usage("{} {} is not among the model's {} tokens; correct it", setting("bos_id"), *task_.bos_id,
-               model.vocabulary);
+               model_.vocabulary);
   }
-  if (tokenizer == nullptr && !task_.input.ids) {
-    fail("{}: has no tokenizer; name one with {}, such as {}", model.path, setting("tokenizer"),
-         setting("tokenizer", "gpt2"));
-  }
-  inputs_ = task_.input.ids ? token_input(task_).files() : Corpus(task_.input).paths();
 }
 
 std::size_t Plan::window() const {
   constexpr std::size_t kLlamaCppWindow = 512;
   return task_.window.value_or(task_.llama_cpp ? std::min(kLlamaCppWindow, model_.positions)
                                                : model_.default_window);
-}
-
-std::optional<TokenId> Plan::added_bos() const {
-  return vocabulary().adds_bos || task_.bos_id ? std::optional(bos_token()) : std::nullopt;
 }
 
 TokenId Plan::bos_token() const {
@@ -76,14 +97,20 @@ bool Plan::can_read_twice() const {
 void Plan::for_each_request(Log& log, const RequestSink& sink) const {
   const RequestSink checked = [&](Request&& request) {
     check_ids(request);
+    const bool is_last = request.ends_document && request.document + 1 == task_.limit;
     sink(std::move(request));
+    if (is_last) throw LimitReached();
   };
   if (!task_.requests.empty()) {
     for (const Request& request : task_.requests) checked(Request(request));
     return;
   }
-  if (task_.input.ids) return read_token_requests(*this, token_input(task_), log, checked);
-  read_text_requests(*this, *tokenizer_, log, checked);
+  try {
+    if (task_.input.ids) return read_token_requests(*this, token_input(task_), log, checked);
+    read_text_requests(*this, *tokenizer_, log, checked);
+  } catch (const LimitReached&) {
+    return;
+  }
 }
 
 // A tokenizer may have gained tokens, such as [PAD], that the model has no row for.

@@ -8,13 +8,19 @@
 
 namespace tessera::eval {
 
+// A saved baseline of version 1 has the hidden states of its own windows, so it is used with those. They
+// have BOS once where the harness has it twice, and keep the final newline that llama.cpp drops.
+enum class WindowRules : std::uint8_t { version_1 = 1, current };
+
 // The BOS token that a model would get, if the task names none.
 std::optional<TokenId> usual_bos(const ModelInfo& model, const Vocabulary& vocabulary);
 
 class Plan {
  public:
-  // All but the task must outlive the plan. Only token files can do without a tokenizer.
-  Plan(Task task, const ModelInfo& model, const Vocabulary& vocabulary, const Tokenizer* tokenizer);
+  // This is where a protocol is checked. All but the task must outlive the plan. Only token files can do
+  // without a tokenizer.
+  Plan(Task task, const ModelInfo& model, const Vocabulary& vocabulary, const Tokenizer* tokenizer,
+       WindowRules rules);
 
   // Reads the input from its start.
   void for_each_request(Log& log, const RequestSink& sink) const;
@@ -26,20 +32,20 @@ class Plan {
   const std::vector<std::string>& inputs() const { return inputs_; }
   const Vocabulary& vocabulary() const { return vocabulary_; }
   std::size_t window() const;
+  WindowRules window_rules() const { return window_rules_; }
 
   // Fails if there is none.
   TokenId bos_token() const;
 
-  // BOS, if the tokenizer puts it before every text or the task names one.
-  std::optional<TokenId> added_bos() const;
-
  private:
+  void check_protocol() const;
   void check_ids(const Request& request) const;
 
   Task task_;
   const ModelInfo& model_;
   const Vocabulary& vocabulary_;
   const Tokenizer* tokenizer_;
+  WindowRules window_rules_;
   std::vector<std::string> inputs_;
 };
 

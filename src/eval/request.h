@@ -49,9 +49,11 @@ struct Request {
   bool ends_document = true;
 
   // The tokens that this request adds to a debug file: those that are not scored, then each sequence's
-  // targets. Spans are one for each of all those, or none.
+  // targets. In a labelled document the two are mixed, and the targets are the last of the trained tokens.
+  // Marks and spans are one for each of all those tokens, or none.
   std::vector<TokenId> unscored;
   std::vector<Sequence> sequences;  // one for each choice, else at most one
+  std::vector<std::uint8_t> trained;
   std::vector<TextSpan> spans;
   std::uint64_t spans_origin = 0;  // the byte of the document from which they count
 
@@ -66,7 +68,8 @@ struct Request {
 
 struct ScoredRequest {
   Request request;
-  TargetScores scores;  // of every sequence's targets, in turn
+  TargetScores scores;                         // of every sequence's targets, in turn
+  std::vector<std::uint8_t> baseline_correct;  // for each of those, whether it is the baseline's first guess
 };
 
 using RequestSink = std::function<void(Request&&)>;

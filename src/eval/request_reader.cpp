@@ -7,19 +7,12 @@
 
 #include "base/utf8.h"
 #include "eval/continuations.h"
-#include "eval/text_meter.h"
+#include "eval/question_advice.h"
 #include "eval/windows.h"
 #include "records/document_source.h"
 
 namespace tessera::eval {
 namespace {
-
-WindowCutter make_cutter(const Plan& plan, const RequestSink& sink) {
-  if (plan.task().llama_cpp) return WindowCutter::halves(plan.window(), plan.added_bos(), sink);
-  const std::optional<std::uint64_t> stride = plan.task().stride;
-  return stride ? WindowCutter::strided(plan.window(), *stride, sink)
-                : WindowCutter::rolling(plan.window(), plan.bos_token(), sink);
-}
 
 std::uint64_t whole_number(const Document& record, std::string_view field) {
   const double value = record.number(field);
@@ -46,10 +39,6 @@ std::size_t count_characters(std::string_view text) {
   return text.size() - static_cast<std::size_t>(std::ranges::count_if(text, utf8::is_continuation));
 }
 
-// What datasets of questions call their fields.
-constexpr const char* kTaskFields[] = {"context", "continuation", "choices", "question",
-                                       "options", "endings",      "answer",  "gold"};
-
 class TextReader {
  public:
   TextReader(const Plan& plan, const Tokenizer& tokenizer, const RequestSink& sink)
@@ -67,32 +56,20 @@ class TextReader {
   void read(Log& log) {
     const Corpus corpus(options_.input);
     DocumentRequest wanted{.fields = {"label", "original_bytes", "original_words"}, .needs_text = false};
-    wanted.fields.insert(wanted.fields.end(), std::begin(kTaskFields), std::end(kTaskFields));
+    wanted.fields.insert(wanted.fields.end(), std::begin(kQuestionFields), std::end(kQuestionFields));
     if (!options_.last_word) wanted.last_cut = std::bind_front(&Tokenizer::last_cut, &tokenizer_);
     ThreadPool this_thread(1);
     Progress silent;
     DocumentSource(corpus, wanted, {this_thread, silent, log}).for_each([&](Document document) {
       if (document.batch.starts_document(document.index))
         origin_ = {document.file.path, document.line, std::string(document.kept())};
-      if (!options_.input.field && !options_.last_word) advise(document, log);
+      if (!options_.input.field && !options_.last_word) advise_on_questions(document);
       if (document.is_record() || options_.last_word) return add_record(document);
       with_place(document.file.name, [&] { add_document(document); });
     });
   }
 
  private:
-  // Naming a question's field would score the prompts as documents, so such records get other advice.
-  void advise(Document& record, Log& log) {
-    if (std::ranges::none_of(kTaskFields, [&](std::string_view field) { return record.has(field); })) return;
-    record.advice =
-        R"(give multiple choice the fields "context", "choices" and "label", or a continuation "context" and "continuation")";
-    if (record.has("text") && record.has("choices") && !record.has("context") &&
-        !std::exchange(has_warned_, true)) {
-      log.warn(R"({}: line {}: "text" is scored as a document; for multiple choice, rename it to "context")",
-               record.file.name, record.line);
-    }
-  }
-
   void add_record(const Document& record) {
     const Protocol protocol = protocol_of(record);
     if (protocol == Protocol::documents) return add_document(record);
@@ -135,11 +112,13 @@ class TextReader {
     const std::optional<std::uint64_t> bytes = original("original_bytes");
     const std::optional<std::uint64_t> words = original("original_words");
     keep_to(Protocol::documents);
-    add_text(text);
-    if (!document.batch.ends_document(document.index)) return;
-    const TextSize size = meter_.finish();
-    cutter().end_document({bytes.value_or(size.bytes), words.value_or(size.words)});
+    const bool ends = document.batch.ends_document(document.index);
+    // llama.cpp drops one as it reads its file.
+    const bool drops_newline = options_.llama_cpp && plan_.window_rules() == WindowRules::current;
+    add_text(drops_newline && ends && text.ends_with('\n') ? text.substr(0, text.size() - 1) : text);
+    if (!ends) return;
     document_bytes_ = 0;
+    cutter_.end_document(bytes, words);
   }
 
   // A record comes whole, and is tokenized in steps so that its tokens are never all held.
@@ -153,15 +132,19 @@ class TextReader {
       spans_.clear();
       encoder_->encode(text.substr(0, size), ids_, rules_.for_debug_file ? &spans_ : nullptr,
                        document_bytes_ == 0 ? TextStart::document : TextStart::cut);
-      meter_.add(text.substr(0, size));
-      cutter().add(ids_, spans_, std::exchange(document_bytes_, document_bytes_ + size));
+      cutter_.add(
+          {.ids = ids_, .spans = spans_, .first_byte = document_bytes_, .text = text.substr(0, size)});
+      document_bytes_ += size;
       text = text.substr(size);
     }
   }
 
   Request continuation_of(const Document& record) {
     if (!options_.last_word) {
-      return continue_context(record.string("context"), {{record.string("continuation")}}, *encoder_, rules_);
+      const std::string context = record.string("context");
+      const std::string continuation = record.string("continuation");
+      if (!options_.allow_split_join) refuse_glued_words(context, continuation);
+      return continue_context(context, {{continuation}}, *encoder_, rules_);
     }
     const std::string text(record.text());
     const std::size_t space = text.rfind(' ');
@@ -186,9 +169,6 @@ class TextReader {
     return request;
   }
 
-  // Made on first use, since only rolling windows always need a BOS token.
-  WindowCutter& cutter() { return cutter_ ? *cutter_ : cutter_.emplace(make_cutter(plan_, sink_)); }
-
   const Plan& plan_;
   const Task& options_;
   const Tokenizer& tokenizer_;
@@ -200,10 +180,8 @@ class TextReader {
   Buffer<TextSpan> spans_;
   std::uint64_t document_bytes_ = 0;
   std::optional<Protocol> protocol_;
-  std::optional<WindowCutter> cutter_;
-  TextMeter meter_;
+  WindowCutter cutter_{plan_, sink_};
   std::uint64_t records_ = 0;
-  bool has_warned_ = false;
 };
 
 }  // namespace
@@ -212,20 +190,16 @@ void read_text_requests(const Plan& plan, const Tokenizer& tokenizer, Log& log, 
   TextReader(plan, tokenizer, sink).read(log);
 }
 
-// Bytes and words are those of the decoded text, without special tokens.
 void read_token_requests(const Plan& plan, const TokenInputOptions& input, Log& log,
                          const RequestSink& sink) {
   TokenReader reader(input, plan.vocabulary(), log);
-  WindowCutter cutter = make_cutter(plan, sink);
-  TextMeter meter;
-  Buffer<char> text;
+  WindowCutter cutter(plan, sink);
   for (TokenBatch batch; reader.read(batch);) {
     for (const Fragment& fragment : batch.fragments) {
-      text.clear();
-      plan.vocabulary().decode(batch.ids_of(fragment), text, fragment.starts_document, true);
-      meter.add(PaddedText(text));
-      cutter.add(batch.ids_of(fragment), {}, 0);
-      if (fragment.ends_document) cutter.end_document(meter.finish());
+      DocumentPart part{.ids = batch.ids_of(fragment)};
+      if (fragment.has_labels) part.trained = batch.trained_of(fragment);
+      cutter.add(part);
+      if (fragment.ends_document) cutter.end_document();
     }
   }
 }

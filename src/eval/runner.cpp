@@ -105,6 +105,7 @@ void Runner::take(const TargetScores& scores, std::size_t token, ScoredRequest& 
   if (pairing_ == nullptr) return;
   refuse_nan(scores.baseline.tokens[token].nll, pairing_->baseline().profile().path);
   into.scores.baseline.append(scores.baseline, token);
+  into.baseline_correct.push_back(scores.baseline.tokens[token].correct);
 }
 
 }  // namespace tessera::eval

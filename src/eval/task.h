@@ -21,6 +21,8 @@ struct Task {
   bool last_word = false;
   bool llama_cpp = false;
   std::string choice_delimiter = " ";
+  bool allow_split_join = false;
+  std::optional<std::uint64_t> limit;  // of documents or records
 
   std::optional<std::uint64_t> top_k;  // asks for all that a debug file shows
 };

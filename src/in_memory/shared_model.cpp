@@ -9,19 +9,6 @@
 #include "eval/continuations.h"
 
 namespace tessera {
-namespace {
-
-void check_protocol(const eval::Task& task) {
-  if (task.stride.has_value() + task.last_word + task.llama_cpp > 1) {
-    fail_usage("{}, {} and {} are different protocols; give one of them", setting("stride"),
-               setting("last_word"), setting("llama_cpp"));
-  }
-  if (task.stride && task.bos_id)
-    fail_usage("{} adds no BOS token, so {} would do nothing; drop one", setting("stride"),
-               setting("bos_id"));
-}
-
-}  // namespace
 
 SharedModel::SharedModel(const std::string& name, TokenizerOptions tokenizer, Precision precision,
                          std::size_t threads, Progress& progress, Log& log)
@@ -31,7 +18,6 @@ SharedModel::SharedModel(const std::string& name, TokenizerOptions tokenizer, Pr
                  precision, {pool_, progress, log}) {}
 
 eval::Plan SharedModel::plan(eval::Task task, std::span<const std::string_view> texts) const {
-  check_protocol(task);
   task.input.texts = texts;
   return evaluator_.plan(std::move(task));
 }

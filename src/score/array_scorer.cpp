@@ -40,11 +40,17 @@ void select_positions(const ScoreSettings& settings, const ScoreBatch& batch, st
   const std::uint64_t length = shape.empty() ? 1 : shape.back();
   const std::uint64_t shift = settings.shift ? 1 : 0;
   end = std::min(end, block.first + kMaxPositionsInBlock);
+  auto next_start = std::ranges::lower_bound(batch.document_starts, block.first);
   for (std::uint64_t position = block.first; position < end && block.scored.size() < kMaxTargetsInBlock;
        ++position) {
     const std::int64_t id = batch.targets.integer(position);
     bool is_token = id != settings.ignore_index;
     bool counts = is_token && position % length >= shift;
+    if (next_start != batch.document_starts.end() && *next_start == position) {
+      ++next_start;
+      block.document_starts.push_back(block.ids.size());
+      counts = counts && !settings.shift;  // or another document would predict it
+    }
     for (const ScoreBatch::Mask& mask : batch.masks) {
       const bool on = is_on(mask, position);
       if (mask.is_attention) is_token = is_token && on;

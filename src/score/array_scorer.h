@@ -51,6 +51,9 @@ struct ScoreBatch {
   std::vector<Mask> masks;
   std::optional<Tensor> baseline;          // a second model's `values`, in all batches or in none
   std::optional<Tensor> baseline_targets;  // those that were saved with it, which must match where both count
+
+  // In packed rows, the ascending positions at which a document follows another.
+  std::vector<std::uint64_t> document_starts;
 };
 
 // The result for consecutive positions of one batch. Where blocks end does not depend on the vocabulary
@@ -63,6 +66,7 @@ struct ScoreBlock {
   std::vector<std::uint32_t> scored;  // the places in `ids` that count
   Partials partials;                  // for each of those
   std::string baseline_source;
+  std::vector<std::uint32_t> document_starts;  // the batch's, as places in `ids`
 };
 
 struct Operands;

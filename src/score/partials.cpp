@@ -138,7 +138,8 @@ TargetScores finish(const Partials& partials, std::uint64_t vocabulary, const Lo
   for (std::size_t token = 0; token < baseline.tokens.size(); ++token) {
     const PairedRange whole(partials, token);
     scores.baseline.tokens.push_back({baseline.tokens[token].nll, static_cast<float>(whole.kl()),
-                                      whole.divergence.best == whole.divergence.baseline_best});
+                                      whole.divergence.best == whole.divergence.baseline_best,
+                                      baseline.tokens[token].correct});
   }
   return scores;
 }

@@ -96,9 +96,10 @@ struct TargetScore {
 };
 
 struct PairedScore {
-  double nll = 0;       // the baseline's, which is NaN where the model's would be
-  float kl = 0;         // KL(baseline || model), in nats
-  bool agrees = false;  // both have the same argmax
+  double nll = 0;        // the baseline's, which is NaN where the model's would be
+  float kl = 0;          // KL(baseline || model), in nats
+  bool agrees = false;   // both have the same argmax
+  bool correct = false;  // the target is the baseline's
 };
 
 struct TargetScores : PerToken<TargetScore> {

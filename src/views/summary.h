@@ -13,7 +13,8 @@ namespace tessera::views {
 
 struct SummaryField {
   std::string_view name;
-  std::variant<std::uint64_t, double, bool, std::vector<double>> value;  // NaN is printed as null
+  std::variant<std::uint64_t, double, bool, std::vector<double>, std::string>
+      value;  // NaN is printed as null
 };
 using SummaryFields = std::vector<SummaryField>;
 

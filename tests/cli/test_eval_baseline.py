@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import families
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 from gguf_models import gguf_bytes, metadata_of, tensors_of
 from sharded import shards
 from support import refused, tessera, warnings
-from tiny_model import TinyModel, evaluate, id_lines, log_softmax, write_safetensors
+from tiny_model import TinyModel, evaluate, figures_of, id_lines, log_softmax, write_safetensors
 from two_models import check_no_difference, check_summary, plain_kl, within_bound
 
 LETTERS = "abcdefghijklmnopqrstuvwxĠ"  # the last is a space
@@ -56,12 +57,12 @@ def model(tmp_path):
 
 @pytest.fixture
 def baseline(tmp_path):
-    """Of another width, and with another BOS token, as a chat model has."""
-    return make_model(tmp_path / "baseline", 2, "<chat>", n_embd=36, dtype="BF16")
+    """Of another width."""
+    return make_model(tmp_path / "baseline", 2, n_embd=36, dtype="BF16")
 
 
 def unit(models, ids, scored, size=None):
-    """None stands for each model's own BOS."""
+    """None stands for BOS."""
     sides = [m.log_probabilities([m.bos if i is None else i for i in ids[:-1]]) for m in models]
     return *(log_softmax(side[len(side) - scored :, :size]) for side in sides), np.array(ids[-scored:])
 
@@ -120,9 +121,11 @@ def save(folder, *options, **settings):
 
 
 def summary_of(model, baseline, *options, **settings):
-    return json.loads(
+    summary = json.loads(
         tessera("eval", "--model", model, "--baseline", baseline, "--json", *options, **settings)
     )
+    assert (summary["model"], summary["baseline"]) == (str(model), str(baseline))
+    return figures_of(summary)
 
 
 def error_of(model, baseline, *options, **settings):
@@ -139,16 +142,18 @@ def test_every_protocol_live_saved_and_in_shards(tmp_path, model, baseline, prot
     for row, units in zip(live.documents, documents, strict=True):
         if units:
             check_summary(row, units)
-    for side, name in (model, "mean_nll"), (baseline, "baseline_mean_nll"):
-        assert live.summary[name] == evaluate(side, "--precision", "f32", *options).summary["mean_nll"]
+    for side, prefix in (model, ""), (baseline, "baseline_"):
+        alone = evaluate(side, "--precision", "f32", *options).summary
+        for name in {"mean_nll", "accuracy", "greedy_accuracy", "choice_accuracy", "choice_accuracy_norm"} & {
+            *alone
+        }:
+            assert live.summary[prefix + name] == alone[name]
 
     saved = save(baseline.folder, *options)
     for source in baseline.folder, saved:
         words = ["--model", model.folder, "--baseline", source, *options]
-        assert (
-            json.loads(tessera("merge", "--json", *shards("eval", 3, tmp_path / "parts", *words)))
-            == live.summary
-        )
+        merged = json.loads(tessera("merge", "--json", *shards("eval", 3, tmp_path / "parts", *words)))
+        assert figures_of(merged) == live.summary
     shutil.rmtree(baseline.folder)
     assert evaluate(model, "--baseline", saved, *options) == live
     check_no_difference(summary_of(model.folder, model.folder, *options))
@@ -186,12 +191,66 @@ def test_several_batches_from_a_pipe(tmp_path):
     assert "other text" in error_of(model, saved, *options, stdin=id_lines(ids[:-1]))
 
 
-def test_models_with_different_bos_tokens_can_be_given_the_same(model, baseline, text):
-    assert "add --bos-id 26" in warnings("eval", "--model", model.folder, "--baseline", baseline.folder, text)
+def test_the_baselines_own_accuracies(model, baseline):
+    """Its first guess for each letter, which is seldom the model's."""
+    letters = LETTERS.replace("Ġ", "")
+    guesses = {c: baseline.log_probabilities(ids_of(c))[0].argmax() for c in letters}
+    guesses = {c: letters[guess] for c, guess in guesses.items() if guess < len(letters)}
+    pairs = [{"context": c, "continuation": guess} for c, guess in guesses.items()]
+    questions = [{"context": c, "choices": [*letters], "label": letters.index(g)} for c, g in guesses.items()]
+    for records, names in (
+        (pairs, ["greedy_accuracy"]),
+        (questions, ["choice_accuracy", "choice_accuracy_norm"]),
+    ):
+        path = write_records(model.folder / "records.jsonl", records)
+        summary = summary_of(
+            model.folder, baseline.folder, path, "--allow-split-join", "--choice-delimiter", ""
+        )
+        for name in "accuracy", *names:
+            assert summary[name] < summary[f"baseline_{name}"] == 1
+
+
+def test_the_standard_error_holds_for_one_document_of_two_windows(tmp_path):
+    """Each document is a sample, so the spread of their means is what a document's own error should say."""
+    model, baseline = (TinyModel(tmp_path / f"model{seed}", seed=seed, n_positions=64) for seed in (1, 2))
+    ids = np.random.default_rng(0).integers(97, size=(60, 70)).tolist()
+    rows = evaluate(model, "--baseline", baseline.folder, "--ids", stdin=id_lines(ids)).documents
+    for name in "delta_nll", "kl":
+        spread = np.std([row[name] for row in rows], ddof=1)
+        ratios = [row[f"{name}_stderr"] / spread for row in rows]
+        assert min(ratios) > 1 / 3 and 0.8 < np.median(ratios) < 1.5
+
+
+def test_models_with_different_bos_tokens_must_be_given_the_same(tmp_path, model, text):
+    baseline = make_model(tmp_path / "chat", 2, "<chat>")
+    for source in baseline.folder, save(baseline.folder, text):
+        assert "--bos-id 26" in error_of(model, source, text)
     live = summary_of(model.folder, baseline.folder, text, "--bos-id", 26)
     model.bos = baseline.bos
     check_summary(live, [unit((model, baseline), *sequence) for one in TEXTS for sequence in rolling(one)])
     assert summary_of(model.folder, save(baseline.folder, text), text, "--bos-id", 26) == live
+
+
+@pytest.mark.parametrize("protocol", ["rolling", "llama-cpp"])
+def test_a_baseline_of_version_1_is_used_with_its_own_windows(tmp_path, model, protocol):
+    """Release 0.2.0 saved these two files from this model and text."""
+    write_tokenizer(model.folder, letters=LETTERS.replace("x", "Ċ"), adds_bos=True)
+    (tmp_path / "a.txt").write_text("the cat sat on\n")
+    options = [tmp_path / "a.txt", *["--llama-cpp"] * (protocol != "rolling")]
+    old = Path(__file__).with_name("baselines") / f"version-1-{protocol}.baseline"
+    again = tmp_path / "again.baseline"
+    summary = summary_of(model.folder, old, *options, "--save-baseline", again)
+    ids = [None, *ids_of("the cat sat onx")]
+    sequences = rolling("the cat sat onx") if protocol == "rolling" else [(ids[:8], 3), ([None, *ids[9:]], 3)]
+    check_summary(summary, [unit((model, model), *sequence) for sequence in sequences])
+    check_no_difference(summary_of(model.folder, again, *options))
+
+
+def test_a_limit_takes_the_start_of_a_saved_baseline(model, baseline, text):
+    summary = summary_of(model.folder, save(baseline.folder, text), text, "--limit", 2)
+    check_summary(
+        summary, [unit((model, baseline), *sequence) for one in TEXTS[:2] for sequence in rolling(one)]
+    )
 
 
 def test_heads_that_are_padded_differently(tmp_path, model, text):
@@ -246,13 +305,16 @@ def test_another_tokenizer_is_refused(model, baseline, text, change, live, saved
     options = ["--llama-cpp", text]
     assert live in error_of(model, baseline.folder, *options)
     assert saved in error_of(model, save(baseline.folder, *options), *options)
-    assert summary_of(model.folder, baseline.folder, *options, "-t", model.folder)["kl"] > 0
+    if "letters" not in change:
+        assert summary_of(model.folder, baseline.folder, *options, "-t", model.folder)["kl"] > 0
 
 
 def test_naming_a_tokenizer_does_not_hide_that_the_baseline_has_another(model, baseline, text):
     words = ["eval", "--model", model.folder, "--baseline", baseline.folder, "-t", model.folder, text]
     write_tokenizer(baseline.folder, letters="ba" + LETTERS[2:])
-    assert "token 0 is other text in the baseline's own tokenizer" in warnings(*words)
+    assert f"{baseline.folder}: the vocabularies" in refused(*words)
+    alone = ["eval", "--model", model.folder, "-t", baseline.folder, text]
+    assert f"{model.folder}: the vocabularies" in refused(*alone)
     (baseline.folder / "tokenizer.json").write_text("{")
     assert "kl" in json.loads(tessera(*words, "--json"))
 
@@ -312,7 +374,7 @@ def test_a_damaged_file_is_refused(model, baseline, text):
         assert f"{saved}: the saved baseline is damaged" in error(flipped(place))
     for size in 8, 100, first_sequence, len(whole) - 1:
         assert "truncated" in error(whole[:size])
-    assert "format version 257" in error(flipped(9))
+    assert "format version 258" in error(flipped(9))
     assert "neither a saved baseline nor" in error(flipped(0))
 
 

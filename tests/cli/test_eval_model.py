@@ -5,7 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
-from support import cpu_levels, hub_file, public_data, refused, tessera, warnings
+from support import cpu_levels, hub_file, public_data, refused, tessera
 from tiny_model import TinyModel, evaluate, id_lines, write_safetensors
 
 
@@ -193,9 +193,7 @@ def test_bos_token(tmp_path):
     assert "--bos-id" in refusal(tmp_path, "--bos-id", 97, code=2)
     result = evaluate(model, "--ids", "--bos-id", 7, stdin=b"1 2 3\n")
     assert result.losses == pytest.approx(model.rolling_losses([1, 2, 3], 16, begin=7), abs=2e-3)
-    assert "--bos-id" in warnings(
-        "eval", "--model", tmp_path, "--ids", "--stride", 2, "--bos-id", 7, stdin=b"1 2\n"
-    )
+    assert "--bos-id" in refusal(tmp_path, "--stride", 2, "--bos-id", 7, code=2)
 
 
 def test_absent_hub_model_gives_the_download_command(tmp_path):

@@ -80,10 +80,43 @@ def test_strided_windows(small, level, stride):
 
 
 def test_a_token_that_spans_the_join(model, level):
-    result = on_records(model, {"context": "The dog", "continuation": "s"})
+    result = on_records(model, {"context": "The dog", "continuation": "s"}, options=["--allow-split-join"])
     assert result.losses == close(model.losses([THE, DOG, S], 1))
     assert result.documents[0]["split_join"] and not result.documents[0]["truncated"]
     assert [(row["start"], row["end"]) for row in result.rows] == [(0, 3), (3, 7), (7, 8)]
+
+
+@pytest.mark.parametrize(
+    ("context", "continuation"), [("She opened the", "door"), ("was", "7"), ("она", "шла")]
+)
+def test_words_are_not_glued_together(model, context, continuation):
+    record = {"context": context, "continuation": continuation}
+    message = refusal(model, record)
+    assert "line 1" in message and "space is missing" in message and "--allow-split-join" in message
+    assert on_records(model, record, options=["--allow-split-join"]).summary["records"] == 1
+
+
+def test_a_join_needs_no_space_after_punctuation_or_in_a_script_without_spaces(model):
+    pairs = [
+        ("Answer:", "A"),
+        ("the end", "."),
+        ("猫", "は"),
+        ("Tom", "は"),
+        ("猫", "7"),
+        ("แมว", "ก"),
+        ("a\n", "b"),
+    ]
+    result = on_records(model, *({"context": left, "continuation": right} for left, right in pairs))
+    assert result.summary["records"] == len(pairs)
+
+
+def test_a_limit_stops_before_what_follows(model, small, tmp_path):
+    records = [{"text": "The dog" + " a" * 20}, {"text": ""}, {"text": "Hello"}]
+    assert on_records(model, *records, {"text": 3}, options=["--limit", 3]) == on_records(model, *records)
+    documents = edge_documents(WINDOW)
+    (tmp_path / "a.ids").write_bytes(id_lines(documents))
+    limited = evaluate(small, "--ids", tmp_path / "a.ids", "--limit", 6)
+    assert limited == evaluate(small, "--ids", stdin=id_lines(documents[:6]))
 
 
 def test_trailing_space_moves_to_the_continuation(model, level):

@@ -129,7 +129,7 @@ def test_multiple_choice_in_another_layout(evaluate, record, missing):
 
 def test_other_records_for_eval(evaluate):
     assert "--field" in refused(*evaluate, stdin=b'{"content": "a"}')
-    assert '"context"' in warning_of(*evaluate, stdin=b'{"text": "a", "choices": ["b"], "label": 0}')
+    assert "--field text" in refused(*evaluate, stdin=b'{"text": "a", "choices": ["b"], "label": 0}')
     only_bad = b'{"context": "a", "continuation": ""}\n{'
     assert "every record is bad" in refused(*evaluate, "--bad-records", "skip", stdin=only_bad)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from arrays import as_options, exact, log_sum_exp, save_safetensors, stored
 from sharded import shards
-from support import cpu_levels, refused, seeds, tessera, warnings
+from support import cpu_levels, refused, seeds, tessera
 from tiny_model import log_softmax
 from two_models import check_no_difference, check_summary, plain_kl, within_bound
 
@@ -331,6 +331,6 @@ def test_refusals_name_the_baseline(tmp_path):
     assert "compared with --hidden" in error(without=["hidden", "weights"], logits=pair.hidden, code=2)
     assert "also an input" in error("-o", tmp_path / "baseline-weights.npy", code=2)
     bias = pair.options(tmp_path, bias=np.ones(301))
-    assert "--baseline-bias" in warnings("score", *bias, "--shift")
+    assert "--baseline-bias" in refused("score", *bias, "--shift", code=2)
     pair.baseline_hidden[1, 3, 0], pair.mask[1, 3] = np.nan, True
     assert "baseline-hidden.npy: row 40 (sequence 1, position 3): the logits hold NaN" in error()

@@ -130,10 +130,17 @@ def test_debug_file_shows_text_and_scores(folder):
 
 def test_debug_file_needs_a_tokenizer_that_names_the_targets(folder):
     arrays = as_options(folder, logits=np.zeros((2, 60000), np.float16), targets=[5, 59999])
-    assert "row 1: the tokenizer has no token 59999" in refused("score", *arrays, "--debug-file", "debug.tsv")
+    error = refused("score", *arrays, "-t", "gpt2", "--debug-file", "debug.tsv")
+    assert "row 1: the tokenizer has no token 59999" in error
     assert not (folder / "debug.tsv").exists()
-    np.save("targets.npy", [5, 6])
-    assert b"give its tokenizer with -t" in run("score", *arrays, "--debug-file", "debug.tsv").stderr
+
+
+@pytest.mark.parametrize(("options", "text"), [([], "<995>"), (["--vocab-size", 50257], " world")])
+def test_only_a_vocabulary_of_gpt2s_size_shows_as_its_text(folder, options, text):
+    """Pythia's output layer has 50,304 rows, and so has nanoGPT's."""
+    arrays = as_options(folder, logits=np.zeros((1, 50304), np.float16), targets=[995])
+    summary(*arrays, *options, "--debug-file", "debug.jsonl")
+    assert [row["text"] for row in json_lines(folder / "debug.jsonl")] == [text]
 
 
 @pytest.mark.parametrize(

@@ -158,14 +158,18 @@ class Evaluation:
         return [row["nll"] for row in self.rows if row["nll"] is not None]
 
 
+def figures_of(summary):
+    return {name: value for name, value in summary.items() if name not in ("model", "baseline")}
+
+
 def evaluate(model, *options, **settings):
-    """Runs `eval`, and reads all three of its outputs, less where each document came from."""
+    """Runs `eval`, and reads all three of its outputs, less the models' names and the documents' places."""
     documents, rows = model.folder / "documents.jsonl", model.folder / "rows.jsonl"
     outputs = ["--json", "--per-document", documents, "--debug-file", rows]
     summary = json.loads(tessera("eval", "--model", model.folder, *outputs, *options, **settings))
     documents, rows = ([*map(json.loads, path.read_bytes().splitlines())] for path in (documents, rows))
     scores = [{key: row[key] for key in row if key not in ("path", "line")} for row in documents]
-    return Evaluation(summary, scores, rows)
+    return Evaluation(figures_of(summary), scores, rows)
 
 
 def id_lines(documents):

@@ -17,15 +17,21 @@ def within_bound(kl):
     return pytest.approx(kl, abs=2e-5, rel=1e-3)
 
 
-def paired_stderr(deltas):
-    """From each unit's differences in loss."""
-    counts, sums = np.array([[len(unit), np.sum(unit)] for unit in deltas]).T
-    if len(deltas) < 2:
-        return None
+def clustered_stderr(clusters):
+    counts, sums = np.array([[len(cluster), np.sum(cluster)] for cluster in clusters]).T
     if len(set(counts)) == 1:
-        return np.std(sums / counts, ddof=1) / np.sqrt(len(deltas))
+        return np.std(sums / counts, ddof=1) / np.sqrt(len(clusters))
     residuals = sums - counts * sums.sum() / counts.sum()
-    return np.std(residuals, ddof=1) / np.sqrt(len(deltas)) / counts.mean()
+    return np.std(residuals, ddof=1) / np.sqrt(len(clusters)) / counts.mean()
+
+
+def paired_stderr(units):
+    """From each unit's values, as the manual defines it."""
+    if len(units) < 2:
+        return None
+    counts = np.array([len(unit) for unit in units])
+    sizes = [counts.max()] if counts.sum() ** 2 / (counts**2).sum() >= 30 else [counts.max(), 32, 1]
+    return max(clustered_stderr([u[i : i + n] for u in units for i in range(0, len(u), n)]) for n in sizes)
 
 
 def plain_summary(units):
@@ -42,6 +48,7 @@ def plain_summary(units):
         "delta_nll": (nll - baseline_nll).mean(),
         "delta_nll_stderr": paired_stderr(np.split(nll - baseline_nll, ends)),
         "kl": kl.mean(),
+        "kl_stderr": paired_stderr(np.split(kl, ends)),
         **{name: np.quantile(kl, share) for name, share in QUANTILES.items()},
         "top1_agreement": np.mean(model.argmax(-1) == baseline.argmax(-1)),
         "delta_p_rms": np.sqrt(np.mean((np.exp(-nll) - np.exp(-baseline_nll)) ** 2)),
@@ -54,6 +61,6 @@ def check_summary(summary, units):
 
 
 def check_no_difference(summary):
-    zeros = ["delta_nll", "delta_nll_stderr", "kl", *QUANTILES, "delta_p_rms"]
+    zeros = ["delta_nll", "delta_nll_stderr", "kl", "kl_stderr", *QUANTILES, "delta_p_rms"]
     assert {name: summary[name] for name in zeros} == dict.fromkeys(zeros, 0)
     assert (summary["top1_agreement"], summary["baseline_mean_nll"]) == (1, summary["mean_nll"])

@@ -35,8 +35,8 @@ def view_of(name: str, value: Array) -> tuple[NDArray[Any], str]:
     try:
         if torch is not None and isinstance(value, torch.Tensor):
             if value.device.type != "cpu":
-                cure = "load its values" if value.is_meta else "move it with .cpu()"
-                raise Error(f"{name}: the tensor is on {value.device}, not on the CPU; {cure}")
+                hint = "load its values" if value.is_meta else "move it with .cpu()"
+                raise Error(f"{name}: the tensor is on {value.device}, not on the CPU; {hint}")
             is_bf16 = value.dtype == torch.bfloat16
             value = value.detach().resolve_neg()
             value = (value.view(torch.int16) if is_bf16 else value).numpy()
@@ -50,7 +50,10 @@ def view_of(name: str, value: Array) -> tuple[NDArray[Any], str]:
     if array.dtype.type.__name__ == "bfloat16":  # from ml_dtypes, which JAX uses
         array, is_bf16 = array.view(np.int16), True
     kind, bits = array.dtype.kind, 8 * array.dtype.itemsize
-    if kind not in "fiub" or bits > 64:
+    is_foreign = (
+        array.dtype.isbuiltin == 2
+    )  # as are ml_dtypes' float8 types, some of which claim the kind "f"
+    if kind not in "fiub" or bits > 64 or is_foreign:
         raise Error(f"{name}: holds {array.dtype}, not plain numbers; give an array of integers or floats")
     # The engines step forward, by whole numbers in this machine's byte order.
     if not array.dtype.isnative or any(step < 0 or step % array.itemsize for step in array.strides):

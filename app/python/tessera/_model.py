@@ -1,5 +1,6 @@
 """Cross-entropy from text and a checkpoint."""
 
+import os
 from collections.abc import Iterable
 from typing import Any
 
@@ -78,7 +79,7 @@ class Model:
         summary, documents = self._core.evaluate(
             items_of("texts", texts), {"window": window, "bos_id": bos_id, **protocol}
         )
-        result = Result(summary)
+        result = Result(summary, model=os.fsdecode(self._name))
         result.per_document = [Result(doc=doc, **fields) for doc, fields in enumerate(documents)]
         return result
 

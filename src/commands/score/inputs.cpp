@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "commands/score/row_fields.h"
 
 namespace tessera {
 namespace {
@@ -182,18 +183,18 @@ Tensor ScoreInputs::targets_of(std::size_t batch) {
   if (paths_.empty()) return named(options_.targets, kTargetNames);
   const auto arrays = file(paths_[batch], false);
   if (auto found = find(*arrays, kTargetNames)) return *found;
+  if (options_.settings.shift && arrays->contains("input_ids")) return arrays->get("input_ids");
   fail(
       "{}: a batch file needs 'targets' or 'labels', and this holds {}; add them, or name arrays with "
-      "--logits or "
-      "--hidden and --targets",
+      "--logits or --hidden and --targets",
       arrays->name(), arrays->listing());
 }
 
 std::optional<Tensor> ScoreInputs::input_ids(std::size_t batch) {
   const auto arrays =
       paths_.empty() ? file(ArrayName(options_.targets).path, true) : file(paths_[batch], false);
-  std::optional<Tensor> ids = find(*arrays, {"input_ids"});
-  return ids && !is_real(ids->type) && ids->shape == layout_[batch] ? ids : std::nullopt;
+  const std::optional<Tensor> ids = input_ids_in(*arrays, layout_[batch]);
+  return ids || paths_.empty() || !has_training_mask(*arrays) ? ids : targets_of(batch);
 }
 
 ScoreBatch ScoreInputs::open(std::size_t index) {
@@ -229,8 +230,7 @@ ScoreBatch ScoreInputs::open(std::size_t index) {
     }
     batch.values = *values;
     if (has_baseline_) batch.baseline = arrays->get(baseline_name());
-    if (auto mask = find(*arrays, {"mask"})) batch.masks.push_back({*mask, false});
-    if (auto mask = find(*arrays, {kAttentionMask})) batch.masks.push_back({*mask, true});
+    add_row_fields(*arrays, options_.settings, batch);
   }
 
   return batch;

@@ -32,7 +32,8 @@ class ScoreInputs {
   // A batch file is mapped only while its batch is kept, so there may be any number of them.
   ScoreBatch open(std::size_t batch);
 
-  // The tokens that the model was given, if they are stored beside the targets and have their shape.
+  // The tokens that the model was given, for a debug file of shifted targets. Beside a mask of trained
+  // tokens, the targets will do.
   std::optional<Tensor> input_ids(std::size_t batch);
 
  private:

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "commands/scoring_outputs.h"
+#include "eval/model_tokenizer.h"
 #include "tensor/npy_header.h"
 
 namespace tessera {
@@ -25,12 +26,20 @@ Shape joined_shape(const ScoreLayout& layout) {
              : flat;
 }
 
-// Another model's ids would mostly pass for GPT-2's, and show as the wrong text.
-void warn_of_other_tokenizer(std::uint64_t model, std::uint64_t tokenizer, Log& log) {
-  constexpr std::uint64_t kMaxPadding = 1024;
-  if (model >= tokenizer && model <= tokenizer + kMaxPadding) return;
-  log.warn("the debug file shows text by GPT-2's {} tokens, and the model has {}; give its tokenizer with -t",
-           tokenizer, model);
+// Without a tokenizer, another model's ids would mostly pass for GPT-2's, and show as the wrong text.
+Vocabulary vocabulary_to_show(const TokenizerOptions& options, std::uint64_t model_size, Log& log) {
+  Vocabulary vocabulary = load_tokenizer(options, log)->vocabulary().copy();
+  const bool is_described =
+      !(options.name + options.dict + options.labels).empty() || !options.special.empty();
+  if (is_described || vocabulary.size() == model_size) return vocabulary;
+  if (model_size > eval::kMaxNamelessTokens)
+    fail("a debug file cannot show {} tokens by their ids; give the model's tokenizer with -t", model_size);
+  return eval::nameless_vocabulary(model_size);
+}
+
+bool are_places(const std::vector<std::uint32_t>& places, std::size_t size) {
+  return std::ranges::adjacent_find(places, std::greater_equal()) == places.end() &&
+         (places.empty() || places.back() < size);
 }
 
 ScoreRecord record_from(std::string_view bytes, bool has_baseline) {
@@ -39,8 +48,8 @@ ScoreRecord record_from(std::string_view bytes, bool has_baseline) {
   const Partials& partials = record.block.partials;
   shards::require_sound(shards::covers(partials, scored.size(), has_baseline) &&
                         partials.divergences.size() == partials.baseline.tokens.size() &&
-                        std::ranges::adjacent_find(scored, std::greater_equal()) == scored.end() &&
-                        (scored.empty() || scored.back() < record.block.ids.size()));
+                        are_places(scored, record.block.ids.size()) &&
+                        are_places(record.block.document_starts, record.block.ids.size()));
   return record;
 }
 
@@ -52,7 +61,7 @@ class ScoreReport final : public Reducer {
   Summary finish() override;
 
  private:
-  // The part of a block that lies in one sequence.
+  // The part of a block that lies in one document.
   struct Stretch {
     std::size_t begin;  // in the block's `ids`
     std::size_t end;
@@ -78,7 +87,9 @@ class ScoreReport final : public Reducer {
   void add_block(const ScoreBlock& block);
   void add_stretch(const ScoreBlock& block, const TargetScores& scores, const Stretch& stretch);
   void add_debug_rows(const ScoreBlock& block, const TargetScores& scores, const Stretch& stretch);
-  void end_sequence(std::uint64_t length);
+  void start_debug_file(std::uint64_t model_vocabulary);
+  void end_document();
+  void pad_losses(std::uint64_t row_length);
   void pass_finished_batches();
   void flush();
 
@@ -87,11 +98,11 @@ class ScoreReport final : public Reducer {
   std::size_t batch_ = 0;  // these two say where the next block must start
   std::uint64_t position_ = 0;
   Totals totals_;
-  Totals sequence_totals_;
-  std::uint64_t sequence_ = 0;
+  Totals document_totals_;
+  std::uint64_t document_ = 0;
   std::vector<std::int64_t> input_ids_;  // of the current block
 
-  std::unique_ptr<Tokenizer> tokenizer_;  // for a debug file
+  Vocabulary vocabulary_;  // for a debug file
   ScoringOutputs outputs_;
   OutputFile* per_token_ = nullptr;
   std::uint64_t padded_length_ = 0;
@@ -100,11 +111,7 @@ class ScoreReport final : public Reducer {
 
 ScoreReport::ScoreReport(ScoreHead head, const ReportOptions& report, Outputs& outputs,
                          const CommandContext& context)
-    : head_(std::move(head)),
-      context_(context),
-      tokenizer_(report.debug_file.empty() ? nullptr : load_tokenizer(head_.tokenizer, context.log)),
-      outputs_(report, outputs, tokenizer_ ? &tokenizer_->vocabulary() : nullptr,
-               {.title = head_.title, .color = context.color, .has_baseline = head_.has_baseline}) {
+    : head_(std::move(head)), context_(context), outputs_(report, outputs) {
   pass_finished_batches();
   if (report.per_token.empty()) return;
   per_token_ = &outputs.open(report.per_token);
@@ -141,21 +148,27 @@ void ScoreReport::pass_finished_batches() {
 void ScoreReport::add_block(const ScoreBlock& block) {
   const Shape& shape = head_.layout[batch_];
   const TargetScores scores = finish_block(block, shape, head_.settings);
-  const bool is_first = sequence_ == 0 && block.first == 0;
+  start_debug_file(block.vocabulary);
 
   const std::uint64_t length = shape.empty() ? 1 : shape.back();
+  auto next_start = block.document_starts.begin();
   for (Stretch stretch{}; stretch.end < block.ids.size();) {
+    if (next_start != block.document_starts.end() && *next_start == stretch.end) {
+      ++next_start;
+      end_document();
+    }
     const std::uint64_t rest = length - (block.first + stretch.end) % length;
-    const std::size_t end = std::min<std::uint64_t>(block.ids.size(), stretch.end + rest);
+    const std::size_t end = std::min<std::uint64_t>(
+        next_start != block.document_starts.end() ? *next_start : block.ids.size(), stretch.end + rest);
     const std::size_t end_score =
         std::lower_bound(block.scored.begin(), block.scored.end(), end) - block.scored.begin();
     stretch = {stretch.end, end, stretch.end_score, end_score};
     add_stretch(block, scores, stretch);
-    if (stretch.end - stretch.begin == rest) end_sequence(length);
+    if (stretch.end - stretch.begin != rest) continue;
+    pad_losses(length);
+    end_document();
   }
   flush();
-  if (is_first && tokenizer_ && head_.tokenizer.name.empty())
-    warn_of_other_tokenizer(block.vocabulary, tokenizer_->vocabulary().size(), context_.log);
   if (totals_.model.tokens != 0)
     context_.progress.set_note(fmt::format("perplexity {:.4g}", totals_.model.perplexity()));
 }
@@ -165,7 +178,7 @@ void ScoreReport::add_stretch(const ScoreBlock& block, const TargetScores& score
   if (per_token_) unwritten_losses_.resize(first_loss + stretch.end - stretch.begin);
   for (std::size_t i = stretch.first_score; i < stretch.end_score; ++i) {
     totals_.add(scores, i);
-    if (outputs_.wants_documents()) sequence_totals_.add(scores, i);
+    if (outputs_.wants_documents()) document_totals_.add(scores, i);
     if (per_token_)
       unwritten_losses_[first_loss + block.scored[i] - stretch.begin] =
           static_cast<float>(scores.tokens[i].nll);
@@ -175,12 +188,11 @@ void ScoreReport::add_stretch(const ScoreBlock& block, const TargetScores& score
 
 void ScoreReport::add_debug_rows(const ScoreBlock& block, const TargetScores& scores,
                                  const Stretch& stretch) {
-  const Vocabulary& vocabulary = tokenizer_->vocabulary();
   const std::size_t count = stretch.end - stretch.begin;
   // What does not count may hold anything, and is shown only if it is a token.
   std::vector<std::int64_t> ids(count);
   std::transform(&block.ids[stretch.begin], &block.ids[stretch.begin] + count, ids.begin(),
-                 [&](std::int64_t id) { return vocabulary.contains(id) ? id : views::kNoToken; });
+                 [&](std::int64_t id) { return vocabulary_.contains(id) ? id : views::kNoToken; });
   DebugScores rows(count, scores.top_k, head_.has_baseline);
   for (std::size_t i = stretch.first_score; i < stretch.end_score; ++i) {
     const std::size_t place = block.scored[i] - stretch.begin;
@@ -195,21 +207,30 @@ void ScoreReport::add_debug_rows(const ScoreBlock& block, const TargetScores& sc
   std::vector<std::uint8_t> trained(input_ids_.empty() ? 0 : count);
   for (std::size_t i = 0; i < trained.size(); ++i) {
     trained[i] = ids[i] != views::kNoToken;
-    if (!trained[i] && vocabulary.contains(input_ids_[stretch.begin + i]))
+    if (!trained[i] && vocabulary_.contains(input_ids_[stretch.begin + i]))
       ids[i] = input_ids_[stretch.begin + i];
   }
-  outputs_.debug_file()->add(rows.put_in({.doc = sequence_, .ids = ids, .trained = trained}, 0));
+  outputs_.debug_file()->add(rows.put_in({.doc = document_, .ids = ids, .trained = trained}, 0));
 }
 
-void ScoreReport::end_sequence(std::uint64_t length) {
-  if (padded_length_ > length) {
-    unwritten_losses_.resize(unwritten_losses_.size() + padded_length_ - length);
-    flush();
-  }
-  totals_.paired.end_unit();
+void ScoreReport::start_debug_file(std::uint64_t model_vocabulary) {
+  if (!outputs_.wants_debug_file() || outputs_.debug_file() != nullptr) return;
+  vocabulary_ = vocabulary_to_show(head_.tokenizer, model_vocabulary, context_.log);
+  outputs_.start_debug_file(
+      vocabulary_, {.title = head_.title, .color = context_.color, .has_baseline = head_.has_baseline});
+}
+
+void ScoreReport::pad_losses(std::uint64_t row_length) {
+  if (padded_length_ <= row_length) return;
+  unwritten_losses_.resize(unwritten_losses_.size() + padded_length_ - row_length);
+  flush();
+}
+
+void ScoreReport::end_document() {
+  totals_.paired.end_cluster();
   if (outputs_.wants_documents())
-    outputs_.add_document(sequence_, summary_of(std::exchange(sequence_totals_, {})));
-  ++sequence_;
+    outputs_.add_document(document_, summary_of(std::exchange(document_totals_, {})));
+  ++document_;
 }
 
 void ScoreReport::flush() {
@@ -220,6 +241,7 @@ void ScoreReport::flush() {
 
 Summary ScoreReport::finish() {
   if (batch_ != head_.layout.size()) fail("the parts end before their targets do; run the shards again");
+  start_debug_file(0);
   return outputs_.finish(summary_of(totals_));
 }
 

@@ -41,6 +41,7 @@ struct shards::Members<ScoreRecord> {
     each(record.batch, block.first, block.source, block.vocabulary, block.ids, block.scored, block.partials);
     each.appended(record.input_ids, block.baseline_source, block.partials.baseline,
                   block.partials.divergences);
+    each.appended(block.document_starts);
   }
 };
 

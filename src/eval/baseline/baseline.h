@@ -18,6 +18,7 @@ struct Profile {
   std::optional<TokenId> bos;
   bool adds_bos = false;
   std::vector<std::uint32_t> token_hashes;  // one an id; 0 for a special token, which fine-tunes may rename
+  WindowRules window_rules = WindowRules::current;
 };
 
 Profile profile_of(const Model& model, const Vocabulary& vocabulary);
@@ -58,9 +59,5 @@ class Baseline {
 // `vocabulary` is that of the model's tokenizer, and `tokenizer_files` are where it came from.
 std::unique_ptr<Baseline> make_live_baseline(std::unique_ptr<Model> model, const Vocabulary& vocabulary,
                                              std::vector<std::string> tokenizer_files);
-
-// Acts as `model`, and fails on any text to which `baseline` gives other ids. `name` is the baseline's.
-std::unique_ptr<Tokenizer> make_agreeing_tokenizer(const Tokenizer& model,
-                                                   std::unique_ptr<Tokenizer> baseline, std::string name);
 
 }  // namespace tessera::eval

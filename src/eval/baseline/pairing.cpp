@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "base/error.h"
+#include "eval/baseline/agreeing_tokenizer.h"
+#include "eval/baseline/saved.h"
 
 namespace tessera::eval {
 namespace {
@@ -13,8 +15,7 @@ std::size_t real_entries(const Profile& profile) {
   return std::min(profile.head.rows, profile.token_hashes.size());
 }
 
-}  // namespace
-
+// The first id that stands for other text in the two.
 std::optional<TokenId> first_other_token(const Profile& a, const Profile& b) {
   for (TokenId id = 0; id < std::min(real_entries(a), real_entries(b)); ++id) {
     const std::uint32_t one = a.token_hashes[id];
@@ -24,9 +25,21 @@ std::optional<TokenId> first_other_token(const Profile& a, const Profile& b) {
   return std::nullopt;
 }
 
-Pairing::Pairing(const Model& model, const Vocabulary& vocabulary, std::unique_ptr<Baseline> baseline,
-                 Log& log)
-    : baseline_(std::move(baseline)), log_(log), model_adds_bos_(vocabulary.adds_bos) {
+// Whether the tokenizer's habit of adding BOS changes which ids the request has.
+bool depends_on_added_bos(const Request& request, const Plan& plan) {
+  const Task& task = plan.task();
+  if (request.protocol != Protocol::documents) return true;
+  if (request.sequences.empty() || !request.trained.empty() || task.stride) return false;
+  return task.llama_cpp ? !task.bos_id : plan.window_rules() == WindowRules::current;
+}
+
+}  // namespace
+
+Pairing::Pairing(const Model& model, const ModelTokenizer& tokenizer, const std::string& name,
+                 Precision precision, Log& log)
+    : tokenizer_(tokenizer),
+      baseline_(is_saved_baseline(name) ? open_saved_baseline(name) : open_live(name, precision)) {
+  const Vocabulary& vocabulary = tokenizer.vocabulary();
   const Profile ours = profile_of(model, vocabulary);
   const Profile& theirs = baseline_->profile();
   const auto [fewer, more] = std::minmax({real_entries(ours), real_entries(theirs)});
@@ -44,29 +57,40 @@ Pairing::Pairing(const Model& model, const Vocabulary& vocabulary, std::unique_p
   }
 }
 
-void Pairing::check(const Request& request, const Task& task) {
+std::unique_ptr<Baseline> Pairing::open_live(const std::string& name, Precision precision) {
+  std::unique_ptr<Model> model = open_model(name, precision);
+  // A tokenizer is often named for the model's sake alone, and must not hide that the baseline is unrelated.
+  if (tokenizer_.is_named()) require_same_tokens(model->info(), tokenizer_);
+  TokenizerOptions options = tokenizer_.options();
+  options.name = tokenizer_.is_named() ? "" : own_tokenizer(model->info());
+  if (options.name.empty()) {
+    const Vocabulary shared = tokenizer_.get() != nullptr ? tokenizer_.vocabulary().copy()
+                                                          : nameless_vocabulary(model->info().vocabulary);
+    return make_live_baseline(std::move(model), shared, {});
+  }
+  std::unique_ptr<Tokenizer> own = load_tokenizer(options);
+  auto baseline = make_live_baseline(std::move(model), own->vocabulary(), files_of_tokenizer(options.name));
+  if (tokenizer_.get() != nullptr)
+    both_tokenizers_ = make_agreeing_tokenizer(*tokenizer_.get(), std::move(own), name);
+  return baseline;
+}
+
+void Pairing::check(const Request& request, const Plan& plan) const {
   const Profile& theirs = baseline_->profile();
-  const bool tokenizer_decides_bos =
-      request.protocol != Protocol::documents || (task.llama_cpp && !task.bos_id);
-  if (tokenizer_decides_bos && theirs.adds_bos != model_adds_bos_) {
+  if (theirs.adds_bos != plan.vocabulary().adds_bos && depends_on_added_bos(request, plan)) {
     fail("{}: only the {}'s tokenizer puts BOS before a text; name one tokenizer for both with {}",
-         theirs.path, model_adds_bos_ ? "model" : "baseline", setting("tokenizer"));
+         theirs.path, theirs.adds_bos ? "baseline" : "model", setting("tokenizer"));
   }
   for (const Sequence& sequence : request.sequences) {
-    const TokenId id = std::ranges::max(std::span(sequence.ids).subspan(sequence.has_added_bos ? 1 : 0));
-    if (id >= entries_) {
-      fail(
-          "{}: the baseline and the model share {} tokens, and document {} needs the id {}; remove that "
-          "token",
-          theirs.path, entries_, request.document, id);
+    if (sequence.has_added_bos && !plan.task().bos_id && theirs.bos && theirs.bos != sequence.ids[0]) {
+      fail("{}: the baseline's BOS token is {}, and the model's {}; give both the same, as with {}",
+           theirs.path, *theirs.bos, sequence.ids[0], setting("bos_id", std::to_string(*theirs.bos)));
     }
-    const bool bos_differs =
-        sequence.has_added_bos && !task.bos_id && theirs.bos && theirs.bos != sequence.ids[0];
-    if (bos_differs && !std::exchange(has_told_of_bos_, true)) {
-      log_.warn(
-          "the model begins with its BOS token {}, and the baseline with its own, {}; to give both the same, "
-          "add {}",
-          sequence.ids[0], *theirs.bos, setting("bos_id", std::to_string(*theirs.bos)));
+    if (const TokenId id = std::ranges::max(sequence.ids); id >= entries_) {
+      fail("{}: the baseline and the model share {} tokens, and document {} needs the id {}; {}", theirs.path,
+           entries_, request.document, id,
+           sequence.has_added_bos && id == sequence.ids[0] ? "name another with " + setting("bos_id")
+                                                           : "remove that token");
     }
   }
 }

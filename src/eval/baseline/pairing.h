@@ -2,31 +2,34 @@
 #pragma once
 
 #include "eval/baseline/baseline.h"
+#include "eval/model_tokenizer.h"
 
 namespace tessera::eval {
 
-// The first id that stands for other text in the two.
-std::optional<TokenId> first_other_token(const Profile& a, const Profile& b);
-
 class Pairing {
  public:
-  // Fails unless the ids mean the same to both. `vocabulary` is the model's.
-  Pairing(const Model& model, const Vocabulary& vocabulary, std::unique_ptr<Baseline> baseline, Log& log);
+  // `name` is what open_model() takes, or a saved file. Fails unless the ids mean the same to both models.
+  Pairing(const Model& model, const ModelTokenizer& tokenizer, const std::string& name, Precision precision,
+          Log& log);
 
   Baseline& baseline() const { return *baseline_; }
+
+  // The model's, which also fails on a text that the baseline's own would give other ids.
+  const Tokenizer* tokenizer() const { return both_tokenizers_ ? both_tokenizers_.get() : tokenizer_.get(); }
 
   // Both heads are cut to this many rows.
   std::size_t entries() const { return entries_; }
 
   // Fails on a request that the baseline, on its own, would not get or could not score.
-  void check(const Request& request, const Task& task);
+  void check(const Request& request, const Plan& plan) const;
 
  private:
+  std::unique_ptr<Baseline> open_live(const std::string& name, Precision precision);
+
+  const ModelTokenizer& tokenizer_;
+  std::unique_ptr<Tokenizer> both_tokenizers_;
   std::unique_ptr<Baseline> baseline_;
-  Log& log_;
-  bool model_adds_bos_;
   std::size_t entries_ = 0;
-  bool has_told_of_bos_ = false;
 };
 
 }  // namespace tessera::eval

@@ -18,7 +18,7 @@ namespace {
 
 constexpr std::string_view kSavedMagic = "TESSBASE";
 constexpr std::string_view kSavedEnd = "BASEENDS";
-constexpr std::uint64_t kSavedVersion = 1;
+constexpr auto kSavedVersion = static_cast<std::uint64_t>(WindowRules::current);
 constexpr std::uint64_t kMaxSavedWidth = 1 << 24;
 
 static_assert(std::endian::native == std::endian::little && sizeof(SavedHeader) == 128);
@@ -125,9 +125,11 @@ class SavedBaseline final : public Baseline {
   void read_header() {
     if (rest_.size() >= offsetof(SavedHeader, options)) {
       std::memcpy(&header_.version, &rest_[offsetof(SavedHeader, version)], sizeof header_.version);
-      if (header_.version != kSavedVersion) {
-        fail("{}: the saved baseline has format version {}, and we read {}; save it again with this release",
-             profile_.path, header_.version, kSavedVersion);
+      if (header_.version == 0 || header_.version > kSavedVersion) {
+        fail(
+            "{}: the saved baseline has format version {}, and we read 1 to {}; save it again with this "
+            "release",
+            profile_.path, header_.version, kSavedVersion);
       }
     }
     if (!rest_.ends_with(kSavedEnd))
@@ -150,6 +152,7 @@ class SavedBaseline final : public Baseline {
 
     profile_.head = {head.data(), type, rows, width, width};
     profile_.softcap = header_.softcap;
+    profile_.window_rules = static_cast<WindowRules>(header_.version);
     if (header_.bos != 0) profile_.bos = static_cast<TokenId>(header_.bos - 1);
     profile_.adds_bos = header_.adds_bos != 0;
     profile_.token_hashes.resize(header_.token_hashes);
@@ -234,10 +237,11 @@ std::unique_ptr<Baseline> open_saved_baseline(const std::string& path) {
   return std::make_unique<SavedBaseline>(path);
 }
 
-BaselineWriter::BaselineWriter(OutputFile& file, const Profile& model, const RunOptions& options)
+BaselineWriter::BaselineWriter(OutputFile& file, const Profile& model, const RunOptions& options,
+                               WindowRules rules)
     : file_(file) {
   const MatrixView& head = model.head;
-  SavedHeader header{.version = kSavedVersion,
+  SavedHeader header{.version = static_cast<std::uint64_t>(rules),
                      .options = options,
                      .head_rows = head.rows,
                      .width = head.columns,

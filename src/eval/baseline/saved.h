@@ -10,7 +10,7 @@ namespace tessera::eval {
 // The file's first bytes, as they lie in memory. The head follows, then the token hashes, then the sequences.
 struct SavedHeader {
   char magic[8] = {};
-  std::uint64_t version = 0;
+  std::uint64_t version = 0;  // the versions differ only in their WindowRules
   RunOptions options;
   char head_type[8] = {};  // its name, padded with zeros
   std::uint64_t head_rows = 0;
@@ -32,7 +32,7 @@ std::unique_ptr<Baseline> open_saved_baseline(const std::string& path);
 
 class BaselineWriter {
  public:
-  BaselineWriter(OutputFile& file, const Profile& model, const RunOptions& options);
+  BaselineWriter(OutputFile& file, const Profile& model, const RunOptions& options, WindowRules rules);
 
   void add(const Sequence& sequence);
 
