@@ -31,7 +31,8 @@ tessera_module(streams USES base LIBRARIES PkgConfig::isal PkgConfig::zstd)
 # tools/cmake/arrow.cmake builds tables/arrow.
 tessera_module(tables USES base streams LIBRARIES ${CMAKE_DL_LIBS} EXCEPT arrow)
 
-tessera_module(records USES base hub streams tables chat LIBRARIES simdjson::simdjson PkgConfig::yaml)
+tessera_module(records USES base hub streams tables chat LIBRARIES simdjson::simdjson ${YAML_LIBRARY})
+target_include_directories(tessera_records SYSTEM PRIVATE ${YAML_INCLUDE_DIR})
 
 tessera_module(corpus USES base records tokenize)
 

@@ -8,11 +8,14 @@ find_package(simdjson REQUIRED)
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
-pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-0.1)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(sentencepiece QUIET sentencepiece)
 find_library(SENTENCEPIECE_LIBRARY sentencepiece HINTS ${sentencepiece_LIBRARY_DIRS} REQUIRED)
 set(SPDLOG_LIBRARY spdlog::spdlog)
+
+# Few runs read a dataset's card, and each shared library slows every start, so the static one comes first.
+find_library(YAML_LIBRARY NAMES libyaml.a yaml REQUIRED)
+find_path(YAML_INCLUDE_DIR yaml.h REQUIRED)
 
 # Headers only. Highway's shared library costs milliseconds at load, and base/simd.h does the dispatch.
 find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)

@@ -40,8 +40,8 @@ if(TESSERA_BUNDLE)
     tessera_notice(${name} ${TESSERA_BUNDLE}/licenses/${name}/*)
   endforeach()
 else()
-  # These have code in their headers. Debian's packages hold their notices, and other systems' are not looked for.
-  foreach(name libcli11 libfmt libhwy libsimdjson libspdlog libtomlplusplus libxxhash nlohmann-json3)
+  # These are built in. Debian's packages hold their notices, and other systems' are not looked for.
+  foreach(name libcli11 libfmt libhwy libsimdjson libspdlog libtomlplusplus libxxhash libyaml nlohmann-json3)
     if(EXISTS /usr/share/doc/${name}-dev/copyright)
       tessera_notice(${name} /usr/share/doc/${name}-dev/copyright)
     endif()
