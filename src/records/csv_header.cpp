@@ -67,19 +67,19 @@ struct HeaderSearch {
     return best;
   }
 
-  // A title is narrower than the table. A line that is as wide could be the real header, with a row of data
-  // under it, unless it is plainly a comment or stands apart.
+  // A line of several cells could be the real header, and `header` a row of data under it.
   bool may_stand_above(std::string_view line, const Header& header) const {
     const Header above = split(line, header.dialect.delimiter);
     const std::size_t width = header.names.size();
-    const bool is_comment = line.starts_with('#');
-    if (width > 1 && (above.names.size() < width || is_blank(std::span(above.names).subspan(1)))) return true;
-    if (is_comment && above.names.size() > width) return true;
+    if (width > 1 && is_blank(std::span(above.names).subspan(1))) return true;
+    if (line.starts_with('#') && (above.names.size() != width || width == 1)) return true;
     if (std::ranges::any_of(header.names, is_number) ||
         (has_names(above) && above.positions != header.positions))
       return false;
-    return line.starts_with("# ") || line.starts_with("##") || (is_comment && width == 1) ||
-           (starts_with_empty_row(above.rest) && !starts_with_empty_row(header.rest));
+    const bool is_narrower =
+        above.names.size() < width && !is_blank(std::span(header.names).subspan(above.names.size()));
+    const bool stands_apart = starts_with_empty_row(above.rest) && !starts_with_empty_row(header.rest);
+    return is_narrower || stands_apart || line.starts_with("# ") || line.starts_with("##");
   }
 };
 
@@ -91,7 +91,10 @@ Header find_header(std::string_view text, std::span<const std::string> columns, 
   HeaderSearch search{columns, wanted, dialect};
   if (std::string_view rest = text; text.substr(text.starts_with('"') ? 1 : 0).starts_with("sep=")) {
     const std::string_view line = trimmed(take_line(rest), "\"");
-    if (line.size() == 5) search.delimiters = line.substr(4), text = rest;
+    if (line.size() == 5) {
+      search.delimiters = line.substr(4);
+      text = rest;
+    }
   }
   std::vector<std::string_view> above;  // the file from each line that has been passed over
   std::string_view comment;             // the last before any other line

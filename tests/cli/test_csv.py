@@ -126,6 +126,8 @@ def test_bad_rows_are_named_by_line(row, cause):
         "kind,body\r\r\ntext,a\r\r\nimage,b\r\r\n",
         "#kind,body\ntext,a\n",
         "# id,kind,body\n1,text,a\n",
+        "kind,body\ntext,a,\n",
+        '"kind","body"\n"1","text","a"\n',
         ",body\n0,text\n1,more\n",
         "body\nsome\ntext\nmore\n",
         'id,body\n1,"Hello\nText\nmore"\n2,bye\n',

@@ -23,6 +23,7 @@ RECORDS = b'{"text": "a"}\n{"text": "b"}\n'
         ("a.npy", b"\x93NUMPY\x01\x00", (), "tessera decode"),
         ("a.txt", "Hello world\n".encode("utf-16-le"), (), "iconv -f UTF-16LE"),
         ("a.txt", "Hello world\n".encode("utf-16-be"), ("--lines",), "iconv -f UTF-16BE"),
+        ("a.csv", "id,text\n1,a\n".encode("utf-16-le"), (), "iconv -f UTF-16LE"),
         ("a.txt", b"one\rtwo\rthree\rfour\n", ("--lines",), "--separator"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",

@@ -151,6 +151,20 @@ def test_one_object_with_the_field_is_one_record(save, indent):
     check_every_split(["yes"], save("a.json", record))
 
 
+def test_chunks_change_nothing_in_broken_json():
+    choose = random.Random(7)
+    bits = [*'{}[],:"\n\r ', '"data":', '"text":', '{"text":"a"}', '{"text":"b"},', "[{", "1"]
+    for _ in range(40):
+        start = choose.choice(["", "[", '{"data":[', '{\n"data": [{"text":"c"}]', '{"text":"c"}'])
+        text = (
+            start + "".join(choose.choices(bits, k=choose.choice([2, 30]))) + choose.choice(["", "]", "]}"])
+        )
+        command = ("encode", "--jsonl", "--bad-records", "skip", "--chunk-bytes")
+        whole, in_chunks = (run(*command, size, stdin=text.encode()) for size in (999, 1))
+        assert whole.returncode == in_chunks.returncode and whole.returncode in (0, 1), text
+        assert whole.returncode == 1 or whole.stdout == in_chunks.stdout, text
+
+
 def test_a_long_wrapped_list_is_read_as_it_comes(save):
     records = json.dumps([{"text": "a", "padding": "x" * 100_000}] * 90)
     assert tessera("encode", save("a.json", f'{{"data": {records}, "n": 90}}')) == id_lines(["a"] * 90)

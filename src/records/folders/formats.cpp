@@ -179,8 +179,9 @@ void refuse_mixed_formats(const std::string& prefix, const FolderFiles& files) {
         by_stem.try_emplace(is_piece ? std::string_view(file.path) : stem_of(file.path), &file).first->second;
     if (other == &file && file.format == files.front().format) continue;
     if (other == &file) other = &files.front();
-    fail("{}: {} and {} may hold the same rows in two formats; choose files, as with {}", prefix, other->path,
-         file.path, setting("glob", fmt::format("'*{}'", other->path.substr(stem_of(other->path).size()))));
+    fail("{}: {} and {} are in two formats, and may hold the same rows; choose files, as with {}", prefix,
+         other->path, file.path,
+         setting("glob", fmt::format("'*{}'", other->path.substr(stem_of(other->path).size()))));
   }
 }
 

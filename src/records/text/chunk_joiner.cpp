@@ -83,7 +83,7 @@ bool ChunkJoiner::join_section(Chunk& chunk, Chunk::Section& section) {
 std::size_t ChunkJoiner::cut_rows(std::string_view text, Chunk::Section& section) {
   if (!section.ends_file && text.size() < 2 * searched_) return 0;
   if (!csv_)
-    csv_ = CsvRecords::from_start(text, section.ends_file, setup_.corpus.files()[section.file].name, setup_);
+    csv_ = CsvRecords::from_start(text, section.ends_file, setup_.corpus.files()[section.file], setup_);
   section.csv = csv_;
   searched_ = text.size();
   if (!csv_ || section.ends_file) return 0;

@@ -4,6 +4,7 @@
 
 #include "base/json_writer.h"
 #include "base/utf8.h"
+#include "records/text/misreading.h"
 
 namespace tessera {
 namespace {
@@ -23,7 +24,7 @@ bool is_empty_row(const csv::Row& row, std::size_t width) {
 }  // namespace
 
 std::shared_ptr<const CsvRecords> CsvRecords::from_start(std::string_view text, bool ends_file,
-                                                         const std::string& file, const ReaderSetup& setup) {
+                                                         const CorpusFile& file, const ReaderSetup& setup) {
   constexpr std::size_t kMaxHeaderBytes = 1 << 20;
   const bool is_enough = ends_file || text.size() >= kMaxHeaderBytes;
   const auto records = std::make_shared<CsvRecords>();
@@ -43,8 +44,10 @@ std::shared_ptr<const CsvRecords> CsvRecords::from_start(std::string_view text, 
       return nullptr;
   }
   if (header.rest.empty() && text.size() >= kMaxHeaderBytes)
-    fail("{}: the header does not end within the limit of {} MiB; check that the file is a table", file,
+    fail("{}: the header does not end within the limit of {} MiB; check that the file is a table", file.name,
          kMaxHeaderBytes >> 20);
+  if (const auto cause = header.positions[0] ? std::nullopt : misreading(file, text, ends_file))
+    fail("{}: {}", file.name, *cause);
   std::vector<std::string> names;
   for (const std::string_view cell : header.names) names.emplace_back(csv::value_of(cell));
   records->dialect_ = header.dialect;
@@ -61,7 +64,7 @@ std::shared_ptr<const CsvRecords> CsvRecords::from_start(std::string_view text, 
   const bool has_conversations = !has_column(0) && setup.has_conversation_columns(has_column);
   if (!has_conversations) records->positions_.resize(setup.names.size());
   for (std::size_t i = has_conversations ? 1 : 0; i < setup.names.size(); ++i) {
-    if (!has_column(i)) setup.check_missing_column(i, file, records->listed_columns_);
+    if (!has_column(i)) setup.check_missing_column(i, file.name, records->listed_columns_);
   }
   return records;
 }

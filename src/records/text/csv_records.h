@@ -10,7 +10,7 @@ class CsvRecords {
  public:
   // From the start of a file. Null if more of it is needed to find the header.
   static std::shared_ptr<const CsvRecords> from_start(std::string_view text, bool ends_file,
-                                                      const std::string& file, const ReaderSetup& setup);
+                                                      const CorpusFile& file, const ReaderSetup& setup);
 
   // The bytes up to the first record.
   std::size_t header_size() const { return header_size_; }
