@@ -45,6 +45,9 @@ class OutputFile {
 
   std::uint64_t size() const { return size_; }
 
+  // Where a closed file lies until it is committed. Empty for a stream.
+  const std::string& hidden_path() const { return hidden_path_; }
+
   // The FileHash of a closed file, if Outputs was asked for hashes.
   std::uint64_t hash() const { return hash_; }
 

@@ -108,7 +108,8 @@ void Outputs::commit() {
   if (files.empty()) return;
 
   // A lone file is not synced: nothing vouches for it, and the wait could take longer than the work did.
-  const bool is_alone = files.size() == 1 && marks_.empty() && !is_part_;
+  const bool is_alone =
+      std::ssize(files) - std::ranges::count(files, description_) == 1 && marks_.empty() && !is_part_;
   if (!is_alone) {
     for (const OutputFile* file : files) sync_to_disk(file->hidden_path_, file->name());
   }
@@ -119,6 +120,10 @@ void Outputs::commit() {
     const Paths stale = find_stale();
     Renames renames;
     if (is_alone && stale.empty()) {
+      if (files.size() == 2) {
+        renames.set_aside(files.back()->target_.path);
+        renames.move(files.back()->hidden_path_, files.back()->target_.path);
+      }
       renames.move(files.front()->hidden_path_, files.front()->target_.path);
     } else {
       replace_files(files, stale, renames);

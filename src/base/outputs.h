@@ -50,6 +50,10 @@ class Outputs {
   // first what readers cannot do without: a manifest, a summary, or the ids of a Megatron pair.
   OutputFile& open(const std::string& path);
 
+  // For a file that describes another, and that readers check against it. Beside a lone file it needs no
+  // sync.
+  OutputFile& open_description(const std::string& path) { return *(description_ = &open(path)); }
+
   // `find` lists the files of an earlier run that must not outlive this one, or refuses to replace them. It
   // is asked now, and again in commit() when no other run can interfere.
   void remove_stale(std::function<Paths()> find);
@@ -69,6 +73,7 @@ class Outputs {
   Paths inputs_;
   bool is_part_ = false;
   std::deque<OutputFile> files_;
+  OutputFile* description_ = nullptr;
   std::deque<OutputFile> marks_;
   std::vector<std::function<Paths()>> stale_finders_;
   std::set<std::string> claimed_paths_;

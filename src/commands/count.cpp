@@ -139,6 +139,15 @@ void count_files(const Corpus& corpus, const CountOptions& options, const Comman
 
 }  // namespace
 
+Summary summary_of_files(const Corpus& corpus, std::span<const Totals> totals) {
+  Counts counts;
+  for (std::size_t i = 0; i < totals.size(); ++i) {
+    counts.files.push_back({corpus.files()[i].path, totals[i]});
+    counts.totals.add(totals[i]);
+  }
+  return counts_as_json(counts);
+}
+
 std::unique_ptr<Reducer> make_count_reducer(const ReportOptions& report, Outputs& outputs,
                                             const CommandContext& context) {
   return std::make_unique<CountReducer>(report, outputs, context.trusts_terminal());

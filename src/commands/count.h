@@ -2,6 +2,7 @@
 #pragma once
 
 #include "commands/job.h"
+#include "corpus/token_batch.h"
 #include "records/corpus.h"
 #include "tokenize/load.h"
 
@@ -16,6 +17,9 @@ struct CountOptions {
 
 // The head of a part that has the rows of --per-document. Any other has an empty one.
 constexpr std::string_view kCountHasRows = "rows";
+
+// What --json prints, given the totals of each of the corpus's files.
+Summary summary_of_files(const Corpus& corpus, std::span<const Totals> totals);
 
 std::unique_ptr<Reducer> make_count_reducer(const ReportOptions& report, Outputs& outputs,
                                             const CommandContext& context);

@@ -83,8 +83,9 @@ class alignas(128) TextRenderer {
   bool has_replaced_bytes_ = false;
 };
 
-void decode(const DecodeOptions& options, const CommandContext& context) {
-  const std::unique_ptr<Tokenizer> tokenizer = load_tokenizer(options.tokenizer, context.log);
+void decode(DecodeOptions options, const CommandContext& context) {
+  const std::unique_ptr<Tokenizer> tokenizer =
+      load_tokenizer_for(options.input, options.tokenizer, context.log);
   Outputs outputs(join_paths({options.input.files(), options.tokenizer.files()}));
   BlockWriter blocks(outputs.open(options.output));
   // Plain text may be of any text format, as it is whatever was encoded.
@@ -105,6 +106,7 @@ void decode(const DecodeOptions& options, const CommandContext& context) {
     return true;
   };
   TokenInputOptions input = options.input;
+  input.labels = LabelUse::ignore;
   input.allow_ignored = input.pad_id.has_value();
   input.allow_unknown = options.unknown_ids != UnknownIds::error;
   input.skips_special = options.skip_special;
@@ -132,6 +134,7 @@ Command decode_command() {
   add_token_format_option(command, options.input.format,
                           "Their format (default: by content, and bin by .bin)");
   add_dtype_option(command, options.input.dtype);
+  add_file_choice_options(command, options.input.choice);
   command.option("--columns", "A,B", columns,
                  "Copy a TSV, CSV or JSONL file, decoding these columns (names, or numbers from 1)");
   command.option("--pad-id", "N", options.input.pad_id, "Leave out this id, and -100");

@@ -10,6 +10,7 @@
 #include "commands/output_names.h"
 #include "commands/unknown_ids.h"
 #include "corpus/tokenize_corpus.h"
+#include "records/json/json_record.h"
 #include "token_files/token_reader.h"
 #include "views/debug_file.h"
 #include "views/page.h"
@@ -71,12 +72,14 @@ class RowWriter {
       const std::span<const TokenId> ids = batch.ids_of(fragment);
       ids_.resize(ids.size());
       std::ranges::transform(ids, ids_.begin(), [](TokenId id) { return static_cast<std::int32_t>(id); });
+      find_other_labels(batch, fragment);
       file_.add({.doc = fragment.document,
                  .ids = ids_,
                  .spans = batch.spans.empty() ? std::span<const TextSpan>() : batch.spans_of(fragment),
                  .spans_origin = fragment.first_byte,
                  .first_index = fragment.first_index,
-                 .trained = batch.trained_of(fragment)});
+                 .trained = batch.trained_of(fragment),
+                 .labels = labels_of(fragment)});
       if (file_.full() || (fragment.ends_document && fragment.document == docs_.last)) return false;
     }
     file_.flush();
@@ -97,6 +100,26 @@ class RowWriter {
   }
 
  private:
+  // Labels that are no mask are a document's kept field. That of a whole document stands beside its first
+  // token.
+  void find_other_labels(const TokenBatch& batch, const Fragment& fragment) {
+    if (fragment.document == labelled_document_) return;
+    labelled_document_ = fragment.document;
+    labels_.clear();
+    const std::string_view kept = batch.kept.empty() ? "" : batch.kept[&fragment - batch.fragments.data()];
+    if (kept.empty()) return;
+    const std::string_view json = kept.substr(kept.find(':') + 1);
+    const std::vector<std::string_view> each =
+        kept.starts_with(R"("labels")") ? split_json(json) : std::vector{json};
+    labels_.assign(each.begin(), each.end());
+  }
+
+  std::span<const std::string> labels_of(const Fragment& fragment) const {
+    return std::span(labels_).subspan(std::min<std::uint64_t>(fragment.first_index, labels_.size()));
+  }
+
+  std::optional<std::uint64_t> labelled_document_;
+  std::vector<std::string> labels_;
   DocumentRange docs_;
   Outputs outputs_;
   views::DebugFile file_;
@@ -171,9 +194,11 @@ DocumentRange DocumentRange::parse(std::string_view text) {
   return range;
 }
 
-Summary run_dump(const DumpOptions& options, const CommandContext& context) {
+Summary run_dump(DumpOptions options, const CommandContext& context) {
   options.input.check("ids_format");
-  const auto tokenizer = load_tokenizer(options.tokenizer, context.log);
+  const auto tokenizer = options.input.ids
+                             ? load_tokenizer_for(options.input.token_input(), options.tokenizer, context.log)
+                             : load_tokenizer(options.tokenizer, context.log);
   Progress silent;  // a bar would be drawn into the rows
   const CommandContext own{
       {context.pool, is_standard(options.output) ? silent : context.progress, context.log}, context.color};

@@ -4,7 +4,6 @@
 
 #include "commands/job.h"
 #include "records/corpus.h"
-#include "shards/manifest.h"
 #include "token_files/token_writer.h"
 #include "tokenize/load.h"
 
@@ -16,14 +15,16 @@ struct EncodeOptions {
   BosEosOptions bos_eos;
   TokenOutputOptions output;
   std::string per_document;
+  bool no_eos = false;
+  bool json = false;
 };
 
 Summary summary_of(const Totals& totals);
 
 // Encodes the shard of `label` and writes its manifest, with its rows if `with_rows`. Without a label it
 // encodes everything.
-Totals encode_part(EncodeOptions options, const std::optional<shards::PartLabel>& label, bool with_rows,
-                   const CommandContext& context);
+Summary encode_part(EncodeOptions options, const std::optional<shards::PartLabel>& label, bool with_rows,
+                    const CommandContext& context);
 
 // Whether --resume has nothing left to do.
 bool is_done(const EncodeOptions& options, const shards::PartLabel& label, Log& log);

@@ -10,6 +10,7 @@
 #include "commands/encode.h"
 #include "commands/encode/token_join.h"
 #include "commands/eval/report.h"
+#include "commands/options/groups.h"
 #include "commands/output_names.h"
 #include "commands/score/report.h"
 #include "eval/evaluator.h"
@@ -31,13 +32,23 @@ std::vector<std::string> find_parts(const std::vector<std::string>& given) {
     std::error_code absent;
     const bool is_file = fs::is_regular_file(path, absent);
     const bool is_part_file = is_file && shards::is_part_file(MappedFile(path).bytes());
-    const std::string part = is_part_file ? path : shards::find_manifest(path).value_or(path);
+    const std::string part = is_part_file ? path : find_manifest(path).value_or(path);
     if (part == path && !is_file && InputFile(path).size() == std::nullopt) {
       fail("{}: not a file; name the parts themselves", path);
     }
     const bool repeats = !is_new(named, path);
     if (is_new(found, part) || repeats) parts.push_back(part);
   }
+  // It may match their masks too.
+  std::set<fs::path> masks;
+  for (const std::string& part : parts) {
+    if (!part.ends_with(kManifestEnding)) continue;
+    for (const Manifest::File& file : read_manifest(part).files) {
+      if (file.mask) is_new(masks, file.mask->path);
+    }
+  }
+  std::erase_if(
+      parts, [&](const std::string& part) { return masks.contains(fs::absolute(part).lexically_normal()); });
   return parts;
 }
 
@@ -45,6 +56,7 @@ std::string unfit_option(const MergeOptions& options, std::string_view command) 
   const bool has_scores = command == "score" || command == "eval";
   if (!has_scores && !options.report.debug_file.empty()) return "--debug-file";
   if (command != "score" && !options.report.per_token.empty()) return "--per-token";
+  if (command != "encode" && !options.mask_path.empty()) return "--mask-output";
   return "";
 }
 
@@ -53,8 +65,8 @@ void require_rows(bool has_rows, const MergeOptions& options) {
     fail_usage("the part holds no rows for --per-document; give the shards that option too");
 }
 
-Summary merge_tokens(const MergeOptions& options, const std::vector<shards::Manifest>& parts,
-                     Outputs& outputs, const CommandContext& context) {
+Summary merge_tokens(const MergeOptions& options, const std::vector<Manifest>& parts, Outputs& outputs,
+                     const CommandContext& context) {
   const std::string& output = options.report.output;
   if (options.report.json && !names_a_file(output)) {
     fail_usage("--json and the tokens cannot share standard output; name a file with -o");
@@ -62,10 +74,13 @@ Summary merge_tokens(const MergeOptions& options, const std::vector<shards::Mani
   refuse_sharing_with_tokens(output, options.report.per_document, "per_document");
   check_extension(output, parts.front());
   warn_if_misnamed(options.report.per_document, "jsonl", "name it .jsonl", context.log);
-  for (const shards::Manifest& part : parts)
+  for (const Manifest& part : parts)
     with_place(part.files.front().path, [&] { require_rows(part.rows.has_value(), options); });
-  warn_if_misnamed(output, join_tokens(parts, output, options.force, outputs, context).encoding.format,
-                   context.log);
+  warn_if_misnamed(output, parts.front().format, context.log);
+  join_tokens(
+      parts,
+      {.path = output, .force = options.force, .mask_path = options.mask_path, .train_on = options.train_on},
+      outputs, context);
   if (!options.report.per_document.empty()) join_rows(parts, outputs.open(options.report.per_document));
   Summary summary = summary_of(totals_of(parts));
   if (options.report.json) outputs.open("-").write(summary);
@@ -138,11 +153,14 @@ Summary merge_records(const MergeOptions& options, const std::vector<shards::Nam
 
 Summary run_merge(const MergeOptions& options, const CommandContext& context) {
   std::vector<shards::NamedPart> parts;
-  std::map<std::string, shards::Manifest> manifests;
+  std::map<std::string, Manifest> manifests;
   const Paths paths = find_parts(options.inputs);
   for (const std::string& path : paths) {
-    if (path.ends_with(shards::kManifestEnding)) {
-      parts.push_back({path, (manifests[path] = shards::read_manifest(path)).label});
+    if (path.ends_with(kManifestEnding)) {
+      const std::optional<shards::PartLabel>& label = (manifests[path] = read_manifest(path)).label;
+      if (!label)
+        fail("{}: its files are whole, and no shard's part; join such files with tessera pack", path);
+      parts.push_back({path, *label});
     } else {
       const MappedFile file(path);
       parts.push_back({path, with_place(path, [&] { return shards::PartReader(file.bytes()).label(); })});
@@ -158,7 +176,7 @@ Summary run_merge(const MergeOptions& options, const CommandContext& context) {
   Outputs outputs(join_paths({options.inputs, paths}));
   Summary summary;
   if (manifests.size() == parts.size()) {
-    std::vector<shards::Manifest> in_order;
+    std::vector<Manifest> in_order;
     in_order.reserve(parts.size());
     for (const shards::NamedPart& part : parts) in_order.push_back(std::move(manifests[part.name]));
     summary = merge_tokens(options, in_order, outputs, context);
@@ -179,6 +197,7 @@ Command merge_command() {
   command.group("Output");
   command.option("-o,--output", "PATH", options.report.output, "Write here (default: standard output)");
   command.flag("--json", options.report.json, "Print the summary as one JSON object");
+  add_mask_options(command, options.mask_path, options.train_on);
   command.flag("--force", options.force, "Remove the numbered token files of an earlier merge");
   command.option("--per-document", "FILE", options.report.per_document,
                  "Write a row for each document, as JSONL; shards of encode and count need this option too");

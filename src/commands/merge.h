@@ -2,6 +2,7 @@
 #pragma once
 
 #include "commands/job.h"
+#include "corpus/labels.h"
 
 namespace tessera {
 
@@ -10,6 +11,8 @@ struct MergeOptions {
   ReportOptions report;
   std::string tokenizer;  // for a debug file, if it is not where the shards found it
   bool force = false;
+  std::string mask_path;
+  TrainOn train_on = TrainOn::assistant;
 };
 
 Summary run_merge(const MergeOptions& options, const CommandContext& context);

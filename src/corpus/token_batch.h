@@ -78,6 +78,12 @@ class FragmentCounter {
     }
   }
 
+  // For whole documents that were not read.
+  void pass(std::uint64_t documents) {
+    documents_ += documents;
+    tokens_ = bytes_ = 0;
+  }
+
   // Of the document that is open.
   std::uint64_t tokens() const { return tokens_; }
 

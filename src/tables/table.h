@@ -80,6 +80,7 @@ class Table {
   std::vector<Column> columns;
   std::size_t outer_columns = 0;  // they come before those inside structs
   std::string listed_columns;     // for messages: "id" (int64), "text" (string)
+  std::string origin;             // what an IdTableWriter noted in the metadata, if anything
 
   // Null if there is none of that name.
   const Column* find(std::string_view name) const {
@@ -104,10 +105,12 @@ class IdTableWriter {
   // is made, since they decide the columns' types.
   virtual void observe(std::string_view fields) = 0;
 
-  // Row i has the ids from offsets[i] to offsets[i + 1].
-  virtual std::string row_group(std::span<const std::int32_t> ids, std::span<const std::int32_t> offsets,
-                                std::string_view fields) = 0;
-  virtual std::string footer() = 0;
+  // Row i has the values from offsets[i] to offsets[i + 1].
+  struct Lists {
+    std::span<const std::int32_t> values, offsets;
+  };
+  virtual std::string row_group(std::span<const Lists> lists, std::string_view fields) = 0;
+  virtual std::string footer(std::string_view origin) = 0;
 };
 
 // What the module offers.
@@ -124,8 +127,9 @@ class ArrowLibrary {
   virtual ~ArrowLibrary() = default;
   virtual std::unique_ptr<Table> open(Content content) const = 0;
 
-  // The columns are `input_ids` and these fields.
-  virtual std::unique_ptr<IdTableWriter> write_ids(std::span<const std::string> fields) const = 0;
+  // The columns are these lists of 32-bit integers, and then these fields.
+  virtual std::unique_ptr<IdTableWriter> write_ids(std::span<const std::string> lists,
+                                                   std::span<const std::string> fields) const = 0;
 };
 
 // Loads the module, or fails with what to install. `file` is the place for that message.

@@ -33,7 +33,11 @@ using DocumentLengths = std::function<std::optional<std::uint64_t>()>;
 constexpr std::uint64_t kToTheEnd = UINT64_MAX;
 
 DocumentLengths equal_documents(std::uint64_t count, std::uint64_t length) {
-  return [=]() mutable { return count-- != 0 ? std::optional(length) : std::nullopt; };
+  return [=]() mutable -> std::optional<std::uint64_t> {
+    if (count == 0) return std::nullopt;
+    --count;
+    return length;
+  };
 }
 
 // Copies ids, kGroup at a time, for as long as they are all below `limit`. Returns how many that were.
@@ -199,12 +203,12 @@ class RowsOfColumns final : public ByteStream {
 
 }  // namespace
 
-std::unique_ptr<TokenSource> read_bin(Stream stream, TokenDtype dtype, const IdFilter& filter) {
-  return std::make_unique<ArraySource>(std::move(stream), 0, IdType{size_of(dtype)},
+Source read_bin(Stream stream, TokenDtype dtype, const IdFilter& filter) {
+  return std::make_unique<ArraySource>(std::move(stream), 0, IdType{size_of(dtype), dtype == TokenDtype::i64},
                                        equal_documents(1, kToTheEnd), false, filter);
 }
 
-std::unique_ptr<TokenSource> read_npy(Stream stream, const IdFilter& filter) {
+Source read_npy(Stream stream, const IdFilter& filter) {
   const std::string& name = stream->name();
   const std::string_view preamble = stream->peek(kNpyPreamble);
   const std::string_view head = stream->peek(with_place(name, [&] { return npy_header_size(preamble); }));
@@ -236,7 +240,7 @@ std::optional<TokenDtype> llmc_dtype(ByteStream& stream) {
   return std::nullopt;
 }
 
-std::unique_ptr<TokenSource> read_llmc(Stream stream, const IdFilter& filter) {
+Source read_llmc(Stream stream, const IdFilter& filter) {
   const std::optional<TokenDtype> dtype = llmc_dtype(*stream);
   LlmcHeader header;
   const std::size_t size = stream->peek(sizeof header).copy(reinterpret_cast<char*>(&header), sizeof header);
@@ -248,8 +252,7 @@ std::unique_ptr<TokenSource> read_llmc(Stream stream, const IdFilter& filter) {
                                        equal_documents(1, header.tokens), false, filter);
 }
 
-std::unique_ptr<TokenSource> read_megatron(Stream stream, const std::string& index_path,
-                                           const IdFilter& filter) {
+Source read_megatron(Stream stream, const std::string& index_path, const IdFilter& filter) {
   const auto index = std::make_shared<MegatronIndexReader>(index_path);
   const DocumentLengths lengths = [index] { return index->next_document(); };
   return std::make_unique<ArraySource>(std::move(stream), 0, IdType{index->id_size(), index->is_signed()},

@@ -15,7 +15,16 @@ constexpr std::string_view kMagic = "MMIDIDX\0\0"sv;
 constexpr std::uint64_t kVersion = 1;
 constexpr std::uint64_t kHeaderSize = kMagic.size() + 8 + 1 + 8 + 8;
 
-enum TypeCode : std::uint8_t { kU8 = 1, kI8 = 2, kI16 = 3, kI32 = 4, kI64 = 5, kU16 = 8 };
+enum TypeCode : std::uint8_t {
+  kU8 = 1,
+  kI8 = 2,
+  kI16 = 3,
+  kI32 = 4,
+  kI64 = 5,
+  kU16 = 8,
+  kU32 = 9,
+  kU64 = 10
+};
 
 template <class T>
 std::string_view bytes_of(const T& value) {
@@ -54,7 +63,10 @@ void MegatronIndexWriter::add_document(std::int32_t tokens) {
 void MegatronIndexWriter::write_to(OutputFile& file) const {
   const auto write = [&](std::string_view bytes) { file.write(bytes); };
   std::string header(kMagic);
-  header.append(bytes_of(kVersion)).append(bytes_of(dtype_ == TokenDtype::u16 ? kU16 : kI32));
+  header.append(bytes_of(kVersion))
+      .append(bytes_of(dtype_ == TokenDtype::u16   ? kU16
+                       : dtype_ == TokenDtype::u32 ? kI32
+                                                   : kI64));
   write(header.append(bytes_of(sequences_)).append(bytes_of(documents_ + 1)));
   lengths_.replay(write);
 
@@ -82,19 +94,30 @@ MegatronIndexReader::MegatronIndexReader(const std::string& path) {
     fail("{}: version {} of Megatron's index is not known; write it as version {}", path, version, kVersion);
   }
   const auto type = take<std::uint8_t>(header);
-  id_size_ = type == kU8 || type == kI8 ? 1 : type == kI16 || type == kU16 ? 2 : type == kI32 ? 4 : 8;
-  is_signed_ = type != kU8 && type != kU16;
-  if (id_size_ == 8 && type != kI64) fail("{}: type {} is not one of token ids; check the path", path, type);
+  id_size_ = type == kU8 || type == kI8     ? 1
+             : type == kI16 || type == kU16 ? 2
+             : type == kI32 || type == kU32 ? 4
+                                            : 8;
+  is_signed_ = type != kU8 && type < kU16;
+  if (id_size_ == 8 && type != kI64 && type != kU64)
+    fail("{}: type {} is not one of token ids; check the path", path, type);
 
   sequences_ = take<std::uint64_t>(header);
-  const auto counts = take<std::uint64_t>(header);
-  const std::uint64_t room = std::max(file->size().value_or(0), kHeaderSize) - kHeaderSize;
+  // fairseq's index is the same without the documents, and so without their number in the header.
+  const std::uint64_t size = file->size().value_or(0);
+  const bool is_fairseq = sequences_ <= size / 12 && size == kHeaderSize - 8 + 12 * sequences_;
+  const std::uint64_t start = is_fairseq ? kHeaderSize - 8 : kHeaderSize;
+  const auto counts = is_fairseq ? 0 : take<std::uint64_t>(header);
+  const std::uint64_t room = std::max(size, start) - start;
   if (sequences_ > room / 12 || counts > (room - 12 * sequences_) / 8) {
     fail("{}: the index is cut short; fetch or make the file again", path);
   }
-  lengths_ = std::make_unique<FileStream>(file, ReadWatchers(), kHeaderSize);
-  offsets_ = std::make_unique<FileStream>(file, ReadWatchers(), kHeaderSize + 4 * sequences_);
-  running_counts_ = std::make_unique<FileStream>(file, ReadWatchers(), kHeaderSize + 12 * sequences_);
+  lengths_ = std::make_unique<FileStream>(file, ReadWatchers(), start);
+  offsets_ = std::make_unique<FileStream>(file, ReadWatchers(), start + 4 * sequences_);
+  documents_left_ = sequences_;
+  // Pythia's index lists no documents either.
+  if (is_fairseq || counts == 1) return;
+  running_counts_ = std::make_unique<FileStream>(file, ReadWatchers(), start + 12 * sequences_);
   if (counts == 0 || take<std::uint64_t>(*running_counts_) != 0) fail_damaged();
   documents_left_ = counts - 1;
 }
@@ -105,7 +128,7 @@ std::optional<std::uint64_t> MegatronIndexReader::next_document() {
     return std::nullopt;
   }
   --documents_left_;
-  const auto end = take<std::uint64_t>(*running_counts_);
+  const auto end = running_counts_ ? take<std::uint64_t>(*running_counts_) : next_sequence_ + 1;
   if (end < next_sequence_ || end > sequences_) fail_damaged();
   std::uint64_t tokens = 0;
   for (; next_sequence_ < end; ++next_sequence_) {

@@ -34,7 +34,8 @@ class MegatronIndexWriter {
   Spool running_counts_;
 };
 
-// It also reads documents of several sequences, as --split-sentences makes them.
+// It also reads documents of several sequences, as --split-sentences makes them. Where an index lists no
+// documents, each sequence is one.
 class MegatronIndexReader {
  public:
   explicit MegatronIndexReader(const std::string& path);

@@ -9,39 +9,48 @@
 #include "base/output_file.h"
 #include "base/temporary_file.h"
 #include "tables/table.h"
-#include "tokenize/vocabulary.h"
+#include "token_files/token_render.h"
 
 namespace tessera {
 
 class ParquetFile {
  public:
-  ParquetFile(OutputFile& output, const std::string& path, std::span<const std::string> kept_names);
+  // `encoding` must outlive it, and be settled before the first row.
+  ParquetFile(OutputFile& output, const std::string& path, const TokenEncoding& encoding,
+              std::span<const std::string> kept_names);
 
-  // `kept` holds the document's fields as in TokenBatch, and is read when the document ends.
-  void add(std::span<const TokenId> ids, bool ends_document, std::string_view kept);
-  void close();
+  void add(const TokenBatch& batch, const Fragment& fragment);
+  void close(std::string_view origin);
 
  private:
-  struct WaitingGroup {
-    std::size_t ids, offsets, fields;  // how many of each
+  // The group that is being gathered. Labels share the offsets of the ids.
+  struct Group {
+    Buffer<std::int32_t> ids, labels, offsets, seq_lengths, seq_lengths_offsets;
+    Buffer<char> fields;
+
+    void for_each(auto visit) {
+      for (Buffer<std::int32_t>* values : {&ids, &labels, &offsets, &seq_lengths, &seq_lengths_offsets})
+        visit(*values);
+      visit(fields);
+    }
   };
 
+  void begin_group();
   void end_group(bool is_last);
   void write_group();
+  IdTableWriter& writer();
 
   OutputFile& output_;
+  const ArrowLibrary& library_;
+  const TokenEncoding& encoding_;
+  std::span<const std::string> kept_names_;
   std::unique_ptr<IdTableWriter> writer_;
-  bool has_fields_;
-
-  // The group that is being gathered.
-  Buffer<std::int32_t> ids_;
-  Buffer<std::int32_t> offsets_;
-  std::string fields_;
+  Group group_;
 
   // The last record can still change a field's type, so groups that have fields wait for it here.
   TemporaryFile waiting_;
   std::uint64_t waiting_size_ = 0;
-  std::vector<WaitingGroup> waiting_groups_;
+  std::vector<std::size_t> waiting_counts_;  // of each buffer of each group
 };
 
 }  // namespace tessera

@@ -1,84 +1,96 @@
 // Parquet and Arrow files with a list of ids in each row.
+#include <algorithm>
+
 #include "base/error.h"
-#include "token_files/token_source.h"
+#include "records/json/json_record.h"
+#include "tables/row_cursor.h"
+#include "token_files/row_source.h"
 
 namespace tessera {
 namespace {
 
-bool has_integers(const Table& table, std::string_view name) {
-  const Column* column = table.find(name);
-  return column != nullptr && column->kind == Column::Kind::integers;
-}
+// A kept list may hold hashes of 64 bits, which append_integers() makes negative.
+bool may_be_unsigned(std::int64_t number) { return number < 0 && number != kIgnoredLabel; }
 
-// The column of ids, and then that of labels if it is wanted and there.
-std::vector<std::string> columns_to_read(const Table& table, const std::string& name, bool with_labels) {
-  if (has_integers(table, "input_ids") && with_labels && has_integers(table, "labels"))
-    return {"input_ids", "labels"};
-  for (const char* column : {"input_ids", "ids"}) {
-    if (has_integers(table, column)) return {column};
-  }
-  fail(
-      R"({}: no column "input_ids" holds lists of integers, among {}; rename that column, or encode the text first)",
-      name, table.listed_columns);
-}
-
-class TableSource final : public TokenSource {
+class TableSource final : public RowSource {
  public:
-  TableSource(const Table& table, const std::vector<std::string>& columns, std::string name,
-              const IdFilter& filter, Progress* progress)
-      : TokenSource(nullptr),
-        name_(std::move(name)),
-        filter_(filter),
-        progress_(progress),
-        rows_(table, columns),
-        has_labels_(columns.size() > 1) {}
+  TableSource(const Table& table, std::string name, const ReadSetup& setup)
+      : RowSource(nullptr, setup), name_(std::move(name)), rows_(table, choose_columns(table)) {}
 
   bool stalls(Deadline /*deadline*/) override { return false; }
 
-  Stop read(Buffer<TokenId>& ids, std::size_t most) override {
-    if (next_ == row_.size() && !take_row()) return Stop::file_end;
-    for (const std::size_t end = next_ + std::min(most, row_.size() - next_); next_ < end; ++next_) {
-      if (!filter_.allows(row_[next_])) throw UnknownId{place(), std::to_string(row_[next_])};
-      ids.push_back(static_cast<TokenId>(row_[next_]));
+ private:
+  struct Field {
+    std::size_t cell;  // from kCells on, among the kept fields
+    bool has_integers;
+    std::vector<std::int64_t> numbers;
+    Buffer<char> json;
+  };
+
+  std::vector<std::string> choose_columns(const Table& table) {
+    std::vector<std::string> names;
+    const auto add = [&](const Column* column, std::size_t cell) {
+      if (column == nullptr) return;
+      names.push_back(column->name);
+      columns_.push_back({cell, column->kind == Column::Kind::integers});
+    };
+    for (const char* name : {"input_ids", "ids"}) {
+      const Column* column = table.find(name);
+      if (names.empty() && column != nullptr && column->type.ends_with("list")) add(column, 0);
     }
-    return next_ == row_.size() ? Stop::document_end : Stop::in_document;
+    if (names.empty()) {
+      fail(
+          R"({}: no column "input_ids" holds lists of integers, among {}; rename that column, or encode the )"
+          "text first",
+          name_, table.listed_columns);
+    }
+    for (std::size_t i = 1; i < kCells; ++i) {
+      if (is_wanted(i)) add(table.find(kTokenRowFields[i - 1].first), i);
+    }
+    for (std::size_t i = 0; i < setup_.options.keep.size(); ++i)
+      add(table.find(setup_.options.keep[i]), kCells + i);
+    return names;
   }
 
- private:
-  bool take_row() {
+  bool next_record(Cells& cells, std::span<Cell> kept) override {
     if (!rows_.advance()) return false;
-    if (rows_.index() == 0 && progress_ != nullptr) progress_->advance(rows_.rows().stored_bytes);
-    row_.clear();
-    next_ = 0;
-    if (!rows_.rows().append_integers(0, rows_.index(), row_))
-      fail("{}: the ids are null, or one of them is; filter such rows out", place());
-    std::vector<std::int64_t> labels;
-    if (has_labels_) rows_.rows().append_integers(1, rows_.index(), labels);
-    std::vector<std::uint8_t> flags(labels.size());
-    std::ranges::transform(labels, flags.begin(), [](std::int64_t label) { return label != -100; });
-    set_trained(std::move(flags), row_.size());
+    const auto& rows = rows_.rows();
+    if (rows_.index() == 0 && setup_.watchers.progress != nullptr)
+      setup_.watchers.progress->advance(rows.stored_bytes);
+    for (std::size_t i = 0; i < columns_.size(); ++i) {
+      Field& field = columns_[i];
+      Cell& cell = field.cell < kCells ? cells[field.cell] : kept[field.cell - kCells];
+      field.numbers.clear();
+      if (field.has_integers && rows.append_integers(i, rows_.index(), field.numbers) &&
+          (field.cell < kCells || std::ranges::none_of(field.numbers, may_be_unsigned))) {
+        cell.numbers = field.numbers;
+        continue;
+      }
+      const std::optional<std::string> json = rows.json(i, rows_.index());
+      if (!json)
+        reject_record("a field is over the limit of a million values", "store it as a list of integers");
+      if (i == 0 && (field.has_integers || *json == "null"))
+        reject_record("the ids are null, or one of them is", "filter such rows out");
+      field.json.clear();
+      field.json.append(*json);
+      cell.json = PaddedText(field.json);
+    }
     return true;
   }
 
-  std::string place() const {
+  std::string place() const override {
     return fmt::format("{}: row {}", name_, rows_.rows().first + rows_.index() + 1);
   }
 
   std::string name_;
-  const IdFilter& filter_;
-  Progress* progress_;
+  std::vector<Field> columns_;
   RowCursor rows_;
-  bool has_labels_;
-  std::vector<std::int64_t> row_;
-  std::size_t next_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<TokenSource> read_id_table(const Table& table, const std::string& name,
-                                           const IdFilter& filter, bool with_labels, Progress* progress) {
-  return std::make_unique<TableSource>(table, columns_to_read(table, name, with_labels), name, filter,
-                                       progress);
+Source read_id_table(const Table& table, const std::string& name, const ReadSetup& setup) {
+  return std::make_unique<TableSource>(table, name, setup);
 }
 
 }  // namespace tessera

@@ -14,8 +14,7 @@ void TextOrIdsOptions::check(std::string_view format_setting) const {
                                                    {field.has_value(), "field"},
                                                    {csv, "csv"},
                                                    {strip, "strip"},
-                                                   {!keep.empty(), "keep"},
-                                                   {!choice.globs.empty(), "glob"}};
+                                                   {!keep.empty(), "keep"}};
   for (const auto& [is_given, name] : for_text) {
     if (ids && is_given)
       fail_usage("{} is for text, and {} reads token files; drop one", setting(name), setting("ids"));

@@ -17,7 +17,9 @@ struct TextOrIdsOptions : InputOptions {
   // Refuses an option that is for the other kind of input. `format_setting` is the name of `format`.
   void check(std::string_view format_setting) const;
 
-  TokenInputOptions token_input() const { return {.paths = paths, .format = format, .dtype = dtype}; }
+  TokenInputOptions token_input() const {
+    return {.paths = paths, .format = format, .dtype = dtype, .choice = choice};
+  }
 };
 
 }  // namespace tessera

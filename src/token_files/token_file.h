@@ -1,6 +1,7 @@
-// One token file that is being written, with its header or its index.
+// One token file that is being written, with its header, its index and its mask.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -11,6 +12,7 @@
 #include "base/block_writer.h"
 #include "base/outputs.h"
 #include "streams/spool.h"
+#include "token_files/border_log.h"
 #include "token_files/megatron_index.h"
 #include "token_files/parquet_file.h"
 #include "token_files/token_render.h"
@@ -19,38 +21,41 @@ namespace tessera {
 
 class TokenFile {
  public:
-  // For `megatron`, the path is the pair's prefix.
-  TokenFile(Outputs& outputs, const std::string& path, const TokenEncoding& encoding,
-            std::span<const std::string> kept_names);
+  // For `megatron`, the path is the pair's prefix. `encoding` and `kept_names` must outlive the file.
+  TokenFile(Outputs& outputs, const std::string& path, const std::string& mask_path,
+            const TokenEncoding& encoding, std::span<const std::string> kept_names);
 
   static std::vector<std::string> paths_of(const std::string& path, TokenFormat format);
 
-  std::vector<const OutputFile*> outputs() const;
   std::uint64_t tokens() const { return tokens_; }
 
-  void write(std::span<const Fragment> fragments, const RenderedTokens& rendered);
+  // `lengths_room` is as in BorderLog.
+  void write(const TokenBatch& batch, std::span<const Fragment> fragments, const RenderedTokens& rendered,
+             std::uint64_t& lengths_room);
 
-  // Null for other formats. It must be given the ids of what is written.
-  ParquetFile* parquet() { return pending_->parquet ? &*pending_->parquet : nullptr; }
-
-  // Completes the file, still under no visible name, and frees what writing needed.
-  void close();
+  // Completes the file, still under no visible name. The object is of no further use.
+  Manifest::File close(const TokenOrigin& origin, bool is_part);
 
  private:
-  struct Pending {
-    BlockWriter blocks;
-    Spool offsets;
-    std::optional<MegatronIndexWriter> index;
-    std::optional<ParquetFile> parquet;
-  };
-
   std::string header() const;
+  std::string mask_header() const;
+  std::vector<std::uint64_t> shape() const;
+  void add_to_index(std::span<const Fragment> fragments);
 
-  TokenEncoding encoding_;
+  const TokenEncoding& encoding_;
   OutputFile& data_;
+  BlockWriter blocks_{data_};
+  std::array<Spool, 2> waiting_;
+  std::optional<ParquetFile> parquet_;
   OutputFile* index_file_ = nullptr;
-  std::unique_ptr<Pending> pending_{new Pending{BlockWriter(data_)}};
+  std::optional<MegatronIndexWriter> index_;
+  OutputFile* mask_file_ = nullptr;
+  std::optional<BlockWriter> mask_;
+  BorderLog borders_;
   std::uint64_t tokens_ = 0;
 };
+
+// Of a closed output. Only a part's files are hashed whole.
+ListedFile list_output(const OutputFile& output, bool is_part);
 
 }  // namespace tessera

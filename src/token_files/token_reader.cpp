@@ -34,27 +34,37 @@ bool ends_within_character(const Vocabulary& vocabulary, std::span<const TokenId
   return false;
 }
 
+bool is_chosen(const TokenizerOptions& tokenizer) {
+  return !tokenizer.name.empty() || !tokenizer.dict.empty() || !tokenizer.labels.empty() ||
+         !tokenizer.special.empty();
+}
+
 }  // namespace
 
 std::vector<std::string> TokenInputOptions::files() const {
   std::vector<std::string> found;
-  for (const std::string& path : paths) {
-    const std::optional<std::string> prefix = megatron_prefix(path, format);
-    found.push_back(prefix ? *prefix + ".bin" : path);
-    if (prefix) found.push_back(*prefix + ".idx");
+  for (const TokenInput& input : find_token_inputs(*this)) {
+    for (std::string& path : input.files()) found.push_back(std::move(path));
   }
-  return paths.empty() ? std::vector<std::string>{"-"} : found;
+  return found;
 }
 
 class TokenReader::State {
  public:
-  State(const TokenInputOptions& given, const Vocabulary& vocabulary, Log& log)
-      : options(given), vocabulary_(vocabulary), filter_(vocabulary, given), log_(log) {
-    if (options.paths.empty()) options.paths = {"-"};
-    layouts.resize(options.paths.size());
+  State(const TokenInputOptions& given, const Vocabulary& of_ids, Log& log)
+      : options(given),
+        vocabulary(of_ids),
+        inputs(find_token_inputs(options)),
+        origin(first_origin(inputs)),
+        layouts(inputs.size()),
+        has_seen_kept_(options.keep.size()),
+        setup_{options, {vocabulary, options}, {}, has_seen_kept_},
+        log_(log) {
+    for (const TokenInput& input : inputs) paths.push_back(input.path);
   }
 
-  bool at_end() const { return file_ == options.paths.size(); }
+  bool at_end() const { return file_ == inputs.size() && !failure_; }
+  void watch(const ReadWatchers& watchers) { setup_.watchers = watchers; }
 
   // What precedes an error is handed over first, as the caller may want no more.
   bool read(TokenBatch& batch) {
@@ -62,16 +72,24 @@ class TokenReader::State {
     batch.fragments.clear();
     batch.trained.clear();
     batch.ids.clear();
+    batch.kept_text.clear();
+    kept_ends_.clear();
     batch.ids.append(held_back_);
+    batch.trained.append(held_back_trained_);
     held_back_.clear();
+    held_back_trained_.clear();
     try {
       fill(batch);
     } catch (const Error&) {
       failure_ = std::current_exception();
+      if (source_ && source_->fields().has_labels)
+        batch.ids.resize(std::max(batch.trained.size(), open_begin(batch)));
     }
     const std::size_t begin = open_begin(batch);
     if (!failure_) hold_back_last_character(batch, begin);
     if (batch.ids.size() != begin) add_fragment(batch, false);
+    if (!batch.trained.empty()) train_up_to(batch, batch.ids.size());
+    list_kept(batch);
     counter_.number(batch);
     return !batch.fragments.empty() || !at_end();
   }
@@ -80,22 +98,26 @@ class TokenReader::State {
     std::uint64_t left = tokens;
     TokenBatch skipped;
     while (!at_end() && left != 0) {
+      if (!source_) skip_documents(left);
+      if (left == 0) break;
       const std::uint64_t before = left;
-      const Stop stop = explaining_unknown_ids(skipped, [&] { return source().skip(left); });
+      const Stop found = explaining_unknown_ids(skipped, [&] { return source().skip(left); });
+      const Stop stop = across_files(found, before - left);
       skipped.fragments.push_back({.ids_end = before - left, .ends_document = stop == Stop::document_end});
       counter_.number(skipped);
       skipped.fragments.clear();
-      in_document_ = stop == Stop::in_document;
+      if (stop != Stop::file_end) in_document_ = stop == Stop::in_document;
       document_in_file_ += stop == Stop::document_end;
       if (stop == Stop::file_end) next_file();
     }
     return tokens - left;
   }
 
-  const Vocabulary& vocabulary() const { return vocabulary_; }
-
-  TokenInputOptions options;
-  ReadWatchers watchers;
+  const TokenInputOptions options;
+  const Vocabulary& vocabulary;
+  std::vector<TokenInput> inputs;
+  std::vector<std::string> paths;
+  std::optional<TokenOrigin> origin;
   std::vector<TokenFileLayout> layouts;
 
   // For read_document().
@@ -107,32 +129,101 @@ class TokenReader::State {
     return batch.fragments.empty() ? 0 : batch.fragments.end()[-1].ids_end;
   }
 
+  // Beside a document with labels, all tokens of the others are trained.
+  static void train_up_to(TokenBatch& batch, std::size_t size) {
+    const std::size_t count = size - batch.trained.size();
+    batch.trained.set_end(std::fill_n(batch.trained.room(count), count, 1));
+  }
+
   void fill(TokenBatch& batch) {
     const std::size_t start = batch.ids.size();
-    const auto used = [&] { return batch.ids.size() - start + batch.fragments.size(); };
+    const auto used = [&] {
+      return batch.ids.size() - start + batch.fragments.size() + batch.kept_text.size();
+    };
     const Deadline deadline = patience_deadline();
     while (!at_end() && used() < options.batch_tokens) {
       if (used() != 0 && source().stalls(deadline)) return;
-      const Stop stop = explaining_unknown_ids(
+      const std::size_t before = batch.ids.size();
+      const Stop found = explaining_unknown_ids(
           batch, [&] { return source().read(batch.ids, options.batch_tokens - used()); });
+      const Stop stop = across_files(found, batch.ids.size() - before);
+      if (stop == Stop::file_end) {
+        next_file();
+        continue;
+      }
+      has_labels_ = source_->fields().has_labels;
+      if (has_labels_) {
+        train_up_to(batch, before);
+        batch.trained.append(source_->fields().trained);
+      }
       if (stop == Stop::document_end) add_fragment(batch, true);
-      if (stop == Stop::file_end) next_file();
     }
   }
 
+  // A file that --file-tokens has cut within a document is full, and the document goes on in the next.
+  Stop across_files(Stop stop, std::uint64_t tokens) {
+    tokens_in_file_ += tokens;
+    return stop == Stop::document_end && tokens_in_file_ == cut_at_ ? Stop::in_document : stop;
+  }
+
+  void skip_documents(std::uint64_t& tokens) {
+    const std::uint64_t before = tokens;
+    document_in_file_ = source().skip_documents(tokens);
+    tokens_in_file_ = before - tokens;
+    if (document_in_file_ == 0) return;
+    counter_.pass(document_in_file_);
+    in_document_ = false;
+  }
+
   TokenSource& source() {
-    if (!source_) {
-      source_ = open_token_file(options.paths[file_], options, filter_, watchers, log_);
-      layouts[file_] = source_->layout();
-      if (options.paths[file_] == "-") layouts[file_].stored.reset();
-    }
+    if (!source_) open_file();
     return *source_;
+  }
+
+  void open_file() {
+    TokenInput& input = inputs[file_];
+    if (std::error_code absent; input.manifest && !input.matches_manifest()) {
+      if (std::filesystem::exists(input.path, absent))
+        log_.warn("{}: not used, as {} has changed since it was written", input.manifest->path, input.path);
+      input.manifest.reset();
+    }
+    OpenedTokens opened = open_token_file(input, setup_);
+    TokenFileLayout& layout = layouts[file_] = opened.source->layout();
+    if (opened.origin) {
+      check_vocabulary(*opened.origin);
+      layout.bos_eos = opened.origin->bos_eos;
+    }
+    if (input.manifest && !layout.has_borders && input.manifest->files.size() == 1 &&
+        !input.manifest->row_length)
+      layout.documents = input.manifest->documents;
+    const bool is_cut = input.manifest && layout.has_borders && input.listed().ends_within_document &&
+                        file_ + 1 != inputs.size() && inputs[file_ + 1].manifest == input.manifest &&
+                        inputs[file_ + 1].number == input.number + 1;
+    // Ids that are held back move to a fragment of the next file.
+    if (input.path == "-" || is_cut || cut_at_) layout.stored.reset();
+    cut_at_ = is_cut ? input.manifest->file_tokens : std::nullopt;
+    source_ = std::move(opened.source);
+  }
+
+  void check_vocabulary(const TokenOrigin& of_file) {
+    if (!of_file.fingerprint) return;
+    if (!fingerprint_) fingerprint_ = vocabulary_fingerprint(vocabulary);
+    if (fingerprint_ == of_file.fingerprint || fingerprint_ == 0U) return;
+    fail(
+        "{}: it was made with the tokenizer {}, and the vocabulary in use differs from that one's; use that "
+        "tokenizer, or encode the text again",
+        input_name(paths[file_]), of_file.tokenizer.name);
   }
 
   void next_file() {
     source_.reset();
-    document_in_file_ = 0;
-    ++file_;
+    document_in_file_ = tokens_in_file_ = 0;
+    if (++file_ != inputs.size()) return;
+    if (const auto unseen = std::find(has_seen_kept_.begin(), has_seen_kept_.end(), false);
+        unseen != has_seen_kept_.end() && has_documents_) {
+      fail("no record has the field \"{}\"; check {}", options.keep[unseen - has_seen_kept_.begin()],
+           setting("keep"));
+    }
   }
 
   template <class Read>
@@ -143,7 +234,7 @@ class TokenReader::State {
       const std::uint64_t position =
           (batch.fragments.empty() ? counter_.tokens() : 0) + batch.ids.size() - open_begin(batch);
       fail("{}: id {} (document {}, position {}) is not in the vocabulary of {}; {}", unknown.place,
-           unknown.id, document_in_file_, position, vocabulary_.size(), advice_on(unknown));
+           unknown.id, document_in_file_, position, vocabulary.size(), advice_on(unknown));
     }
   }
 
@@ -162,10 +253,13 @@ class TokenReader::State {
     constexpr std::size_t kMaxHeld = 1 << 20;
     const std::span<const TokenId> open = std::span(batch.ids).subspan(begin);
     std::size_t whole = open.size();
-    while (ends_within_character(vocabulary_, open.first(whole))) --whole;
+    while (ends_within_character(vocabulary, open.first(whole))) --whole;
     if (open.size() - whole > kMaxHeld) return;
     held_back_.append(open.subspan(whole));
     batch.ids.resize(begin + whole);
+    if (!has_labels_ || open.empty()) return;
+    held_back_trained_.append(std::span(batch.trained).subspan(begin + whole));
+    batch.trained.resize(begin + whole);
   }
 
   void add_fragment(TokenBatch& batch, bool ends_document) {
@@ -174,53 +268,72 @@ class TokenReader::State {
                             .file = file_,
                             .starts_document = !in_document_,
                             .ends_document = ends_document,
-                            .follows_text = had_text_};
+                            .follows_text = had_text_,
+                            .has_labels = has_labels_};
     batch.fragments.push_back(fragment);
-    if (source_ && source_->trained()) {
-      const std::size_t done = batch.fragments.size() == 1 ? counter_.tokens() : 0;
-      while (batch.trained.size() < fragment.ids_begin) batch.trained.push_back(1);
-      batch.trained.append(std::span(*source_->trained()).subspan(done, batch.ids_of(fragment).size()));
-      batch.fragments.end()[-1].has_labels = true;
-    }
-    while (!batch.trained.empty() && batch.trained.size() < fragment.ids_end) batch.trained.push_back(1);
-    if (source_ && source_->has_unfit_labels() && !std::exchange(has_warned_of_labels_, true)) {
-      log_.warn(
-          "{}: document {} has another number of labels than of ids, so they are no mask and are left out",
-          input_name(options.paths[file_]), document_in_file_);
+    has_documents_ = true;
+    if (!options.keep.empty() || options.labels == LabelUse::show) {
+      if (source_) batch.kept_text.append(source_->fields().kept);
+      kept_ends_.push_back(batch.kept_text.size());
     }
     const std::span<const TokenId> ids = batch.ids_of(fragment);
     const auto has_text = [&](TokenId id) {
-      return vocabulary_.contains(id) && id != options.pad_id &&
-             vocabulary_.begins_text(id, options.skips_special);
+      return vocabulary.contains(id) && id != options.pad_id &&
+             vocabulary.begins_text(id, options.skips_special);
     };
     in_document_ = !ends_document;
-    had_text_ =
-        in_document_ && (had_text_ || (vocabulary_.size() != 0 && std::ranges::any_of(ids, has_text)));
+    had_text_ = in_document_ && (had_text_ || (vocabulary.size() != 0 && std::ranges::any_of(ids, has_text)));
     document_in_file_ += ends_document;
   }
 
-  const Vocabulary& vocabulary_;
-  IdFilter filter_;
+  void list_kept(TokenBatch& batch) const {
+    batch.kept.clear();
+    std::size_t begin = 0;
+    for (const std::size_t end : kept_ends_) {
+      batch.kept.push_back(PaddedText(batch.kept_text).substr(begin, end - begin));
+      begin = end;
+    }
+  }
+
+  std::vector<bool> has_seen_kept_;
+  ReadSetup setup_;
   Log& log_;
+  std::optional<std::uint64_t> fingerprint_;
   std::uint32_t file_ = 0;
   std::unique_ptr<TokenSource> source_;
   std::uint64_t document_in_file_ = 0;
+  std::uint64_t tokens_in_file_ = 0;
+  std::optional<std::uint64_t> cut_at_;
   bool in_document_ = false;
   bool had_text_ = false;
-  bool has_warned_of_labels_ = false;
+  bool has_labels_ = false;
+  bool has_documents_ = false;
   Buffer<TokenId> held_back_;
+  Buffer<std::uint8_t> held_back_trained_;
+  std::vector<std::size_t> kept_ends_;
   FragmentCounter counter_;
   std::exception_ptr failure_;
 };
 
-std::unique_ptr<Tokenizer> load_tokenizer_for(const TokenInputOptions& /*input*/, TokenizerOptions& tokenizer,
+std::unique_ptr<Tokenizer> load_tokenizer_for(const TokenInputOptions& input, TokenizerOptions& tokenizer,
                                               Log& log) {
-  return load_tokenizer(tokenizer, log);
+  const std::optional<TokenOrigin> origin =
+      is_chosen(tokenizer) ? std::nullopt : first_origin(find_token_inputs(input));
+  if (!origin) return load_tokenizer(tokenizer, log);
+  tokenizer = origin->tokenizer;
+  try {
+    return load_tokenizer(tokenizer, log);
+  } catch (const Error& error) {
+    const std::string_view message = error.what();
+    fail("the input was made with the tokenizer {}, which does not load here ({}); name it with {}",
+         tokenizer.name, message.substr(0, message.find("; ")), setting("tokenizer"));
+  }
 }
 
 TokenOrigin TokenReader::origin(const TokenizerOptions& tokenizer) const {
-  if (tokenizer.name.empty()) return {.vocabulary_size = state_->vocabulary().size()};
-  return origin_of(tokenizer, state_->vocabulary(), {});
+  if (!is_chosen(tokenizer))
+    return state_->origin.value_or(TokenOrigin{.vocabulary_size = state_->vocabulary.size()});
+  return origin_of(tokenizer, state_->vocabulary, state_->origin ? state_->origin->bos_eos : BosEos());
 }
 
 TokenReader::TokenReader(const TokenInputOptions& options, const Vocabulary& vocabulary, Log& log)
@@ -228,7 +341,7 @@ TokenReader::TokenReader(const TokenInputOptions& options, const Vocabulary& voc
 
 TokenReader::~TokenReader() = default;
 
-const std::vector<std::string>& TokenReader::paths() const { return state_->options.paths; }
+const std::vector<std::string>& TokenReader::paths() const { return state_->paths; }
 
 const TokenFileLayout& TokenReader::layout(std::uint32_t file) const { return state_->layouts[file]; }
 
@@ -263,13 +376,15 @@ void TokenReader::read_all(ThreadPool& pool, Progress& progress, const BatchCons
   });
 
   std::uint64_t total = 0;
-  for (const std::string& path : state_->options.files()) {
-    std::error_code unknown;
-    const std::uintmax_t size = std::filesystem::file_size(path, unknown);
-    if (!unknown && !path.ends_with(".idx")) total += size;
+  for (const TokenInput& input : state_->inputs) {
+    for (const std::string& path : input.pieces.empty() ? std::vector{input.path} : input.pieces) {
+      std::error_code unknown;
+      const std::uintmax_t size = std::filesystem::file_size(path, unknown);
+      if (!unknown) total += size;
+    }
   }
   progress.start(total, "B");
-  state_->watchers = {&progress, &pipeline.cancelled()};
+  state_->watch({&progress, &pipeline.cancelled()});
   pipeline.run([&](std::size_t slot) {
     if (!read(batches[slot])) return Pipeline::Taken::nothing;
     return state_->at_end() ? Pipeline::Taken::last_item : Pipeline::Taken::slow_item;

@@ -24,20 +24,20 @@ constexpr TokenId kIgnoredId = static_cast<TokenId>(kIgnoredLabel);
 // What a reader does with `labels` and masks. Padding is dropped, and packed rows are split, in any case.
 enum class LabelUse : std::uint8_t {
   follow,  // labels that are no mask are an error, unless they are kept
-  show,    // labels that are no mask become the document's kept field
+  show,    // labels that are no mask become a kept field: "labels" if each token has one, else "label"
   ignore,
 };
 
 struct TokenInputOptions {
   std::vector<std::string> paths;     // none, or "-", is standard input
   std::optional<TokenFormat> format;  // by default, found from the content and the name
-  std::optional<TokenDtype> dtype;    // of `bin`; by default the narrowest that holds the vocabulary
+  std::optional<TokenDtype>
+      dtype;  // of `bin` with no manifest; by default the narrowest that holds the vocabulary
 
   FileChoice choice;  // among the files of a folder
   LabelUse labels = LabelUse::follow;
   std::vector<std::string> keep;  // fields for TokenBatch::kept; a packed row is then an error
   bool borders_from_manifest = true;
-  bool checks_vocabulary = true;  // against the files' own; not for one whose tokens have no text
 
   // Ids that are let through although the vocabulary lacks them.
   bool allow_ignored = false;
@@ -68,7 +68,8 @@ struct TokenFileLayout {
 
   bool has_borders = true;  // whether it or its manifest says where documents end; if not, it is read as one
   std::optional<StoredIds> stored;
-  BosEos bos_eos;  // those that it says its documents have
+  std::optional<std::uint64_t> documents;  // as the manifest of one file without borders counts them
+  BosEos bos_eos;                          // those that it says its documents have
 };
 
 // The tokenizer for these files: the one that `tokenizer` names, else the one that they name, which is then
@@ -83,7 +84,7 @@ class TokenReader {
   TokenReader(const TokenInputOptions& options, const Vocabulary& vocabulary, Log& log = Log::silent());
   ~TokenReader();
 
-  // What a fragment's `file` refers to.
+  // What a fragment's `file` refers to: each file of ids, once.
   const std::vector<std::string>& paths() const;
 
   // What a writer of these ids is given: what the first file that says so was made with. If none does, it

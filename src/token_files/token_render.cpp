@@ -1,7 +1,9 @@
 #include "token_files/token_render.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <numeric>
 #include <string_view>
 
 #include "base/decimal.h"
@@ -52,32 +54,88 @@ void append_offsets(const TokenBatch& batch, const Fragment& fragment, Buffer<ch
   }
 }
 
+void append_labels(const TokenBatch& batch, const Fragment& fragment, Buffer<char>& out) {
+  constexpr std::size_t kLongest = 11;
+  const std::span<const TokenId> ids = batch.ids_of(fragment);
+  const std::span<const std::uint8_t> trained = batch.trained_of(fragment);
+  char* end = out.room(kLongest * ids.size());
+  for (std::size_t i = 0; i < ids.size(); ++i) {
+    if (i != 0 || fragment.first_index != 0) *end++ = ',';
+    end = trained.empty() || trained[i] != 0 ? write_decimal(ids[i], end) : std::copy_n("-100", 4, end);
+  }
+  out.set_end(end);
+}
+
 // A record begins with its first id, not with its first fragment, which may be empty: --file-tokens must be
-// free to put it in the next file.
-void append_record(const TokenBatch& batch, const Fragment& fragment, bool offsets, RenderedTokens& out) {
+// free to put it in the next file. Whatever a trainer is to read has the name that transformers expects.
+void append_record(const TokenEncoding& encoding, const TokenBatch& batch, const Fragment& fragment,
+                   RenderedTokens& out) {
   const std::span<const TokenId> ids = batch.ids_of(fragment);
   const bool continues = fragment.first_index != 0;
-  if (!continues && (!ids.empty() || fragment.ends_document)) out.bytes.append(R"({"ids":[)"sv);
-  append_ids(ids, continues, ',', out.bytes);
-  if (offsets && fragment.ends_document) {
-    out.bytes.append(R"(],"offsets":[)"sv);
-    if (continues) out.waiting_offsets_due = out.bytes.size();
+  if (!continues && (!ids.empty() || fragment.ends_document)) {
+    const bool is_for_trainer = encoding.with_labels || encoding.keeps_labels || encoding.packed;
+    out.bytes.append(is_for_trainer ? R"({"input_ids":[)"sv : R"({"ids":[)"sv);
   }
-  if (offsets) append_offsets(batch, fragment, fragment.ends_document ? out.bytes : out.waiting_offsets);
-  if (fragment.ends_document) out.bytes.append("]}\n"sv);
+  append_ids(ids, continues, ',', out.bytes);
+  const auto later_list = [&](std::string_view start, RenderedTokens::Waiting& waiting) -> Buffer<char>& {
+    if (!fragment.ends_document) return waiting.text;
+    out.bytes.append(start);
+    if (continues) waiting.due = out.bytes.size();
+    return out.bytes;
+  };
+  if (encoding.with_labels) append_labels(batch, fragment, later_list(R"(],"labels":[)", out.waiting[0]));
+  if (encoding.offsets) append_offsets(batch, fragment, later_list(R"(],"offsets":[)", out.waiting[1]));
+  if (!fragment.ends_document) return;
+  if (encoding.packed) {
+    out.bytes.append(R"(],"seq_lengths":[)"sv);
+    append_ids(seq_lengths_of(batch, fragment), false, ',', out.bytes);
+  }
+  out.bytes.push_back(']');
+  if (encoding.with_kept && !batch.kept.empty() && !batch.kept[place_in(batch, fragment)].empty()) {
+    out.bytes.push_back(',');
+    out.bytes.append(batch.kept[place_in(batch, fragment)]);
+  }
+  out.bytes.append("}\n"sv);
+}
+
+void append_mask(const TokenEncoding& encoding, const TokenBatch& batch, const Fragment& fragment,
+                 Buffer<std::uint8_t>& out) {
+  const std::size_t size = fragment.ids_end - fragment.ids_begin;
+  std::uint8_t* const start = out.room(size);
+  out.set_end(std::fill_n(start, size, 1));
+  if (!encoding.trains_all) std::ranges::copy(batch.trained_of(fragment), start);
+  if (!encoding.packed) return;
+  const std::span<const std::uint32_t> lengths = seq_lengths_of(batch, fragment);
+  std::fill(start + std::accumulate(lengths.begin(), lengths.end(), std::size_t{0}), out.end(), 0);
 }
 
 }  // namespace
 
+std::span<const std::uint32_t> seq_lengths_of(const TokenBatch& batch, const Fragment& row) {
+  const std::size_t place = place_in(batch, row);
+  const std::uint32_t* const lengths = batch.seq_lengths.data();
+  return {lengths + (place == 0 ? 0 : batch.seq_lengths_ends[place - 1]),
+          lengths + batch.seq_lengths_ends[place]};
+}
+
 void append_binary_ids(std::span<const TokenId> ids, TokenDtype dtype, Buffer<char>& out) {
-  dtype == TokenDtype::u16 ? append_narrowed(ids, out) : out.append(as_bytes(ids));
+  if (dtype == TokenDtype::u16) return append_narrowed(ids, out);
+  if (dtype == TokenDtype::u32) return out.append(as_bytes(ids));
+  for (const std::int64_t id : ids) out.append(as_bytes(std::span(&id, 1)));
 }
 
 void render_tokens(const TokenEncoding& encoding, const TokenBatch& batch,
                    std::span<const Fragment> fragments, RenderedTokens& out) {
   out.bytes.clear();
-  out.waiting_offsets.clear();
-  out.waiting_offsets_due.reset();
+  out.mask.clear();
+  out.with_labels = encoding.with_labels;
+  for (RenderedTokens::Waiting& waiting : out.waiting) {
+    waiting.text.clear();
+    waiting.due.reset();
+  }
+  if (encoding.with_mask) {
+    for (const Fragment& fragment : fragments) append_mask(encoding, batch, fragment, out.mask);
+  }
   if (fragments.empty() || encoding.format == TokenFormat::parquet)
     return;  // ParquetFile takes the ids themselves
   if (is_binary(encoding.format)) {
@@ -87,7 +145,7 @@ void render_tokens(const TokenEncoding& encoding, const TokenBatch& batch,
   }
   for (const Fragment& fragment : fragments) {
     if (encoding.format == TokenFormat::jsonl) {
-      append_record(batch, fragment, encoding.offsets, out);
+      append_record(encoding, batch, fragment, out);
     } else {
       append_ids(batch.ids_of(fragment), fragment.first_index != 0, ' ', out.bytes);
       if (fragment.ends_document) out.bytes.push_back('\n');

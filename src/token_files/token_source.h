@@ -5,12 +5,16 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 #include <tuple>
 #include <utility>
+#include <vector>
 
 #include "streams/byte_stream.h"
-#include "tables/row_cursor.h"
+#include "tables/table.h"
+#include "token_files/token_inputs.h"
 #include "token_files/token_reader.h"
 
 namespace tessera {
@@ -48,6 +52,14 @@ struct UnknownId {
   bool is_bare = false;  // nothing in the file says how wide its ids are
 };
 
+// What the sources of one reader share.
+struct ReadSetup {
+  const TokenInputOptions& options;
+  IdFilter filter;
+  ReadWatchers watchers;
+  std::vector<bool>& has_seen_kept;  // for each field of options.keep
+};
+
 class TokenSource {
  public:
   enum class Stop : std::uint8_t { in_document, document_end, file_end };
@@ -62,49 +74,50 @@ class TokenSource {
   // Passes over at most `tokens` ids of the current document, and lowers `tokens` by as many.
   virtual Stop skip(std::uint64_t& tokens);
 
+  // Before anything else is read, passes over whole documents among the first `tokens` ids if it can do so
+  // unread. Returns how many, and lowers `tokens`.
+  virtual std::uint64_t skip_documents(std::uint64_t& /*tokens*/) { return 0; }
+
   // Asked before the first read.
   virtual TokenFileLayout layout() const { return {}; }
 
   virtual bool stalls(Deadline deadline) { return stream_->buffered().empty() && stream_->stalls(deadline); }
 
-  // Of the document that was last read from, as in TokenBatch.
-  const std::shared_ptr<const std::vector<std::uint8_t>>& trained() const { return trained_; }
-  bool has_unfit_labels() const { return has_unfit_labels_; }
+  // What goes with the ids that read() last appended. It lasts until the next call.
+  struct Fields {
+    bool has_labels = false;
+    std::span<const std::uint8_t> trained;
+    std::string_view kept;  // as in TokenBatch
+  };
+  const Fields& fields() const { return fields_; }
 
  protected:
-  // Labels of another length are a classifier's or a decoder's, and say nothing about these ids.
-  void set_trained(std::vector<std::uint8_t> flags, std::size_t tokens) {
-    has_unfit_labels_ = tokens != 0 && flags.size() > 1 && flags.size() != tokens;
-    trained_ = flags.size() == tokens && tokens != 0
-                   ? std::make_shared<std::vector<std::uint8_t>>(std::move(flags))
-                   : nullptr;
-  }
-
   std::unique_ptr<ByteStream> stream_;
-
- private:
-  std::shared_ptr<const std::vector<std::uint8_t>> trained_;
-  bool has_unfit_labels_ = false;
+  Fields fields_;
 };
 
-// The prefix P if `path` is P.bin, P.idx or P of a Megatron pair.
-std::optional<std::string> megatron_prefix(const std::string& path, std::optional<TokenFormat> format);
+using Source = std::unique_ptr<TokenSource>;
+using Stream = std::unique_ptr<ByteStream>;
 
-std::unique_ptr<TokenSource> open_token_file(const std::string& path, const TokenInputOptions& options,
-                                             const IdFilter& filter, const ReadWatchers& watchers, Log& log);
+struct OpenedTokens {
+  Source source;
+  std::optional<TokenOrigin> origin;
+};
+
+// The input has a manifest only if that still matches it.
+OpenedTokens open_token_file(const TokenInput& input, const ReadSetup& setup);
 
 // A source for each format. Headers have not been read yet.
-using Stream = std::unique_ptr<ByteStream>;
-std::unique_ptr<TokenSource> read_id_lines(Stream stream, const IdFilter& filter,
-                                           const std::string& bin_setting);
-std::unique_ptr<TokenSource> read_id_records(Stream stream, const IdFilter& filter, bool with_labels);
-std::unique_ptr<TokenSource> read_bin(Stream stream, TokenDtype dtype, const IdFilter& filter);
-std::unique_ptr<TokenSource> read_npy(Stream stream, const IdFilter& filter);
-std::unique_ptr<TokenSource> read_llmc(Stream stream, const IdFilter& filter);
-std::unique_ptr<TokenSource> read_megatron(Stream stream, const std::string& index_path,
-                                           const IdFilter& filter);
-std::unique_ptr<TokenSource> read_id_table(const Table& table, const std::string& name,
-                                           const IdFilter& filter, bool with_labels, Progress* progress);
+Source read_id_lines(Stream stream, const ReadSetup& setup);
+Source read_id_records(Stream stream, const ReadSetup& setup);
+Source read_id_table(const Table& table, const std::string& name, const ReadSetup& setup);
+Source read_bin(Stream stream, TokenDtype dtype, const IdFilter& filter);
+Source read_npy(Stream stream, const IdFilter& filter);
+Source read_llmc(Stream stream, const IdFilter& filter);
+Source read_megatron(Stream stream, const std::string& index_path, const IdFilter& filter);
+
+// Adds the borders and the mask of the input's manifest.
+Source with_manifest(Source source, const TokenInput& input, const TokenInputOptions& options);
 
 // The width of ids, if the stream begins as an llmc file does.
 std::optional<TokenDtype> llmc_dtype(ByteStream& stream);

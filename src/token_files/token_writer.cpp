@@ -1,19 +1,27 @@
 #include "token_files/token_writer.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
-#include <filesystem>
+#include <utility>
 
 #include "base/error.h"
 #include "streams/unpack.h"
+#include "token_files/output_sets.h"
 #include "token_files/token_file.h"
 
 namespace tessera {
 namespace {
 
-namespace fs = std::filesystem;
+// Of the documents' lengths in a manifest: enough for about eight million documents.
+constexpr std::uint64_t kMaxLengthsBytes = 32 << 20;
+
+void check_mask_path(const TokenOutputOptions& options) {
+  const std::string& path = options.mask_path;
+  if (has_compressed_name(path) ||
+      (format_of_path(path) != TokenFormat::npy && holds_labels(format_of_path(path))))
+    fail_usage("{}: a mask is an npy file or bare bytes; name it .npy or .bin", path);
+  if (!names_a_file(path) && (options.file_tokens || options.part || !names_a_file(options.path)))
+    fail_usage("{} cannot go to a pipe here; name a file", setting(options.mask_setting));
+}
 
 TokenEncoding choose_encoding(const TokenOutputOptions& options, std::size_t vocabulary_size) {
   const TokenFormat format = options.format.value_or(format_of_path(options.path));
@@ -32,149 +40,184 @@ TokenEncoding choose_encoding(const TokenOutputOptions& options, std::size_t voc
     fail_usage("{} writes numbered files; give their name with {}", setting("file_tokens"),
                setting("output"));
   }
-  for (const std::string& name : options.kept_names) {
-    if (format == TokenFormat::parquet &&
-        (name == "input_ids" || std::ranges::count(options.kept_names, name) > 1)) {
+  if (!options.mask_path.empty()) check_mask_path(options);
+  const std::vector<std::string>& kept = options.kept_names;
+  for (const std::string& name : kept) {
+    if (holds_labels(format) && (name == "input_ids" || (name == "ids" && format == TokenFormat::jsonl) ||
+                                 std::ranges::count(kept, name) > 1)) {
       fail_usage("{}: two columns would be named \"{}\"; leave it out", setting("keep"), name);
     }
   }
+  if (format == TokenFormat::llmc && options.dtype == TokenDtype::i64)
+    fail_usage("llmc has no ids of 64 bits; use {}", setting("dtype", "u32"));
   const TokenDtype narrowest = narrowest_dtype(vocabulary_size);
   if (options.dtype && *options.dtype < narrowest) {
     fail_usage("{} cannot hold a vocabulary of {} ids; use u32", setting("dtype", "u16"), vocabulary_size);
   }
   const TokenDtype usual =
       is_megatron && vocabulary_size >= kMegatronWideVocabulary ? TokenDtype::u32 : narrowest;
-  return {format, options.dtype.value_or(usual), options.offsets, options.row_length};
+  return {.format = format,
+          .dtype = options.dtype.value_or(usual),
+          .offsets = options.offsets,
+          .row_length = options.row_length,
+          .packed = options.packed,
+          .with_kept = holds_labels(format) && !kept.empty(),
+          .keeps_labels = std::ranges::count(kept, "labels") != 0,
+          .with_mask = !options.mask_path.empty(),
+          .trains_all = options.train_on == TrainOn::all};
 }
 
-// A numbered file's path is stem + "_" + number + extension.
-struct NumberedName {
-  std::string stem;
-  std::string extension;
-
-  NumberedName(const std::string& path, TokenFormat format)
-      : extension(format == TokenFormat::megatron ? "" : fs::path(path).extension()) {
-    stem = path.substr(0, path.size() - extension.size());
-  }
-
-  // It sorts first among the files, and the usual patterns for them match it.
-  std::string mark() const { return stem + "_000000-unfinished" + extension; }
-};
-
-std::vector<std::string> find_numbered_files(const std::string& path, TokenFormat format) {
-  const NumberedName numbered(path, format);
-  const fs::path prefix = numbered.stem + "_";
-  const std::string start = prefix.filename();
-  const std::vector<std::string> endings = TokenFile::paths_of(numbered.extension, format);
-  std::vector<std::string> found;
-  const fs::path folder = prefix.has_parent_path() ? prefix.parent_path() : ".";
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error), last; entry != last; entry.increment(error)) {
-    const std::string name = entry->path().filename();
-    if (std::error_code gone; !name.starts_with(start) || entry->is_directory(gone)) continue;
-    const std::size_t end = std::min(name.find_first_not_of("0123456789", start.size()), name.size());
-    if (end - start.size() >= 6 && std::count(endings.begin(), endings.end(), name.substr(end)) != 0) {
-      found.push_back(prefix.parent_path() / name);
-    }
-  }
-  errno = error.value();
-  if (error) fail_errno(folder.native(), "list");
-  std::sort(found.begin(), found.end());
-  return found;
-}
-
-// What a killed run left half replaced is nobody's result, so it needs no --force.
-void replace_numbered_files(Outputs& outputs, const TokenOutputOptions& options, TokenFormat format) {
-  const Paths marks = TokenFile::paths_of(NumberedName(options.path, format).mark(), format);
-  for (const std::string& mark : marks) outputs.mark_while_unfinished(mark);
-  outputs.remove_stale([=] {
-    Paths found = find_numbered_files(options.path, format);
-    const auto exists = [](const std::string& path) { return access(path.c_str(), F_OK) == 0; };
-    if (!found.empty() && !options.force && std::ranges::none_of(marks, exists)) {
-      fail("{}: numbered files are already there; remove them, or use {}", found.front(), setting("force"));
-    }
-    return found;
-  });
-}
-
-// An index must not stay beside other ids than those that it describes.
-void remove_stale_index(Outputs& outputs, const std::string& ids, Log& log) {
-  const std::string index = fs::path(ids).replace_extension(".idx");
-  if (is_megatron_index(index))
-    log.warn("{}: removed, as it described the {} that is now replaced", index, ids);
-  outputs.remove_stale([index] { return is_megatron_index(index) ? Paths{index} : Paths(); });
+std::uint64_t count_id(std::span<const TokenId> ids, TokenId id) {
+  std::uint64_t count = 0;
+  for (std::size_t at = 0; (at += find_id(ids.subspan(at), id)) != ids.size(); ++at) ++count;
+  return count;
 }
 
 }  // namespace
+
+struct TokenWriter::Slot {
+  RenderedTokens rendered;
+  std::uint64_t markers = 0;
+};
 
 TokenWriter::TokenWriter(Outputs& outputs, const TokenOutputOptions& options, const TokenOrigin& origin,
                          std::size_t slots)
     : outputs_(outputs),
       options_(options),
       encoding_(choose_encoding(options, origin.vocabulary_size)),
-      rendered_(slots) {
+      first_encoding_(encoding_),
+      slots_(slots),
+      manifest_{.format = format(),
+                .dtype = encoding_.dtype,
+                .origin = origin,
+                .offsets = options.offsets,
+                .file_tokens = options.file_tokens,
+                .row_length = options.row_length,
+                .label = options.part},
+      markers_(is_flat(format()) && !options.packed && !options.row_length ? origin.bos_eos : BosEos()) {
+  const bool has_manifest =
+      names_a_file(options.path) && (options.part || is_flat(format()) || format() == TokenFormat::megatron ||
+                                     (format() == TokenFormat::ids && encoding_.with_mask));
+  // A part is nothing without its manifest, which is therefore the last file to appear.
+  if (options.part) outputs.make_part();
+  if (has_manifest && options.part) manifest_file_ = &outputs.open(manifest_path(options.path));
   open_next_file();
-  if (options.file_tokens) replace_numbered_files(outputs, options, format());
+  if (has_manifest && !options.part) manifest_file_ = &outputs.open_description(manifest_path(options.path));
+  if (options.file_tokens) replace_numbered_files(outputs, options.path, format(), options.force);
+  if (options.file_tokens && encoding_.with_mask)
+    replace_numbered_files(outputs, options.mask_path, TokenFormat::bin, options.force);
+  if (options.lists_lengths) lengths_room_ = kMaxLengthsBytes;
 }
 
 TokenWriter::~TokenWriter() = default;
 
-std::string TokenWriter::path_of_file(std::size_t number) const {
-  if (!options_.file_tokens) return options_.path;
-  const NumberedName name(options_.path, format());
-  return fmt::format("{}_{:06}{}", name.stem, number, name.extension);
-}
-
 void TokenWriter::open_next_file() {
-  files_.push_back(
-      std::make_unique<TokenFile>(outputs_, path_of_file(files_.size()), encoding_, options_.kept_names));
+  const auto numbered = [&](const std::string& path, TokenFormat of_path) {
+    return options_.file_tokens ? numbered_path(path, of_path, manifest_.files.size()) : path;
+  };
+  file_ = std::make_unique<TokenFile>(outputs_, numbered(options_.path, format()),
+                                      numbered(options_.mask_path, TokenFormat::bin), encoding_,
+                                      options_.kept_names);
 }
 
-void TokenWriter::write_to_file(const TokenBatch& batch, std::span<const Fragment> fragments,
-                                const RenderedTokens& rendered) {
-  files_.back()->write(fragments, rendered);
-  ParquetFile* const parquet = files_.back()->parquet();
-  if (parquet == nullptr) return;
-  for (const Fragment& fragment : fragments) {
-    if (fragment.starts_document && !batch.kept.empty())
-      kept_ = batch.kept[fragment.document - batch.fragments[0].document];
-    parquet->add(batch.ids_of(fragment), fragment.ends_document, kept_);
+void TokenWriter::close_file(bool ends_within_document) {
+  manifest_.files.push_back(
+      std::exchange(file_, nullptr)->close(manifest_.origin, options_.part.has_value()));
+  manifest_.files.back().ends_within_document = ends_within_document;
+}
+
+void TokenWriter::expect_labels() {
+  if (!has_begun_) lengths_room_ = kMaxLengthsBytes;
+  if (manifest_.has_labels || encoding_.trains_all) return;
+  if (tessera::holds_labels(format())) {
+    if (encoding_.keeps_labels)
+      fail_usage("{}: the documents' masks are written as \"labels\"; leave it out", setting("keep"));
+    if (has_begun_) {
+      fail(
+          "documents with labels follow some that were written without; put one with labels first, or drop "
+          "the "
+          "labels with {}",
+          setting("train_on", "all"));
+    }
+    with_labels_ = encoding_.with_labels = true;
   }
+  manifest_.has_labels = holds_labels();
+}
+
+void TokenWriter::check_mask(const TokenBatch& batch, const Fragment& fragment) const {
+  const std::span<const std::uint8_t> trained = batch.trained_of(fragment);
+  if (trained.empty() || holds_labels() || encoding_.trains_all) return;
+  if (std::find(trained.begin() + (fragment.first_index == 0 ? 1 : 0), trained.end(), 0) == trained.end())
+    return;
+  fail(
+      "document {} has untrained tokens, and {} holds only ids; write the mask with {}, use jsonl or "
+      "parquet, "
+      "or drop it with {}",
+      fragment.document, name_of(format()), setting(options_.mask_setting), setting("train_on", "all"));
 }
 
 void TokenWriter::render(const TokenBatch& batch, std::size_t slot) {
-  render_tokens(encoding_, batch, batch.fragments, rendered_[slot]);
+  TokenEncoding encoding = first_encoding_;
+  encoding.with_labels = with_labels_;
+  render_tokens(encoding, batch, batch.fragments, slots_[slot].rendered);
+  if (const std::optional<TokenId> marker = markers_.eos ? markers_.eos : markers_.bos)
+    slots_[slot].markers = count_id(batch.ids, *marker);
 }
 
 void TokenWriter::write(const TokenBatch& batch, std::size_t slot) {
+  if (batch.fragments.empty()) return;
+  if (!batch.trained.empty()) expect_labels();
+  if (!batch.trained.empty() && !options_.packed && !options_.row_length) {
+    for (const Fragment& fragment : batch.fragments) check_mask(batch, fragment);
+  }
+  has_begun_ = true;
+  follow_documents(batch, slots_[slot].markers);
+
+  RenderedTokens& rendered = slots_[slot].rendered;
   const std::uint64_t limit = options_.file_tokens.value_or(UINT64_MAX);
-  if (files_.back()->tokens() + batch.ids.size() <= limit) {
-    write_to_file(batch, batch.fragments, rendered_[slot]);
-  } else {
-    write_across_files(batch, limit, rendered_[slot]);
+  if (file_->tokens() + batch.ids.size() > limit) return write_across_files(batch, limit, rendered);
+  if (rendered.with_labels != encoding_.with_labels)
+    render_tokens(encoding_, batch, batch.fragments, rendered);
+  file_->write(batch, batch.fragments, rendered, lengths_room_);
+}
+
+void TokenWriter::follow_documents(const TokenBatch& batch, std::uint64_t markers) {
+  manifest_.tokens += batch.ids.size();
+  manifest_.documents += batch.fragments.size() - (batch.fragments.end()[-1].ends_document ? 0 : 1);
+  marker_count_ += markers;
+  if (!markers_.bos && !markers_.eos) return;
+  for (const Fragment& fragment : batch.fragments) {
+    const std::span<const TokenId> ids = batch.ids_of(fragment);
+    if (!ids.empty()) last_id_ = ids.back();
+    if (markers_.bos && fragment.first_index == 0 && !ids.empty())
+      are_markers_in_place_ &= ids[0] == markers_.bos;
+    if (!fragment.ends_document) continue;
+    const std::size_t least = markers_.bos && markers_.eos ? 2 : 1;
+    are_markers_in_place_ &=
+        fragment.first_index + ids.size() >= least && last_id_ == markers_.eos.value_or(last_id_);
   }
 }
 
 // A new file is begun only for a token, so none is empty, and empty documents stay with what precedes them.
 void TokenWriter::write_across_files(const TokenBatch& batch, std::uint64_t limit, RenderedTokens& rendered) {
-  const bool keeps_documents = format() == TokenFormat::megatron;
+  const bool keeps_documents = format() == TokenFormat::megatron || options_.packed;
   std::vector<Fragment> parts;
   const auto write_parts = [&] {
     render_tokens(encoding_, batch, parts, rendered);
-    write_to_file(batch, parts, rendered);
+    file_->write(batch, parts, rendered, lengths_room_);
     parts.clear();
   };
-  std::uint64_t room = limit - std::min(limit, files_.back()->tokens());
+  std::uint64_t room = limit - std::min(limit, file_->tokens());
   for (Fragment rest : batch.fragments) {
     while (rest.ids_end - rest.ids_begin > room &&
            (!keeps_documents || (room == 0 && rest.first_index == 0))) {
-      Fragment& part = parts.emplace_back(rest);
+      Fragment part = rest;
       part.ids_end = rest.ids_begin += room;
       part.ends_document = part.first_index + room != 0;
-      cut_within_document_.push_back(part.ends_document);
+      if (part.ends_document) parts.push_back(part);
       rest.first_index = 0;
       write_parts();
-      files_.back()->close();
+      close_file(part.ends_document);
       open_next_file();
       room = limit;
     }
@@ -184,19 +227,34 @@ void TokenWriter::write_across_files(const TokenBatch& batch, std::uint64_t limi
   write_parts();
 }
 
-WrittenTokens TokenWriter::finish(Log& log) {
-  files_.back()->close();
-  cut_within_document_.push_back(false);
-  WrittenTokens written{encoding_, options_.file_tokens};
-  for (std::size_t i = 0; i < files_.size() && names_a_file(options_.path); ++i) {
-    for (const OutputFile* output : files_[i]->outputs()) {
-      written.files.push_back({output, cut_within_document_[i]});
-      if (format() != TokenFormat::megatron && output->name().ends_with(".bin")) {
-        remove_stale_index(outputs_, output->name(), log);
-      }
-    }
+void TokenWriter::set_totals(const Totals& totals, std::optional<ListedFile> rows) {
+  if (totals.documents != manifest_.documents) lengths_room_ = 0;
+  manifest_.documents = totals.documents;
+  manifest_.bytes = totals.bytes;
+  manifest_.rows = std::move(rows);
+}
+
+// Rows that were cut without regard for documents have no borders. Nor has a lone document, so that it can
+// still be cut at the special tokens that its text may have held.
+Borders TokenWriter::choose_borders() const {
+  if (!is_flat(format()) || (options_.row_length && !options_.packed)) return Borders::none;
+  const BosEos& claimed = manifest_.origin.bos_eos;
+  const std::uint64_t each = markers_.bos == markers_.eos ? 2 : 1;
+  if ((markers_.bos || markers_.eos) && claimed.bos == markers_.bos && claimed.eos == markers_.eos &&
+      are_markers_in_place_ && marker_count_ == each * manifest_.documents)
+    return markers_.eos ? Borders::eos : Borders::bos;
+  const bool is_lone = manifest_.documents <= 1 && !manifest_.has_labels && !options_.packed;
+  return lengths_room_ == 0 || is_lone ? Borders::none : Borders::lengths;
+}
+
+void TokenWriter::finish(Log& log) {
+  close_file(false);
+  manifest_.borders = choose_borders();
+  for (Manifest::File& file : manifest_.files) {
+    if (manifest_.borders != Borders::eos && manifest_.borders != Borders::bos) file.landmarks.clear();
+    if (names_a_file(options_.path)) remove_stale_descriptions(outputs_, file.path, format(), log);
   }
-  return written;
+  if (manifest_file_ != nullptr) manifest_file_->write(format_manifest(manifest_file_->name(), manifest_));
 }
 
 }  // namespace tessera

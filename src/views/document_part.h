@@ -53,6 +53,7 @@ struct DocumentPart {
   std::uint64_t spans_origin = 0;         // the byte of the document from which `spans` count
   std::uint64_t first_index = 0;          // for a document that is shown from its middle on
   std::span<const std::uint8_t> trained;  // one an id, if there are labels: whether a loss counts the token
+  std::span<const std::string> labels;    // in JSON, of the first ids, if there are labels that are no mask
   std::optional<Choice> choice;
   std::span<const BaselineScore> baseline;  // one an id, if there is a baseline; ignored where not scored
   std::span<const Guess> baseline_top;      // laid out as `top` is

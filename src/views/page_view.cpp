@@ -65,15 +65,20 @@ class PageView final : public View {
     documents_ += tokens_ == 0 || row.doc != last_doc_;
     last_doc_ = row.doc;
     ++tokens_;
+    untrained_ += row.trained == false;
     bytes_ += row.kind == TokenKind::special ? 0 : row.bytes.size();
     split_characters_ += row.begun ? 1 : 0;
   }
 
   std::vector<Figure> own_summary() const {
-    return {{"tokens", with_commas(tokens_)},
-            {"documents", with_commas(documents_)},
-            {"bytes a token", tokens_ == 0 ? "-" : fmt::format("{:.2f}", 1.0 * bytes_ / tokens_)},
-            {"split characters", with_commas(split_characters_)}};
+    std::vector<Figure> figures = {
+        {"tokens", with_commas(tokens_)},
+        {"documents", with_commas(documents_)},
+        {"bytes a token", tokens_ == 0 ? "-" : fmt::format("{:.2f}", 1.0 * bytes_ / tokens_)},
+        {"split characters", with_commas(split_characters_)}};
+    if (untrained_ != 0)
+      figures.insert(figures.begin() + 1, {"trained tokens", with_commas(tokens_ - untrained_)});
+    return figures;
   }
 
   bool begins_section(const Row& row) const {
@@ -86,7 +91,7 @@ class PageView final : public View {
   // See page/tokens.js for the reader's side.
   void write_section() {
     std::string ids = "[", losses = "[", runs = "[", fragments = "[", details = "[", untrained = "[";
-    std::string divergences = "[", changes = "[";
+    std::string labels = "[", divergences = "[", changes = "[";
     for (std::size_t i = 0; i < section_.size(); ++i) {
       const Row& row = section_[i];
       append_item(ids, use(row.id));
@@ -100,6 +105,7 @@ class PageView final : public View {
         append_item(changes, if_scored(kMillionths, change_in_loss(row)));
       }
       if (row.trained == false) append_item(untrained, std::to_string(i));
+      if (!row.label.empty()) append_item(labels, fmt::format("[{},{}]", i, json_string(row.label)));
       if (i == 0 || row.doc != section_[i - 1].doc || row.index != section_[i - 1].index + 1 ||
           row.choice != section_[i - 1].choice) {
         const std::string choice = row.choice ? fmt::format(",{},{},{}", row.choice->number,
@@ -116,6 +122,7 @@ class PageView final : public View {
     std::string json =
         fmt::format(R"({{"ids":{}],"losses":{}],"runs":{}],"fragments":{}])", ids, losses, runs, fragments);
     if (untrained.size() > 1) json += fmt::format(R"(,"untrained":{}])", untrained);
+    if (labels.size() > 1) json += fmt::format(R"(,"labels":{}])", labels);
     if (has_baseline_) json += fmt::format(R"(,"divergences":{}],"changes":{}])", divergences, changes);
     out_.write(json_element("section", json + '}'));
     out_.write(json_element("details", details + ']'));
@@ -170,6 +177,7 @@ class PageView final : public View {
   std::vector<Row> section_;
 
   std::uint64_t tokens_ = 0;
+  std::uint64_t untrained_ = 0;
   std::uint64_t documents_ = 0;
   std::uint64_t bytes_ = 0;
   std::uint64_t split_characters_ = 0;

@@ -41,10 +41,14 @@ struct Tsv {
   static constexpr std::string_view kDoc = "", kIndex = "\t", kId = "\t", kStart = "\t", kEnd = "\t";
   static constexpr std::string_view kNull = "", kNoScores = "\t\t\t\t", kNoBaseline = "\t\t\t", kClose = "\n";
 
-  static std::string header(bool has_scores, bool has_baseline, bool has_labels) {
-    return fmt::format("doc\tindex\tid\tstart\tend\ttext\tbytes\tpart_of{}{}{}\n",
+  static std::string header(bool has_scores, bool has_baseline, bool has_mask, bool has_labels) {
+    return fmt::format("doc\tindex\tid\tstart\tend\ttext\tbytes\tpart_of{}{}{}{}\n",
                        has_scores ? "\tnll\trank\tentropy\ttop" : "",
-                       has_baseline ? "\tbaseline_nll\tkl\tbaseline_top" : "", has_labels ? "\ttrained" : "");
+                       has_baseline ? "\tbaseline_nll\tkl\tbaseline_top" : "", has_mask ? "\ttrained" : "",
+                       has_labels ? "\tlabel" : "");
+  }
+  static std::string label(std::string_view json, bool has_column) {
+    return !has_column ? "" : '\t' + csv_quoted(json, '\t');
   }
   static std::string_view trained(std::optional<bool> flag, bool has_column) {
     return !has_column ? "" : !flag ? "\t" : *flag ? "\ttrue" : "\tfalse";
@@ -69,7 +73,13 @@ struct Jsonl {
                                     kNoScores = R"(,"nll":null,"rank":null,"entropy":null,"top":null)",
                                     kNoBaseline = R"(,"baseline_nll":null,"kl":null,"baseline_top":null)";
 
-  static std::string header(bool /*has_scores*/, bool /*has_baseline*/, bool /*has_labels*/) { return ""; }
+  static std::string header(bool /*has_scores*/, bool /*has_baseline*/, bool /*has_mask*/,
+                            bool /*has_labels*/) {
+    return "";
+  }
+  static std::string label(std::string_view json, bool /*has_column*/) {
+    return json.empty() ? "" : fmt::format(R"(,"label":{})", json);
+  }
   static std::string_view trained(std::optional<bool> flag, bool /*has_column*/) {
     return !flag ? "" : *flag ? R"(,"trained":true)" : R"(,"trained":false)";
   }
@@ -97,10 +107,10 @@ class RecordView final : public View {
         has_baseline_(setup.has_baseline),
         places_(setup.vocabulary.size()) {}
 
-  void finish(std::span<const Figure> /*summary*/) override { begin(false); }
+  void finish(std::span<const Figure> /*summary*/) override { begin({}); }
 
   void add(std::span<const Row> rows) override {
-    if (!rows.empty()) begin(rows.front().trained.has_value());
+    if (!rows.empty()) begin(rows.front());
     // The tables outgrow the cache. In loops of their own, the rows' misses overlap.
     for (const Row& row : rows) __builtin_prefetch(&places_[row.kind == TokenKind::unused ? 0 : row.id]);
     for (const Row& row : rows) {
@@ -113,7 +123,8 @@ class RecordView final : public View {
     for (const Row& row : rows) {
       row.kind == TokenKind::unused ? put_unknown(row) : put_token(row);
       if (has_scores_) put_scores(row);
-      if (has_labels_ || row.trained) out_.buffer().append(Dialect::trained(row.trained, has_labels_));
+      if (has_mask_ || row.trained) out_.buffer().append(Dialect::trained(row.trained, has_mask_));
+      if (has_labels_ || !row.label.empty()) out_.buffer().append(Dialect::label(row.label, has_labels_));
       out_.buffer().set_end(put(out_.buffer().room(Dialect::kClose.size()), Dialect::kClose));
     }
   }
@@ -126,11 +137,12 @@ class RecordView final : public View {
     std::uint32_t text_size = 0;
   };
 
-  // The first row decides whether there is a column for labels.
-  void begin(bool has_labels) {
+  // The first row decides whether there are columns for a mask and for other labels.
+  void begin(const Row& first) {
     if (std::exchange(has_begun_, true)) return;
-    has_labels_ = has_labels;
-    out_.write(Dialect::header(has_scores_, has_baseline_, has_labels));
+    has_mask_ = first.trained.has_value();
+    has_labels_ = !first.label.empty();
+    out_.write(Dialect::header(has_scores_, has_baseline_, has_mask_, has_labels_));
   }
 
   void put_token(const Row& row) {
@@ -180,6 +192,7 @@ class RecordView final : public View {
   const Vocabulary& vocabulary_;
   bool has_scores_;
   bool has_baseline_;
+  bool has_mask_ = false;
   bool has_labels_ = false;
   bool has_begun_ = false;
   std::vector<Place> places_;

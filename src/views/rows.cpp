@@ -72,6 +72,7 @@ void RowBuilder::add(const DocumentPart& part, std::size_t first, std::size_t la
     row.index = index_;
     row.id = static_cast<std::int32_t>(id);
     if (!part.trained.empty()) row.trained = part.trained[i] != 0;
+    if (i < part.labels.size()) row.label = part.labels[i];
     row.choice = part.choice;
     if (!vocabulary_.contains(id)) {
       row.start = row.end = decoded_size_;

@@ -34,6 +34,7 @@ struct Row {
   PartialCharacter continued;  // the token's first bytes, if their character began in an earlier token
   PartialCharacter begun;      // its last bytes, if they begin a character that ends in a later one
   std::optional<bool> trained;
+  std::string label;  // in JSON, if it has one that is no mask
   std::optional<Choice> choice;
   TokenScore score;
   std::vector<Guess> top;

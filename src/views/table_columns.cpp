@@ -22,10 +22,10 @@ struct Heading {
 };
 
 // In the order of TableColumns::Column.
-constexpr Heading kHeadings[] = {{"doc", 70},  {"index"},        {"id", 70},      {"start", 130},
-                                 {"end", 130}, {"trained", 100}, {"nll"},         {"baseline_nll"},
-                                 {"kl"},       {"rank", 80},     {"entropy", 90}, {"bytes", 150},
-                                 {"text"},     {"part_of", 100}, {"top"},         {"baseline_top"}};
+constexpr Heading kHeadings[] = {
+    {"doc", 70}, {"index"},        {"id", 70}, {"start", 130}, {"end", 130},    {"trained", 100},
+    {"nll"},     {"baseline_nll"}, {"kl"},     {"rank", 80},   {"entropy", 90}, {"bytes", 150},
+    {"text"},    {"part_of", 100}, {"label"},  {"top"},        {"baseline_top"}};
 
 // What a baseline's columns add to each least window.
 constexpr std::size_t kBaselineWidth = 30;
@@ -71,6 +71,7 @@ std::string TableColumns::lines(std::span<const Row> rows, std::span<const std::
   std::size_t used = 0;
   for (const Column column : columns_) {
     if (column == Column::trained && !rows.front().trained) continue;
+    if (column == Column::label && rows.front().label.empty()) continue;
     // Two models' guesses share what the other columns leave.
     const bool shares = column == Column::top && columns_.back() != Column::top;
     const std::size_t rest = window_ - std::min(used + (shares ? Grid::kGap : 0), window_);
@@ -122,6 +123,8 @@ StyledText TableColumns::cell_of(Column column, const Row& row, std::string_view
       return cell(clipped(visible(row.text()), window_ / 6), text_style);
     case part_of:
       return row.kind == TokenKind::text ? cell(visible(row.part_of())) : cell(note_on(row), style::kFaint);
+    case label:
+      return cell(visible(row.label), row.label == "-100" ? style::kFaint : "");
     case top:
       return guesses(row.top, row, room);
     default:

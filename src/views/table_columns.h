@@ -40,6 +40,7 @@ class TableColumns {
     bytes,
     text,
     part_of,
+    label,
     top,
     baseline_top
   };

@@ -2,6 +2,8 @@
 // under it, and so on. Columns are aligned within a block, so nothing waits for the end of the input.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/escape.h"
 #include "views/display.h"
 #include "views/table_columns.h"
@@ -73,7 +75,19 @@ class TableView final : public View {
     if (std::exchange(has_written_, true)) out_.write("\n");
   }
 
+  // Without colours nothing is dimmed, and the column `trained` speaks for itself.
+  void write_legend() {
+    const auto is_untrained = [](const Row& row) { return row.trained == false; };
+    if (!color_ || has_legend_ || std::ranges::none_of(block_, is_untrained)) return;
+    has_legend_ = true;
+    separate();
+    StyledText legend(color_);
+    legend.add("Tokens: ").add("trained", style::kAlternating[0]).add("  ").add("not trained", style::kFaint);
+    out_.write(legend.bytes() + '\n');
+  }
+
   void write_block() {
+    write_legend();
     separate();
     out_.write(std::exchange(earlier_lines_, "") + line_.bytes() + "\n\n" + columns_.lines(block_, styles_));
     block_.clear();
@@ -85,6 +99,7 @@ class TableView final : public View {
   TableColumns columns_;
   bool color_;
   bool has_written_ = false;
+  bool has_legend_ = false;
   bool turn_ = true;
 
   std::vector<Row> block_;

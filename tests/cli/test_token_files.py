@@ -13,7 +13,7 @@ import subprocess
 import numpy as np
 import pytest
 from plain_gpt2 import EOS, ids_of, tokens_of
-from support import TESSERA, refused, run, tessera
+from support import TESSERA, refused, tessera
 from token_formats import FORMATS, contents, expected_files, megatron, npy
 
 TEXTS = ["", "Hello world", "", '日本語 🙂 café, "quoted" \\ and\ta tab. ' * 40, "The end", ""]
@@ -84,6 +84,7 @@ def test_file_tokens(tmp_path, name, limit):
             "--file-tokens",
             limit,
             "--force",
+            "--no-eos",
             "-o",
             output,
             *split,
@@ -223,7 +224,6 @@ def test_special_tokens_and_padding():
         (b"0\t[1, 2]", "beside lists"),
         (b"[1, 2] 3", "beside lists"),
         (b"Hello world", "encode the text"),
-        (b'[{"ids":[1]}]', "a record a line"),
         (npy(np.zeros((2**40, 0), int)), "empty rows"),
         (struct.pack("<3i1012x", 20240520, 1, 2**31 - 1), "cut short"),
     ],
@@ -263,17 +263,12 @@ def test_dtype_too_narrow(tmp_path):
     assert tessera(*options) == struct.pack("<I", 50257 + 15_999)
 
 
-def test_documents_without_borders_warn():
-    assert b"--eos" in run("encode", "--lines", "-f", "bin", stdin=b"a\nb").stderr
-    assert run("encode", "--lines", "-f", "bin", "--eos", stdin=b"a\nb").stderr == b""
-
-
 @pytest.mark.parametrize("options", [["-f", "npy"], ["-f", "megatron"], ["--file-tokens", 3000]])
 def test_a_full_disk_leaves_the_earlier_result(tmp_path, options):
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
 
-    command = ["encode", "--lines", "--force", *options, "-o", tmp_path / "a"]
+    command = ["encode", "--lines", "--no-eos", "--force", *options, "-o", tmp_path / "a"]
     tessera(*command, stdin=b"earlier")
     before = contents(tmp_path)
     error = refused(*command, stdin=b"a\n" * 4000 + b"Hello\n" * 4000, preexec_fn=limit_file_size)

@@ -43,7 +43,8 @@ def expected_files(name, documents, wide=False):
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+    """Of every file but the manifests."""
+    return {path.name: path.read_bytes() for path in folder.iterdir() if not path.match("*.manifest.json")}
 
 
 FORMATS = ["ids", "jsonl", "bin", "npy", "llmc", "megatron"]  # whose bytes are defined

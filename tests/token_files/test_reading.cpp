@@ -9,6 +9,7 @@
 #include "support/catch.h"
 #include "support/scratch.h"
 #include "token_files/megatron_index.h"
+#include "token_files/token_file.h"
 #include "token_files/token_reader.h"
 #include "token_files/token_writer.h"
 #include "tokenize/load.h"
@@ -101,12 +102,9 @@ TEST_CASE("rewriting a token file in other batches gives the same bytes") {
     Outputs outputs;
     TokenWriter writer(outputs, {.path = scratch.path(name), .format = format}, {.vocabulary_size = size}, 1);
     for (TokenBatch batch; reader.read(batch); writer.write(batch, 0)) writer.render(batch, 0);
-    Texts paths;
-    for (const WrittenTokens::File& file : writer.finish(Log::silent()).files) {
-      paths.push_back(file.output->name());
-    }
+    writer.finish(Log::silent());
     outputs.commit();
-    return paths;
+    return TokenFile::paths_of(scratch.path(name), format);
   };
   const Texts first = rewrite({.paths = {scratch.write("ids", "\n1 2 3 4 5\n\n8582 25081 6\n\n")}}, "first");
   const Texts second =

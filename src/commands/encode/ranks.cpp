@@ -14,10 +14,8 @@ namespace {
 // A finished part, which is removed when the job ends, also by an error or a signal.
 class TemporaryPart {
  public:
-  explicit TemporaryPart(const std::string& part) : paths_{shards::manifest_path(part)} {
-    const shards::Manifest manifest = shards::read_manifest(paths_.front());
-    for (const auto& file : manifest.files) paths_.push_back(file.path);
-    if (manifest.rows) paths_.push_back(manifest.rows->path);
+  explicit TemporaryPart(const std::string& part) : paths_{manifest_path(part)} {
+    for (const ListedFile& file : read_manifest(paths_.front()).all_files()) paths_.push_back(file.path);
     for (const std::string& path : paths_) discard_on_signal(path);
   }
   TemporaryPart(const TemporaryPart&) = delete;
@@ -36,26 +34,25 @@ std::string hidden_part(const std::string& output, const shards::Fingerprint& pr
   return path.parent_path() / fmt::format(".{}.{:05}.part", path.filename().native(), rank);
 }
 
-Summary join_hidden_parts(const TokenOutputOptions& output, const std::string& per_document,
-                          const shards::PartLabel& whole, bool resume, const Paths& inputs,
-                          const CommandContext& context) {
-  std::vector<shards::Manifest> parts;
+Summary join_hidden_parts(TokenOutputOptions output, const std::string& per_document,
+                          const shards::PartLabel& whole, bool resume, bool prints_summary,
+                          const Paths& inputs, const CommandContext& context) {
+  std::vector<Manifest> parts;
   for (std::uint64_t rank = 0; rank < context.communicator->size(); ++rank) {
-    const std::string path = shards::manifest_path(hidden_part(output.path, whole.fingerprint, rank));
+    const std::string path = manifest_path(hidden_part(output.path, whole.fingerprint, rank));
     if (!std::filesystem::exists(path)) {
       fail("{}: rank 0 cannot see the part of rank {}; give -o a folder that all ranks share", path, rank);
     }
-    parts.push_back(shards::read_manifest(path));
+    parts.push_back(read_manifest(path));
   }
   Outputs outputs(inputs);
-  if (resume) outputs.make_part();
-  OutputFile* manifest_file = resume ? &outputs.open(shards::manifest_path(output.path)) : nullptr;
-  const WrittenTokens written = join_tokens(parts, output.path, output.force, outputs, context);
+  if (resume) output.part = whole;
+  join_tokens(parts, output, outputs, context);
   if (!per_document.empty()) join_rows(parts, outputs.open(per_document));
-  if (manifest_file != nullptr)
-    manifest_file->write(format_manifest(manifest_of(written, totals_of(parts), whole)));
+  Summary summary = summary_of(totals_of(parts));
+  if (prints_summary) outputs.open("-").write(summary);
   outputs.commit();
-  return summary_of(totals_of(parts));
+  return summary;
 }
 
 // An output that cannot be written is refused before the work. A pipe's reader would take this for the end.
@@ -84,7 +81,9 @@ Summary encode_on_ranks(EncodeOptions options, const shards::PartLabel& label, b
   const std::string part = hidden_part(output.path, label.fingerprint, ranks.rank());
   options.output.path = part;
   options.output.force = true;
-  if (!resume || !shards::has_finished_manifest(part, label, context.log))
+  if (!output.mask_path.empty()) options.output.mask_path = part + ".mask";
+  const bool prints_summary = std::exchange(options.json, false);
+  if (!resume || !has_finished_manifest(part, label, context.log))
     encode_part(options, label, !per_document.empty(), context);
 
   // With --resume, a finished part outlives a job that fails.
@@ -93,7 +92,7 @@ Summary encode_on_ranks(EncodeOptions options, const shards::PartLabel& label, b
   Summary summary;
   ranks.reduce("", [&](const shards::Communicator::Fetch& fetch) {
     for (std::uint64_t rank = 0; rank < ranks.size(); ++rank) fetch(rank);
-    summary = join_hidden_parts(output, per_document, whole, resume, inputs, context);
+    summary = join_hidden_parts(output, per_document, whole, resume, prints_summary, inputs, context);
   });
   if (resume) temporary.emplace(part);
   return summary;

@@ -4,27 +4,23 @@
 
 #include <span>
 #include <string>
-#include <vector>
 
 #include "commands/context.h"
-#include "shards/manifest.h"
+#include "token_files/manifest.h"
 #include "token_files/token_writer.h"
 
 namespace tessera {
 
-shards::Manifest manifest_of(const WrittenTokens& written, const Totals& totals,
-                             const shards::PartLabel& label, const OutputFile* rows = nullptr);
-
-Totals totals_of(std::span<const shards::Manifest> parts);
+Totals totals_of(std::span<const Manifest> parts);
 
 // Refuses an output whose extension promises another format than the part's.
-void check_extension(const std::string& output, const shards::Manifest& part);
+void check_extension(const std::string& output, const Manifest& part);
 
-// `parts` are all those of a run, in order.
-WrittenTokens join_tokens(std::span<const shards::Manifest> parts, const std::string& output, bool force,
-                          Outputs& outputs, const Context& context);
+// `parts` are all those of a run, in order. They decide the format, whatever `output` says.
+void join_tokens(std::span<const Manifest> parts, TokenOutputOptions output, Outputs& outputs,
+                 const Context& context);
 
 // Writes the rows of --per-document, once join_tokens() has checked the parts.
-void join_rows(std::span<const shards::Manifest> parts, OutputFile& output);
+void join_rows(std::span<const Manifest> parts, OutputFile& output);
 
 }  // namespace tessera

@@ -19,6 +19,7 @@ void add_keep_option(Command& command, InputOptions& options);
 void add_token_format_option(Command& command, std::optional<TokenFormat>& format, std::string_view help);
 void add_ids_format_option(Command& command, std::optional<TokenFormat>& format);
 void add_dtype_option(Command& command, std::optional<TokenDtype>& dtype);
+void add_mask_options(Command& command, std::string& mask_path, TrainOn& train_on);
 
 void add_tokenizer_options(Command& command, TokenizerOptions& options);
 void add_bos_eos_options(Command& command, BosEosOptions& options);

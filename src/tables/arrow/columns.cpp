@@ -98,8 +98,9 @@ class Library final : public ArrowLibrary {
         name, "", [&] { return is_ipc ? open_ipc(std::move(content)) : open_parquet(std::move(content)); });
   }
 
-  std::unique_ptr<IdTableWriter> write_ids(std::span<const std::string> fields) const override {
-    return make_id_table_writer(fields);
+  std::unique_ptr<IdTableWriter> write_ids(std::span<const std::string> lists,
+                                           std::span<const std::string> fields) const override {
+    return make_id_table_writer(lists, fields);
   }
 };
 

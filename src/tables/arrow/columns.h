@@ -15,6 +15,9 @@ using Content = ArrowLibrary::Content;
 // need enough to do. More than this would only leave the cache.
 constexpr std::int64_t kRowsBytes = 512 << 10;
 
+// The key of Table::origin in Parquet's metadata.
+constexpr const char* kOriginKey = "tessera";
+
 // Throws Arrow's own words, which with_file() completes.
 void check(const arrow::Status& status);
 
@@ -54,6 +57,7 @@ std::int64_t next_row_count(const Rows& last);
 
 std::unique_ptr<Table> open_parquet(Content content);
 std::unique_ptr<Table> open_ipc(Content content);
-std::unique_ptr<IdTableWriter> make_id_table_writer(std::span<const std::string> fields);
+std::unique_ptr<IdTableWriter> make_id_table_writer(std::span<const std::string> lists,
+                                                    std::span<const std::string> fields);
 
 }  // namespace tessera::tables

@@ -4,6 +4,7 @@
 #include <arrow/builder.h>
 #include <arrow/io/interfaces.h>
 #include <arrow/table.h>
+#include <arrow/util/key_value_metadata.h>
 #include <parquet/arrow/writer.h>
 
 #include <nlohmann/json.hpp>
@@ -142,7 +143,8 @@ class Collector final : public arrow::io::OutputStream {
 
 class ParquetIdWriter final : public IdTableWriter {
  public:
-  explicit ParquetIdWriter(std::span<const std::string> fields) : fields_(fields.begin(), fields.end()) {}
+  ParquetIdWriter(std::span<const std::string> lists, std::span<const std::string> fields)
+      : lists_(lists.begin(), lists.end()), fields_(fields.begin(), fields.end()) {}
 
   void observe(std::string_view fields) override {
     for (const Value& row : rows_of(fields)) {
@@ -150,14 +152,16 @@ class ParquetIdWriter final : public IdTableWriter {
     }
   }
 
-  std::string row_group(std::span<const std::int32_t> ids, std::span<const std::int32_t> offsets,
-                        std::string_view fields) override {
-    const std::int64_t count = std::ssize(offsets) - 1;
+  std::string row_group(std::span<const Lists> lists, std::string_view fields) override {
+    const std::int64_t count = std::ssize(lists.front().offsets) - 1;
     const std::shared_ptr<arrow::Schema> schema = file().schema();
-    const auto values =
-        std::make_shared<arrow::Int32Array>(ids.size(), arrow::Buffer::Wrap(ids.data(), ids.size()));
-    arrow::ArrayVector columns = {std::make_shared<arrow::ListArray>(
-        schema->field(0)->type(), count, arrow::Buffer::Wrap(offsets.data(), offsets.size()), values)};
+    arrow::ArrayVector columns;
+    for (const auto& [values, offsets] : lists) {
+      columns.push_back(std::make_shared<arrow::ListArray>(
+          schema->field(0)->type(), count, arrow::Buffer::Wrap(offsets.data(), offsets.size()),
+          std::make_shared<arrow::Int32Array>(values.size(),
+                                              arrow::Buffer::Wrap(values.data(), values.size()))));
+    }
     const Value rows = rows_of(fields);
     for (const FieldType& field : fields_) {
       const std::unique_ptr<arrow::ArrayBuilder> builder = checked(arrow::MakeBuilder(field.field()->type()));
@@ -168,7 +172,8 @@ class ParquetIdWriter final : public IdTableWriter {
     return bytes_->take();
   }
 
-  std::string footer() override {
+  std::string footer(std::string_view origin) override {
+    check(file().AddKeyValueMetadata(arrow::key_value_metadata({kOriginKey}, {std::string(origin)})));
     check(file().Close());
     return bytes_->take();
   }
@@ -183,15 +188,20 @@ class ParquetIdWriter final : public IdTableWriter {
 
   parquet::arrow::FileWriter& file() {
     if (file_) return *file_;
-    arrow::FieldVector columns = {arrow::field("input_ids", arrow::list(arrow::int32()))};
-    for (const FieldType& field : fields_) columns.push_back(field.field());
     parquet::WriterProperties::Builder properties;
-    properties.compression(arrow::Compression::SNAPPY)->disable_statistics("input_ids.list.element");
+    properties.compression(arrow::Compression::SNAPPY)->enable_page_checksum();
+    arrow::FieldVector columns;
+    for (const std::string& name : lists_) {
+      columns.push_back(arrow::field(name, arrow::list(arrow::int32())));
+      properties.disable_statistics(name + ".list.element");
+    }
+    for (const FieldType& field : fields_) columns.push_back(field.field());
     file_ = checked(parquet::arrow::FileWriter::Open(arrow::Schema(columns), arrow::default_memory_pool(),
                                                      bytes_, properties.build()));
     return *file_;
   }
 
+  std::vector<std::string> lists_;
   std::vector<FieldType> fields_;
   std::shared_ptr<Collector> bytes_ = std::make_shared<Collector>();
   std::unique_ptr<parquet::arrow::FileWriter> file_;
@@ -199,8 +209,9 @@ class ParquetIdWriter final : public IdTableWriter {
 
 }  // namespace
 
-std::unique_ptr<IdTableWriter> make_id_table_writer(std::span<const std::string> fields) {
-  return std::make_unique<ParquetIdWriter>(fields);
+std::unique_ptr<IdTableWriter> make_id_table_writer(std::span<const std::string> lists,
+                                                    std::span<const std::string> fields) {
+  return std::make_unique<ParquetIdWriter>(lists, fields);
 }
 
 }  // namespace tessera::tables

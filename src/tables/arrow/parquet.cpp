@@ -133,8 +133,10 @@ class ParquetTable final : public Table {
     file_->metadata = file_->open()->metadata();
     // Without the schema that Arrow stored, columns have Parquet's own plain types. With it, each batch of a
     // dictionary column would get a copy of the whole dictionary, in time that grows with the square.
-    if (const auto& stored = file_->metadata->key_value_metadata())
+    if (const auto& stored = file_->metadata->key_value_metadata()) {
       static_cast<void>(std::const_pointer_cast<arrow::KeyValueMetadata>(stored)->Delete("ARROW:schema"));
+      origin = stored->Get(kOriginKey).ValueOr("");
+    }
     reader_ = file_->open_as_arrow();
     arrow::FieldVector fields;
     for (const parquet::arrow::SchemaField& field : reader_->manifest().schema_fields)

@@ -160,12 +160,14 @@ function makeScale() {
   return [hasBaseline ? "nats" : "loss in nats", make("span.scale", ...shades)];
 }
 
+const maskLegend = () => (untrained.size > 0 ? [make("span.token.untrained.sample", "not trained")] : []);
+
 function showMeasure(chosen) {
   measure = chosen;
   const makers = [histogram, meanByPosition, greatestTokens, greatestDocuments];
   measure.panels ??= makers.flatMap((maker, i) => maker(measure.titles[i]));
   byId("overview").replaceChildren(...measure.panels);
-  byId("legend").replaceChildren(...makeScale());
+  byId("legend").replaceChildren(...makeScale(), ...maskLegend());
   tiles.forEach(paint);
 }
 
@@ -181,4 +183,6 @@ function offerMeasures() {
 if (losses.some((loss) => !Number.isNaN(loss))) {
   showMeasure(measure);
   if (hasBaseline) offerMeasures();
+} else if (untrained.size > 0) {
+  byId("legend").append(make("span.token.sample", "trained"), ...maskLegend());
 }

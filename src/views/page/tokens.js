@@ -2,7 +2,7 @@
 //
 //   section     ids; losses; runs: [offset, doc, index] wherever the count of positions starts anew or a choice
 //               begins, which adds its number, whether it is right, and whether it was picked;
-//               untrained: the offsets of tokens whose label is -100;
+//               untrained: the offsets of tokens that are not trained; labels: [offset, one that is no mask];
 //               with a baseline, divergences (KL) and changes (in loss), both in millionths of a nat;
 //               fragments: [offset, running text, part of, whether it continues a character]
 //   details     for each of a section's tokens: start, size, rank, entropy, then id and loss of each guess,
@@ -27,6 +27,7 @@ const changes = [];
 const runs = [];
 const fragments = new Map();
 const untrained = new Set();
+const labels = new Map();
 const detailElements = dataElements("details");
 const sections = dataElements("section").map((element, i) => {
   const data = parse(element);
@@ -39,6 +40,7 @@ const sections = dataElements("section").map((element, i) => {
     runs.push({ first: first + offset, doc, index, choice, right, picked });
   }
   for (const offset of data.untrained ?? []) untrained.add(first + offset);
+  for (const [offset, label] of data.labels ?? []) labels.set(first + offset, label);
   for (const [offset, text, partOf, continues] of data.fragments) {
     fragments.set(first + offset, { text, partOf, continues });
   }

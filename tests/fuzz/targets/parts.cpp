@@ -1,9 +1,9 @@
 // What `merge` reads: a part file, or a manifest with its token file.
 #include "commands/merge.h"
 #include "fuzz/fuzz.h"
-#include "shards/manifest.h"
 #include "shards/part_file.h"
 #include "support/scratch.h"
+#include "token_files/manifest.h"
 
 namespace tessera::fuzz {
 namespace {
@@ -20,16 +20,20 @@ std::string sealed_part(Input& input) {
 
 // The same for the size and the hash of a token file.
 std::string sealed_manifest(Input& input, const test::Scratch& scratch) {
-  shards::Manifest manifest = shards::parse_manifest(scratch.path("manifest"), input.field());
-  for (std::size_t i = 0; i < manifest.files.size(); ++i) {
-    shards::Manifest::File& file = manifest.files[i];
-    const std::string name = fmt::format("ids{}{}", i / 2, i % 2 == 0 ? ".bin" : ".idx");
+  Manifest manifest = parse_manifest(scratch.path("manifest"), input.field());
+  const auto seal = [&](ListedFile& file, const std::string& name) {
     const std::string_view content = input.field();
     FileHash hash;
     hash.append(content);
-    file = {scratch.write(name, content), content.size(), hash.value(), file.ends_within_document};
+    file = {scratch.write(name, content), content.size(), std::nullopt, hash.value()};
+  };
+  for (std::size_t i = 0; i < manifest.files.size(); ++i) {
+    Manifest::File& file = manifest.files[i];
+    seal(file, fmt::format("ids{}.bin", i));
+    if (file.index) seal(*file.index, fmt::format("ids{}.idx", i));
+    if (file.mask) seal(*file.mask, fmt::format("ids{}.mask", i));
   }
-  return shards::format_manifest(manifest);
+  return format_manifest(scratch.path("manifest"), manifest);
 }
 
 }  // namespace

@@ -1,0 +1,32 @@
+#include "token_files/border_log.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace tessera {
+
+void BorderLog::add_row(std::uint64_t tokens, std::span<const std::uint32_t> lengths, std::uint64_t& room) {
+  for (const std::uint32_t length : lengths) {
+    add(length, true, room);
+    tokens -= length;
+  }
+  if (tokens != 0 && room != 0) note_length(-static_cast<std::int64_t>(tokens), room);
+  begin_ = end_ += tokens;
+}
+
+void BorderLog::note_length(std::int64_t length, std::uint64_t& room) {
+  const std::size_t before = lengths_.size();
+  lengths_.append(lengths_.empty() ? "" : " ") += std::to_string(length);
+  room -= std::min<std::uint64_t>(room, lengths_.size() - before);
+}
+
+// The last document lets a reader pass over the whole file.
+void BorderLog::finish(Manifest::File& file) {
+  constexpr std::uint64_t kLeastWorthAJump = 1 << 16;
+  if (end_ >= kLeastWorthAJump && (landmarks_.empty() || landmarks_.back().end != last_.end))
+    landmarks_.push_back(last_);
+  file.lengths = std::move(lengths_);
+  file.landmarks = std::move(landmarks_);
+}
+
+}  // namespace tessera

@@ -1,0 +1,264 @@
+// JSON records of ids, on lines or in one array. Nearly all of such a record is lists of numbers. They are
+// read here, and the rest goes to the parser of records, with each of those lists replaced by its number:
+// {"input_ids":[0],"labels":[1]}. Most records are then the same as the one before, and need no parsing.
+#include <algorithm>
+#include <charconv>
+
+#include "base/decimal.h"
+#include "base/error.h"
+#include "base/json_nesting.h"
+#include "base/parse_number.h"
+#include "base/utf8.h"
+#include "records/documents.h"
+#include "token_files/row_source.h"
+
+namespace tessera {
+namespace {
+
+const char* skip_json_space(const char* at) {
+  while (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t') ++at;
+  return at;
+}
+
+// Appends the numbers of "1, 2, 3". Returns false if it is anything else. A comma or a bracket follows it.
+bool append_whole_numbers(std::string_view text, Buffer<std::int64_t>& numbers) {
+  const char* const end = text.data() + text.size();
+  const char* at = skip_json_space(text.data());
+  if (at == end) return true;
+  for (std::int64_t* out = numbers.room(text.size() / 2 + 1);; at += 1 + (at[1] == ' ')) {
+    const bool is_negative = *at == '-';
+    const auto [value, digits] = read_short_decimal(at + is_negative);
+    if (digits != 0) [[likely]] {
+      *out++ = is_negative ? -std::int64_t{value} : value;
+      at += digits + is_negative;
+    } else {
+      const auto [stop, problem] = std::from_chars(std::min(skip_json_space(at), end), end, *out++);
+      if (problem != std::errc()) return false;
+      at = stop;
+    }
+    if (*at != ',') at = skip_json_space(at);
+    if (at == end) numbers.set_end(out);
+    if (at == end || *at != ',') return at == end;
+  }
+}
+
+class JsonSource final : public RowSource {
+ public:
+  JsonSource(Stream stream, const ReadSetup& setup) : RowSource(std::move(stream), setup) {
+    for (const auto& [name, member] : kTokenRowFields) names_.emplace_back(name);
+    names_.emplace_back("ids");
+    names_.insert(names_.end(), setup.options.keep.begin(), setup.options.keep.end());
+  }
+
+  bool stalls(Deadline deadline) override {
+    return !has_rows_left() && stream_->buffered().find_first_not_of(kJsonSpace) == kNone &&
+           stream_->stalls(deadline);
+  }
+
+ private:
+  static constexpr std::size_t kNone = std::string_view::npos;
+
+  // As `encode` writes a document of any length. From this size on it is read in parts.
+  static constexpr std::string_view kOwnStart = R"({"ids":[)";
+  static constexpr std::size_t kMaxHeldList = 4 << 20;
+
+  // A list of records, which stands for them: the whole file, or the one list of an object.
+  enum class Array : std::uint8_t { outside, opened, after_record, after_comma };
+
+  bool next_record(Cells& cells, std::span<Cell> kept) override {
+    numbers_.clear();
+    while (!goes_on_) {
+      if (!find_next_record()) return false;
+      const std::size_t size = scan_record();
+      if (goes_on_) break;
+      const std::string_view record = stream_->buffered().substr(0, size);
+      if (outline_ != parsed_outline_) parse_outline();
+      const JsonValue& ids = values_[values_[0].type == JsonValue::Type::list ? 0 : kCells];
+      if (ids.type != JsonValue::Type::list) {
+        enter_inner_records(record);
+        continue;
+      }
+      for (std::size_t i = 0; i < kCells; ++i) cells[i] = cell_of(i == 0 ? ids : values_[i]);
+      for (std::size_t i = 0; i < kept.size(); ++i) kept[i] = cell_of(values_[kCells + 1 + i]);
+      stream_->skip(size);
+      return true;
+    }
+    read_part_of_long_record();
+    cells[0].numbers = numbers_;
+    return true;
+  }
+
+  std::string place() const override { return fmt::format("{}: line {}", stream_->name(), line_); }
+
+  // Passes over what stands between records. Returns false at the end.
+  bool find_next_record() {
+    for (line_ += std::exchange(lines_of_record_, 0);; stream_->skip(1)) {
+      if (stream_->buffered().empty() && !stream_->fill()) {
+        if (array_ != Array::outside)
+          reject_record("broken JSON: the list of records is not closed", "check the file");
+        return false;
+      }
+      const char c = stream_->buffered().front();
+      if (c == '{' && array_ != Array::after_record) {
+        if (array_ != Array::outside) array_ = Array::after_record;
+        return true;
+      }
+      if (c == '[' && array_ == Array::outside) {
+        array_ = Array::opened;
+      } else if (c == ',' && array_ == Array::after_record) {
+        array_ = Array::after_comma;
+      } else if (c == ']' && (array_ == Array::opened || array_ == Array::after_record)) {
+        array_ = Array::outside;
+        line_ += std::ranges::count(stream_->buffered().substr(0, after_inner_records_), '\n');
+        stream_->skip(std::exchange(after_inner_records_, 0));
+      } else if (c == '\xEF' && stream_->starts_with(utf8::kByteOrderMark)) {
+        stream_->skip(2);  // of a file that was joined to another with cat
+      } else if (kJsonSpace.find(c) == kNone) {
+        reject_broken();
+      }
+      line_ += c == '\n';
+    }
+  }
+
+  // Makes the outline of the record with which the stream's buffer begins, and returns the record's size.
+  std::size_t scan_record() {
+    outline_.clear();
+    list_ends_.assign(1, 0);
+    JsonScanner scanner;
+    std::size_t copied = 0;
+    std::size_t at = 0;
+    do {
+      const std::size_t mark = scanner.next(stream_->buffered(), at);
+      at = mark == kNone ? stream_->buffered().size() : mark + 1;
+      if (mark == kNone) read_more();
+      if (mark == kNone || stream_->buffered()[mark] != '[' || scanner.level() != 2) continue;
+      const std::size_t end = find_end_of_list(at);
+      if (goes_on_) return 0;
+      if (!append_whole_numbers(stream_->buffered().substr(at, end - at), numbers_)) continue;
+      outline_.append(stream_->buffered().substr(copied, at - copied)) +=
+          std::to_string(list_ends_.size() - 1);
+      list_ends_.push_back(numbers_.size());
+      copied = at = end;
+    } while (scanner.is_inside());
+    outline_ += stream_->buffered().substr(copied, at - copied);
+    const std::string_view record = stream_->buffered().substr(0, at);
+    for (std::size_t i = 0; (i = record.find('\n', i)) != kNone; ++i) ++lines_of_record_;
+    return at;
+  }
+
+  std::size_t find_end_of_list(std::size_t start) {
+    for (std::size_t searched = start;; read_more()) {
+      if (const std::size_t end = stream_->buffered().find(']', searched); end != kNone) return end;
+      searched = stream_->buffered().size();
+      goes_on_ =
+          start == kOwnStart.size() && searched > kMaxHeldList && stream_->buffered().starts_with(kOwnStart);
+      if (!goes_on_) continue;
+      stream_->skip(start);
+      return kNone;
+    }
+  }
+
+  void read_more() {
+    if (stream_->buffered().size() > kMaxWholeBytes) {
+      reject_record(fmt::format("the record is broken, or over the limit of {} MiB", kMaxWholeBytes >> 20),
+                    "fix it, or split it");
+    }
+    if (!stream_->fill()) reject_broken();
+  }
+
+  void parse_outline() {
+    parsed_outline_.clear();
+    padded_outline_.clear();
+    padded_outline_.append(outline_);
+    const std::span<JsonValue> values = parser_.find(padded_outline_, names_);
+    values_.assign(values.begin(), values.end());
+    parsed_outline_ = outline_;
+  }
+
+  Cell cell_of(const JsonValue& value) const {
+    if (value.type == JsonValue::Type::absent) return {};
+    if (value.type != JsonValue::Type::list) return {.json = value.token};
+    const std::size_t list =
+        parse_number<std::size_t>(value.token.substr(1, value.token.size() - 2)).value_or(kNone);
+    // Only the record's own fields were replaced, and not "a.b".
+    if (list >= list_ends_.size() - 1 || is_inner(value)) return {.json = value.token};
+    return {std::span(numbers_).subspan(list_ends_[list], list_ends_[list + 1] - list_ends_[list])};
+  }
+
+  bool is_inner(const JsonValue& value) const { return names_[&value - values_.data()].find('.') != kNone; }
+
+  // For {"data": [records]}, which is then read again from its list on.
+  void enter_inner_records(std::string_view record) {
+    std::vector<std::string_view> lists = split_json(record);
+    std::erase_if(lists, [](std::string_view part) {
+      return !part.starts_with('[') || *skip_json_space(part.data() + 1) != '{';
+    });
+    if (lists.size() != 1 || array_ != Array::outside) {
+      const bool is_by_column = values_[0].type == JsonValue::Type::object;
+      reject_record(R"(the record has no list named "ids" or "input_ids")",
+                    is_by_column ? R"(from pandas, save it with orient="records")"
+                                 : "rename that field, or encode the text first");
+    }
+    const std::size_t start = lists[0].data() - record.data();
+    after_inner_records_ = record.size() - start - lists[0].size();
+    lines_of_record_ = std::ranges::count(record.substr(0, start), '\n');
+    stream_->skip(start);
+    numbers_.clear();
+  }
+
+  void read_part_of_long_record() {
+    constexpr std::size_t kPart = 64 << 10;
+    const std::string_view text = stream_->peek(kPart).substr(0, kPart);
+    const std::size_t end = text.find(']');
+    goes_on_ = end == kNone;
+    const std::size_t size = goes_on_ ? text.rfind(',') : end;
+    if (size == kNone || !append_whole_numbers(text.substr(0, size), numbers_) || numbers_.empty())
+      reject_broken();
+    stream_->skip(size + 1);
+    if (goes_on_) return;
+
+    // Fields that could change the meaning of the ids would come too late.
+    constexpr std::string_view kOffsets = R"(,"offsets":)";
+    if (stream_->starts_with(kOffsets)) {
+      stream_->skip(kOffsets.size());
+      for (bool is_done = false; !is_done && !stream_->peek(1).empty();) {
+        const std::string_view rest = stream_->buffered();
+        is_done = rest.find('}') != kNone;
+        stream_->skip(std::min(rest.find('}'), rest.size()));
+      }
+    }
+    if (stream_->starts_with(",")) {
+      reject_record(
+          fmt::format(R"(a list "ids" of over {} MiB has other fields after it)", kMaxHeldList >> 20),
+          R"(name it "input_ids")");
+    }
+    if (!stream_->starts_with("}")) reject_broken();
+    stream_->skip(1);
+  }
+
+  [[noreturn]] static void reject_broken() {
+    reject_record("broken JSON", R"(each line must be a record such as {"ids":[1,2,3]})");
+  }
+
+  std::vector<std::string> names_ = {"input_ids"};  // as in Cells, then "ids", then the kept fields
+  JsonRecordParser parser_;
+  std::string outline_;
+  std::string parsed_outline_;
+  Buffer<char> padded_outline_;
+  std::vector<JsonValue> values_;
+  Buffer<std::int64_t> numbers_;
+  std::vector<std::size_t> list_ends_;  // in `numbers_`, after a first 0
+
+  Array array_ = Array::outside;
+  std::size_t after_inner_records_ = 0;  // bytes of the object around them
+  std::uint64_t line_ = 1;
+  std::uint64_t lines_of_record_ = 0;
+};
+
+}  // namespace
+
+Source read_id_records(Stream stream, const ReadSetup& setup) {
+  return std::make_unique<JsonSource>(std::move(stream), setup);
+}
+
+}  // namespace tessera

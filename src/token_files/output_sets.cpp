@@ -1,0 +1,100 @@
+#include "token_files/output_sets.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+#include <set>
+
+#include "base/error.h"
+#include "token_files/token_file.h"
+
+namespace tessera {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A numbered file's path is stem + "_" + number + extension.
+struct NumberedName {
+  std::string stem;
+  std::string extension;
+
+  NumberedName(const std::string& path, TokenFormat format)
+      : extension(format == TokenFormat::megatron ? "" : fs::path(path).extension()) {
+    stem = path.substr(0, path.size() - extension.size());
+  }
+
+  // It sorts first among the files, and the usual patterns for them match it.
+  std::string mark() const { return stem + "_000000-unfinished" + extension; }
+};
+
+std::vector<std::string> find_numbered_files(const std::string& path, TokenFormat format) {
+  const NumberedName numbered(path, format);
+  const fs::path prefix = numbered.stem + "_";
+  const std::string start = prefix.filename();
+  const std::vector<std::string> endings = TokenFile::paths_of(numbered.extension, format);
+  std::vector<std::string> found;
+  const fs::path folder = prefix.has_parent_path() ? prefix.parent_path() : ".";
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), last; entry != last; entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    if (std::error_code gone; !name.starts_with(start) || entry->is_directory(gone)) continue;
+    const std::size_t end = std::min(name.find_first_not_of("0123456789", start.size()), name.size());
+    if (end - start.size() >= 6 && std::count(endings.begin(), endings.end(), name.substr(end)) != 0) {
+      found.push_back(prefix.parent_path() / name);
+    }
+  }
+  errno = error.value();
+  if (error) fail_errno(folder.native(), "list");
+  std::sort(found.begin(), found.end());
+  return found;
+}
+
+bool describes_only(const std::string& manifest, const std::string& ids) {
+  try {
+    const Manifest found = read_manifest(manifest);
+    return !found.file_tokens && fs::path(found.files.front().path).filename() == fs::path(ids).filename();
+  } catch (const Error&) {
+    return false;  // absent, or not ours
+  }
+}
+
+}  // namespace
+
+std::string numbered_path(const std::string& path, TokenFormat format, std::size_t number) {
+  const NumberedName name(path, format);
+  return fmt::format("{}_{:06}{}", name.stem, number, name.extension);
+}
+
+// What a killed run left half replaced is nobody's result, so it needs no --force.
+void replace_numbered_files(Outputs& outputs, const std::string& path, TokenFormat format, bool force) {
+  const Paths marks = TokenFile::paths_of(NumberedName(path, format).mark(), format);
+  for (const std::string& mark : marks) outputs.mark_while_unfinished(mark);
+  outputs.remove_stale([=] {
+    Paths found = find_numbered_files(path, format);
+    const auto exists = [](const std::string& file) { return access(file.c_str(), F_OK) == 0; };
+    if (!found.empty() && !force && std::ranges::none_of(marks, exists)) {
+      fail("{}: numbered files are already there; remove them, or use {}", found.front(), setting("force"));
+    }
+    return found;
+  });
+}
+
+void remove_stale_descriptions(Outputs& outputs, const std::string& ids, TokenFormat format, Log& log) {
+  const std::string stem = fs::path(ids).replace_extension();
+  const std::string index = format != TokenFormat::megatron && ids.ends_with(".bin") ? stem + ".idx" : "";
+  if (!index.empty() && is_megatron_index(index))
+    log.warn("{}: removed, as it described the {} that is now replaced", index, ids);
+  outputs.remove_stale([=] {
+    Paths stale;
+    if (!index.empty() && is_megatron_index(index)) stale.push_back(index);
+    for (const std::string& manifest : std::set{manifest_path(ids), manifest_path(stem)}) {
+      if (std::error_code absent; fs::is_regular_file(manifest, absent) && describes_only(manifest, ids))
+        stale.push_back(manifest);
+    }
+    return stale;
+  });
+}
+
+}  // namespace tessera
