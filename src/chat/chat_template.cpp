@@ -122,13 +122,15 @@ void ChatTemplate::render(Workspace& workspace, const Conversation& conversation
   variables.insert(variables.end(), conversation.variables.begin(), conversation.variables.end());
   if (conversation.tools.is_given()) variables.push_back({Value::string("tools"), conversation.tools});
 
-  jinja::Limits limits;
+  jinja::Limits limits = setup_.limits;
   limits.steps += 1000 * conversation.size;
   limits.bytes = std::min(limits.bytes + 32 * conversation.size, std::size_t{2} << 30);
   workspace.context.reset(limits);
   workspace.context.now = setup_.now;
   jinja_.render(workspace.context, variables);
   workspace.transcript.read(workspace.context);
+  if (count != 0 && conversation.messages[count - 1].role == Role::assistant)
+    workspace.transcript.find_last_reply(conversation.dicts[count - 1].origin());
 }
 
 void ChatTemplate::learn_forms() {

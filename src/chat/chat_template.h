@@ -20,6 +20,7 @@ struct Setup {
   std::vector<jinja::Entry> variables;  // the special tokens, then the user's
   std::tm now;
   SpecialTokens special;
+  jinja::Limits limits{};  // for a record of no size
 };
 
 // What one rendering needs. It is kept for the next.

@@ -96,9 +96,10 @@ void ConversationReader::add(Value message) {
     const std::string_view key = entry.key.text();
     set_origin(entry.key, origin);
     if (key == "role" && is_plain_word(name.text())) {
-      entry.value = role == Role::user        ? Value::string("user")
-                    : role == Role::assistant ? Value::string("assistant")
-                                              : name;
+      const std::string_view word = role == Role::user        ? "user"
+                                    : role == Role::assistant ? "assistant"
+                                                              : name.text();
+      entry.value = Value::role(word, origin);
     } else if (key == "tool_responses" && entry.value.is(Type::list)) {
       set_origin(entry.value, kToolResponses);
       for (Value& each : writable(entry.value.items())) {

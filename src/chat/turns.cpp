@@ -108,6 +108,12 @@ void Transcript::read(const jinja::Context& context) {
   flatten_loops();
 }
 
+void Transcript::find_last_reply(jinja::Origin reply) {
+  if (turns_.empty() || copies_.empty() || turns_.back().origin >= reply) return;
+  if (copies_.back().origin == reply && copies_.back().begin >= turns_.back().end)
+    turns_.push_back({turns_.back().end, static_cast<std::uint32_t>(text_.size()), reply, false});
+}
+
 // Each byte goes to the innermost loop that was at a message.
 void Transcript::flatten_loops() {
   const auto is_outside = [](const Span& a, const Span& b) {

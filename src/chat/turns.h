@@ -29,6 +29,9 @@ class Transcript {
   // The context's text must last while this is used.
   void read(const jinja::Context& context);
 
+  // Some templates set the last reply aside, and write it after their loop.
+  void find_last_reply(jinja::Origin reply);
+
   std::string_view text() const { return text_; }
   std::string_view text(std::uint32_t begin, std::uint32_t end) const {
     return text_.substr(begin, end - begin);

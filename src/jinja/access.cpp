@@ -60,7 +60,13 @@ Value get_attribute(Context& context, Value object, std::string_view name, const
     if (name.starts_with('_')) return Value::undefined(name);
     object = Value::dict(object.as<Namespace>()->entries);
   }
-  if (object.is(Type::macro)) unsupported("an attribute of a macro");
+  // To Python, dict.word is dict['word'], a generic type that makes dicts too. Published templates rely on
+  // it.
+  if (object.is(Type::function) && object.as<const NamedBuiltin>()->name == "dict" && member == nullptr &&
+      name.starts_with("from"))
+    return object;
+  if (object.type() >= Type::macro && !object.is(Type::method))
+    unsupported("an attribute of {}", type_name(object));
   if (!object.is(Type::dict)) return Value::undefined(name);
   context.spend(object.size());
   const Value* const found = object.find(name);

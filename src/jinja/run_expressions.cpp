@@ -207,7 +207,9 @@ Value Evaluator::dict(const Node& node) {
     const Value key = evaluate(node.children[i]);
     put(context_, entries, key, evaluate(node.children[i + 1]));
   }
-  return Value::dict(entries.span());
+  const Value* const role = Value::dict(entries.span()).find("role");
+  return Value::dict(entries.span(),
+                     role != nullptr && role->is_string() ? role->origin_as_role() : kTemplate);
 }
 
 Value Evaluator::call(const Node& node) {

@@ -68,6 +68,8 @@ class Value {
   static Value string(std::string_view text, Origin origin = kTemplate) {
     return {Type::string, text.data(), text.size(), origin};
   }
+  // The role of a message. It is the template's own text, but a dict that is built around it is that message.
+  static Value role(std::string_view text, Origin origin) { return string(text, origin).with(kRole); }
   // In memory, the text must come right after its spans and their number.
   static Value string_with_spans(std::string_view text) { return string(text).with(kHasSpans); }
   static Value list(std::span<const Value> items, Type type = Type::list) {
@@ -80,7 +82,8 @@ class Value {
   }
 
   Type type() const { return static_cast<Type>(head_ & 0xFF); }
-  Origin origin() const { return static_cast<Origin>(head_ >> 16); }
+  Origin origin() const { return (head_ & kRole) != 0 ? kTemplate : origin_as_role(); }
+  Origin origin_as_role() const { return static_cast<Origin>(head_ >> 16); }
   std::size_t size() const { return head_ >> 32; }
 
   bool is(Type wanted) const { return type() == wanted; }
@@ -122,6 +125,7 @@ class Value {
  private:
   static constexpr std::uint64_t kHasSpans = 0x100;
   static constexpr std::uint64_t kMarkup = 0x200;
+  static constexpr std::uint64_t kRole = 0x400;
 
   Value(Type type, std::int64_t integer)
       : head_(static_cast<std::uint64_t>(type)), body_{.integer = integer} {}

@@ -11,7 +11,8 @@ namespace tessera::fuzz {
 namespace {
 
 TEST_CASE("what the fuzzers found stays fixed") {
-  const std::map<std::string, Target*> targets = {{"columns", columns},
+  const std::map<std::string, Target*> targets = {{"chat_templates", chat_templates},
+                                                  {"columns", columns},
                                                   {"fast_and_plain", fast_and_plain},
                                                   {"gguf", gguf},
                                                   {"npy", npy},

@@ -291,6 +291,27 @@ def saved_baselines():
         yield fields([], *map(file.read, (128, 6 * 32 * size, 6 * 4, -1)))
 
 
+def chat_templates():
+    variables, *cases = (Path(__file__).parents[1] / "jinja" / "cases.jsonl").read_text().split("\n")[:-1]
+    given = json.loads(variables)
+    for source, _ in map(json.loads, cases):
+        names = [name for name in given if re.search(rf"\b{name}\b", source)]
+        yield fields([2], "".join(f"{{% set {name} = messages.{name} %}}" for name in names) + source, given)
+    call = {"id": "1", "function": {"name": "f", "arguments": '{"a": 1}'}}
+    messages = [
+        {"from": "human", "value": TEXT},
+        {"role": "assistant", "content": None, "tool_calls": [call], "tool_responses": [{}], "weight": 0},
+        {"role": "tool", "content": [{"type": "text", "text": "b"}]},
+        {"role": "assistant", "content": "<think>c</think>d"},
+    ]
+    turn = "<|a|>{{ m.role }} {{ m.content }}{% for c in m.tool_calls %}{{ c|tojson }}{% endfor %}<|end|> "
+    for way, body in (0, turn), (2, turn), (1, "{% generation %}" + turn + "{% endgeneration %}"):
+        source = (
+            "{% for m in messages %}" + body + "{% endfor %}{{ '<|a|>assistant' if add_generation_prompt }}"
+        )
+        yield fields([way], source, messages, [{"function": {"parameters": "{}"}}])
+
+
 def dictionary(seeds):
     """The words of the seeds, and numbers at the edges of integer types."""
     words = {

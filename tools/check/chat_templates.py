@@ -35,6 +35,7 @@ FAMILIES = ["llama3", "llama3_1", "llama3_2", "qwen3", "qwen3_5_think", "qwen3_5
 FAMILIES += ["gptoss", "deepseekv3", "deepseek_r1_distill", "mistral", "mistral_nemo", "mistral_medium_3_5"]
 FAMILIES += ["glm4moe", "glm5", "smollm2"]
 
+START_OF_1970 = datetime(1970, 1, 1)
 TOKENS = {"bos_token": "<s>", "eos_token": "</s>"}
 # No tokenizers come with the templates, so special tokens are known by their shapes.
 SPECIAL = re.compile(r"<[|\uff5c][^\s<>'\"]+>|<\w+\|>|</?s>|<(?:start|end)_of_\w+>|\[/?[A-Z_]{4,}\]|\[e~\[")
@@ -165,7 +166,7 @@ def ask_transformers(source: str) -> Json:
     def render(variables: Json) -> Json | None:
         try:
             template = reference._compile_jinja_template(source)
-            date = datetime(1970, 1, 1).strftime
+            date = START_OF_1970.strftime
             text, ranges = reference._render_with_assistant_indices(template, **variables, strftime_now=date)
         except Exception:
             return None
@@ -228,16 +229,19 @@ def stretches(positions: set[int]) -> Iterator[tuple[int, int]]:
     return zip(starts, sorted(at + 1 for at in positions if at + 1 not in positions), strict=True)
 
 
-def faults_in(result: Json, expected: Json) -> Iterator[str]:
+def faults_in(record: Json, result: Json, expected: Json) -> Iterator[str]:
     """What is wrong with labels that were found without tags."""
     text, trained = result["text"].encode(), bytes_of(result["trained"])
     for word in re.finditer(rb"(Say|Ask|Sys|Got)\d", text):
         if (word.start() in trained) != (word[1] == b"Say"):
             yield "a reply is not trained" if word[1] == b"Say" else "a question is trained"
+    # Many templates leave out calls, or whole replies, and then a prompt has no reply to start.
+    if b"Say" not in text or ("tools" in record and b"old" not in text.rpartition(b"Ask1")[2]):
+        return
     for prompt in expected["prompts"]:
         if prompt and result["text"].startswith(prompt) and (end := len(prompt.encode())) < len(text):
-            is_followed_by_reply = not re.match(rb"[^\w]*$", text[end:])
-            if is_followed_by_reply and (end not in trained or end - 1 in trained):
+            follows_reply = prompt.rfind("Say") > max(prompt.rfind("Ask"), prompt.rfind("Got"))
+            if end not in trained or (end - 1 in trained and not follows_reply):
                 yield "a reply does not start where its prompt ends"
 
 
@@ -248,6 +252,8 @@ def explanations(result: Json, expected: Json) -> Iterator[str | None]:
     for begin, end in stretches(theirs - ours):
         if begin - 1 in ours and not text[begin:end].strip():
             yield "the tags take in whitespace after the token that ends the turn"
+        elif begin - 1 in ours and end == len(text) and text[begin:].strip() == TOKENS["eos_token"].encode():
+            yield "the tags take in an EOS after the token that ends the last turn"
         elif any(text[begin:end] in prompt[-100:] for prompt in prompts) and end in ours:
             yield "the tags take in some of the generation prompt"
         else:
@@ -315,7 +321,7 @@ def check_labels(probe: Probe, path: Path, expected: Json, report: Report) -> bo
         elif "text" not in untagged:
             report.note(f"no labels without the tags: {cause_of(untagged)}", path, name)
         else:
-            for fault in faults_in(untagged, expected[name]):
+            for fault in faults_in(LABELLED[name], untagged, expected[name]):
                 report.fail(fault, path, name)
             if results is without_tags:
                 continue
@@ -324,6 +330,21 @@ def check_labels(probe: Probe, path: Path, expected: Json, report: Report) -> bo
             for why in explanations(untagged, expected[name]) if is_trl else ():
                 (report.note if why else report.fail)(f"without the tags: {why or 'unexplained'}", path, name)
     return all("text" in result for result in results.values())
+
+
+def check_test_cases(report: Report) -> None:
+    """The engine's own tests must expect what jinja2 gives."""
+    from transformers.utils.chat_template_utils import _compile_jinja_template
+
+    path = ROOT / "tests" / "jinja" / "cases.jsonl"
+    variables, *cases = map(json.loads, path.read_text().split("\n")[:-1])
+    for source, expected in cases:
+        try:
+            text = _compile_jinja_template(source).render(variables, strftime_now=START_OF_1970.strftime)
+        except Exception:
+            text = None
+        if text != expected:
+            report.fail("a test expects other text than jinja2's", path, source)
 
 
 def main() -> None:
@@ -345,6 +366,7 @@ def main() -> None:
         paths = [path for package in PACKAGES for path in templates_of(package)]
 
     report = Report()
+    check_test_cases(report)
     rendered = exact = labelled = 0
     for path in paths:
         expected = expected_for(path.read_text())
