@@ -38,6 +38,8 @@ tessera_module(corpus USES base records tokenize)
 
 tessera_module(token_files USES base streams tables records tensor tokenize corpus)
 
+tessera_module(pack USES base tokenize corpus token_files)
+
 tessera_module(linalg USES base tensor LIBRARIES ${CMAKE_DL_LIBS})
 
 tessera_module(score USES base tensor linalg)
@@ -56,7 +58,7 @@ tessera_module(shards USES base EXCEPT communicators)
 
 tessera_module(eval USES base records tokenize corpus token_files score model)
 
-tessera_module(commands USES eval views shards)
+tessera_module(commands USES pack eval views shards)
 
 tessera_module(in_memory USES base records tokenize corpus score model eval)
 

@@ -1,165 +1,338 @@
-// Tokens stream through four steps, none of which keeps them:
-//
-//   TokenReader ─ DocumentCutter ─ Shuffler, if asked for ─ Router ─ a Destination for each output
-#include "commands/pack.h"
-
+// `pack`: token files converted, shuffled, mixed, split and made into rows for training.
 #include <algorithm>
+#include <cmath>
+#include <deque>
 
 #include "base/error.h"
+#include "base/json_writer.h"
 #include "commands/commands.h"
 #include "commands/options/groups.h"
 #include "commands/output_names.h"
-#include "commands/pack/destination.h"
-#include "commands/pack/document_cutter.h"
+#include "pack/packer.h"
+#include "views/text_output.h"
 
 namespace tessera {
 namespace {
 
+struct MixOption {
+  double share;
+  std::string path;
+};
+
+struct PackOptions {
+  TokenInputOptions input;
+  TokenizerOptions tokenizer;
+  BosEosOptions marker;
+  bool no_eos = false;
+
+  std::vector<MixOption> mix;
+  std::optional<std::uint64_t> seed;
+  std::optional<std::uint64_t> pad_id;
+  pack::Settings settings;  // as far as options give them directly
+
+  std::string holdout_output;
+  std::string holdout_mask_output;
+  std::string per_document;
+  bool json = false;
+
+  bool names_marker() const { return marker.bos || marker.eos || marker.bos_id || marker.eos_id; }
+};
+
+MixOption parse_mix(const std::string& text) {
+  const std::size_t colon = text.find(':');
+  std::string_view number = std::string_view(text).substr(0, colon);
+  if (number.ends_with('%')) number.remove_suffix(1);
+  const double share = parse_number<double>(number).value_or(-1);
+  if (colon == std::string::npos || colon + 1 == text.size() || !std::isfinite(share) || share < 0)
+    fail("\"{}\" is not W:PATH, a share and a path such as 0.6:web.bin", text);
+  return {share, text.substr(colon + 1)};
+}
+
+std::uint64_t parse_token_count(const std::string& text) {
+  const std::size_t unit =
+      text.empty() ? std::string_view::npos : std::string_view("kKmMbBtT").find(text.back());
+  const bool has_unit = unit != std::string_view::npos;
+  double count = parse_number<double>(text.substr(0, text.size() - has_unit)).value_or(0);
+  for (std::size_t thousands = 0; has_unit && thousands <= unit / 2; ++thousands) count *= 1000;
+  if (has_unit) count = std::round(count);
+  if (!(count >= 1 && count <= 1e15) || count != std::floor(count))
+    fail("\"{}\" is not a number of tokens from 1 to 1000T, such as 4096, 500M or 1.5B", text);
+  return static_cast<std::uint64_t>(count);
+}
+
 void check_pack_options(const PackOptions& options, Log& log) {
-  if (options.holdout.has_value() == options.holdout_output.empty()) {
-    fail_usage("{} and {} go together; give both", setting("holdout"), setting("holdout_output"));
-  }
-  const TokenOutputOptions& output = options.output;
-  refuse_sharing_with_tokens(output.path, options.holdout_output, "holdout_output");
-  refuse_sharing_with_tokens(output.path, options.per_document, "per_document");
-  if (options.holdout)
-    refuse_sharing_with_tokens(options.holdout_output, options.per_document, "per_document");
-  if (output.row_length && output.file_tokens && *output.file_tokens % *output.row_length != 0) {
-    fail_usage("{} would cut a row in two; give a multiple of {}", setting("file_tokens"), setting("length"));
-  }
-  if (options.seed && !options.shuffle && !options.holdout) {
+  const pack::Settings& settings = options.settings;
+  const auto require = [](bool is_given, const char* name, bool has_other, const char* other) {
+    if (is_given && !has_other) fail_usage("{} needs {}; give both", setting(name), setting(other));
+  };
+  require(settings.holdout.has_value(), "holdout", !options.holdout_output.empty(), "holdout_output");
+  require(!options.holdout_output.empty(), "holdout_output", settings.holdout.has_value(), "holdout");
+  require(!options.holdout_mask_output.empty(), "holdout_mask_output", settings.holdout.has_value(),
+          "holdout");
+  require(settings.rows.fit, "fit", settings.rows.length.has_value(), "length");
+  require(settings.rows.overlong.has_value(), "overlong", settings.rows.fit, "fit");
+  require(options.pad_id.has_value(), "pad_id", settings.rows.fit, "fit");
+
+  const BosEosOptions& marker = options.marker;
+  if ((marker.bos || marker.bos_id) + (marker.eos || marker.eos_id) + options.no_eos > 1)
+    fail_usage("documents are cut before BOS, after EOS or not at all; give only one of them");
+  if (!options.mix.empty() && !options.input.paths.empty())
+    fail_usage("{} would have no share of the mixture; name it with {} too", options.input.paths[0],
+               setting("mix"));
+  if (!options.mix.empty() && std::ranges::max(options.mix, {}, &MixOption::share).share == 0)
+    fail_usage("{} needs a share above 0", setting("mix"));
+  if (!options.input.keep.empty() && settings.rows.length)
+    fail_usage("a row of {} has no one record's fields; leave out {}", setting("length"), setting("keep"));
+  if (settings.output.train_on == TrainOn::last)
+    fail_usage("token files do not record turns; give {} to encode", setting("train_on", "last"));
+  if (options.seed && !settings.shuffle && !settings.holdout && !settings.rows.fit && !settings.tokens &&
+      options.mix.empty()) {
     log.warn("{} alone changes nothing; add {}", setting("seed"), setting("shuffle"));
   }
 }
 
-std::optional<DocumentMarker> choose_marker(BosEosOptions options, const Vocabulary& vocabulary) {
-  const bool by_bos = options.bos || options.bos_id;
-  if (by_bos && (options.eos || options.eos_id)) {
-    fail_usage("documents are cut before BOS or after EOS; give only one of them");
+TokenFormat output_format(const TokenOutputOptions& output) {
+  return output.format.value_or(format_of_path(output.path));
+}
+
+void check_pack_output(const TokenOutputOptions& output, const PackOptions& options, Log& log) {
+  refuse_sharing_with_tokens(output.path, options.per_document, "per_document");
+  refuse_sharing_with_tokens(output.path, options.json ? "-" : "", "json");
+  if (!output.kept_names.empty() && !holds_labels(output_format(output)))
+    fail_usage("only jsonl and parquet hold the fields of {}; write one of those", setting("keep"));
+  warn_if_misnamed(output.path, output_format(output), log);
+}
+
+pack::Borders choose_borders(const PackOptions& options, const pack::Settings& settings,
+                             const Vocabulary& vocabulary) {
+  pack::Borders borders{.is_chosen = options.names_marker() || options.no_eos};
+  const BosEos tokens =
+      borders.is_chosen ? choose_bos_eos(options.marker, vocabulary) : BosEos{.eos = vocabulary.eos};
+  if (tokens.bos) borders.marker = {*tokens.bos, true};
+  if (tokens.eos) borders.marker = {*tokens.eos, false};
+
+  // Text ids are left out, as they are also how one looks into a file that is a single document.
+  const TokenFormat format = output_format(settings.output);
+  const bool records_documents = holds_labels(format) || format == TokenFormat::megatron;
+  borders.must_be_many = settings.shuffle || settings.holdout || settings.tokens;
+  borders.are_needed = borders.must_be_many || settings.rows.fit || !options.per_document.empty() ||
+                       (records_documents && !settings.rows.length);
+  return borders;
+}
+
+std::optional<TokenId> choose_pad_id(const PackOptions& options, const TokenOrigin& origin,
+                                     const Vocabulary& vocabulary) {
+  if (const std::optional<std::uint64_t> id = options.pad_id) {
+    if (*id >= vocabulary.size())
+      fail_usage("{}: {} is not in the vocabulary of {}", setting("pad_id"), *id, vocabulary.size());
+    return static_cast<TokenId>(*id);
   }
-  options.eos |= !by_bos && vocabulary.eos;
-  const BosEos tokens = choose_bos_eos(options, vocabulary);
-  if (tokens.bos) return DocumentMarker{*tokens.bos, true};
-  if (tokens.eos) return DocumentMarker{*tokens.eos, false};
-  return std::nullopt;
+  return origin.bos_eos.eos ? origin.bos_eos.eos : vocabulary.eos;
 }
 
-// Text ids are left out, as they are also how one looks into a file that is a single document.
-bool needs_documents(const PackOptions& options) {
-  const TokenOutputOptions& output = options.output;
-  const TokenFormat format = output.format.value_or(format_of_path(output.path));
-  const bool records_documents =
-      format == TokenFormat::jsonl || format == TokenFormat::megatron || format == TokenFormat::parquet;
-  return options.shuffle || options.holdout || !options.per_document.empty() ||
-         (records_documents && !output.row_length);
+pack::Settings complete_settings(const PackOptions& options, const TokenOrigin& origin,
+                                 const Vocabulary& vocabulary) {
+  pack::Settings settings = options.settings;
+  settings.shuffle |= !options.mix.empty();
+  settings.seed = options.seed.value_or(0);
+  settings.borders = choose_borders(options, settings, vocabulary);
+  settings.origin = origin;
+  BosEos& likely = settings.origin.bos_eos;
+  if (const auto& marker = settings.borders.marker;
+      marker && (options.names_marker() || (!likely.bos && !likely.eos)))
+    likely = marker->is_bos ? BosEos{.bos = marker->id} : BosEos{.eos = marker->id};
+  settings.rows.pad_id = choose_pad_id(options, settings.origin, vocabulary);
+  settings.output.kept_names = options.input.keep;
+  settings.holdout_output = settings.output;
+  settings.holdout_output.path = options.holdout_output;
+  settings.holdout_output.mask_path = options.holdout_mask_output;
+  settings.holdout_output.mask_setting = "holdout_mask_output";
+  return settings;
 }
 
-// Someone who knows these options from `encode` may expect them to add a token.
-void warn_if_marker_is_unused(const BosEosOptions& options, const TokenReader& reader, Log& log) {
-  if (!options.bos && !options.eos && !options.bos_id && !options.eos_id) return;
-  for (std::uint32_t file = 0; file < reader.paths().size(); ++file) {
-    if (!reader.layout(file).has_borders) return;
+// With the paths of all sources.
+TokenInputOptions complete_input(const PackOptions& options) {
+  TokenInputOptions input = options.input;
+  for (const MixOption& source : options.mix) input.paths.push_back(source.path);
+  const TokenOutputOptions& output = options.settings.output;
+  if (!input.dtype && output.dtype) {
+    input.dtype = output.dtype;
+    input.unknown_id_cure = fmt::format("give a bare input its own width with {}", setting("ids_dtype"));
   }
-  const char* const name = options.bos_id   ? "bos_id"
-                           : options.eos_id ? "eos_id"
-                           : options.bos    ? "bos"
-                                            : "eos";
-  log.warn("{} changes nothing, as the input records its documents; to add a token, give it to encode",
-           setting(name));
+  input.borders_from_manifest = !options.names_marker() && !options.no_eos;
+  if (output.train_on == TrainOn::all) input.labels = LabelUse::ignore;
+  input.other_labels_hint = fmt::format("carry them with {}, or drop them with {}", setting("keep", "labels"),
+                                        setting("train_on", "all"));
+  return input;
 }
 
-bool masks_any(const TokenBatch& batch) { return std::ranges::count(batch.trained, 0) != 0; }
+pack::PlacementListener placement_writer(const pack::Settings& settings, views::TextOutput& file) {
+  const auto name = [](const std::string& path) { return json_string(path.empty() ? "-" : path); };
+  return [&file, main = name(settings.output.path),
+          holdout = name(settings.holdout_output.path)](const pack::Placement& place) {
+    file.write(fmt::format("{{\"doc\":{},\"output\":{},\"start\":{},\"tokens\":{}}}\n", place.document,
+                           place.is_held_out ? holdout : main, place.start, place.tokens));
+  };
+}
+
+JsonObject totals_as_json(const pack::OutputTotals& totals, std::optional<std::uint64_t> row_length) {
+  const std::uint64_t room = row_length ? totals.rows * *row_length : totals.tokens;
+  return JsonObject()
+      .add("tokens", totals.tokens)
+      .add("documents", totals.documents)
+      .add("trained_tokens", totals.trained_tokens)
+      .add("rows", totals.rows)
+      .add("fill", room == 0 ? 1.0 : static_cast<double>(totals.tokens) / static_cast<double>(room))
+      .add("split_documents", totals.split_documents)
+      .add("truncated_documents", totals.truncated_documents)
+      .add("dropped_documents", totals.dropped_documents);
+}
+
+Summary summary_as_json(const pack::Summary& summary, std::optional<std::uint64_t> row_length) {
+  std::vector<JsonObject> sources;
+  for (const pack::SourceTotals& source : summary.sources) {
+    const double available = static_cast<double>(std::max<std::uint64_t>(source.available, 1));
+    sources.push_back(JsonObject()
+                          .add("path", source.path)
+                          .add("tokens", source.taken)
+                          .add("epochs", static_cast<double>(source.taken) / available));
+  }
+  JsonObject json = totals_as_json(summary.output, row_length).add("sources", sources);
+  if (summary.holdout) json.add("holdout", totals_as_json(*summary.holdout, row_length));
+  return json.line();
+}
 
 Summary run_pack(const PackOptions& options, const CommandContext& context) {
   check_pack_options(options, context.log);
-  const std::unique_ptr<Tokenizer> tokenizer = load_tokenizer(options.tokenizer, context.log);
+  TokenInputOptions input = complete_input(options);
+  TokenizerOptions tokenizer_options = options.tokenizer;
+  const std::unique_ptr<Tokenizer> tokenizer = load_tokenizer_for(input, tokenizer_options, context.log);
   const Vocabulary& vocabulary = tokenizer->vocabulary();
-  TokenInputOptions input = options.input;
-  if (!input.dtype && options.output.dtype) {
-    input.dtype = options.output.dtype;
-    input.unknown_id_cure = fmt::format("give a bare input its own width with {}", setting("ids_dtype"));
-  }
-  TokenReader reader(input, vocabulary, context.log);
-  DocumentCutter cutter(reader, choose_marker(options.bos_eos, vocabulary),
-                        needs_documents(options) ? context.log : Log::silent());
+  Outputs outputs(join_paths({input.files(), tokenizer_options.files()}));
 
-  Outputs outputs(join_paths({input.files(), options.tokenizer.files()}));
-  Router router(options, outputs, vocabulary.size(), context.log);
-  std::optional<Shuffler> shuffler;
-  if (options.shuffle) {
-    shuffler.emplace(reader, options.seed.value_or(0), narrowest_dtype(vocabulary.size()), options.memory,
-                     options.output.path);
+  std::deque<TokenReader> readers;
+  std::vector<pack::Source> sources;
+  for (const MixOption& source : options.mix) {
+    input.paths = {source.path};
+    sources.push_back({&readers.emplace_back(input, vocabulary, context.log), source.path, source.share});
+  }
+  if (sources.empty())
+    sources.push_back({&readers.emplace_back(input, vocabulary, context.log), "the input"});
+
+  pack::Settings settings = complete_settings(options, readers[0].origin(tokenizer_options), vocabulary);
+  refuse_sharing_with_tokens(settings.output.path, options.holdout_output, "holdout_output");
+  check_pack_output(settings.output, options, context.log);
+  if (settings.holdout) check_pack_output(settings.holdout_output, options, context.log);
+  std::optional<views::TextOutput> per_document;
+  if (!options.per_document.empty()) {
+    warn_if_misnamed(options.per_document, "jsonl", "name it .jsonl", context.log);
+    settings.on_placement =
+        placement_writer(settings, per_document.emplace(outputs.open(options.per_document)));
   }
 
-  const auto route = std::bind_front(&Router::add, &router);
-  bool has_mask = false;
-  const auto deliver = [&](const TokenBatch& batch, std::size_t /*slot*/) {
-    has_mask = has_mask || masks_any(batch);
-    for (const Fragment& fragment : cutter.cut(batch)) {
-      shuffler ? shuffler->add(batch.ids_of(fragment), fragment)
-               : route(batch.ids_of(fragment), fragment.document, fragment.ends_document);
-    }
-    return true;
-  };
-  // A shuffle's first pass does so little with the ids that handing them to a second core would only slow it
-  // down.
-  ThreadPool one_thread(1);
-  reader.read_all(shuffler ? one_thread : context.pool, context.progress, {.deliver = deliver});
-  warn_if_marker_is_unused(options.bos_eos, reader, context.log);
-  if (has_mask)
-    context.log.warn("the input's labels mask some tokens, and the output holds only ids, with no mask");
-  if (shuffler) shuffler->drain(context, route);
-  router.finish();
+  const pack::Summary summary = pack::pack_documents(sources, settings, outputs, context);
+  if (per_document) per_document->finish();
+  // Someone who knows these options from `encode` may expect them to add a token.
+  if (options.names_marker() && !summary.has_sought_markers) {
+    const BosEosOptions& marker = options.marker;
+    context.log.warn(
+        "{} changes nothing, as the input records its documents; to add a token, give it to encode",
+        setting(marker.bos_id   ? "bos_id"
+                : marker.eos_id ? "eos_id"
+                : marker.bos    ? "bos"
+                                : "eos"));
+  }
+  Summary json = summary_as_json(summary, settings.rows.length);
+  if (options.json) outputs.open("-").write(json);
   outputs.commit();
-  return {};
+  return json;
 }
 
-}  // namespace
-
-Command pack_command() {
-  Command command("pack", "Shuffle, split and convert token files for training");
-  auto& options = command.keep<PackOptions>();
+void add_pack_input_options(Command& command, PackOptions& options) {
   command.group("Input");
-  command.option("FILE", "", options.input.paths, "Token files (default: standard input)");
+  command.option("FILE", "", options.input.paths, "Token files or folders (default: standard input)");
   add_ids_format_option(command, options.input.format);
+  add_file_choice_options(command, options.input.choice);
   command.choice<TokenDtype>("--ids-dtype", options.input.dtype,
-                             {{"u16", TokenDtype::u16}, {"u32", TokenDtype::u32}},
+                             {{"u16", TokenDtype::u16}, {"u32", TokenDtype::u32}, {"i64", TokenDtype::i64}},
                              "Width of the input's bare ids (default: as --dtype)");
   command.option("--batch-tokens", "N", options.input.batch_tokens, "Ids that are read at a time")
       .between(1, 1 << 24)
       .hidden();
 
   command.group("Files that do not record their documents");
-  command.flag("--eos", options.bos_eos.eos, "A document ends with each EOS token (the default)");
-  command.flag("--bos", options.bos_eos.bos, "A document begins with each BOS token");
-  command.option("--eos-id", "N", options.bos_eos.eos_id, "A document ends with each token of this id");
-  command.option("--bos-id", "N", options.bos_eos.bos_id, "A document begins with each token of this id");
+  command.flag("--eos", options.marker.eos, "A document ends with each EOS token (the default)");
+  command.flag("--bos", options.marker.bos, "A document begins with each BOS token");
+  command.option("--eos-id", "N", options.marker.eos_id, "A document ends with each token of this id");
+  command.option("--bos-id", "N", options.marker.bos_id, "A document begins with each token of this id");
+  command.flag("--no-eos", options.no_eos, "Each file is one document");
+}
 
-  command.group("Packing");
-  command.flag("--shuffle", options.shuffle, "Shuffle all documents of all files");
-  command.option("--seed", "N", options.seed, "Seed of the shuffle and of the holdout (default: 0)");
-  command.option("--holdout", "F", options.holdout, "Hold out about this share of the documents, from 0 to 1")
-      .between(0, 1);
+void add_order_options(Command& command, PackOptions& options) {
+  pack::Settings& settings = options.settings;
+  command.group("Order");
+  command.flag("--shuffle", settings.shuffle, "Shuffle all documents of all files");
   command
-      .option("--length", "N", options.output.row_length,
-              "Lay documents end to end and cut rows of N tokens, leaving out the remainder")
-      .between(1, INT32_MAX);
-  command.option("--run-bytes", "N", options.memory.min_run_bytes, "Bytes that a shuffle sorts at a time")
+      .parsed(
+          "--mix", "W:PATH", [&](const std::string& text) { options.mix.push_back(parse_mix(text)); },
+          "A source and its share of the tokens; repeatable, and implies --shuffle")
+      .is_repeatable = true;
+  command.parsed(
+      "--tokens", "N", [&](const std::string& text) { settings.tokens = parse_token_count(text); },
+      "The output's size, such as 500M or 2B (default: the most that repeats nothing)");
+  command
+      .option("--holdout", "F", settings.holdout, "Hold out about this share of the documents, from 0 to 1")
+      .between(0, 1);
+  command.option("--seed", "N", options.seed, "Seed of every random choice (default: 0)");
+  command.option("--run-bytes", "N", settings.memory.run_bytes, "Bytes that are reordered at a time")
       .between(1, 1e12)
       .hidden();
   command
-      .option("--cache-bytes", "N", options.memory.cache_bytes, "Bytes of input that the page cache can hold")
+      .option("--cache-bytes", "N", settings.memory.cache_bytes,
+              "Bytes of input that the page cache can hold")
       .hidden();
+}
 
-  add_token_output_options(command, options.output);
+void add_row_options(Command& command, PackOptions& options) {
+  using pack::Overlong;
+  pack::RowRule& rows = options.settings.rows;
+  command.group("Rows");
+  command
+      .option("--length", "N", rows.length,
+              "Lay documents end to end and cut rows of N tokens, leaving out the remainder")
+      .between(1, INT32_MAX);
+  command.flag("--fit", rows.fit, "Instead, fit whole documents into rows of at most N tokens");
+  command.choice<Overlong>(
+      "--overlong", rows.overlong,
+      {{"split", Overlong::split}, {"truncate", Overlong::truncate}, {"drop", Overlong::drop}},
+      "What to do with a document that fits no row (default: split text, and stop at labels)");
+  command.option("--pad-id", "N", options.pad_id,
+                 "Pad fitted rows in bin, npy and llmc with this (default: the tokenizer's, else EOS)");
+}
+
+}  // namespace
+
+Command pack_command() {
+  Command command("pack", "Shuffle, mix, split and fit token files for training");
+  auto& options = command.keep<PackOptions>();
+  add_pack_input_options(command, options);
+  add_order_options(command, options);
+  add_row_options(command, options);
+
+  add_token_output_options(command, options.settings.output);
   command.option("--holdout-output", "PATH", options.holdout_output, "Write the held-out documents here");
+  command.option("--holdout-mask-output", "PATH", options.holdout_mask_output, "Write their mask here");
+  add_keep_option(command, options.input.keep);
+  command["--keep"].help = "Carry these fields of each record to jsonl or parquet";
   command.option("--per-document", "FILE", options.per_document,
                  "Write each document's output and position, as JSONL");
+  command.flag("--json", options.json, "Print a summary as one JSON object");
 
   add_tokenizer_options(command, options.tokenizer);
   command.examples = {
       "tessera pack corpus.bin --shuffle --holdout 0.01 --holdout-output val.bin -o train.bin",
-      "tessera pack shards/*.parquet --shuffle --length 2048 -o rows.npy",
+      "tessera pack --mix 60:web.bin --mix 40:code/ --tokens 2B --length 2048 -o rows.npy",
+      "tessera pack chats.parquet --length 4096 --fit -o train.parquet",
       "tessera pack train.bin -f megatron -o corpus_text_document",
   };
   command.run = [&options](const CommandContext& context) { return run_pack(options, context); };

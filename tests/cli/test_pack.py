@@ -8,8 +8,8 @@ from collections import Counter
 import numpy as np
 import pytest
 from plain_gpt2 import EOS
-from support import refused, run, tessera, warnings
-from token_formats import ALL_FORMATS, contents, expected_files, load, save
+from support import refused, run, seeds, tessera, warnings
+from token_formats import ALL_FORMATS, contents, expected_files, load, npy, save
 
 
 def random_documents(generator, count):
@@ -57,7 +57,7 @@ def test_every_document_is_kept_exactly_once(tmp_path, seed):
     if generator.random() < 0.7:
         options += ["--shuffle", "--seed", seed]
         order = shuffled(order, seed)
-    if generator.random() < 0.5:
+    if generator.random() < 0.5 and len(documents) >= 30:
         outputs.append(tmp_path / "val")
         options += ["--holdout", 0.3, "--holdout-output", outputs[1]]
     tessera("pack", *paths, *options, "-o", outputs[0])
@@ -151,9 +151,33 @@ def test_rows(tmp_path, length):
     assert [list(map(int, line.split())) for line in tessera(*command).splitlines()] == expected
 
 
-def test_too_few_tokens_for_a_row(tmp_path):
-    assert "empty" in warnings("pack", "--length", 5, "-o", tmp_path / "a.npy", stdin=b"1 2 3")
-    assert np.load(tmp_path / "a.npy").shape == (0, 5)
+@pytest.mark.parametrize("seed", seeds(8))
+def test_the_summary_of_cut_rows(tmp_path, seed):
+    generator = random.Random(seed)
+    lengths = [generator.choice([1, 2, 3, 30]) for _ in range(30)]
+    source = save(tmp_path / "in", "ids", [[1] * size for size in lengths])
+    summary = json.loads(tessera("pack", source, "--length", 12, "--json", "-o", tmp_path / "rows.npy"))
+    kept = sum(lengths) // 12 * 12
+    spans = list(itertools.pairwise(itertools.accumulate(lengths, initial=0)))
+    assert summary == {
+        "tokens": kept,
+        "documents": sum(start < kept for start, _ in spans),
+        "trained_tokens": kept,
+        "rows": kept // 12,
+        "fill": 1,
+        "split_documents": sum(start // 12 < (min(end, kept) - 1) // 12 for start, end in spans),
+        "truncated_documents": sum(start < kept < end for start, end in spans),
+        "dropped_documents": sum(start >= kept for start, _ in spans),
+        "sources": [{"path": str(source), "tokens": sum(lengths), "epochs": 1}],
+    }
+
+
+def test_an_output_that_would_be_empty_is_an_error(tmp_path):
+    assert "--fit" in refused("pack", "--length", 5, "-o", tmp_path / "a.npy", stdin=b"1 2 3")
+    split = ["--holdout-output", tmp_path / "val.ids", "-o", tmp_path / "train.ids"]
+    assert "raise --holdout" in refused("pack", "--holdout", 1e-9, *split, stdin=b"1\n2\n")
+    assert "lower --holdout" in refused("pack", "--holdout", 1 - 1e-9, *split, stdin=b"1\n2\n")
+    assert not contents(tmp_path)
 
 
 @pytest.mark.parametrize("batch", [1, 2, 100])
@@ -179,14 +203,52 @@ def test_a_document_goes_on_only_between_numbered_files(tmp_path):
     assert tessera("pack", *sorted(tmp_path.iterdir())) == b"1 2 3 50256\n4\n5 50256\n"
 
 
-def test_the_wrong_marker_gets_a_warning(tmp_path):
-    path = save(tmp_path / "a", "bin", [[1, 5, 2], [1, 6, 2]])
-    assert "--eos-id" in warnings("pack", path, "--shuffle")
-    assert "BOS token 5" in warnings("pack", path, "--shuffle", "--bos-id", 5)
-    assert warnings("pack", path, "--shuffle", "--eos-id", 2) == warnings("pack", path) == ""
-    assert "--shuffle" in warnings("pack", path, "--seed", 1)
-    assert "--eos-id" in warnings("pack", path, "-f", "megatron", "-o", tmp_path / "pair")
-    assert warnings("pack", path, "-f", "megatron", "-o", tmp_path / "pair", "--length", 3) == ""
+@pytest.mark.parametrize("cache", [0, 10**9])
+def test_a_shuffle_joins_a_document_that_lies_in_several_files(tmp_path, cache):
+    save(tmp_path / "a_000000", "bin", [[1, EOS, 2]])
+    (tmp_path / "a_000001.bin").write_bytes(npy(np.array([3], "<i8")))
+    save(tmp_path / "a_000002", "bin", [[4, EOS, 5, EOS, 6]])
+    (tmp_path / "a_000003.bin").write_bytes(npy(np.zeros((0, 4), "<u2")))
+    command = ["pack", *sorted(tmp_path.iterdir()), "--shuffle", "--cache-bytes", cache]
+    assert tessera(*command).splitlines() == shuffled([b"1 50256", b"2 3 4 50256", b"5 50256", b"6"], 0)
+
+
+@pytest.mark.parametrize(
+    "options",
+    ["--shuffle", "--holdout 0.5 --holdout-output val.bin", "--length 3 --fit", "--tokens 9", "-f megatron"],
+)
+def test_documents_that_cannot_be_found_are_an_error(tmp_path, options):
+    command = ["pack", save(tmp_path / "a", "bin", [[1, 5, 2], [1, 6, 2]]), *options.split(), "-o", "out"]
+    error = refused(*command, cwd=tmp_path)
+    assert "EOS token 50256" in error and "--eos-id" in error
+    assert "BOS token 9" in refused(*command, "--bos-id", 9, cwd=tmp_path)
+    assert list(contents(tmp_path)) == ["a.bin"]
+    assert warnings(*command, "--eos-id", 2, cwd=tmp_path) == ""
+
+
+def test_runs_that_need_no_borders(tmp_path):
+    a, b = (save(tmp_path / name, "bin", [ids]) for name, ids in (("a", [1, 5, 2]), ("b", [3, EOS, 4])))
+    assert (
+        warnings("pack", a)
+        == warnings("pack", a, "-f", "megatron", "-o", tmp_path / "p", "--length", 3)
+        == ""
+    )
+    assert "--shuffle" in warnings("pack", a, "--seed", 1)
+    assert tessera("pack", a, b, "--no-eos", "--shuffle").splitlines() == shuffled(
+        [b"1 5 2", b"3 50256 4"], 0
+    )
+
+
+def test_a_file_that_does_not_end_with_its_marker(tmp_path):
+    assert "last document lacks" in warnings("pack", save(tmp_path / "a", "bin", [[1, EOS, 2]]), "--shuffle")
+    command = ["pack", save(tmp_path / "a", "llmc", [[EOS, 1], [EOS, 2]]), "--shuffle"]
+    assert "--bos-id 50256" in refused(*command)
+    assert warnings(*command, "--bos") == "" and "last document lacks" in warnings(*command, "--eos")
+
+
+def test_a_megatron_pair_named_by_a_glob_is_read_once(tmp_path):
+    save(tmp_path / "pair", "megatron", [[1, 2], [3]])
+    assert tessera("pack", *sorted(tmp_path.iterdir())) == b"1 2\n3\n"
 
 
 def test_a_marker_that_cuts_nothing_gets_a_warning():
@@ -210,6 +272,7 @@ def test_widening_bare_ids_names_the_option_for_the_input(tmp_path):
         ("--length 0", "--length"),
         ("--length 4 --file-tokens 6", "multiple"),
         ("--bos --eos", "only one"),
+        ("--no-eos --eos-id 2", "only one"),
     ],
 )
 def test_wrong_command_lines(tmp_path, options, words):
@@ -221,7 +284,7 @@ def test_wrong_command_lines(tmp_path, options, words):
 def test_bad_input_leaves_the_earlier_result(tmp_path):
     command = ["pack", "--shuffle", "--run-bytes", 1, "--holdout", 0.5, "--holdout-output", "val.bin"]
     command += ["--per-document", "rows.jsonl", "-o", "train.bin"]
-    tessera(*command, stdin=b"1 2\n3\n4", cwd=tmp_path)
+    tessera(*command, stdin=b"1 2\n3\n4\n5\n6\n7\n8\n9", cwd=tmp_path)
     before = contents(tmp_path)
     assert "-t" in refused(*command, stdin=b"5\n6\n7\n70000", cwd=tmp_path)
     assert contents(tmp_path) == before

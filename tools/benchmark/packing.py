@@ -1,12 +1,17 @@
-"""`pack`: a shuffle beside a plain copy, and how its time and memory grow."""
+"""`pack`: a shuffle beside a plain copy, `--fit` beside TRL, and how their time and memory grow."""
 
+import json
+import statistics
+import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
-from harness import TESSERA, Bench, Contestant, corpus, process, require
+from harness import TESSERA, Bench, Contestant, Result, Sample, corpus, process, require, self_timed
 from numpy.typing import NDArray
 
 EOS = 50256
+ROW_LENGTH = 2048
 
 
 def repeated(ids: NDArray[np.uint16], path: Path, size: int) -> Path:
@@ -58,12 +63,78 @@ def race_shuffle(
         path.unlink()
 
 
+def write_documents(text: NDArray[np.uint16], count: int, path: Path) -> None:
+    """Real text, cut into log-normal lengths: the median is 100 tokens, and one in a hundred is over 640."""
+    lengths = np.random.default_rng(0).lognormal(np.log(100), 0.8, count).astype(int).clip(2, ROW_LENGTH)
+    with path.open("wb") as file:
+        for part in np.array_split(lengths, -(-count // 500_000)):
+            ids = np.resize(text, part.sum())
+            ids[np.cumsum(part) - 1] = EOS
+            ids.tofile(file)
+
+
+def race_fit(bench: Bench, text: NDArray[np.uint16], count: int, rounds: int | None) -> dict[str, Result]:
+    title = f"pack --fit, {count:,} documents"
+    names = "documents.bin", "documents.parquet", "rows.npy", "rows.parquet"
+    flat, table, flat_rows, table_rows = (bench.scratch / name for name in names)
+    write_documents(text, count, flat)
+    process([TESSERA, "pack", flat, "-o", table])()
+
+    def fit(source: Path, output: Path) -> Contestant:
+        options = ["--length", str(ROW_LENGTH), "--fit", "--json", "-j", str(bench.threads)]
+        return process([TESSERA, "pack", source, *options, "-o", output], fresh=[output])
+
+    def trl() -> Sample:
+        with tempfile.TemporaryDirectory(dir=bench.scratch) as cache:
+            peer = Path(__file__).with_name("packing_peer.py")
+            return self_timed(process([sys.executable, peer, table, f"{cache}/rows", ROW_LENGTH, cache]))()
+
+    contestants = {
+        "TRL, Parquet to Parquet": trl,
+        "tessera, Parquet to Parquet": fit(table, table_rows),
+        "tessera, bin to npy": fit(flat, flat_rows),
+    }
+    results = bench.race(title, contestants, rounds)
+    theirs, from_table, from_flat = results.values()
+    summary = json.loads(from_table.output)
+    require(
+        summary["documents"] == count and summary["tokens"] == flat.stat().st_size // 2, f"{title} keeps all"
+    )
+    require(summary["rows"] == json.loads(from_flat.output)["rows"], f"{title} fits both formats alike")
+    call = statistics.median(float(sample.output.split()[1]) for sample in theirs.samples)
+    bench.goal(title, "TRL, both from Parquet to Parquet", theirs.seconds / from_table.seconds, 10)
+    bench.goal(title, "TRL's pack_dataset alone, with ours from bin to npy", call / from_flat.seconds, 10)
+    bench.goal(
+        title, "TRL's pack_dataset alone, with ours from Parquet to Parquet", call / from_table.seconds, None
+    )
+    bench.goal(
+        title, "TRL's number of rows", summary["rows"] / int(theirs.output.split()[0]), 1, at_most=True
+    )
+    for path in flat, table, flat_rows, table_rows:
+        path.unlink()
+    return results
+
+
+def race_fits(bench: Bench, text: NDArray[np.uint16], count: int) -> None:
+    small, large = race_fit(bench, text, count, None), race_fit(bench, text, 10 * count, 1)
+    for name in (name for name in small if name.startswith("tessera")):
+        title = f"pack --fit, {10 * count:,} documents{name.removeprefix('tessera')}"
+        memory = (large[name].peak_mb or 0) / (small[name].peak_mb or 1)
+        bench.goal(
+            title, "a tenth of them, in time", large[name].seconds / small[name].seconds, 13, at_most=True
+        )
+        bench.goal(title, "a tenth of them, in memory", memory, 11, at_most=True)
+
+
 def run(bench: Bench) -> None:
     path = bench.scratch / "documents.bin"
     for kind, source, size, goal in (
         ("documents", [corpus("prose.jsonl")], 10**9, 3),
-        ("lines", [corpus("prose.txt"), "--lines"], 200_000_000, None),
+        ("lines", [corpus("prose.txt"), "--lines"], 200_000_000, 8),
     ):
         if bench.wants(f"pack --shuffle, {kind}"):
             process([TESSERA, "encode", *source, "--eos", "-o", path])()
             race_shuffle(bench, kind, np.fromfile(path, np.uint16), size, goal)
+    if bench.wants("pack --fit"):
+        process([TESSERA, "encode", corpus("prose.txt"), "-o", path])()
+        race_fits(bench, np.fromfile(path, np.uint16), 1_000_000)

@@ -14,7 +14,10 @@ namespace tessera {
 void add_file_choice_options(Command& command, FileChoice& choice);
 void add_input_options(Command& command, InputOptions& options);
 void add_text_or_ids_options(Command& command, TextOrIdsOptions& options);
-void add_keep_option(Command& command, InputOptions& options);
+void add_keep_option(Command& command, std::vector<std::string>& names);
+inline void add_keep_option(Command& command, InputOptions& options) {
+  add_keep_option(command, options.keep);
+}
 
 void add_token_format_option(Command& command, std::optional<TokenFormat>& format, std::string_view help);
 void add_ids_format_option(Command& command, std::optional<TokenFormat>& format);

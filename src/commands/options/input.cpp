@@ -56,10 +56,10 @@ void add_text_or_ids_options(Command& command, TextOrIdsOptions& options) {
   add_dtype_option(command, options.dtype);
 }
 
-void add_keep_option(Command& command, InputOptions& options) {
-  const auto add_names = [&options](const std::string& list) {
-    for (std::size_t start = 0; start <= list.size(); start += options.keep.back().size() + 1) {
-      if (options.keep.emplace_back(list, start, list.find(',', start) - start).empty())
+void add_keep_option(Command& command, std::vector<std::string>& names) {
+  const auto add_names = [&names](const std::string& list) {
+    for (std::size_t start = 0; start <= list.size(); start += names.back().size() + 1) {
+      if (names.emplace_back(list, start, list.find(',', start) - start).empty())
         fail("a name is empty; write them as in id,url");
     }
   };

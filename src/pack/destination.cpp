@@ -1,0 +1,119 @@
+#include "pack/destination.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "base/output_path.h"
+
+namespace tessera::pack {
+namespace {
+
+// The other formats record where each row ends.
+bool has_rows_of_one_length(TokenFormat format) {
+  return format == TokenFormat::bin || format == TokenFormat::npy || format == TokenFormat::llmc;
+}
+
+std::optional<Destination::Padding> choose_padding(const TokenOutputOptions& options, const RowRule& rows) {
+  if (!rows.fit || !rows.length ||
+      !has_rows_of_one_length(options.format.value_or(format_of_path(options.path))))
+    return std::nullopt;
+  if (!rows.pad_id) fail_usage("the tokenizer has no token to pad rows with; give {}", setting("pad_id"));
+  return {{*rows.length, *rows.pad_id}};
+}
+
+TokenOutputOptions with_rows(TokenOutputOptions options, const RowRule& rows, bool is_padded) {
+  options.packed = rows.fit;
+  if (is_padded || !rows.fit) options.row_length = rows.length;
+  if (options.row_length && options.file_tokens && *options.file_tokens % *options.row_length != 0)
+    fail_usage("{} would cut a row in two; give a multiple of {}", setting("file_tokens"), setting("length"));
+  return options;
+}
+
+std::uint64_t tokens_without_padding(const TokenBatch& batch) {
+  if (batch.seq_lengths.empty()) return batch.ids.size();
+  return std::accumulate(batch.seq_lengths.begin(), batch.seq_lengths.end(), std::uint64_t{0});
+}
+
+}  // namespace
+
+Destination::Destination(Outputs& outputs, const TokenOutputOptions& options, const RowRule& rows,
+                         const TokenOrigin& origin, std::size_t slots, bool is_holdout,
+                         PlacementListener listener)
+    : padding_(choose_padding(options, rows)),
+      writer_(outputs, with_rows(options, rows, padding_.has_value()), origin, slots),
+      name_(is_standard(options.path) ? "standard output" : options.path),
+      is_holdout_(is_holdout),
+      fits_(rows.fit),
+      keeps_fields_(!options.kept_names.empty()),
+      row_length_(rows.length.value_or(0)),
+      listener_(std::move(listener)),
+      trained_tokens_(slots) {
+  if (rows.length && !rows.fit) cutter_.emplace(*rows.length);
+}
+
+void Destination::expect_labels() {
+  has_labels_ = writer_.holds_labels();
+  if (has_labels_) writer_.expect_labels();
+}
+
+void Destination::place_padding() {
+  if (padding_) position_ = round_up(position_, padding_->row_length);
+}
+
+void Destination::arrange(TokenBatch& batch) {
+  if (!batch.trained.empty() && !writer_.holds_labels()) {
+    batch.trained.clear();
+    for (Fragment& fragment : batch.fragments) fragment.has_labels = false;
+  }
+  if (cutter_) cutter_->cut(batch);
+  counter_.number(batch);
+}
+
+void Destination::render(const TokenBatch& batch, std::size_t slot) {
+  trained_tokens_[slot] = batch.trained.empty()
+                              ? tokens_without_padding(batch)
+                              : static_cast<std::uint64_t>(std::ranges::count(batch.trained, 1));
+  if (!batch.fragments.empty()) writer_.render(batch, slot);
+}
+
+void Destination::write(const TokenBatch& batch, std::size_t slot) {
+  if (batch.fragments.empty()) return;
+  writer_.write(batch, slot);
+  totals_.tokens += tokens_without_padding(batch);
+  totals_.trained_tokens += trained_tokens_[slot];
+  totals_.rows += batch.fragments.size() - !batch.fragments.end()[-1].ends_document;
+}
+
+void Destination::finish(const BosEos& bos_eos, Log& log) {
+  if (cutter_) cutter_->finish(totals_);
+  if (cutter_ && totals_.rows == 0 && cutter_->remainder() != 0) {
+    fail("{}: it would be empty, as its {} tokens do not fill a row of {}; lower {}, or add {}", name_,
+         cutter_->remainder(), row_length_, setting("length"), setting("fit"));
+  }
+  writer_.set_bos_eos(bos_eos);
+  writer_.finish(log);
+  report(log);
+}
+
+void Destination::report(Log& log) const {
+  const std::uint64_t rows = totals_.rows;
+  if (cutter_ && cutter_->remainder() != 0) {
+    log.info("{}: {} rows of {}; the last {} tokens are left out", name_, rows, row_length_,
+             cutter_->remainder());
+  }
+  if (!fits_) return;
+  if (totals_.truncated_documents != 0)
+    log.info("{}: {} documents were truncated to {} tokens", name_, totals_.truncated_documents, row_length_);
+  if (totals_.dropped_documents != 0)
+    log.info("{}: {} documents were dropped, as too long or empty", name_, totals_.dropped_documents);
+  if (padding_ && totals_.tokens != rows * row_length_ && !writer_.holds_labels()) {
+    log.info("{}: {} rows of {} are padded with {} of the token {}; {} would tell a trainer which", name_,
+             rows, row_length_, rows * row_length_ - totals_.tokens, padding_->id,
+             setting(is_holdout_ ? "holdout_mask_output" : "mask_output"));
+  }
+}
+
+}  // namespace tessera::pack
