@@ -13,6 +13,7 @@ namespace {
 
 struct EvalOptions {
   std::string model;
+  std::string base;
   std::string baseline;  // a model, or a file that `save_baseline` wrote
   std::string save_baseline;
   Precision precision = Precision::automatic;
@@ -61,7 +62,7 @@ Summary run_eval(EvalOptions options, const ShardOptions& sharding, const Comman
                    names_in_rows_of_eval());
   if (!options.report.debug_file.empty()) options.task.top_k = options.report.top_k;
 
-  eval::Evaluator evaluator(open_model(options.model, options.precision), options.tokenizer,
+  eval::Evaluator evaluator(open_model(options.model, options.precision, {}, options.base), options.tokenizer,
                             options.precision, context);
   if (!options.baseline.empty()) evaluator.set_baseline(options.baseline);
   const eval::Plan plan = evaluator.plan(options.task);
@@ -105,6 +106,8 @@ Command eval_command() {
               "A checkpoint's or a LoRA adapter's folder, a GGUF file, or a name in the Hugging Face cache")
       .required()
       .single();
+  command.option("--base", "PATH|HUB-NAME", options.base,
+                 "The model that a LoRA adapter goes on, in place of the one that it names");
   command.option("--baseline", "PATH|HUB-NAME", options.baseline,
                  "Compare with this model, or with a file that --save-baseline wrote");
   command.option("--save-baseline", "FILE", options.save_baseline,

@@ -39,7 +39,8 @@ Runner::Runner(Model& model, const ScorerOptions& options, const Context& contex
       context_(context),
       sink_(sink),
       pool_(std::min(context.pool.size(), kMaxModelThreads)),
-      max_rows_(batch_rows(pool_)) {}
+      max_rows_(batch_rows(pool_)),
+      batch_(model.make_batch()) {}
 
 void Runner::add(Request&& request) {
   // Empty documents and the rows of a debug file take memory without filling the batch.
@@ -60,7 +61,7 @@ void Runner::add(Request&& request) {
 
 void Runner::flush() {
   const TargetScores scores = targets_.empty() ? TargetScores() : score_batch();
-  batch_ = {};
+  batch_ = model_.make_batch();
   targets_.clear();
   held_ = 0;
   for (std::size_t next = 0; !waiting_.empty(); waiting_.pop_front()) {

@@ -1,6 +1,7 @@
 #include "model/batch.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace tessera {
 
@@ -9,7 +10,8 @@ std::vector<std::uint32_t> Batch::find(std::span<const std::uint32_t> ids) const
   for (std::uint32_t row = kRoot; const std::uint32_t next : ids) {
     if (row != kRoot && row + 1 < rows() && parent(row + 1) == row && id(row + 1) == next) {
       ++row;
-    } else if (const auto fork = forks_.find({row, next}); fork != forks_.end()) {
+    } else if (const auto fork = forks_.find({row, next, ids.size() > short_context_});
+               fork != forks_.end()) {
       row = fork->second;
     } else {
       break;
@@ -29,10 +31,10 @@ void Batch::add(std::span<const std::uint32_t> ids, std::span<const std::uint32_
   std::vector<std::uint32_t> path = find(ids);
   const std::size_t shared = path.size();
   for (auto position = static_cast<std::uint32_t>(shared); position < ids.size(); ++position) {
-    const Node node{ids[position], position, path.empty() ? kRoot : path.back()};
+    const Node node{ids[position], position, path.empty() ? kRoot : path.back(), ids.size() > short_context_};
     path.push_back(static_cast<std::uint32_t>(rows()));
     nodes_.push_back(node);
-    if (position == shared) forks_[{node.parent, node.id}] = path.back();
+    if (position == shared) forks_[{node.parent, node.id, node.is_long}] = path.back();
   }
   for (const std::uint32_t position : positions) {
     outputs_.push_back(path[position]);

@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <map>
 #include <span>
-#include <utility>
+#include <tuple>
 #include <vector>
 
 namespace tessera {
@@ -23,6 +23,9 @@ class Batch {
     std::vector<std::uint32_t> path;  // the row of each of the sequence's tokens
     std::size_t count;                // the last so many are the branch
   };
+
+  // Sequences that are longer than `short_context` share nothing with the others.
+  explicit Batch(std::size_t short_context) : short_context_(short_context) {}
 
   // Adds a sequence, and asks for the hidden states at `positions`.
   void add(std::span<const std::uint32_t> ids, std::span<const std::uint32_t> positions);
@@ -38,6 +41,7 @@ class Batch {
   std::uint32_t id(std::size_t row) const { return nodes_[row].id; }
   std::uint32_t position(std::size_t row) const { return nodes_[row].position; }
   std::uint32_t parent(std::size_t row) const { return nodes_[row].parent; }
+  bool is_long(std::size_t row) const { return nodes_[row].is_long; }
   bool is_output(std::size_t row) const { return nodes_[row].is_output; }
 
   // The rows asked for, in that order. A shared row may come more than once.
@@ -48,16 +52,18 @@ class Batch {
     std::uint32_t id;
     std::uint32_t position;
     std::uint32_t parent;
+    bool is_long;
     bool is_output = false;
   };
 
   // The rows of the longest prefix that is here.
   std::vector<std::uint32_t> find(std::span<const std::uint32_t> ids) const;
 
+  std::size_t short_context_;
   std::vector<Node> nodes_;
   std::vector<Branch> branches_;
-  std::map<std::pair<std::uint32_t, std::uint32_t>, std::uint32_t>
-      forks_;  // a branch's start, by parent and id
+  std::map<std::tuple<std::uint32_t, std::uint32_t, bool>, std::uint32_t>
+      forks_;  // by parent, id and is_long
   std::vector<std::uint32_t> outputs_;
   std::size_t longest_ = 0;
 };

@@ -97,7 +97,10 @@ void ConfigFile::refuse_all_but(std::initializer_list<std::string_view> known) c
 }
 
 void fail_unsupported(std::string_view what) {
-  fail("{} is not supported; save its hidden states or logits, and use tessera score", what);
+  fail(
+      "{} is not supported; use tessera score on the model's logits, or on its hidden states with any {} and "
+      "{} that it has",
+      what, setting("logit_scale"), setting("softcap"));
 }
 
 }  // namespace tessera

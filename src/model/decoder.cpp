@@ -13,7 +13,10 @@ WeightMatrix take_table(const DecoderConfig& config, Weights& weights, const std
                         const std::string& twin) {
   const bool borrows =
       config.tied_head && !weights.contains(name + ".weight") && weights.contains(twin + ".weight");
-  return weights.take((borrows ? twin : name) + ".weight", {config.vocabulary, config.width});
+  const WeightMatrix table =
+      weights.take((borrows ? twin : name) + ".weight", {config.vocabulary, config.width});
+  const std::optional<LowRank> update = weights.take_update(name, config.width, config.vocabulary);
+  return update ? update->merged_into(table.view()) : table;
 }
 
 }  // namespace

@@ -19,6 +19,11 @@ struct Checkpoint {
   std::vector<std::string> tokenizer_homes;
 };
 
+bool is_gguf(const std::string& path) {
+  return std::filesystem::is_regular_file(path) &&
+         (path.ends_with(".gguf") || looks_like_gguf(MappedFile(path).bytes()));
+}
+
 Checkpoint open_gguf(const std::string& path) {
   const GgufFile file(path);
   Weights weights = read_gguf_weights(file);
@@ -42,34 +47,49 @@ Checkpoint open_folder(const std::string& folder) {
   return {std::move(config), std::move(weights), {folder}};
 }
 
-Checkpoint open_adapter(const std::string& folder) {
-  Checkpoint checkpoint = open_folder(base_of_adapter(folder));
+Checkpoint open_base(const std::string& adapter, const std::string& chosen) {
+  try {
+    const std::string base = base_of_adapter(adapter, chosen);
+    if (is_gguf(base))
+      fail("{}: a GGUF file cannot be an adapter's base; merge the two with llama-export-lora", base);
+    return open_folder(base);
+  } catch (const Error& error) {
+    fail("{}, or name the adapter's base model with {}", error.what(), setting("base"));
+  }
+}
+
+Checkpoint open_adapter(const std::string& folder, const std::string& base) {
+  Checkpoint checkpoint = open_base(folder, base);
   apply_adapter(folder, checkpoint.config, checkpoint.weights);
   checkpoint.tokenizer_homes.insert(checkpoint.tokenizer_homes.begin(), folder);
   return checkpoint;
 }
 
-bool is_gguf(const std::string& path) {
-  return std::filesystem::is_regular_file(path) &&
-         (path.ends_with(".gguf") || looks_like_gguf(MappedFile(path).bytes()));
-}
-
 }  // namespace
 
 std::unique_ptr<Model> open_model(const std::string& name, Precision precision,
-                                  std::function<void()> before_layer) {
+                                  std::function<void()> before_layer, const std::string& base) {
   const std::string path = resolve_model_path(name);
-  const auto open = is_gguf(path) ? open_gguf : has_adapter(path) ? open_adapter : open_folder;
-  auto [config, weights, tokenizer_homes] = open(path);
+  if (!base.empty() && !has_adapter(path))
+    fail_usage("{}: is not a LoRA adapter; leave out {}", path, setting("base"));
+  auto [config, weights, tokenizer_homes] = is_gguf(path)       ? open_gguf(path)
+                                            : has_adapter(path) ? open_adapter(path, base)
+                                                                : open_folder(path);
+  std::size_t short_context = SIZE_MAX;
+  for (const LayerSpec& layer : config.layers) {
+    if (const auto* attention = std::get_if<AttentionSpec>(&layer.mixer))
+      short_context = std::min(short_context, attention->rope.short_context);
+  }
   ModelInfo info{.path = path,
                  .tokenizer_homes = std::move(tokenizer_homes),
                  .files = weights.files(),
                  .indexes = weights.indexes(),
                  .vocabulary = config.vocabulary,
                  .positions = config.positions,
-                 .default_window = std::min(config.positions, config.max_default_window),
+                 .default_window = std::min({config.positions, config.max_default_window, short_context}),
                  .bos_token = config.bos_token,
-                 .logit_softcap = config.logit_softcap};
+                 .logit_softcap = config.logit_softcap,
+                 .short_context = short_context};
   return std::make_unique<Decoder>(std::move(info), config, weights, precision, std::move(before_layer));
 }
 

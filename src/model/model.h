@@ -25,7 +25,8 @@ struct ModelInfo {
   std::size_t positions = 0;  // the longest sequence
   std::size_t default_window = 0;
   std::optional<std::uint32_t> bos_token;
-  float logit_softcap = 0;  // the scorer applies it; 0 for none
+  float logit_softcap = 0;               // the scorer applies it; 0 for none
+  std::size_t short_context = SIZE_MAX;  // LongRoPE has other frequencies for a longer sequence
 };
 
 class Model {
@@ -37,6 +38,8 @@ class Model {
   // [vocabulary, width], with the rows end to end. The logits are a hidden state's products with them.
   virtual MatrixView head() const = 0;
 
+  Batch make_batch() const { return Batch(info().short_context); }
+
   // The final hidden states of the batch's outputs, valid until the next call. Their bits depend neither on
   // the batch's other sequences nor on the number of threads. Ids and lengths must be within info().
   virtual MatrixView forward(const Batch& batch, ThreadPool& pool) = 0;
@@ -44,8 +47,9 @@ class Model {
 
 // `name` is a checkpoint's or an adapter's folder, a hub name, or a GGUF file. This checks the whole
 // checkpoint, but is quick: the weights are not read before the first forward(). That calls
-// `before_layer`, which may throw to stop a pass that would take minutes.
+// `before_layer`, which may throw to stop a pass that would take minutes. `base` replaces the base
+// model that an adapter names.
 std::unique_ptr<Model> open_model(const std::string& name, Precision precision,
-                                  std::function<void()> before_layer = {});
+                                  std::function<void()> before_layer = {}, const std::string& base = {});
 
 }  // namespace tessera

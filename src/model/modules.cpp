@@ -12,18 +12,6 @@ namespace {
 
 Buffer<float> filled(std::size_t size, float value) { return Buffer<float>(std::vector(size, value)); }
 
-// These two products are small, so they are in f32 at any precision.
-void apply_update(const LowRank& update, Rows in, Rows out, Scratch& scratch, bool accumulate) {
-  const Rows narrow = scratch.low_rank.reset(in.count, update.down.shape[0]);
-  PackedMatrix factor;
-  factor.pack_on_use(update.down.matrix().transposed(), choose_backend(Precision::f32));
-  scratch.matmul.multiply(in.view(), factor, {.data = narrow.data, .stride = narrow.stride});
-  scale_rows(narrow, update.scale);
-  factor.pack_on_use(update.up.matrix().transposed(), choose_backend(Precision::f32));
-  scratch.matmul.multiply(narrow.view(), factor,
-                          {.data = out.data, .stride = out.stride, .accumulate = accumulate});
-}
-
 }  // namespace
 
 void Norm::apply(Rows in, Rows out) const {
@@ -47,6 +35,7 @@ Linear::Linear(WeightMatrix weights, Buffer<float> bias, Activation activation, 
 }
 
 void Linear::prepare(const MatmulBackend& backend, bool may_copy) {
+  if (update_ && update_->lengths) scales_ = update_->output_scales(weights_.view());
   const MatmulBackend::Traits& traits = backend.traits();
   const std::size_t inputs = weights_.view().columns;
   const std::size_t depth = std::min(traits.depth_block, inputs);
@@ -77,14 +66,20 @@ void Linear::pack(const MatmulBackend& backend) {
 }
 
 void Linear::apply(Rows in, Rows out, Scratch& scratch, bool accumulate) const {
-  if (update_) apply_update(*update_, in, out, scratch, accumulate);
-  const auto add_bias = [this](const MatmulTile& tile) {
-    kernels_.add_bias({tile.data, tile.rows, tile.columns, tile.stride}, &bias_[tile.first_column],
-                      activation_);
+  if (accumulate && !scales_.empty()) {  // what `out` holds must not be scaled
+    const Rows own = scratch.branch.reset(out.count, out.width);
+    apply(in, own, scratch);
+    return add_rows(own, out);
+  }
+  if (update_) update_->apply(in, out, scratch, accumulate);
+  const auto finish = [this](const MatmulTile& tile) {
+    const Rows rows{tile.data, tile.rows, tile.columns, tile.stride};
+    if (!scales_.empty()) scale_columns(rows, &scales_[tile.first_column]);
+    if (!bias_.empty()) kernels_.add_bias(rows, &bias_[tile.first_column], activation_);
   };
   scratch.matmul.multiply(in.view(), packed_,
                           {.data = out.data, .stride = out.stride, .accumulate = accumulate || update_},
-                          bias_.empty() ? AfterTile() : add_bias);
+                          bias_.empty() && scales_.empty() ? AfterTile() : finish);
 }
 
 Rows Linears::apply(Rows in, RowBuffer& out, Scratch& scratch) const {

@@ -77,6 +77,7 @@ class Linear {
   Buffer<float> bias_;  // empty if there is neither a bias nor an activation
   Activation activation_;
   std::optional<LowRank> update_;
+  Buffer<float> scales_;  // of the outputs, under DoRA
 };
 
 // Modules that read the same input, and write side by side. A checkpoint may fuse them into one.

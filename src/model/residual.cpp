@@ -1,7 +1,5 @@
 #include "model/residual.h"
 
-#include "linalg/widen.h"
-
 namespace tessera {
 
 Rows Residual::read(Rows x, Scratch& scratch) const {
@@ -13,7 +11,7 @@ Rows Residual::read(Rows x, Scratch& scratch) const {
 
 void Residual::add(Rows branch, Rows x) const {
   if (out_norm_) out_norm_->apply(branch);
-  for (std::size_t row = 0; row < x.count; ++row) add_to(x.row(row), branch[row], cpu_level());
+  add_rows(branch, x);
 }
 
 void Residual::add(const Linear& last, Rows in, Rows x, Scratch& scratch) const {

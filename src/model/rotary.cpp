@@ -5,21 +5,26 @@
 namespace tessera {
 
 // Angles are rounded to f32, as they are in training, and in transformers even for a model in float64.
-void RotaryTable::extend(std::size_t positions) {
-  const std::size_t pairs = rope_.frequencies.size();
-  for (std::size_t i = turns_.size(); i < positions * pairs; ++i) {
-    const std::size_t position = i / pairs;
-    const float angle = static_cast<float>(position) * rope_.frequencies[i % pairs];
-    turns_.push_back({std::cos(angle) * rope_.magnitude, std::sin(angle) * rope_.magnitude});
-  }
+void RotaryTable::extend(const Batch& batch) {
+  const auto fill = [&](std::vector<Turn>& turns, const std::vector<float>& frequencies) {
+    const std::size_t pairs = frequencies.size();
+    for (std::size_t i = turns.size(); i < batch.longest() * pairs; ++i) {
+      const std::size_t position = i / pairs;
+      const float angle = static_cast<float>(position) * frequencies[i % pairs];
+      turns.push_back({std::cos(angle) * rope_.magnitude, std::sin(angle) * rope_.magnitude});
+    }
+  };
+  fill(turns_, rope_.frequencies);
+  fill(long_turns_, rope_.long_frequencies);
 }
 
-void RotaryTable::rotate(float* head, std::size_t position) const {
+void RotaryTable::rotate(float* head, const Batch& batch, std::size_t row) const {
+  const std::vector<Turn>& turns = batch.is_long(row) && !long_turns_.empty() ? long_turns_ : turns_;
   const std::size_t pairs = rope_.frequencies.size();
   const std::size_t step = rope_.adjacent_pairs ? 2 : 1;
   const std::size_t partner = rope_.adjacent_pairs ? 1 : pairs;
   for (std::size_t i = 0; i < pairs; ++i, head += step) {
-    const auto [cos, sin] = turns_[position * pairs + i];
+    const auto [cos, sin] = turns[batch.position(row) * pairs + i];
     const float x = head[0];
     const float y = head[partner];
     head[0] = x * cos - y * sin;

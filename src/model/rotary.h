@@ -6,13 +6,16 @@
 #include <utility>
 #include <vector>
 
+#include "model/batch.h"
+
 namespace tessera {
 
 struct Rope {
   std::vector<float> frequencies;  // radians a position, for each pair. Later dimensions stay as they are.
   float magnitude = 1;
-  std::size_t short_context = SIZE_MAX;  // the longest sequence that the frequencies are for
-  bool adjacent_pairs = false;           // dimension 2i goes with 2i + 1, and not i with i + pairs
+  bool adjacent_pairs = false;  // dimension 2i goes with 2i + 1, and not i with i + pairs
+  std::size_t short_context = SIZE_MAX;
+  std::vector<float> long_frequencies;  // LongRoPE's, for all of a sequence that is longer than that
 
   bool operator==(const Rope&) const = default;
 };
@@ -23,10 +26,10 @@ class RotaryTable {
 
   const Rope& rope() const { return rope_; }
 
-  // Makes the table cover at least this many positions.
-  void extend(std::size_t positions);
+  // Makes the table cover the batch's positions.
+  void extend(const Batch& batch);
 
-  void rotate(float* head, std::size_t position) const;
+  void rotate(float* head, const Batch& batch, std::size_t row) const;
 
  private:
   struct Turn {
@@ -36,6 +39,7 @@ class RotaryTable {
 
   Rope rope_;
   std::vector<Turn> turns_;  // [position, pair]
+  std::vector<Turn> long_turns_;
 };
 
 }  // namespace tessera

@@ -4,10 +4,12 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
 
 #include "base/arithmetic.h"
 #include "base/buffer.h"
+#include "linalg/widen.h"
 #include "tensor/matrix_view.h"
 
 namespace tessera {
@@ -50,6 +52,15 @@ inline Rows gather_rows(Rows from, std::span<const std::uint32_t> rows, RowBuffe
   const Rows gathered = into.reset(rows.size(), from.width);
   for (std::size_t i = 0; i < rows.size(); ++i) std::ranges::copy(from.row(rows[i]), gathered[i]);
   return gathered;
+}
+
+inline void add_rows(Rows terms, Rows sums) {
+  for (std::size_t i = 0; i < sums.count; ++i) add_to(sums.row(i), terms[i], cpu_level());
+}
+
+inline void scale_columns(Rows rows, const float* factors) {
+  for (std::size_t i = 0; i < rows.count; ++i)
+    std::transform(rows[i], rows[i] + rows.width, factors, rows[i], std::multiplies());
 }
 
 inline void scale_rows(Rows rows, float factor) {

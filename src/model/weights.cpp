@@ -33,6 +33,7 @@ std::optional<LowRank> Weights::take_update(const std::string& module, std::size
   const LowRank& update = taken.mapped();
   check(update.down, {update.down.shape[0], inputs});
   check(update.up, {outputs, update.down.shape[0]});
+  if (update.lengths) check(*update.lengths, {outputs});
   return update;
 }
 
@@ -54,7 +55,7 @@ void Weights::refuse_unused() const {
   }
   if (updates_.empty()) return;
   fail(
-      "{}: adapts no matrix of this model's layers; check its base, or merge it with peft's "
+      "{}: adapts no matrix of this model; check its base, or merge it with peft's "
       "merge_and_unload()",
       updates_.begin()->second.down.place);
 }

@@ -10,16 +10,10 @@
 #include <utility>
 #include <vector>
 
+#include "model/low_rank.h"
 #include "tensor/weight_matrix.h"
 
 namespace tessera {
-
-// A LoRA update: a module's matrix gains scale * up * down.
-struct LowRank {
-  Tensor down;  // [rank, inputs]
-  Tensor up;    // [outputs, rank]
-  float scale;
-};
 
 class Weights {
  public:
@@ -40,7 +34,7 @@ class Weights {
   // add() fails if the name is there already, and replace() does not.
   void add(const std::string& name, Entry entry);
   void replace(const std::string& name, Entry entry) { entries_[name] = std::move(entry); }
-  void adapt(const std::string& module, LowRank update) { updates_.emplace(module, std::move(update)); }
+  void adapt(const std::string& module, LowRank update) { updates_[module] = std::move(update); }
 
   // Names are those of transformers. From now on, `spelling` turns them into GGUF's.
   void spell_as_gguf(std::function<std::string(std::string_view)> spelling) {

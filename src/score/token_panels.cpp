@@ -9,6 +9,7 @@ namespace {
 
 constexpr std::size_t kMaxPackedBytes = 24 << 20;
 constexpr std::size_t kMaxLogitsInTile = 2 << 20;
+constexpr std::size_t kMaxLogitsOfAllThreads = 32 << 20;
 constexpr std::size_t kMaxTokensInRound = 4096;
 
 // Whole vectors of any CPU, and an odd number of cache lines, so that a column spreads over the cache's sets.
@@ -33,8 +34,10 @@ TilePlan TokenPanels::plan(std::size_t tokens) const {
       std::min(max_packed, std::max<std::size_t>(kMaxLogitsInTile / std::min(vocab_tile, vocabulary_), 16));
 
   // The weights are read once for each tile, so tiles are long, and equal so that the last is no stub.
+  // Each thread holds a tile of logits, so many threads get shorter ones.
+  const std::size_t share = std::max(kMaxLogitsOfAllThreads / pool_.size() / vocab_tile, 4 * kMaxPanelWidth);
   const std::size_t best =
-      std::min(backend_.column_block(depth_), max_packed / kMaxPanelWidth * kMaxPanelWidth);
+      std::min({backend_.column_block(depth_), max_packed, share}) / kMaxPanelWidth * kMaxPanelWidth;
   const std::size_t even = round_up(divide_up(tokens, divide_up(tokens, best)), kMaxPanelWidth);
   const std::size_t token_tile = std::min(options_.token_tile != 0 ? options_.token_tile : even, max_tokens);
   return {.token_tile = token_tile,

@@ -56,7 +56,7 @@ std::vector<double> values_of(const MatrixView& states) {
 }  // namespace
 
 TEST_CASE("a sequence shares its start with any earlier one") {
-  Batch batch;
+  Batch batch(SIZE_MAX);
   batch.add(Ids{7, 8, 9}, Ids{1, 2});
   batch.add(Ids{8, 8}, Ids{1});
   batch.add(Ids{7, 8, 5, 6}, Ids{0, 3});
@@ -73,8 +73,16 @@ TEST_CASE("a sequence shares its start with any earlier one") {
   CHECK(Ids(batch.outputs().begin(), batch.outputs().end()) == Ids{1, 2, 4, 0, 6, 5, 7});
 }
 
+TEST_CASE("a long sequence shares nothing with a short one") {
+  Batch batch(2);
+  for (const Ids& ids : {Ids{7, 8}, Ids{7, 8, 9}, Ids{7}, Ids{7, 8, 5}}) batch.add(ids, Ids{});
+  CHECK(batch.rows() == 6);
+  CHECK_FALSE(batch.is_long(1));
+  CHECK(batch.is_long(2));
+}
+
 TEST_CASE("choices join a context that is past the budget, up to a bound") {
-  Batch batch;
+  Batch batch(SIZE_MAX);
   Ids ids = counting(2101);
   batch.add(ids, Ids{2100});
   CHECK_FALSE(batch.has_room(Ids{0, 9, 9}, 2048));
@@ -86,7 +94,7 @@ TEST_CASE("choices join a context that is past the budget, up to a bound") {
 TEST_CASE("any positions give the bits that all positions give") {
   ThreadPool pool(2);
   const auto model = random_decoder(0);
-  Batch all;
+  Batch all(SIZE_MAX);
   all.add(counting(300), counting(300));
   const MatrixView states = model->forward(all, pool);
   const Ids wanted = {0, 3, 4, 130, 225, 226, 290};
@@ -94,7 +102,7 @@ TEST_CASE("any positions give the bits that all positions give") {
   for (const std::uint32_t row : wanted)
     std::ranges::copy(values_of(states.row_range(row, 1)), std::back_inserter(expected));
 
-  Batch some;
+  Batch some(SIZE_MAX);
   some.add(counting(140), Ids{});
   some.add(counting(300), wanted);
   CHECK(values_of(model->forward(some, pool)) == expected);
@@ -104,7 +112,7 @@ TEST_CASE("a fork of a pass goes on in another model") {
   ThreadPool pool(2);
   const auto first = random_decoder(0);
   const auto second = random_decoder(1);
-  Batch batch;
+  Batch batch(SIZE_MAX);
   batch.add(counting(30), counting(10, 20));
   Workspace workspace(pool, first->backend());
   Pass pass = first->start(batch, workspace);

@@ -28,7 +28,7 @@ class LiveBaseline final : public Baseline {
       fail_usage("{}: the baseline has {} positions, and the window is {}; give {}", profile_.path, positions,
                  options.window, setting("window", std::to_string(positions)));
     }
-    batch_ = {};
+    batch_ = model_->make_batch();
   }
 
   void add(const Sequence& sequence, std::uint64_t /*document*/) override {
@@ -36,14 +36,14 @@ class LiveBaseline final : public Baseline {
   }
 
   MatrixView take_states(ThreadPool& pool) override {
-    return model_->forward(std::exchange(batch_, {}), pool);
+    return model_->forward(std::exchange(batch_, model_->make_batch()), pool);
   }
 
  private:
   std::unique_ptr<Model> model_;
   Profile profile_;
   std::vector<std::string> files_;
-  Batch batch_;
+  Batch batch_ = model_->make_batch();
 };
 
 }  // namespace

@@ -24,10 +24,6 @@ DecoderConfig read_decoder_config(const ConfigFile& file) {
   const std::string code = type == "phi3" ? file.section("auto_map").text("AutoModelForCausalLM", "") : "";
   if (!code.ends_with("modeling_phi3.Phi3ForCausalLM")) file.refuse({"auto_map"});
   DecoderConfig config = families.at(type)(file);
-  for (const LayerSpec& layer : config.layers) {
-    if (const auto* attention = std::get_if<AttentionSpec>(&layer.mixer))
-      config.positions = std::min(config.positions, attention->rope.short_context);
-  }
 
   // Models with a vocabulary of their own often keep GPT-2's 50256 here, which names nothing.
   const auto* bos = file.find("bos_token_id");

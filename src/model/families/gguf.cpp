@@ -13,10 +13,10 @@ namespace {
 
 // The values whose keys begin with the architecture's name, without it.
 ConfigFile architecture_metadata(const GgufFile& file, const std::string& architecture) {
-  nlohmann::json fields = nlohmann::json::object();
-  const auto as_json = []<class T>(const T& value) -> nlohmann::json {
+  Json fields = Json::object();
+  const auto as_json = []<class T>(const T& value) -> Json {
     if constexpr (std::is_same_v<T, GgufFile::List>) {
-      return nlohmann::json::array({nullptr});  // No getter takes a list, so its items do not matter.
+      return Json::array({nullptr});  // No getter takes a list, so its items do not matter.
     } else {
       return value;
     }
@@ -24,6 +24,12 @@ ConfigFile architecture_metadata(const GgufFile& file, const std::string& archit
   for (const auto& [key, value] : file.metadata()) {
     if (key.starts_with(architecture + "."))
       fields[key.substr(architecture.size() + 1)] = std::visit(as_json, value);
+  }
+  // llama.cpp does not read these for the architectures here, or they do not touch the logits.
+  for (const char* key : {"attention.layer_norm_epsilon", "pooling_type", "rope.scaling.yarn_attn_factor",
+                          "rope.scaling.yarn_beta_fast", "rope.scaling.yarn_beta_slow",
+                          "rope.scaling.yarn_ext_factor", "rope.scaling.yarn_truncate"}) {
+    fields.erase(key);
   }
   ConfigFile metadata(std::move(fields));
   metadata.refuse_all_but({"attention.causal",
@@ -43,6 +49,7 @@ ConfigFile architecture_metadata(const GgufFile& file, const std::string& archit
                            "rope.freq_base",
                            "rope.freq_base_swa",
                            "rope.scale_linear",
+                           "rope.scaling.attn_factor",
                            "rope.scaling.factor",
                            "rope.scaling.finetuned",
                            "rope.scaling.original_context_length",
@@ -50,11 +57,10 @@ ConfigFile architecture_metadata(const GgufFile& file, const std::string& archit
                            "tensor_data_layout",
                            "vocab_size"});
   if (!metadata.flag("attention.causal", true)) fail_unsupported("attention.causal false");
-  if (architecture != "gemma3") metadata.refuse({"attention.sliding_window", "final_logit_softcapping"});
   return metadata;
 }
 
-nlohmann::json respelled(const ConfigFile& metadata) {
+Json respelled(const ConfigFile& metadata) {
   const std::size_t width = metadata.size("embedding_length");
   const std::size_t heads = metadata.size("attention.head_count");
   const std::size_t head_width = metadata.size("attention.key_length", width / heads);
@@ -64,7 +70,7 @@ nlohmann::json respelled(const ConfigFile& metadata) {
   }
   const std::size_t context = metadata.size("context_length");
   const std::string scaling = metadata.text("rope.scaling.type", "linear");
-  const nlohmann::json rope = {
+  const Json rope = {
       {"rope_type", scaling == "none" ? "default" : scaling},
       {"factor", metadata.positive("rope.scaling.factor", metadata.positive("rope.scale_linear", 1))},
       {"original_max_position_embeddings", metadata.size("rope.scaling.original_context_length", context)}};
@@ -81,7 +87,7 @@ nlohmann::json respelled(const ConfigFile& metadata) {
           {"tie_word_embeddings", true}};
 }
 
-void respell_gemma3(const ConfigFile& metadata, nlohmann::json& fields) {
+void respell_gemma3(const ConfigFile& metadata, Json& fields) {
   const std::size_t window = metadata.size("attention.sliding_window", 0, 0);
   fields["sliding_window"] = window;
   fields["sliding_window_pattern"] = window == 0 ? 1 : metadata.size("attention.sliding_window_pattern", 6);
@@ -131,13 +137,16 @@ std::string gguf_name(std::string_view name, bool has_four_norms) {
 
 DecoderConfig read_metadata(const GgufFile& file, const std::string& architecture, std::size_t vocabulary) {
   const ConfigFile metadata = architecture_metadata(file, architecture);
-  nlohmann::json fields = respelled(metadata);
+  Json fields = respelled(metadata);
   fields["model_type"] = architecture == "gemma3" ? "gemma3_text" : architecture;
   fields["vocab_size"] = vocabulary;
   if (const auto bos = file.integer("tokenizer.ggml.bos_token_id"))
     fields["bos_token_id"] = static_cast<std::uint64_t>(*bos);
   if (architecture == "gemma3") respell_gemma3(metadata, fields);
-  return read_decoder_config(ConfigFile(std::move(fields)));
+  DecoderConfig config = read_decoder_config(ConfigFile(std::move(fields)));
+  for (LayerSpec& layer : config.layers)
+    layer.attention().rope.magnitude *= static_cast<float>(metadata.positive("rope.scaling.attn_factor", 1));
+  return config;
 }
 
 std::string architecture_of(const GgufFile& file) {

@@ -3,10 +3,11 @@
 namespace tessera {
 
 DecoderConfig gpt_neox_config(const ConfigFile& file) {
-  const ConfigFile renamed =
-      file.with_defaults({{"rope_theta", file.positive("rotary_emb_base", 10000)},
-                          {"partial_rotary_factor", file.fraction("rotary_pct", 0.25)}});
-  AttentionSpec attention = rotary_attention(renamed, PartialRope::allowed);
+  // This family has its own names for these two, and transformers ignores the usual ones.
+  Json renamed = file.json();
+  renamed["rope_theta"] = file.positive("rotary_emb_base", 10000);
+  renamed["partial_rotary_factor"] = file.fraction("rotary_pct", 0.25);
+  AttentionSpec attention = rotary_attention(ConfigFile(renamed), PartialRope::allowed);
   if (attention.key_value_heads != attention.heads)
     fail_unsupported("num_key_value_heads in this architecture");
   attention.module = "attention";

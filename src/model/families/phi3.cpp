@@ -8,18 +8,15 @@ DecoderConfig phi3_config(const ConfigFile& given) {
                                                {"rms_norm_eps", 1e-5}});
   AttentionSpec attention = read_attention(file);
   attention.query_key_value = {"qkv_proj"};
+  attention.window = file.size("sliding_window", 0);
   DenseSpec dense = read_dense(file);
   dense.in = {"gate_up_proj"};
 
   // The first checkpoints have two other names for LongRoPE.
-  nlohmann::json rope = rope_parameters(file).json();
-  const nlohmann::json type = rope.contains("rope_type") ? rope["rope_type"] : rope["type"];
-  if (type == "su" || type == "yarn") rope["rope_type"] = "longrope";
+  Json rope = rope_parameters(file).json();
+  if (rope["rope_type"] == "su" || rope["rope_type"] == "yarn") rope["rope_type"] = "longrope";
   attention.rope = read_rope(ConfigFile(rope), attention.head_width, PartialRope::allowed);
-  DecoderConfig config = llama_like(file, attention, dense);
-  read_sliding_layers(
-      file, [&](std::size_t) { return file.has("sliding_window"); }, config);
-  return config;
+  return llama_like(file, attention, dense);
 }
 
 }  // namespace tessera

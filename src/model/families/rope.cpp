@@ -50,15 +50,20 @@ void scale_as_yarn(const ConfigFile& parameters, double context, double factor, 
   rope.magnitude = static_cast<float>(parameters.positive("attention_factor", usual));
 }
 
-// Within the original context, where short_factor applies.
+// A factor for each pair, from one list within the original context and from another beyond it.
 void scale_as_longrope(const ConfigFile& parameters, double context, double factor, Rope& rope) {
-  const auto* factors = parameters.find("short_factor");
-  const auto is_positive = [](const nlohmann::json& value) { return value.is_number() && value > 0; };
-  if (factors == nullptr || !factors->is_array() || factors->size() != rope.frequencies.size() ||
-      !std::ranges::all_of(*factors, is_positive)) {
-    fail("short_factor is not a list of {} positive numbers; correct it", rope.frequencies.size());
-  }
-  for (std::size_t i = 0; i < factors->size(); ++i) slow_down(rope.frequencies[i], (*factors)[i], 1);
+  const auto slow_down_by = [&](const char* name, std::vector<float>& frequencies) {
+    const auto* factors = parameters.find(name);
+    const auto is_positive = [](const Json& value) { return value.is_number() && value > 0; };
+    if (factors == nullptr || !factors->is_array() || factors->size() != frequencies.size() ||
+        !std::ranges::all_of(*factors, is_positive)) {
+      fail("{} is not a list of {} positive numbers; correct it", name, frequencies.size());
+    }
+    for (std::size_t i = 0; i < factors->size(); ++i) slow_down(frequencies[i], (*factors)[i], 1);
+  };
+  rope.long_frequencies = rope.frequencies;
+  slow_down_by("short_factor", rope.frequencies);
+  slow_down_by("long_factor", rope.long_frequencies);
   const double usual = factor <= 1 ? 1 : std::sqrt(1 + std::log(factor) / std::log(context));
   rope.magnitude = static_cast<float>(parameters.positive("attention_factor", usual));
 }
@@ -66,18 +71,24 @@ void scale_as_longrope(const ConfigFile& parameters, double context, double fact
 }  // namespace
 
 ConfigFile rope_parameters(const ConfigFile& file) {
-  nlohmann::json parameters = file.section("rope_scaling").json();
-  if (parameters.empty()) {
-    parameters = file.section("rope_parameters").json();
-  } else if (file.has("rope_parameters") && parameters != *file.find("rope_parameters")) {
+  const auto completed = [&](const char* name) {
+    Json parameters = file.section(name).json();
+    parameters["rope_type"] =
+        file.section(name).text("rope_type", file.section(name).text("type", "default"));
+    parameters.erase("type");
+    if (const auto* context = file.find("original_max_position_embeddings"))
+      parameters["original_max_position_embeddings"] = *context;
+    return ConfigFile(parameters)
+        .with_defaults({{"rope_theta", file.positive("rope_theta", 10000)},
+                        {"partial_rotary_factor", file.fraction("partial_rotary_factor", 1)},
+                        {"max_position_embeddings", file.size("max_position_embeddings", 2048)}});
+  };
+  if (file.section("rope_scaling").json().empty()) return completed("rope_parameters");
+  if (!file.section("rope_parameters").json().empty() &&
+      completed("rope_scaling").json() != completed("rope_parameters").json()) {
     fail("rope_scaling and rope_parameters differ; put all of RoPE's settings in one");
   }
-  if (const auto* context = file.find("original_max_position_embeddings"))
-    parameters["original_max_position_embeddings"] = *context;
-  return ConfigFile(parameters)
-      .with_defaults({{"rope_theta", file.positive("rope_theta", 10000)},
-                      {"partial_rotary_factor", file.fraction("partial_rotary_factor", 1)},
-                      {"max_position_embeddings", file.size("max_position_embeddings", 2048)}});
+  return completed("rope_scaling");
 }
 
 Rope read_rope(const ConfigFile& parameters, std::size_t head_width, PartialRope partial) {
@@ -105,18 +116,18 @@ Rope read_rope(const ConfigFile& parameters, std::size_t head_width, PartialRope
   } else if (type == "yarn") {
     scale_as_yarn(parameters, context, factor, rope);
   } else if (type == "longrope") {
-    // Past the original context, a token's angles would depend on how many tokens follow it.
     scale_as_longrope(parameters, context, factor, rope);
     rope.short_context = original;
   } else if (type != "default" &&
              type != "dynamic") {  // "dynamic" changes nothing within the model's positions
     fail_unsupported(fmt::format("rope_type \"{}\"", type));
   }
-  parameters.refuse_all_but({"attention_factor", "beta_fast", "beta_slow", "factor", "finetuned",
-                             "high_freq_factor", "long_factor", "low_freq_factor", "max_position_embeddings",
-                             "mscale", "mscale_all_dim", "original_max_position_embeddings",
-                             "partial_rotary_factor", "rope_theta", "rope_type", "short_factor", "truncate",
-                             "type"});
+  // transformers does not read attn_factor, which some checkpoints hold for other programs.
+  parameters.refuse_all_but({"attention_factor", "attn_factor", "beta_fast", "beta_slow", "factor",
+                             "finetuned", "high_freq_factor", "long_factor", "low_freq_factor",
+                             "max_position_embeddings", "mscale", "mscale_all_dim",
+                             "original_max_position_embeddings", "partial_rotary_factor", "rope_theta",
+                             "rope_type", "short_factor", "truncate", "type"});
   return rope;
 }
 

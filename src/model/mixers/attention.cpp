@@ -24,7 +24,7 @@ class Attention final : public Mixer {
 
   Rows mix(const Step& step) const override {
     const Batch& batch = step.pass.batch();
-    rotary_.extend(batch.longest());
+    rotary_.extend(batch);
     const Rows queries = step.allocate(query_width_);
     const KeysValues keys_values{
         spec_.key_value_heads,
@@ -49,7 +49,7 @@ class Attention final : public Mixer {
     for (std::size_t i = 0, row = block.first; i < block.count; ++i, ++row) {
       const auto place = [&](std::size_t part, std::size_t head, float* to) {
         float* from = all[i] + (spec_.fused_by_head ? (3 * head + part) * size : starts[part] + head * size);
-        if (part != 2) rotary_.rotate(from, step.pass.batch().position(row));
+        if (part != 2) rotary_.rotate(from, step.pass.batch(), row);
         std::copy_n(from, size, to);
       };
       for (std::size_t head = 0; head < spec_.heads; ++head) place(0, head, queries[row] + head * size);

@@ -24,7 +24,7 @@ Weights read_gguf_weights(const GgufFile& file);
 
 // A folder as peft saves it.
 bool has_adapter(const std::string& folder);
-std::string base_of_adapter(const std::string& folder);
+std::string base_of_adapter(const std::string& folder, const std::string& chosen);  // `chosen` may be empty
 void apply_adapter(const std::string& folder, DecoderConfig& config, Weights& weights);
 
 }  // namespace tessera

@@ -1,0 +1,28 @@
+// A LoRA update: a matrix gains scale * up * down. DoRA then gives each of its rows a new length.
+#pragma once
+
+#include <optional>
+
+#include "model/workspace.h"
+#include "tensor/weight_matrix.h"
+
+namespace tessera {
+
+// Its products are small, so they are in f32 at any precision.
+struct LowRank {
+  Tensor down;  // [rank, inputs]
+  Tensor up;    // [outputs, rank]
+  float scale = 1;
+  std::optional<Tensor> lengths;  // [outputs]
+
+  // What the update adds to the product of `in` and the matrix.
+  void apply(Rows in, Rows out, Scratch& scratch, bool accumulate) const;
+
+  // With `lengths`: the factor of each output of the updated matrix.
+  Buffer<float> output_scales(const MatrixView& matrix) const;
+
+  // The updated matrix in f32, for one that is not only multiplied by.
+  WeightMatrix merged_into(const MatrixView& matrix) const;
+};
+
+}  // namespace tessera
