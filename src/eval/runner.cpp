@@ -17,8 +17,8 @@ constexpr std::size_t kMaxBatchRows = 8192;
 constexpr std::size_t kMaxModelThreads = 64;
 
 // Enough rows that every thread has whole blocks of them.
-std::size_t batch_rows(const ThreadPool& pool) {
-  return std::clamp<std::size_t>(256 * pool.size(), 2048, kMaxBatchRows);
+std::size_t batch_rows(const ModelInfo& model, const ThreadPool& pool) {
+  return std::clamp<std::size_t>(std::max(256 * pool.size(), model.batch_rows), 2048, kMaxBatchRows);
 }
 
 }  // namespace
@@ -39,7 +39,7 @@ Runner::Runner(Model& model, const ScorerOptions& options, const Context& contex
       context_(context),
       sink_(sink),
       pool_(std::min(context.pool.size(), kMaxModelThreads)),
-      max_rows_(batch_rows(pool_)),
+      max_rows_(batch_rows(model.info(), pool_)),
       batch_(model.make_batch()) {}
 
 void Runner::add(Request&& request) {

@@ -75,12 +75,25 @@ Activation ConfigFile::activation(std::string_view name, std::string_view fallba
       {"gelu_fast", Activation::gelu_tanh}, {"gelu_accurate", Activation::gelu_tanh},
       {"gelu", Activation::gelu_erf},       {"gelu_python", Activation::gelu_erf},
       {"relu", Activation::relu},           {"silu", Activation::silu},
-      {"swish", Activation::silu},          {"gelu_python_tanh", Activation::gelu_tanh}};
+      {"swish", Activation::silu},          {"gelu_python_tanh", Activation::gelu_tanh},
+      {"relu2", Activation::relu_squared}};
   const std::string wanted = text(name, fallback);
   for (const auto& [known, kind] : kNames) {
     if (known == wanted) return kind;
   }
   fail_unsupported(fmt::format("{} \"{}\"", name, wanted));
+}
+
+bool ConfigFile::lists(std::string_view name, const Json& item) const {
+  const Json* list = find(name);
+  if (list != nullptr && !list->is_array()) fail("{} is not a list; correct it", name);
+  return list != nullptr && std::find(list->begin(), list->end(), item) != list->end();
+}
+
+void ConfigFile::require(std::string_view name, std::initializer_list<Json> allowed) const {
+  if (has(name) && std::ranges::find(allowed, *find(name)) == allowed.end())
+    fail_unsupported(
+        fmt::format("{} {}", name, find(name)->dump(-1, ' ', false, Json::error_handler_t::replace)));
 }
 
 void ConfigFile::refuse(std::initializer_list<std::string_view> names) const {

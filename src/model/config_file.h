@@ -39,6 +39,12 @@ class ConfigFile {
   std::string text(std::string_view name, std::string_view fallback) const;
   Activation activation(std::string_view name, std::string_view fallback) const;
 
+  // Whether a list, which is empty if it is absent, holds the item.
+  bool lists(std::string_view name, const Json& item) const;
+
+  // Fails if the field is there with another value.
+  void require(std::string_view name, std::initializer_list<Json> allowed) const;
+
   // These fail if such a field asks for anything: if it is not null, false, 0 or empty.
   void refuse(std::initializer_list<std::string_view> names) const;
   void refuse_all_but(std::initializer_list<std::string_view> known) const;

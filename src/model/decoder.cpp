@@ -13,10 +13,7 @@ WeightMatrix take_table(const DecoderConfig& config, Weights& weights, const std
                         const std::string& twin) {
   const bool borrows =
       config.tied_head && !weights.contains(name + ".weight") && weights.contains(twin + ".weight");
-  const WeightMatrix table =
-      weights.take((borrows ? twin : name) + ".weight", {config.vocabulary, config.width});
-  const std::optional<LowRank> update = weights.take_update(name, config.width, config.vocabulary);
-  return update ? update->merged_into(table.view()) : table;
+  return weights.take_table(borrows ? twin : name, {config.vocabulary, config.width});
 }
 
 }  // namespace
@@ -38,10 +35,12 @@ Decoder::Decoder(ModelInfo info, const DecoderConfig& config, Weights& weights, 
     layers_.emplace_back(config.layers[i], modules.within(fmt::format("{}.{}", names.layers, i)),
                          i + 1 == config.layers.size());
   final_norm_ = modules.norm(names.final_norm, config.width);
+  final_norm_.scale(config.logit_scale);
   if (weights.contains(names.head + ".bias")) {
     fail("{}: {}.bias is not part of this architecture; use tessera score with {}", info_.path, names.head,
          setting("bias"));
   }
+  for (const std::string& start : names.left_out) weights.leave_out(start);
   weights.refuse_unused();
 }
 

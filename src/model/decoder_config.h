@@ -20,6 +20,7 @@ struct ModuleNames {
   std::string layers = "layers";    // a layer's modules follow "LAYERS.0.", "LAYERS.1." and so on
   std::string final_norm = "norm";
   std::string head = "lm_head";
+  std::vector<std::string> left_out;  // how the names start of what scoring does not need in the layers
 };
 
 struct DecoderConfig {
@@ -30,10 +31,12 @@ struct DecoderConfig {
   float embedding_scale = 1;
   std::vector<LayerSpec> layers;
   bool tied_head = false;
+  float logit_scale = 1;
   float logit_softcap = 0;  // 0 for none
   std::optional<std::uint32_t> bos_token;
   ModuleNames names;
   ModuleStyle style;
+  bool has_mxfp4 = false;
 
   // Settles what the config file leaves open.
   void (*fit_to_weights)(DecoderConfig& config, const Weights& weights) = nullptr;

@@ -70,6 +70,13 @@ HWY_INLINE Floats activate(Floats x) {
     return hn::IfThenZeroElse(hn::Lt(x, splat(0)), x);
   } else if constexpr (kind == Activation::silu) {
     return gated(x, hn::Neg(hn::Abs(x)));
+  } else if constexpr (kind == Activation::gelu_sigmoid) {
+    return gated(x, hn::Mul(hn::Abs(x), splat(-1.702F)));
+  } else if constexpr (kind == Activation::relu_squared) {
+    return hn::Mul(activate<Activation::relu>(x), x);
+  } else if constexpr (kind == Activation::sigmoid) {
+    const Floats e = decay(hn::Neg(hn::Abs(x)));
+    return hn::Div(hn::IfThenElse(hn::Lt(x, splat(0)), e, splat(1)), hn::Add(splat(1), e));
   } else {
     return x;
   }
@@ -94,6 +101,12 @@ HWY_INLINE void fill_activated(Rows rows, Activation activation, const Compute& 
       return run(std::integral_constant<Activation, Activation::relu>());
     case Activation::silu:
       return run(std::integral_constant<Activation, Activation::silu>());
+    case Activation::gelu_sigmoid:
+      return run(std::integral_constant<Activation, Activation::gelu_sigmoid>());
+    case Activation::relu_squared:
+      return run(std::integral_constant<Activation, Activation::relu_squared>());
+    case Activation::sigmoid:
+      return run(std::integral_constant<Activation, Activation::sigmoid>());
   }
 }
 

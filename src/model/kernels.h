@@ -9,7 +9,16 @@
 
 namespace tessera {
 
-enum class Activation : std::uint8_t { none, gelu_tanh, gelu_erf, relu, silu };
+enum class Activation : std::uint8_t {
+  none,
+  gelu_tanh,
+  gelu_erf,
+  relu,
+  silu,
+  gelu_sigmoid,
+  relu_squared,
+  sigmoid
+};
 
 // RMSNorm is LayerNorm with the mean taken as 0.
 enum class NormKind : std::uint8_t { layer, rms };

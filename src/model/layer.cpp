@@ -8,6 +8,9 @@ Layer::Layer(const LayerSpec& spec, const Modules& modules, bool is_last)
       around_feed_forward_(spec.around_feed_forward, modules),
       feed_forward_(
           std::visit([&](const auto& kind) { return open_feed_forward(kind, modules); }, spec.feed_forward)),
+      around_layer_input_(spec.layer_input ? spec.layer_input->around : ResidualSpec(), modules),
+      layer_input_(spec.layer_input ? open_feed_forward(*spec.layer_input, modules) : nullptr),
+      gain_(spec.gain.empty() ? 1 : modules.values(spec.gain, {1})[0]),
       parallel_(spec.parallel),
       is_last_(is_last) {}
 
@@ -15,17 +18,22 @@ void Layer::advance(Pass& pass, Workspace& workspace) const {
   const Step mixing{pass, workspace, around_mixer_, is_last_};
   const Step feeding{pass, workspace, around_feed_forward_, is_last_};
 
-  const Rows mixed = mixer_->mix(mixing);
+  const Rows mixed = mixer_ ? mixer_->mix(mixing) : Rows();
+  const auto add_mixed = [&](const Block& block) {
+    const auto outputs = pass.batch().outputs();
+    const Rows own = is_last_
+                         ? gather_rows(mixed, outputs.subspan(block.first, block.count), block.scratch.wide)
+                         : block.of(mixed);
+    around_mixer_.add(mixer_->output(), own, block.of(pass.x()), block.scratch);
+  };
   if (is_last_) pass.keep_outputs();
   if (parallel_) feed_forward_->apply(feeding);
-  mixing.for_each_block([&](const Block& block) {
-    const Rows own = is_last_ ? gather_rows(mixed, pass.batch().outputs().subspan(block.first, block.count),
-                                            block.scratch.wide)
-                              : block.of(mixed);
-    around_mixer_.add(mixer_->output(), own, block.of(pass.x()), block.scratch);
-  });
+  if (mixer_) mixing.for_each_block(add_mixed);
   workspace.recycle();
-  if (!parallel_) feed_forward_->apply(feeding);
+
+  if (feed_forward_ && !parallel_) feed_forward_->apply(feeding);
+  if (layer_input_) layer_input_->apply({pass, workspace, around_layer_input_, is_last_});
+  if (gain_ != 1) feeding.for_each_block([&](const Block& block) { scale_rows(block.of(pass.x()), gain_); });
   workspace.recycle();
   pass.finish_layer();
 }

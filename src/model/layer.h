@@ -1,7 +1,9 @@
-// A layer is a mixer, which looks across tokens, and a feed-forward, which does not.
+// A layer is a mixer, which looks across tokens, and a feed-forward, which does not. It may lack either.
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <string>
 
 #include "model/feed_forwards/feed_forward.h"
 #include "model/mixers/mixer.h"
@@ -13,7 +15,9 @@ struct LayerSpec {
   ResidualSpec around_mixer;
   FeedForwardSpec feed_forward;
   ResidualSpec around_feed_forward;
-  bool parallel = false;  // the feed-forward reads the layer's input, as the mixer does
+  bool parallel = false;                      // the feed-forward reads the layer's input, as the mixer does
+  std::optional<LayerInputSpec> layer_input;  // a third branch
+  std::string gain;                           // a tensor of one number that multiplies the output, if any
 
   AttentionSpec& attention() { return std::get<AttentionSpec>(mixer); }
   DenseSpec& dense() { return std::get<DenseSpec>(feed_forward); }
@@ -30,6 +34,9 @@ class Layer {
   std::unique_ptr<Mixer> mixer_;
   Residual around_feed_forward_;
   std::unique_ptr<FeedForward> feed_forward_;
+  Residual around_layer_input_;
+  std::unique_ptr<FeedForward> layer_input_;
+  float gain_;
   bool parallel_;
   bool is_last_;
 };

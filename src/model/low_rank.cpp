@@ -57,15 +57,15 @@ Buffer<float> LowRank::output_scales(const MatrixView& matrix) const {
   return scales;
 }
 
-WeightMatrix LowRank::merged_into(const MatrixView& matrix) const {
+Tensor LowRank::merged_into(const MatrixView& matrix) const {
   const auto merged = std::make_shared<Buffer<float>>(matrix.rows * matrix.columns);
   for_each_updated_row(*this, matrix, [&](std::size_t row, std::span<const float> values, float factor) {
     std::ranges::transform(values, merged->data() + row * matrix.columns,
                            [=](float value) { return value * factor; });
   });
-  return WeightMatrix({.shape = {matrix.rows, matrix.columns},
-                       .data = reinterpret_cast<const char*>(merged->data()),
-                       .owner = merged});
+  return {.shape = {matrix.rows, matrix.columns},
+          .data = reinterpret_cast<const char*>(merged->data()),
+          .owner = merged};
 }
 
 }  // namespace tessera

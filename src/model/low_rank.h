@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "model/workspace.h"
-#include "tensor/weight_matrix.h"
+#include "tensor/tensor.h"
 
 namespace tessera {
 
@@ -22,7 +22,7 @@ struct LowRank {
   Buffer<float> output_scales(const MatrixView& matrix) const;
 
   // The updated matrix in f32, for one that is not only multiplied by.
-  WeightMatrix merged_into(const MatrixView& matrix) const;
+  Tensor merged_into(const MatrixView& matrix) const;
 };
 
 }  // namespace tessera

@@ -26,6 +26,7 @@ struct ModelInfo {
   std::size_t default_window = 0;
   std::optional<std::uint32_t> bos_token;
   float logit_softcap = 0;               // the scorer applies it; 0 for none
+  std::size_t batch_rows = 0;            // a batch is slow if it has fewer
   std::size_t short_context = SIZE_MAX;  // LongRoPE has other frequencies for a longer sequence
 };
 

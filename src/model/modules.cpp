@@ -26,15 +26,18 @@ void Embedding::look_up(std::size_t row, std::span<float> out, std::size_t colum
   for (float& value : out) value *= scale;
 }
 
-Linear::Linear(WeightMatrix weights, Buffer<float> bias, Activation activation, std::optional<LowRank> update)
+Linear::Linear(WeightMatrix weights, Buffer<float> bias, Activation activation, std::optional<LowRank> update,
+               bool in_f32)
     : weights_(std::move(weights)),
       bias_(std::move(bias)),
       activation_(activation),
-      update_(std::move(update)) {
+      update_(std::move(update)),
+      in_f32_(in_f32) {
   if (bias_.empty() && activation != Activation::none) bias_ = filled(outputs(), 0);
 }
 
-void Linear::prepare(const MatmulBackend& backend, bool may_copy) {
+void Linear::prepare(const MatmulBackend& usual, bool may_copy) {
+  const MatmulBackend& backend = in_f32_ ? choose_backend(Precision::f32) : usual;
   if (update_ && update_->lengths) scales_ = update_->output_scales(weights_.view());
   const MatmulBackend::Traits& traits = backend.traits();
   const std::size_t inputs = weights_.view().columns;
@@ -111,6 +114,10 @@ Norm Modules::norm(const std::string& name, std::size_t size) const {
   return opened;
 }
 
+Norm Modules::plain_norm(std::size_t size) const {
+  return {style.norm, style.norm_epsilon, filled(size, 1), filled(size, 0)};
+}
+
 std::optional<Norm> Modules::norm_if_named(const std::string& name, std::size_t size) const {
   return name.empty() ? std::nullopt : std::optional(norm(name, size));
 }
@@ -122,7 +129,7 @@ const Linear& Modules::linear(const std::string& name, const Linear::Options& op
                             : weights.take(tensor, {options.outputs, options.inputs});
   std::optional<LowRank> update = weights.take_update(prefix + name, options.inputs, options.outputs);
   return store.linears.emplace_back(std::move(matrix), bias(name, options.outputs, options.has_bias),
-                                    options.activation, std::move(update));
+                                    options.activation, std::move(update), options.in_f32);
 }
 
 Linears Modules::linears(const std::vector<std::string>& names, const std::vector<std::size_t>& outputs,

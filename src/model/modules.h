@@ -35,6 +35,7 @@ struct Norm {
   // Rows that are wider than the gain are cut into heads, and each is normalized by itself.
   void apply(Rows in, Rows out) const;
   void apply(Rows rows) const { apply(rows, rows); }
+  void scale(float factor) { scale_rows({gain.data(), 1, gain.size()}, factor); }  // of one without a bias
 };
 
 // A row of weights for each token or position.
@@ -53,20 +54,27 @@ class Linear {
     std::size_t outputs;
     bool has_bias = false;
     Activation activation = Activation::none;
+    bool in_f32 = false;  // at any precision, for a router, whose choices a rounding could flip
   };
 
   // `weights` are [outputs, inputs], and `bias` may be empty.
-  Linear(WeightMatrix weights, Buffer<float> bias, Activation activation, std::optional<LowRank> update = {});
+  Linear(WeightMatrix weights, Buffer<float> bias, Activation activation = Activation::none,
+         std::optional<LowRank> update = {}, bool in_f32 = false);
 
   std::size_t outputs() const { return weights_.view().rows; }
   std::size_t stored_bytes() const { return weights_.bytes(); }
 
   // It must come before apply(). The weights are packed now if `may_copy`, and if that takes about as much
   // memory as it frees. Otherwise they stay in their file, and are widened a tile at a time.
-  void prepare(const MatmulBackend& backend, bool may_copy);
+  void prepare(const MatmulBackend& usual, bool may_copy);
 
   // out = activation(in * weights + bias). With `accumulate`, what `out` held is part of the sum.
   void apply(Rows in, Rows out, Scratch& scratch, bool accumulate = false) const;
+  Rows apply(Rows in, RowBuffer& buffer, Scratch& scratch) const {
+    const Rows out = buffer.reset(in.count, outputs());
+    apply(in, out, scratch);
+    return out;
+  }
 
  private:
   void pack(const MatmulBackend& backend);
@@ -77,6 +85,7 @@ class Linear {
   Buffer<float> bias_;  // empty if there is neither a bias nor an activation
   Activation activation_;
   std::optional<LowRank> update_;
+  bool in_f32_;
   Buffer<float> scales_;  // of the outputs, under DoRA
 };
 
@@ -105,9 +114,13 @@ struct Modules {
     return {weights, store, style, width, prefix + name + "."};
   }
 
+  Modules root() const { return {weights, store, style, width}; }
+
+  bool has(const std::string& tensor) const { return weights.contains(prefix + tensor); }
   Buffer<float> values(const std::string& tensor, const Shape& shape) const;
   Buffer<float> bias(const std::string& name, std::size_t size, bool has_bias) const;  // empty for none
   Norm norm(const std::string& name, std::size_t size) const;
+  Norm plain_norm(std::size_t size) const;  // one that has no weights
   std::optional<Norm> norm_if_named(const std::string& name, std::size_t size) const;
   const Linear& linear(const std::string& name, const Linear::Options& options) const;
 

@@ -1,6 +1,6 @@
 #include "model/pass.h"
 
-#include <algorithm>
+#include <utility>
 
 namespace tessera {
 
@@ -9,6 +9,7 @@ Pass Pass::fork() const {
   copy_rows(x_, other.x_);
   other.next_layer_ = next_layer_;
   other.outputs_only_ = outputs_only_;
+  other.shared_ = shared_;
   return other;
 }
 

@@ -13,13 +13,15 @@ namespace tessera {
 struct ResidualSpec {
   std::string norm;
   std::string out_norm;
+  float scale = 1;
 };
 
 class Residual {
  public:
   Residual(const ResidualSpec& spec, const Modules& modules)
       : norm_(modules.norm_if_named(spec.norm, modules.width)),
-        out_norm_(modules.norm_if_named(spec.out_norm, modules.width)) {}
+        out_norm_(modules.norm_if_named(spec.out_norm, modules.width)),
+        scale_(spec.scale) {}
 
   // What f takes: scratch.normed, or `x` itself.
   Rows read(Rows x, Scratch& scratch) const;
@@ -33,6 +35,7 @@ class Residual {
  private:
   std::optional<Norm> norm_;
   std::optional<Norm> out_norm_;
+  float scale_;
 };
 
 // What a mixer or a feed-forward is given.

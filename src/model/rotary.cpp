@@ -18,17 +18,23 @@ void RotaryTable::extend(const Batch& batch) {
   fill(long_turns_, rope_.long_frequencies);
 }
 
-void RotaryTable::rotate(float* head, const Batch& batch, std::size_t row) const {
-  const std::vector<Turn>& turns = batch.is_long(row) && !long_turns_.empty() ? long_turns_ : turns_;
+void RotaryTable::rotate(Rows heads, std::size_t step, const Batch& batch, std::size_t first) const {
   const std::size_t pairs = rope_.frequencies.size();
-  const std::size_t step = rope_.adjacent_pairs ? 2 : 1;
+  const std::size_t next = rope_.adjacent_pairs ? 2 : 1;
   const std::size_t partner = rope_.adjacent_pairs ? 1 : pairs;
-  for (std::size_t i = 0; i < pairs; ++i, head += step) {
-    const auto [cos, sin] = turns[batch.position(row) * pairs + i];
-    const float x = head[0];
-    const float y = head[partner];
-    head[0] = x * cos - y * sin;
-    head[partner] = y * cos + x * sin;
+  for (std::size_t row = 0; row < heads.count; ++row) {
+    const std::vector<Turn>& table =
+        batch.is_long(first + row) && !long_turns_.empty() ? long_turns_ : turns_;
+    const std::span turns = std::span(table).subspan(batch.position(first + row) * pairs, pairs);
+    for (std::size_t column = 0; column < heads.width; column += step) {
+      for (float* pair = heads[row] + column; const auto [cos, sin] : turns) {
+        const float x = pair[0];
+        const float y = pair[partner];
+        pair[0] = x * cos - y * sin;
+        pair[partner] = y * cos + x * sin;
+        pair += next;
+      }
+    }
   }
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "model/batch.h"
+#include "model/rows.h"
 
 namespace tessera {
 
@@ -29,7 +30,8 @@ class RotaryTable {
   // Makes the table cover the batch's positions.
   void extend(const Batch& batch);
 
-  void rotate(float* head, const Batch& batch, std::size_t row) const;
+  // Turns a head in every `step` columns, of the batch's rows from `first` on.
+  void rotate(Rows heads, std::size_t step, const Batch& batch, std::size_t first) const;
 
  private:
   struct Turn {

@@ -25,6 +25,7 @@ struct Rows {
   std::span<float> row(std::size_t index) const { return {(*this)[index], width}; }
   Rows range(std::size_t first, std::size_t size) const { return {(*this)[first], size, width, stride}; }
   Rows columns(std::size_t first, std::size_t size) const { return {data + first, count, size, stride}; }
+  Rows head(std::size_t index, std::size_t size) const { return columns(index * size, size); }
   MatrixView view() const { return MatrixView::of(data, count, width, stride); }
 };
 
@@ -46,6 +47,10 @@ class RowBuffer {
 
 inline void copy_rows(Rows from, Rows to) {
   for (std::size_t i = 0; i < from.count; ++i) std::ranges::copy(from.row(i), to[i]);
+}
+
+inline void clear_rows(Rows rows) {
+  for (std::size_t i = 0; i < rows.count; ++i) std::ranges::fill(rows.row(i), 0.0F);
 }
 
 inline Rows gather_rows(Rows from, std::span<const std::uint32_t> rows, RowBuffer& into) {

@@ -21,6 +21,13 @@ Tensor Weights::peek(std::string_view name) const {
 
 WeightMatrix Weights::take(std::string_view name, const Shape& shape) {
   Tensor weight = peek(name);
+  // GGUF leaves out some axes of one element, and adds others.
+  const auto squeezed = [](Shape axes) {
+    std::erase(axes, 1);
+    return axes;
+  };
+  if (spelling_ && !is_quantized(weight.type) && squeezed(weight.shape) == squeezed(shape))
+    weight.shape = shape;
   check(weight, shape);
   entries_.find(spelled(name))->second.must_be_used = false;
   return WeightMatrix(std::move(weight));
@@ -37,6 +44,13 @@ std::optional<LowRank> Weights::take_update(const std::string& module, std::size
   return update;
 }
 
+WeightMatrix Weights::take_table(const std::string& module, const Shape& shape) {
+  const std::string name = module + ".weight";
+  if (const std::optional<LowRank> update = take_update(module, shape[1], shape[0]))
+    replace(name, {[merged = update->merged_into(take(name, shape).view())] { return merged; }});
+  return take(name, shape);
+}
+
 void Weights::check(const Tensor& weight, const Shape& shape) const {
   if (!is_real(weight.type) && !is_quantized(weight.type)) {
     fail("{}: holds {}; save the model in f32, f16 or bf16", weight.place, name_of(weight.type));
@@ -45,6 +59,13 @@ void Weights::check(const Tensor& weight, const Shape& shape) const {
     fail("{0}: has shape {1} where {2} implies {3}; check that {2} and the weights belong together",
          weight.place, format_shape(weight.shape), config_name_, format_shape(shape));
   }
+}
+
+void Weights::leave_out(std::string_view start) {
+  const std::string own = spelled(start);
+  for (auto entry = entries_.lower_bound(own); entry != entries_.end() && entry->first.starts_with(own);
+       ++entry)
+    entry->second.must_be_used = false;
 }
 
 void Weights::refuse_unused() const {

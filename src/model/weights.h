@@ -55,6 +55,11 @@ class Weights {
   WeightMatrix take(std::string_view name, const Shape& shape);
   std::optional<LowRank> take_update(const std::string& module, std::size_t inputs, std::size_t outputs);
 
+  // The matrix of a module with its update merged in, which any number of modules may take.
+  WeightMatrix take_table(const std::string& module, const Shape& shape);
+
+  // Lets the weights whose names start so go unused.
+  void leave_out(std::string_view start);
   void refuse_unused() const;
 
  private:

@@ -1,11 +1,13 @@
 // The threads and the memory that layers work with.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <deque>
 #include <functional>
 #include <vector>
 
+#include "base/arithmetic.h"
 #include "base/threads.h"
 #include "linalg/matmul.h"
 #include "model/rows.h"
@@ -39,6 +41,11 @@ class Workspace {
   // Each thread gets equally many blocks, of about equal size.
   void for_each_block(std::size_t rows, const std::function<void(const Block&)>& work);
   void for_each(std::size_t tasks, const std::function<void(std::size_t, Scratch&)>& work);
+
+  // The most rows that a task should have, for all threads to be busy with so many.
+  std::size_t task_rows(std::size_t rows) const {
+    return std::min(block_rows_, round_up(divide_up(rows, pool_.size()), 48));
+  }
 
   // Uninitialized rows for all threads, which last until recycle().
   Rows allocate(std::size_t count, std::size_t width);

@@ -1,10 +1,14 @@
 """Tiny random checkpoints of every family, with each feature of its config, and LoRA adapters for them.
 
-family_losses.json holds what transformers and peft make of them in float64. `tools/check/models` checks that
-file, and writes it when given --write.
+family_tensors.json holds the names and shapes that transformers saves for each, and family_losses.json what
+transformers and peft make of them in float64. `tools/check/run models` checks both, or with --write
+writes them.
 """
 
+import functools
+import itertools
 import json
+import re
 import zlib
 from pathlib import Path
 
@@ -12,6 +16,7 @@ import numpy as np
 from tiny_model import write_safetensors
 
 LOSSES = Path(__file__).with_name("family_losses.json")
+TENSORS = Path(__file__).with_name("family_tensors.json")
 KEPT = slice(4, None, 6)  # of the losses, in that file
 IDS = np.random.RandomState(0).randint(0, 97, 150).tolist()
 
@@ -28,6 +33,47 @@ SIZES = {
 }
 GROUPED = {"num_key_value_heads": 2}
 GEMMA = {**GROUPED, "head_dim": 24, "sliding_window": 37, "query_pre_attn_scalar": 24}
+ONE_SLIDES = ["sliding_attention", "full_attention"]
+ONE_RECURS = ["linear_attention", "full_attention"]
+TWO_ACTIVE = {**GROUPED, "num_experts_per_tok": 2, "moe_intermediate_size": 32}
+QWEN_EXPERTS = {**TWO_ACTIVE, "num_experts": 6}
+DEEPSEEK = {**TWO_ACTIVE, "n_routed_experts": 8, "n_group": 1, "topk_group": 1, "first_k_dense_replace": 1}
+EXPERT_GROUPS = {"n_group": 4, "topk_group": 2}
+DELTA_RULE = {
+    **GROUPED,
+    "head_dim": 32,
+    "full_attention_interval": 2,
+    "linear_num_key_heads": 2,
+    "linear_num_value_heads": 4,
+    "linear_key_head_dim": 12,
+    "linear_value_head_dim": 72,
+}
+DELTA_EXPERTS = {**DELTA_RULE, **QWEN_EXPERTS, "shared_expert_intermediate_size": 40}
+GEMMA4 = {
+    **GROUPED,
+    "num_hidden_layers": 4,
+    "layer_types": 2 * ONE_SLIDES,
+    "sliding_window": 37,
+    "head_dim": 8,
+    "global_head_dim": 16,
+    "hidden_size_per_layer_input": 0,
+    "vocab_size_per_layer_input": 97,
+    "num_kv_shared_layers": 0,
+}
+MISTRAL_YARN = {
+    "rope_type": "yarn",
+    "factor": 4.0,
+    "original_max_position_embeddings": 64,
+    "rope_theta": 900.0,
+    "mscale": 1.0,
+    "mscale_all_dim": 1.0,
+}
+MULTIPLIERS = {
+    "embedding_multiplier": 3.0,
+    "residual_multiplier": 0.4,
+    "attention_multiplier": 0.1,
+    "logits_scaling": 2.5,
+}
 FAMILIES = {
     "llama": {},
     "mistral": {**GROUPED, "sliding_window": None},
@@ -39,13 +85,109 @@ FAMILIES = {
     "olmo2": GROUPED,
     "gpt_neox": {},
     "gpt2": {"n_inner": 96},
+    "granite": {**GROUPED, "attention_multiplier": 0.25},
+    "ministral": {**GROUPED, "head_dim": 16, "sliding_window": 30},
+    "ministral3": {
+        **GROUPED,
+        "head_dim": 16,
+        "rope_parameters": {**MISTRAL_YARN, "llama_4_scaling_beta": 0.0},
+    },
+    "olmo3": {**GROUPED, "sliding_window": 37, "num_hidden_layers": 4},
+    "smollm3": {**GROUPED, "no_rope_layer_interval": 2},
+    "mixtral": {**GROUPED, "num_local_experts": 4, "num_experts_per_tok": 2},
+    "olmoe": {**GROUPED, "num_experts": 5, "num_experts_per_tok": 3},
+    "qwen3_moe": QWEN_EXPERTS,
+    "gpt_oss": {
+        **GROUPED,
+        "head_dim": 16,
+        "sliding_window": 37,
+        "intermediate_size": 64,
+        "num_local_experts": 4,
+        "num_experts_per_tok": 2,
+    },
+    "glm4_moe": DEEPSEEK,
+    "qwen3_5_text": DELTA_RULE,
+    "qwen3_5_moe_text": DELTA_EXPERTS,
+    "qwen3_next": DELTA_EXPERTS,
+    "lfm2": {**GROUPED, "full_attn_idxs": [0], "block_multiple_of": 16},
+    "gemma4_text": GEMMA4,
+    "deepseek_v3": {
+        **DEEPSEEK,
+        "num_key_value_heads": 4,
+        "q_lora_rank": 24,
+        "kv_lora_rank": 20,
+        "qk_nope_head_dim": 12,
+        "qk_rope_head_dim": 8,
+        "v_head_dim": 10,
+    },
+    "nemotron_h": {
+        **GROUPED,
+        "num_hidden_layers": 4,
+        "hybrid_override_pattern": "M*M-",
+        "head_dim": 16,
+        "mamba_num_heads": 4,
+        "mamba_head_dim": 10,
+        "n_groups": 2,
+        "ssm_state_size": 6,
+        "chunk_size": 32,
+    },
+    "granitemoehybrid": {
+        **GROUPED,
+        "layer_types": ["mamba", "attention"],
+        "attention_multiplier": 0.25,
+        "num_local_experts": 4,
+        "num_experts_per_tok": 2,
+        "shared_intermediate_size": 40,
+        "mamba_n_heads": 8,
+        "mamba_d_state": 6,
+        "mamba_chunk_size": 32,
+    },
+    "gemma3": {**GEMMA, "sliding_window_pattern": 2},
+    "gemma4": {
+        **GEMMA4,
+        "final_logit_softcapping": 3.0,
+        "use_bidirectional_attention": "vision",
+        "pad_token_id": 0,
+    },
+    "mistral3": {**GROUPED, "model_type": "mistral", "sliding_window": None},
+    "qwen2_5_vl": {**GROUPED, "rope_scaling": {"type": "mrope", "mrope_section": [2, 3, 3]}},
+    "qwen3_vl": {
+        **GROUPED,
+        "head_dim": 16,
+        "rope_scaling": {"rope_type": "default", "mrope_section": [4, 2, 2], "mrope_interleaved": True},
+    },
+    "qwen3_vl_moe": {
+        **QWEN_EXPERTS,
+        "moe_intermediate_size": 24,
+        "rope_scaling": {"rope_type": "default", "mrope_section": [4, 2, 2]},
+    },
+    "qwen3_5": DELTA_RULE,
+    "qwen3_5_moe": DELTA_EXPERTS,
 }
+
+# A multimodal family has its fields in text_config, beside this vision_config.
+TOWER = {
+    "hidden_size": 16,
+    "intermediate_size": 16,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 2,
+    "head_dim": 8,
+}
+QWEN_TOWER = {
+    "hidden_size": 16,
+    "intermediate_size": 16,
+    "depth": 1,
+    "num_heads": 2,
+    "out_hidden_size": 64,
+    "deepstack_visual_indexes": [],
+}
+TOWERS = {"gemma3": TOWER, "gemma4": None, "mistral3": TOWER}
+TOWERS |= dict.fromkeys(["qwen2_5_vl", "qwen3_vl", "qwen3_vl_moe", "qwen3_5", "qwen3_5_moe"], QWEN_TOWER)
 
 LINEAR = {"rope_type": "linear", "factor": 4.0}
 YARN = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 64}
 LLAMA3 = {**YARN, "rope_type": "llama3", "low_freq_factor": 1.0, "high_freq_factor": 4.0}
 LONGROPE = {"type": "longrope", "short_factor": [1 + i / 4 for i in range(8)], "long_factor": [9.0] * 8}
-ONE_SLIDES = ["sliding_attention", "full_attention"]
 
 # A case is a family, or "family/feature". Most are spelled as transformers 4 wrote them.
 FEATURES = {
@@ -99,8 +241,100 @@ FEATURES = {
     "gpt_neox/linear": {"rope_scaling": LINEAR},
     "gpt_neox/no-bias": {"attention_bias": False},
     "gpt_neox/tied": {"tie_word_embeddings": True},
+    "phi3/longrope-long": {"rope_scaling": LONGROPE, "original_max_position_embeddings": 149},
+    "granite/multipliers": MULTIPLIERS,
+    "granite/biases": {"attention_bias": True, "mlp_bias": True},
+    "ministral/layer-types": {"layer_types": ONE_SLIDES},
+    "ministral3/query-growth": {"rope_parameters": {**MISTRAL_YARN, "llama_4_scaling_beta": 0.3}},
+    "ministral3/sliding": {"sliding_window": 30},
+    "olmo3/yarn": {"rope_scaling": YARN, "rope_theta": 500000},
+    "olmo3/layer-types": {"layer_types": 2 * ONE_SLIDES},
+    "smollm3/no-rope-layers": {"no_rope_layers": [0, 1]},
+    "smollm3/sliding": {"use_sliding_window": True, "sliding_window": 30},
+    "mixtral/sliding": {"sliding_window": 30},
+    "olmoe/normalized": {"norm_topk_prob": True},
+    "olmoe/clip": {"clip_qkv": 0.8},
+    "qwen3_moe/normalized": {"norm_topk_prob": True},
+    "qwen3_moe/dense-layers": {"mlp_only_layers": [1]},
+    "qwen3_moe/sparse-step": {"decoder_sparse_step": 2},
+    "qwen3_moe/sliding": {"use_sliding_window": True, "sliding_window": 30},
+    "gpt_oss/layer-types": {"layer_types": ONE_SLIDES[::-1]},
+    "gpt_oss/yarn": {"rope_scaling": {**YARN, "truncate": False}},
+    "gpt_oss/no-bias": {"attention_bias": False},
+    "glm4_moe/groups": EXPERT_GROUPS,
+    "glm4_moe/weights": {"norm_topk_prob": False, "routed_scaling_factor": 1.5, "n_shared_experts": 2},
+    "glm4_moe/attention": {"use_qk_norm": True, "attention_bias": True, "partial_rotary_factor": 0.25},
+    "qwen3_5_text/layer-types": {"layer_types": ONE_RECURS[::-1]},
+    "qwen3_5_text/shapes": {"linear_num_key_heads": 4, "linear_conv_kernel_dim": 2, "attention_bias": True},
+    "qwen3_5_text/yarn": {
+        "rope_parameters": {**YARN, "partial_rotary_factor": 0.5, "mrope_section": [4, 2, 2]}
+    },
+    "qwen3_next/unnormalized": {"norm_topk_prob": False, "mlp_only_layers": [0]},
+    "lfm2/convolution": {"conv_bias": True, "conv_L_cache": 5, "layer_types": ["conv", "full_attention"]},
+    "lfm2/width": {"block_ff_dim": 100, "block_ffn_dim_multiplier": 1.3},
+    "lfm2/unadjusted": {"block_auto_adjust_ff_dim": False, "norm_eps": 0.1, "tie_embedding": False},
+    "gemma4_text/layer-inputs": {"hidden_size_per_layer_input": 12},
+    "gemma4_text/shared-keys": {"num_kv_shared_layers": 2, "use_double_wide_mlp": True},
+    "gemma4_text/keys-as-values": {"attention_k_eq_v": True, "num_global_key_value_heads": 1},
+    "gemma4_text/experts": {
+        "enable_moe_block": True,
+        "num_experts": 6,
+        "top_k_experts": 2,
+        "moe_intermediate_size": 24,
+    },
+    "gemma4_text/rope": {
+        "rope_parameters": {
+            "full_attention": {
+                "rope_type": "proportional",
+                "partial_rotary_factor": 0.5,
+                "rope_theta": 900.0,
+                "factor": 2.0,
+            },
+            "sliding_attention": {"rope_type": "default", "rope_theta": 300.0},
+        }
+    },
+    "deepseek_v3/groups": EXPERT_GROUPS,
+    "deepseek_v3/plain-queries": {"q_lora_rank": None},
+    "deepseek_v3/attention": {"rope_interleave": False, "attention_bias": True, "rms_norm_eps": 0.1},
+    "deepseek_v3/yarn": {"rope_scaling": {**YARN, "mscale": 1.0, "mscale_all_dim": 0.7}},
+    "nemotron_h/experts": {
+        **TWO_ACTIVE,
+        "hybrid_override_pattern": "ME*M",
+        "n_routed_experts": 6,
+        "moe_shared_expert_intermediate_size": 40,
+        "routed_scaling_factor": 2.5,
+    },
+    "nemotron_h/biases": {"use_bias": True, "use_conv_bias": False, "mlp_bias": True},
+    "nemotron_h/least-step": {"time_step_min": 0.5, "time_step_max": 0.9},
+    "granitemoehybrid/multipliers": MULTIPLIERS,
+    "granitemoehybrid/dense": {
+        "num_local_experts": 0,
+        "num_experts_per_tok": 0,
+        "position_embedding_type": "rope",
+    },
+    "granitemoehybrid/mamba": {"mamba_n_groups": 2, "mamba_proj_bias": True, "time_step_limit": [0.3, 1.0]},
+    "mistral3/ministral3": {
+        "model_type": "ministral3",
+        "head_dim": 16,
+        "rope_parameters": {**MISTRAL_YARN, "llama_4_scaling_beta": 0.3},
+    },
 }
-CASES = [*FAMILIES, *FEATURES]
+
+# Fields that transformers does not follow, or that say the same twice, and the case that they leave as it is.
+INERT = {
+    "llama/attn-factor": ("llama/yarn", {"rope_scaling": {**YARN, "attn_factor": 0.8}}),
+    "llama/both-ropes": (
+        "llama/linear",
+        {
+            "rope_scaling": {"type": "linear", "factor": 4},
+            "rope_parameters": {**LINEAR, "rope_theta": 10000.0},
+        },
+    ),
+    "gpt_neox/usual-names": ("gpt_neox", {"rope_theta": 300.0, "partial_rotary_factor": 0.5}),
+    "phi3/layer-types": ("phi3/sliding", {"sliding_window": 45, "layer_types": ONE_SLIDES}),
+}
+CHANGES = FEATURES | {case: fields for case, (_, fields) in INERT.items()}
+CASES = [*FAMILIES, *CHANGES]
 
 # An adapter is "case+feature", with fields of adapter_config.json.
 EVERY_MATRIX = ["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"]
@@ -116,54 +350,48 @@ ADAPTERS = {
     "phi3+fused": {"target_modules": ["qkv_proj", "gate_up_proj"]},
     "gpt_neox+fused": {"target_modules": ["query_key_value", "dense_h_to_4h"]},
     "gpt2+transposed": {"target_modules": ["c_attn", "c_proj", "c_fc"], "fan_in_fan_out": True},
+    "llama+regex": {
+        "alpha_pattern": {r"layers\.[1-9]\..*[qk]_proj": 20, "^model.layers.0.self_attn.(v|o)_proj": 2}
+    },
+    "llama+lora-head": {"target_modules": ["q_proj", "lm_head"]},
+    "llama/tied+lora-head": {"target_modules": ["lm_head"]},
+    "gemma2+lora-embeddings": {"target_modules": ["embed_tokens"]},
+    "llama/tied+tied-copies": {"modules_to_save": ["embed_tokens"], "ensure_weight_tying": True},
+    "llama/tied+tied-lora": {"target_modules": ["embed_tokens"], "ensure_weight_tying": True},
+    "llama+dora": {"target_modules": [*EVERY_MATRIX, "lm_head"], "use_dora": True},
+    "gpt2+dora": {"target_modules": ["c_attn", "c_proj", "c_fc"], "fan_in_fan_out": True, "use_dora": True},
+    "qwen3_5+all": {"target_modules": [*EVERY_MATRIX, "in_proj_qkv", "in_proj_a", "out_proj", "qkv"]},
+    "gemma3+plain": {},
+    "gpt_oss+plain": {},
+    "gemma4_text/layer-inputs+all": {"target_modules": "all-linear"},
 }
 
 
 def config_of(case):
     family = case.split("/")[0]
-    return {"model_type": family, **SIZES, **FAMILIES[family], **FEATURES.get(case, {})}
+    fields = {**SIZES, **FAMILIES[family], **CHANGES.get(case, {})}
+    if family in TOWERS:
+        return {"model_type": family, "text_config": fields, "vision_config": TOWERS[family]}
+    return {"model_type": family, **fields}
 
 
-def layer_modules(config):
-    """Each module's name, its weight's shape, and whether it has a bias."""
-    family, width, inner = config["model_type"], config["hidden_size"], config["intermediate_size"]
-    heads = config["num_attention_heads"]
-    head = config.get("head_dim", width // heads)
-    queries, keys = heads * head, config.get("num_key_value_heads", heads) * head
-    biased = config.get("attention_bias", family == "gpt_neox")
-    if family == "gpt2":
-        shapes = {"ln_1": (width,), "attn.c_attn": (width, 3 * width), "attn.c_proj": (width, width)}
-        shapes |= {"ln_2": (width,), "mlp.c_fc": (width, inner), "mlp.c_proj": (inner, width)}
-        return [(name, shape, True) for name, shape in shapes.items()]
-    if family == "gpt_neox":
-        return [
-            ("input_layernorm", (width,), True),
-            ("attention.query_key_value", (3 * width, width), biased),
-            ("attention.dense", (width, width), biased),
-            ("post_attention_layernorm", (width,), True),
-            ("mlp.dense_h_to_4h", (inner, width), True),
-            ("mlp.dense_4h_to_h", (width, inner), True),
-        ]
-    norms = {"post_attention_layernorm": width}
-    norms["post_feedforward_layernorm" if family == "olmo2" else "input_layernorm"] = width
-    if family.startswith("gemma"):
-        norms |= {"pre_feedforward_layernorm": width, "post_feedforward_layernorm": width}
-    if family in ("qwen3", "gemma3_text"):
-        norms |= {"self_attn.q_norm": head, "self_attn.k_norm": head}
-    if family == "olmo2":
-        norms |= {"self_attn.q_norm": queries, "self_attn.k_norm": keys}
-    attention = {"qkv": queries + 2 * keys} if family == "phi3" else {"q": queries, "k": keys, "v": keys}
-    mlp = {"gate_up": 2 * inner} if family == "phi3" else {"gate": inner, "up": inner}
-    return [
-        *((name, (size,), False) for name, size in norms.items()),
-        *(
-            (f"self_attn.{n}_proj", (size, width), biased or family == "qwen2")
-            for n, size in attention.items()
-        ),
-        ("self_attn.o_proj", (width, queries), biased),
-        *((f"mlp.{n}_proj", (size, width), config.get("mlp_bias")) for n, size in mlp.items()),
-        ("mlp.down_proj", (width, inner), config.get("mlp_bias")),
-    ]
+@functools.cache
+def stored_tensors():
+    return json.loads(TENSORS.read_text())
+
+
+def shapes_of(case):
+    """A line is a name, in which {0,1} stands for either, and a shape. A feature has only the lines in
+    which it differs from its family."""
+    family = case.split("/")[0]
+    shapes = {}
+    for line in sorted(
+        {*stored_tensors()[family]} ^ {*([] if case == family else stored_tensors().get(case, []))}
+    ):
+        pattern, *shape = line.split()
+        for parts in itertools.product(*(part.split(",") for part in re.split("[{}]", pattern))):
+            shapes["".join(parts)] = tuple(map(int, shape))
+    return dict(sorted(shapes.items()))
 
 
 def random_tensor(name, shape, mean, spread):
@@ -171,56 +399,80 @@ def random_tensor(name, shape, mean, spread):
     return np.random.RandomState(zlib.crc32(name.encode())).normal(mean, spread, shape).astype("f4")
 
 
-def weights_of(config):
-    family, width = config["model_type"], config["hidden_size"]
-    trunk, embeddings, layers, norm, head = {
-        "gpt2": ("transformer", "wte", "h", "ln_f", "lm_head"),
-        "gpt_neox": ("gpt_neox", "embed_in", "layers", "final_layer_norm", "embed_out"),
-    }.get(family, ("model", "embed_tokens", "layers", "norm", "lm_head"))
-    table = (config["vocab_size"], width)
-    modules = [(f"{trunk}.{embeddings}", table, False), (f"{trunk}.{norm}", (width,), "gpt" in family)]
-    if family == "gpt2":
-        modules.append((f"{trunk}.wpe", (config["max_position_embeddings"], width), False))
-    if not config.get("tie_word_embeddings", family in ("gpt2", "gemma2", "gemma3_text")):
-        modules.append((head, table, False))
-    for layer in range(config["num_hidden_layers"]):
-        modules += [(f"{trunk}.{layers}.{layer}.{name}", *rest) for name, *rest in layer_modules(config)]
+def weights_of(case, vocabulary=SIZES["vocab_size"]):
+    gains_lack_one = re.match("gemma[23]|qwen3_(5|next)", case)
     weights = {}
-    for name, shape, has_bias in modules:
-        mean, spread = (0, 0.2) if len(shape) == 2 else (0 if "gemma" in family else 1, 0.3)
-        weights[f"{name}.weight"] = random_tensor(name, shape, mean, spread)
-        if has_bias:
-            weights[f"{name}.bias"] = random_tensor(f"{name}.bias", shape[-(family == "gpt2")], 0, 0.3)
+    for name, shape in shapes_of(case).items():
+        if name.endswith("A_log"):
+            mean, spread = -2, 1  # states that last from a few tokens to a hundred
+        elif len(shape) == 3 and re.search("conv|gate_up_proj$", name):
+            mean, spread = 0, 0.4  # enough to reach gpt-oss's limit
+        elif len(shape) > 1:
+            mean, spread = 0, 0.2
+        elif name.endswith(("bias", "sinks")) or (gains_lack_one and "linear_attn" not in name):
+            mean, spread = 0, 0.3
+        else:
+            mean, spread = 1, 0.3
+        sized = [vocabulary if size == SIZES["vocab_size"] else size for size in shape]
+        weights[name] = random_tensor(name.removesuffix(".weight"), sized, mean, spread)
     return weights
+
+
+def from_mxfp4(blocks, scales):
+    """[experts, outputs, blocks, 16] bytes to [experts, inputs, outputs], as in a plain checkpoint."""
+    sizes = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6])
+    values = np.concatenate([sizes, -sizes])[np.stack([blocks & 15, blocks >> 4], axis=-1)]
+    values *= np.exp2(scales.astype(int) - 127)[..., None, None]
+    return values.reshape(*blocks.shape[:2], -1).swapaxes(1, 2)
 
 
 def write_checkpoint(folder, case, **changes):
     """`changes` affect only config.json."""
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "config.json").write_text(json.dumps({**config_of(case), **changes}))
-    write_safetensors(folder / "model.safetensors", weights_of(config_of(case)))
+    write_safetensors(folder / "model.safetensors", weights_of(case))
     return folder
 
 
 def adapter_of(name):
     """Its config and its weights."""
-    base = config_of(name.split("+")[0])
     config = {"peft_type": "LORA", "task_type": "CAUSAL_LM", "r": 4, "lora_alpha": 6}
     config |= {"target_modules": ["q_proj", "v_proj"], **ADAPTERS[name]}
     shapes = {}
-    for key, tensor in weights_of(base).items():
-        module, kind = key.rsplit(".", 1)
+    base = shapes_of(name.split("+")[0])
+    if "lm_head" in config["target_modules"]:
+        base["lm_head.weight"] = base["model.embed_tokens.weight"]
+    for key, shape in base.items():
+        module, kind = key.replace("language_model.model", "model.language_model").rsplit(".", 1)
         last = module.rsplit(".", 1)[-1]
+        is_linear = len(shape) == 2 and "embed" not in last
+        is_target = (
+            is_linear if config["target_modules"] == "all-linear" else last in config["target_modules"]
+        )
         if last in config.get("modules_to_save", []):
-            shapes[key] = tensor.shape
-        elif last in config["target_modules"] and kind == "weight":
-            outputs, inputs = tensor.shape[::-1] if config.get("fan_in_fan_out") else tensor.shape
+            shapes[key] = shape
+        elif is_target and kind == "weight":
+            outputs, inputs = shape[::-1] if config.get("fan_in_fan_out") else shape
             rank = config.get("rank_pattern", {}).get(last, config["r"])
-            shapes |= {f"{module}.lora_A.weight": (rank, inputs), f"{module}.lora_B.weight": (outputs, rank)}
-        elif last in config["target_modules"] and "bias" in config:
-            shapes[f"{module}.base_layer.bias"] = tensor.shape
+            if is_linear:
+                shapes |= {
+                    f"{module}.lora_A.weight": (rank, inputs),
+                    f"{module}.lora_B.weight": (outputs, rank),
+                }
+            else:
+                shapes |= {
+                    f"{module}.lora_embedding_A": (rank, outputs),
+                    f"{module}.lora_embedding_B": (inputs, rank),
+                }
+            if config.get("use_dora"):
+                shapes[f"{module}.lora_magnitude_vector"] = (outputs,)
+        elif is_target and "bias" in config:
+            shapes[f"{module}.base_layer.bias"] = shape
     named = {f"base_model.model.{key}": shape for key, shape in shapes.items()}
-    return config, {key: random_tensor(key, shape, 0, 0.15) for key, shape in named.items()}
+    weights = {key: random_tensor(key, shape, "magnitude" in key, 0.15) for key, shape in named.items()}
+    if config.get("ensure_weight_tying") and "modules_to_save" in config:
+        weights["base_model.model.lm_head.weight"] = weights["base_model.model.model.embed_tokens.weight"]
+    return config, weights
 
 
 def write_adapter(folder, name, base, **changes):

@@ -15,6 +15,8 @@ MODULES = {
     "pre_feedforward_layernorm": "ffn_norm",
     "post_feedforward_layernorm": "post_ffw_norm",
     "o_proj": "attn_output",
+    "gate": "ffn_gate_inp",
+    **{"w1": "ffn_gate", "w3": "ffn_up", "w2": "ffn_down"},
     **{f"{part}_proj": f"attn_{part}" for part in "qkv"},
     **{f"{part}_norm": f"attn_{part}_norm" for part in "qk"},
     **{f"{part}_proj": f"ffn_{part}" for part in ("gate", "up", "down")},
@@ -23,7 +25,10 @@ TYPES = {"F32": 0, "F16": 1, "Q8_0": 8, "IQ2_XXS": 16, "BF16": 30}
 
 
 def metadata_of(config):
-    name = config["model_type"].removesuffix("_text")
+    name = {"mixtral": "llama", "qwen3_moe": "qwen3moe", "gemma3_text": "gemma3"}.get(
+        config["model_type"], config["model_type"]
+    )
+    is_mixtral = config["model_type"] == "mixtral"
     scaling = config.get("rope_scaling") or {}
     kind = scaling.get("rope_type", scaling.get("type"))
     fields = {
@@ -35,8 +40,11 @@ def metadata_of(config):
         "attention.head_count_kv": config.get("num_key_value_heads"),
         "attention.key_length": config.get("head_dim"),
         "attention.value_length": config.get("head_dim"),
-        "attention.layer_norm_rms_epsilon": config.get("rms_norm_eps", 1e-6),
-        "rope.freq_base": float(config.get("rope_theta", 1e6 if name == "gemma3" else 1e4)),
+        "attention.layer_norm_rms_epsilon": config.get("rms_norm_eps", 1e-5 if is_mixtral else 1e-6),
+        "expert_count": config.get("num_experts", config.get("num_local_experts")),
+        "expert_used_count": config.get("num_experts_per_tok"),
+        "expert_feed_forward_length": config.get("moe_intermediate_size"),
+        "rope.freq_base": float(config.get("rope_theta", 1e6 if name == "gemma3" or is_mixtral else 1e4)),
     }
     if kind in ("linear", "yarn"):
         fields["rope.scaling.type"], fields["rope.scaling.factor"] = kind, scaling["factor"]
@@ -65,12 +73,17 @@ def tensors_of(config, weights):
     tensors = {}
     for name, tensor in weights.items():
         *_, module, kind = name.split(".")
-        if family == "llama" and module in ("q_proj", "k_proj"):
+        if family in ("llama", "mixtral") and module in ("q_proj", "k_proj"):
             tensor = tensor.reshape(-1, 2, head // 2, *tensor.shape[1:]).swapaxes(1, 2).reshape(tensor.shape)
         if "gemma" in family and module.endswith("norm"):
             tensor = tensor + 1
         layer = re.search(r"\.\d+\.", name)
-        tensors[f"{'blk' + layer[0] if layer else ''}{modules[module]}.{kind}"] = tensor
+        stem = f"{'blk' + layer[0] if layer else ''}{modules[module]}"
+        if ".experts." in name:
+            stack = tensors.get(f"{stem}_exps.weight", [])
+            tensors[f"{stem}_exps.weight"] = np.stack([*stack, tensor])
+        else:
+            tensors[f"{stem}.{kind}"] = tensor
     if (config.get("rope_scaling") or {}).get("rope_type") == "llama3":
         tensors["rope_freqs.weight"] = llama3_divisors(
             config["rope_scaling"], head, config.get("rope_theta", 1e4)

@@ -279,7 +279,9 @@ def test_a_saved_baseline_keeps_its_soft_cap_and_its_quantized_head(tmp_path):
     config = families.config_of("gemma3_text/logit-cap")
     metadata = {**metadata_of(config), "tokenizer.ggml.bos_token_id": 0}
     gguf = tmp_path / "capped.gguf"
-    gguf.write_bytes(gguf_bytes(metadata, tensors_of(config, families.weights_of(config)), "Q8_0"))
+    gguf.write_bytes(
+        gguf_bytes(metadata, tensors_of(config, families.weights_of("gemma3_text/logit-cap")), "Q8_0")
+    )
     model = TinyModel(tmp_path / "model")
     options, pipe = ["--ids", "--window", 16], {"stdin": id_lines([range(1, 60)])}
     alone = json.loads(tessera("eval", "--model", gguf, "--json", "--precision", "f32", *options, **pipe))

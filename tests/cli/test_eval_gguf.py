@@ -1,6 +1,7 @@
 """Models in GGUF files, against what transformers computed from the checkpoints that they came from."""
 
 import json
+import math
 import struct
 
 import families
@@ -16,7 +17,7 @@ EXPECTED = json.loads(families.LOSSES.read_text())
 def converted(case):
     config = families.config_of(case)
     metadata = {**metadata_of(config), "tokenizer.ggml.bos_token_id": 0}
-    return metadata, tensors_of(config, families.weights_of(config))
+    return metadata, tensors_of(config, families.weights_of(case))
 
 
 @pytest.fixture
@@ -38,6 +39,7 @@ def refusal(path, content):
         ),
         *(f"llama/{name}" for name in ("epsilon", "linear", "llama3", "yarn")),
         *("qwen2", "qwen2/yarn", "qwen3", "gemma3_text"),
+        *("mixtral", "qwen3_moe/normalized"),
         *(f"gemma3_text/{name}" for name in ("pattern", "thetas", "linear", "logit-cap")),
     ],
 )
@@ -46,11 +48,44 @@ def test_losses_equal_transformers(path, case):
     assert losses_of(path, [IDS], "--precision", "f32")[KEPT] == pytest.approx(EXPECTED[case], abs=5e-4)
 
 
+def test_keys_that_change_nothing_and_one_that_does(path):
+    metadata, tensors = converted("llama/yarn")
+    idle = {
+        "llama.rope.scaling.yarn_attn_factor": 0.8,
+        "llama.rope.scaling.yarn_ext_factor": 1.0,
+        "llama.pooling_type": 3,
+        "llama.attention.sliding_window": 9,
+        "llama.expert_count": 0,
+        "llama.rope.scaling.attn_factor": 1.0,
+    }
+    path.write_bytes(gguf_bytes(metadata | idle, tensors))
+    assert losses_of(path, [IDS], "--precision", "f32")[KEPT] == pytest.approx(
+        EXPECTED["llama/yarn"], abs=5e-4
+    )
+
+    # llama.cpp multiplies YaRN's own factor by this.
+    path.write_bytes(
+        gguf_bytes(metadata | {"llama.rope.scaling.attn_factor": 0.8 / (1 + 0.1 * math.log(4))}, tensors)
+    )
+    assert losses_of(path, [IDS], "--precision", "f32")[KEPT] == pytest.approx(
+        EXPECTED["llama/yarn-attention"], abs=5e-4
+    )
+
+
+def test_a_layer_that_predicts_further_tokens_is_left_out(path):
+    metadata, tensors = converted("qwen3")
+    metadata |= {"qwen3.block_count": 3, "qwen3.nextn_predict_layers": 1}
+    path.write_bytes(
+        gguf_bytes(metadata, tensors | {"blk.2.nextn.enorm.weight": tensors["output_norm.weight"]})
+    )
+    assert losses_of(path, [IDS], "--precision", "f32")[KEPT] == pytest.approx(EXPECTED["qwen3"], abs=5e-4)
+
+
 @pytest.mark.parametrize("precision", ["f32", "i16", "bf16"])
 @pytest.mark.parametrize("kind", ["F16", "BF16", "Q8_0"])
 def test_narrow_weights_give_the_bits_of_their_values_in_f32(tmp_path, path, kind, precision):
     path.write_bytes(gguf_bytes(*converted("qwen3"), kind))
-    weights = families.weights_of(families.config_of("qwen3"))
+    weights = families.weights_of("qwen3")
     for name, tensor in weights.items():
         if tensor.ndim == 2:
             weights[name] = (quantized(tensor) if kind == "Q8_0" else stored(tensor, kind))[1]
@@ -77,7 +112,8 @@ def test_a_model_split_over_files(tmp_path):
         ({"general.architecture": 3}, "general.architecture"),
         ({"general.type": "adapter"}, "adapter"),
         ({"general.alignment": 24}, "general.alignment"),
-        ({"llama.expert_count": 8}, "expert_count"),
+        ({"llama.expert_count": 8}, "expert_used_count"),
+        ({"llama.attention.max_alibi_bias": 8.0}, "max_alibi_bias"),
         ({"llama.attention.causal": False}, "causal"),
         ({"llama.attention.head_count": [4, 2]}, "head_count"),
         ({"llama.rope.dimension_count": 8}, "dimension_count"),

@@ -27,9 +27,10 @@ def stored(array, dtype):
 def write_safetensors(path, tensors, dtype="F32"):
     header, body = {}, b""
     for name, array in tensors.items():
-        data = stored(array, dtype)[0]
+        is_bytes = array.dtype == np.uint8
+        data = array.tobytes() if is_bytes else stored(array, dtype)[0]
         header[name] = {
-            "dtype": dtype,
+            "dtype": "U8" if is_bytes else dtype,
             "shape": array.shape,
             "data_offsets": [len(body), len(body) + len(data)],
         }

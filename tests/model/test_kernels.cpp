@@ -8,6 +8,7 @@
 
 #include "model/kernels.h"
 #include "model/mixers/attention_kernel.h"
+#include "model/mixers/scan.h"
 #include "support/catch.h"
 
 namespace tessera {
@@ -58,6 +59,12 @@ double plain_activation(Activation kind, double x) {
       return std::max(x, 0.0);
     case Activation::silu:
       return x / (1 + std::exp(-x));
+    case Activation::gelu_sigmoid:
+      return x / (1 + std::exp(-1.702 * x));
+    case Activation::relu_squared:
+      return x > 0 ? x * x : 0;
+    case Activation::sigmoid:
+      return 1 / (1 + std::exp(-x));
     default:
       return x;
   }
@@ -86,6 +93,21 @@ double plain_attention(const AttentionTask& task, std::size_t position, std::siz
   return mixed / total;
 }
 
+// One element of the output of a row, from a state that starts at zero at the root.
+double plain_scan(const Batch& batch, const ScanTask& task, std::size_t last, std::size_t column) {
+  std::vector<std::size_t> path;
+  for (std::size_t row = last; row != Batch::kRoot; row = batch.parent(row)) path.insert(path.begin(), row);
+  std::vector<double> state(task.keys.width);
+  for (const std::size_t row : path) {
+    for (double& entry : state) entry *= *task.decays[row];
+    const double known =
+        task.corrects ? std::inner_product(state.begin(), state.end(), task.keys[row], 0.0) : 0;
+    for (std::size_t k = 0; k < state.size(); ++k)
+      state[k] += task.keys[row][k] * *task.rates[row] * (task.values[row][column] - known);
+  }
+  return std::inner_product(state.begin(), state.end(), task.queries[last], 0.0);
+}
+
 }  // namespace
 
 TEST_CASE("layer kernels equal their formulas at every level and width") {
@@ -97,7 +119,8 @@ TEST_CASE("layer kernels equal their formulas at every level and width") {
   const Sample bias(1, width, 0, 1);
 
   for (const Activation kind :
-       {Activation::none, Activation::gelu_tanh, Activation::gelu_erf, Activation::relu, Activation::silu}) {
+       {Activation::none, Activation::gelu_tanh, Activation::gelu_erf, Activation::relu, Activation::silu,
+        Activation::gelu_sigmoid, Activation::relu_squared, Activation::sigmoid}) {
     const Sample x(20, width, 0, spread);
     kernels.add_bias(x.rows, bias.rows.data, kind);
     CHECK(x.worst_error([&](auto r, auto i) {
@@ -151,6 +174,34 @@ TEST_CASE("tiled attention equals its formula, and a token's bits do not depend 
   task.out = few.rows;
   attend(task, scratch, level);
   CHECK(few.worst_error([&](auto r, auto i) { return out.rows[124 + r][i]; }) == 0);
+}
+
+TEST_CASE("the scan equals its formula along every branch of a random trie") {
+  const CpuLevel level = GENERATE(from_range(runnable_cpu_levels()));
+  const std::size_t width = GENERATE(3, 32, 70);
+  const bool corrects = GENERATE(false, true);
+  CAPTURE(name_of(level), width, corrects);
+  Batch batch(SIZE_MAX);
+  std::mt19937 random(width);
+  for (int i = 0; i < 12; ++i) {
+    std::vector<std::uint32_t> ids(1 + random() % 12);
+    for (std::uint32_t& id : ids) id = random() % 2;
+    batch.add(ids, {});
+  }
+  const Sample queries_keys(2 * batch.rows(), 5, 0, 0.4F);
+  const Sample values(batch.rows(), width, 0, 1);
+  const Sample factors(batch.rows(), 2, 0.7F, 0.1F);
+  const Sample out(batch.rows(), width, 0, 1);
+  const ScanTask task{queries_keys.rows,
+                      queries_keys.rows.range(batch.rows(), batch.rows()),
+                      values.rows,
+                      factors.rows.head(0, 1),
+                      factors.rows.head(1, 1),
+                      out.rows,
+                      corrects};
+  Buffer<float> scratch;
+  scan(batch, task, scratch, level);
+  CHECK(out.worst_error([&](auto r, auto i) { return plain_scan(batch, task, r, i); }) < 1e-5);
 }
 
 }  // namespace tessera

@@ -1,4 +1,4 @@
-// Each quantized type against the gguf package, through checksums that tools/check/models verifies.
+// Each quantized type against the gguf package, through checksums that tools/check/models.py verifies.
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -22,7 +22,8 @@ constexpr Expected kExpected[] = {
     {ElementType::q5_1, 0x2003846f6a78fe4},   {ElementType::q2_k, 0x79ee905c1e0bd756},
     {ElementType::q3_k, 0x7415cef8b15f9140},  {ElementType::q4_k, 0x7cfd3f636ef7ed40},
     {ElementType::q5_k, 0x7f8db2bd7ab34656},  {ElementType::q6_k, 0x7ea8d2f930b48b8e},
-    {ElementType::iq4_nl, 0x204bca2ddb7bb40}, {ElementType::iq4_xs, 0x8187b3137ca2f5c6}};
+    {ElementType::iq4_nl, 0x204bca2ddb7bb40}, {ElementType::iq4_xs, 0x8187b3137ca2f5c6},
+    {ElementType::mxfp4, 0x1cbc273bb400000}};
 
 // Random bytes make a few scales NaN, whose bits differ between CPUs.
 std::uint64_t bits_of(float value) { return std::isnan(value) ? 0 : std::bit_cast<std::uint32_t>(value); }

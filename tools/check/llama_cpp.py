@@ -85,7 +85,7 @@ def check(scratch: Path) -> list[bool]:
     text = first_tokens(scratch / "short.txt", 300)
     for case in TINY:
         config = {**families.config_of(case), "vocab_size": 49152}
-        model = write_gguf(scratch / "tiny.gguf", config, families.weights_of(config), "F32", bos=True)
+        model = write_gguf(scratch / "tiny.gguf", config, families.weights_of(case, 49152), "F32", bos=True)
         # llama.cpp keeps keys and values in f16.
         results.append(agree(case, ours(model, text, 128), theirs(model, text, 128), 3e-3))
 

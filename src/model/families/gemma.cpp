@@ -5,7 +5,7 @@
 namespace tessera {
 namespace {
 
-// Each branch has a norm after it too. Every `period`th layer sees the whole context, and the others slide.
+// Every `period`th layer sees the whole context, and the others slide.
 DecoderConfig gemma_like(const ConfigFile& given, std::size_t period) {
   const ConfigFile file = given.with_defaults({{"hidden_size", 2304},
                                                {"intermediate_size", 9216},
@@ -23,19 +23,23 @@ DecoderConfig gemma_like(const ConfigFile& given, std::size_t period) {
       llama_like(file, attention,
                  DenseSpec{.width = file.size("intermediate_size"),
                            .activation = file.activation("hidden_activation", "gelu_pytorch_tanh")});
+  read_sliding_layers(
+      file, [&](std::size_t layer) { return (layer + 1) % period != 0; }, config);
+  config.style.gain_offset = 1;
+  return with_gemma_norms_and_scales(file, config);
+}
+
+}  // namespace
+
+DecoderConfig with_gemma_norms_and_scales(const ConfigFile& file, DecoderConfig config) {
   for (LayerSpec& layer : config.layers) {
     layer.around_mixer.out_norm = "post_attention_layernorm";
     layer.around_feed_forward = {"pre_feedforward_layernorm", "post_feedforward_layernorm"};
   }
-  read_sliding_layers(
-      file, [&](std::size_t layer) { return (layer + 1) % period != 0; }, config);
   config.embedding_scale = static_cast<float>(std::sqrt(config.width));
   config.logit_softcap = static_cast<float>(file.positive("final_logit_softcapping", 0));
-  config.style.gain_offset = 1;
   return config;
 }
-
-}  // namespace
 
 DecoderConfig gemma2_config(const ConfigFile& given) {
   const ConfigFile file = given.with_defaults({{"vocab_size", 256000},
@@ -53,10 +57,7 @@ DecoderConfig gemma3_config(const ConfigFile& given) {
   // transformers reads this field and then leaves it out, so no result would be right for everyone.
   file.refuse({"attn_logit_softcapping", "partial_rotary_factor"});
   DecoderConfig config = gemma_like(file, file.size("sliding_window_pattern", 6));
-  for (LayerSpec& layer : config.layers) {
-    layer.attention().query_norm = "q_norm";
-    layer.attention().key_norm = "k_norm";
-  }
+  for (LayerSpec& layer : config.layers) layer.mixer = with_head_norms(layer.attention());
   read_rope_by_layer_type(file, file.positive("rope_theta", 1e6), file.positive("rope_local_base_freq", 1e4),
                           config);
   return config;

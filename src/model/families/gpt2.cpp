@@ -1,6 +1,5 @@
 #include <cmath>
 
-#include "base/error.h"
 #include "model/families/families.h"
 
 namespace tessera {
@@ -26,7 +25,7 @@ DecoderConfig gpt2_config(const ConfigFile& given) {
                                                {"num_attention_heads", given.size("n_head", 12)}});
   const std::size_t width = file.size("hidden_size");
   const std::size_t heads = file.size("num_attention_heads");
-  if (width % heads != 0) fail("n_embd ({}) is not a multiple of n_head ({}); correct one", width, heads);
+  require_multiple(width, "n_embd", heads, "n_head");
   DecoderConfig config{
       .vocabulary = file.size("vocab_size", 50257),
       .positions = file.size("max_position_embeddings"),

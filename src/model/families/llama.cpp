@@ -25,6 +25,12 @@ AttentionSpec rotary_attention(const ConfigFile& file, PartialRope partial) {
   return attention;
 }
 
+AttentionSpec with_head_norms(AttentionSpec attention) {
+  attention.query_norm = "q_norm";
+  attention.key_norm = "k_norm";
+  return attention;
+}
+
 DenseSpec read_dense(const ConfigFile& file) {
   return {.width = file.size("intermediate_size"), .activation = file.activation("hidden_act", "silu")};
 }
@@ -47,6 +53,27 @@ DecoderConfig llama_config(const ConfigFile& file) {
   DenseSpec dense = read_dense(file);
   dense.bias = file.flag("mlp_bias", false);
   return llama_like(file, attention, dense);
+}
+
+// Despite its name, no_rope_layers has a 1 for each layer that has RoPE.
+DecoderConfig smollm3_config(const ConfigFile& given) {
+  const ConfigFile file = given.with_defaults({{"num_key_value_heads", 4},
+                                               {"max_position_embeddings", 32768},
+                                               {"rope_theta", 2e6},
+                                               {"tie_word_embeddings", true}});
+  DecoderConfig config = llama_config(file);
+  const Json* marks = file.find("no_rope_layers");
+  if (marks != nullptr && (!marks->is_array() || marks->size() < config.layers.size()))
+    fail("no_rope_layers is not a list of {} layers; correct it", config.layers.size());
+  const auto lacks_rope = [&](std::size_t i) {
+    return marks == nullptr ? (i + 1) % file.size("no_rope_layer_interval", 4) == 0
+                            : (*marks)[i] == 0 || (*marks)[i] == false;
+  };
+  read_switched_sliding_layers(file, lacks_rope, config);
+  for (std::size_t i = 0; i < config.layers.size(); ++i) {
+    if (lacks_rope(i)) config.layers[i].attention().rope = {};
+  }
+  return config;
 }
 
 }  // namespace tessera

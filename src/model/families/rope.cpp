@@ -43,10 +43,10 @@ void scale_as_yarn(const ConfigFile& parameters, double context, double factor, 
   for (std::size_t i = 0; i < rope.frequencies.size(); ++i)
     slow_down(rope.frequencies[i], factor, std::clamp((static_cast<double>(i) - first) / length, 0.0, 1.0));
 
-  const auto gain = [&](double weight) { return 1 + 0.1 * weight * std::log(std::max(factor, 1.0)); };
   const double above = parameters.positive("mscale", 0);
   const double below = parameters.positive("mscale_all_dim", 0);
-  const double usual = above != 0 && below != 0 ? gain(above) / gain(below) : gain(1);
+  const double usual =
+      above != 0 && below != 0 ? yarn_gain(factor, above) / yarn_gain(factor, below) : yarn_gain(factor, 1);
   rope.magnitude = static_cast<float>(parameters.positive("attention_factor", usual));
 }
 
@@ -70,11 +70,15 @@ void scale_as_longrope(const ConfigFile& parameters, double context, double fact
 
 }  // namespace
 
+double yarn_gain(double factor, double weight) { return 1 + 0.1 * weight * std::log(std::max(factor, 1.0)); }
+
 ConfigFile rope_parameters(const ConfigFile& file) {
   const auto completed = [&](const char* name) {
     Json parameters = file.section(name).json();
     parameters["rope_type"] =
         file.section(name).text("rope_type", file.section(name).text("type", "default"));
+    if (parameters["rope_type"] == "mrope")
+      parameters["rope_type"] = "default";  // for text, its axes are one
     parameters.erase("type");
     if (const auto* context = file.find("original_max_position_embeddings"))
       parameters["original_max_position_embeddings"] = *context;
@@ -93,9 +97,11 @@ ConfigFile rope_parameters(const ConfigFile& file) {
 
 Rope read_rope(const ConfigFile& parameters, std::size_t head_width, PartialRope partial) {
   const std::string type = parameters.text("rope_type", parameters.text("type", "default"));
-  const double share = parameters.fraction("partial_rotary_factor", 1);
+  const double share = type == "proportional" ? 1 : parameters.fraction("partial_rotary_factor", 1);
   if (share != 1 && partial == PartialRope::refused)
     fail_unsupported("partial_rotary_factor in this architecture");
+  constexpr std::size_t kMaxHeadWidth = 8192;  // each layer's spec holds a frequency for each pair
+  if (head_width > kMaxHeadWidth) fail("a head has over {} dimensions; correct head_dim", kMaxHeadWidth);
   const auto dimensions = static_cast<std::size_t>(static_cast<double>(head_width) * share);
   if (dimensions % 2 != 0) fail_unsupported(fmt::format("RoPE on {} dimensions, an odd number,", dimensions));
 
@@ -118,16 +124,39 @@ Rope read_rope(const ConfigFile& parameters, std::size_t head_width, PartialRope
   } else if (type == "longrope") {
     scale_as_longrope(parameters, context, factor, rope);
     rope.short_context = original;
-  } else if (type != "default" &&
-             type != "dynamic") {  // "dynamic" changes nothing within the model's positions
+  } else if (type == "proportional") {
+    // The frequencies are those of the whole head, and the slower pairs do not turn.
+    const auto turning = static_cast<std::size_t>(parameters.fraction("partial_rotary_factor", 1) *
+                                                  static_cast<double>(head_width) / 2);
+    for (std::size_t i = 0; i < rope.frequencies.size(); ++i)
+      rope.frequencies[i] =
+          i < turning ? rope.frequencies[i] / static_cast<float>(parameters.positive("factor", 1)) : 0;
+  } else if (type != "default" && type != "dynamic") {
+    // "dynamic" changes nothing within the model's positions.
     fail_unsupported(fmt::format("rope_type \"{}\"", type));
   }
   // transformers does not read attn_factor, which some checkpoints hold for other programs.
-  parameters.refuse_all_but({"attention_factor", "attn_factor", "beta_fast", "beta_slow", "factor",
-                             "finetuned", "high_freq_factor", "long_factor", "low_freq_factor",
-                             "max_position_embeddings", "mscale", "mscale_all_dim",
-                             "original_max_position_embeddings", "partial_rotary_factor", "rope_theta",
-                             "rope_type", "short_factor", "truncate", "type"});
+  parameters.refuse_all_but({"attention_factor",
+                             "attn_factor",
+                             "beta_fast",
+                             "beta_slow",
+                             "factor",
+                             "finetuned",
+                             "high_freq_factor",
+                             "long_factor",
+                             "low_freq_factor",
+                             "max_position_embeddings",
+                             "mrope_interleaved",
+                             "mrope_section",
+                             "mscale",
+                             "mscale_all_dim",
+                             "original_max_position_embeddings",
+                             "partial_rotary_factor",
+                             "rope_theta",
+                             "rope_type",
+                             "short_factor",
+                             "truncate",
+                             "type"});
   return rope;
 }
 

@@ -9,6 +9,9 @@ class Dense final : public FeedForward {
  public:
   Dense(const DenseSpec& spec, const Modules& layer);
 
+  // With `interleaved`, `in` gives gates and values in turns.
+  Dense(const DenseSpec& spec, Linears in, const Linear& out, bool interleaved);
+
   void apply(const Step& step) const override;
 
   // The two halves of it. The hidden units are in scratch.wide.
@@ -19,6 +22,8 @@ class Dense final : public FeedForward {
   Linears in_;
   const Linear* out_;
   Activation gate_;  // none if there is no gate
+  float limit_;
+  bool interleaved_ = false;
 };
 
 }  // namespace tessera

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -29,10 +30,52 @@ struct DenseSpec {
   bool gated = true;
   bool bias = false;
   Activation activation = Activation::silu;
+  float limit = 0;  // gpt-oss bounds both halves by this, and adds 1 to the second; 0 for neither
 };
 
-using FeedForwardSpec = std::variant<DenseSpec>;
+// How a token's experts are chosen and weighted. Names follow the layer's.
+struct RouterSpec {
+  std::string module = "mlp.gate";
+  bool bias = false;
+  bool sigmoid = false;    // gives the scores, in place of a softmax
+  std::string correction;  // a tensor that is added to the scores, for the choice alone; empty for none
+  std::size_t groups = 1;  // Experts come only from the groups whose best two score highest.
+  std::size_t active_groups = 1;
+  bool normalize = true;  // the chosen weights add up to 1, before the scales
+  float scale = 1;
+  std::string expert_scales;  // a tensor with a further factor for each expert; empty for none
+  std::string input_gain;     // the router has a norm of its own, with this tensor / sqrt(width) as its gain
+};
 
+// A mixture of experts. They are stored as a module each, or in stacks with an axis for the expert.
+struct ExpertsSpec {
+  std::size_t count = 0;
+  std::size_t active = 0;
+  RouterSpec router;
+  DenseSpec expert;
+  ResidualSpec around_experts;
+  bool interleaved = false;  // a stack of gates and values gives them in turns
+
+  std::optional<DenseSpec> shared;  // an expert for every token
+  ResidualSpec around_shared;
+  std::string shared_gate;  // a module whose sigmoid weights it; empty for none
+};
+
+// Gemma 4 gives each layer an embedding of the token, which the residual stream gates.
+struct LayerInputSpec {
+  std::size_t layer = 0;
+  std::size_t layers = 0;
+  std::size_t vocabulary = 0;
+  std::size_t width = 0;
+  Activation activation = Activation::none;
+  ResidualSpec around = {.out_norm = "post_per_layer_input_norm"};
+};
+
+using FeedForwardSpec = std::variant<std::monostate, DenseSpec, ExpertsSpec>;
+
+inline std::unique_ptr<FeedForward> open_feed_forward(std::monostate, const Modules&) { return nullptr; }
 std::unique_ptr<FeedForward> open_feed_forward(const DenseSpec& spec, const Modules& layer);
+std::unique_ptr<FeedForward> open_feed_forward(const ExpertsSpec& spec, const Modules& layer);
+std::unique_ptr<FeedForward> open_feed_forward(const LayerInputSpec& spec, const Modules& layer);
 
 }  // namespace tessera

@@ -30,8 +30,11 @@ class QueryTile {
   static constexpr std::size_t kKeyBlock = 64;
 
   HWY_INLINE QueryTile(const AttentionTask& task, Buffer<float>& scratch)
-      : task_(task), width_(task.keys.width), group_(task.queries.width / width_) {
-    const std::size_t size = round_up(width_, kRows) * kQueries;
+      : task_(task),
+        width_(task.keys.width),
+        value_width_(task.values.width),
+        group_(task.queries.width / width_) {
+    const std::size_t size = round_up(std::max(width_, value_width_), kRows) * kQueries;
     scratch.resize(3 * size + kKeyBlock * kQueries);
     staged_ = {scratch.data(), kQueries, width_, size / kQueries};
     queries_ = staged_.data + size;
@@ -103,12 +106,14 @@ class QueryTile {
       const std::size_t query = first + std::min(lane, count - 1);
       const std::size_t position = earlier + query / group_;
       positions_[lane] = static_cast<float>(position);
+      const bool has_sink = task_.sinks != nullptr;
+      maximum_[lane] =
+          has_sink ? task_.sinks[query % group_] / task_.scale : std::numeric_limits<float>::lowest();
+      total_[lane] = has_sink ? 1 : 0;
       std::copy_n(task_.queries[task_.rows[position]] + query % group_ * width_, width_, staged_[lane]);
     }
     widen(staged_.view().transposed(), queries_, kQueries);
     std::fill(mixed_, scores_, 0.0F);
-    std::fill_n(maximum_, kQueries, std::numeric_limits<float>::lowest());
-    std::fill_n(total_, kQueries, 0.0F);
   }
 
   HWY_NOINLINE void score(std::span<const std::uint32_t> rows) {
@@ -166,7 +171,7 @@ class QueryTile {
   HWY_NOINLINE void mix(std::span<const std::uint32_t> rows) {
     const float* values[kKeyBlock];
     for (std::size_t key = 0; key < rows.size(); ++key) values[key] = task_.values[rows[key]];
-    for (std::size_t first = 0; first < width_; first += kRows) {
+    for (std::size_t first = 0; first < value_width_; first += kRows) {
       float* const mixed = mixed_ + first * kQueries;
       multiply(
           rows.size(), [&](std::size_t i, std::size_t key) HWY_ATTR { return (values[key] + first)[i]; },
@@ -179,15 +184,18 @@ class QueryTile {
   void finish(std::size_t first, std::size_t count) {
     for (std::size_t v = 0; v < kVectors; ++v) {
       const Floats factor = hn::Div(splat(1), get(total_, 0, v));
-      for (std::size_t i = 0; i < width_; ++i) put(mixed_, i, v, hn::Mul(get(mixed_, i, v), factor));
+      for (std::size_t i = 0; i < value_width_; ++i) put(mixed_, i, v, hn::Mul(get(mixed_, i, v), factor));
     }
-    widen(MatrixView::of(mixed_, width_, kQueries, kQueries).transposed(), staged_.data, staged_.stride);
+    widen(MatrixView::of(mixed_, value_width_, kQueries, kQueries).transposed(), staged_.data,
+          staged_.stride);
     for (std::size_t query = first; query < first + count; ++query)
-      std::copy_n(staged_[query - first], width_, task_.out[query / group_] + query % group_ * width_);
+      std::copy_n(staged_[query - first], value_width_,
+                  task_.out[query / group_] + query % group_ * value_width_);
   }
 
   const AttentionTask& task_;
   std::size_t width_;
+  std::size_t value_width_;
   std::size_t group_;
   Rows staged_;     // a row for each query, on the way in and out
   float* queries_;  // [width, queries]

@@ -18,11 +18,12 @@ struct AttentionTask {
   Rows keys;
   Rows values;
   std::span<const std::uint32_t> rows;  // where the sequence so far lies in those three
-  Rows out;                             // as wide as `queries`, with a row for each of the last tokens
+  Rows out;                             // as many heads as `queries`, with a row for each of the last tokens
 
   float scale = 1;
-  float softcap = 0;       // 0 for none
-  std::size_t window = 0;  // how many tokens each one sees, itself included; 0 for all
+  float softcap = 0;             // 0 for none
+  std::size_t window = 0;        // how many tokens each one sees, itself included; 0 for all
+  const float* sinks = nullptr;  // for each head, the score of a key whose value is zero
 };
 
 // A token's bits do not depend on which others are in its task.

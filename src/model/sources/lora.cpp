@@ -1,6 +1,7 @@
 // LoRA adapters as peft saves them. The base's matrices stay as they are, and each update is computed beside
 // its matrix. Whole tensors in the adapter (modules_to_save, trained biases) replace the base's.
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <filesystem>
@@ -27,14 +28,10 @@ std::string adapter_weights_path(const std::string& folder) {
 
 // peft gains variants with every release, so any field that is not known to be harmless is refused.
 void refuse_variants(const ConfigFile& file) {
-  const auto require = [&](std::string_view name, std::initializer_list<Json> allowed) {
-    if (!file.has(name) || std::ranges::find(allowed, *file.find(name)) != allowed.end()) return;
-    fail_unsupported(fmt::format("{} {}", name, file.find(name)->dump()));
-  };
-  require("peft_type", {"LORA"});
-  require("task_type", {"CAUSAL_LM"});
+  file.require("peft_type", {"LORA"});
+  file.require("task_type", {"CAUSAL_LM"});
   // The others, such as PiSSA, change the base's weights as they start.
-  require("init_lora_weights", {true, false, "gaussian", "eva", "orthogonal"});
+  file.require("init_lora_weights", {true, false, "gaussian", "eva", "orthogonal"});
   Json others = Json::object();
   for (const auto& item : file.json().items()) {
     if (!item.key().starts_with("unsloth_"))
@@ -162,6 +159,13 @@ bool is_spare_copy(const std::string& stored, const ArrayFile& file) {
   return false;
 }
 
+// An adapter of a multimodal model often trains these too, and text does not pass through them.
+bool is_of_other_tower(std::string_view name) {
+  return std::ranges::any_of(std::array{"visual.", "vision_tower.", "audio_tower.", "multi_modal_projector.",
+                                        "embed_vision.", "embed_audio."},
+                             [&](const char* tower) { return name.starts_with(tower); });
+}
+
 // The tensors of an update follow its module's name.
 struct UpdateName {
   std::string stem;
@@ -272,6 +276,7 @@ void apply_adapter(const std::string& folder, DecoderConfig& config, Weights& we
   }
 
   for (const std::string& stored : file.names()) {
+    if (is_of_other_tower(weight_name(unwrapped(stored), names))) continue;
     if (is_spare_copy(stored, file) || (is_dora && stored.ends_with(kLengthsEnding))) continue;
     if (const std::optional<UpdateName> found = as_update(stored)) {
       const std::string module = unwrapped(found->stem);

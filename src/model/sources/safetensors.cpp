@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <cstring>
 #include <filesystem>
 #include <memory>
 #include <set>
@@ -40,8 +42,8 @@ std::vector<std::string> weight_files(const fs::path& folder) {
   fail("{}: has neither {} nor {}; {}", folder.string(), kWholeFile, kIndexFile, kFetchAgain);
 }
 
-// Other heads, such as a reward model's, may lie beside the language model. So may masks and tables that old
-// releases of transformers saved.
+// Other towers and heads, such as a reward model's, may lie beside the language model. So may masks and
+// tables that old releases of transformers saved.
 bool affects_logits(std::string_view name, const ModuleNames& names) {
   for (const char* end : {".inv_freq", ".attn.bias", ".attention.bias", ".masked_bias", "._extra_state"}) {
     if (name.ends_with(end)) return false;
@@ -64,17 +66,23 @@ Weights read_checkpoint(const std::string& folder, const DecoderConfig& config) 
   const std::string extra_layer = fmt::format("{}.{}.", names.layers, config.layers.size());
   Weights weights(folder, "config.json");
   if (const fs::path index = fs::path(folder) / kIndexFile; fs::exists(index)) weights.add_index(index);
+  ArrayIndex tensors;
   for (const std::string& path : weight_files(folder)) {
     weights.add_file(path);
     const auto file = std::make_shared<ArrayFile>(path);
     for (const std::string& stored : file->names()) {
-      const std::string name = weight_name(stored, names);
-      if (name.starts_with(extra_layer)) {
-        fail("{}: has more layers than the {} in config.json; correct num_hidden_layers or n_layer", folder,
-             config.layers.size());
-      }
-      weights.add(name, {[file, stored] { return file->get(stored); }, affects_logits(name, names)});
+      if (!tensors.emplace(stored, [file, stored] { return file->get(stored); }).second)
+        fail("{}: has the weight {} twice; {}", folder, stored, kFetchAgain);
     }
+  }
+  if (config.has_mxfp4) join_mxfp4(tensors);
+  for (auto& [stored, get] : tensors) {
+    const std::string name = weight_name(stored, names);
+    if (name.starts_with(extra_layer) && std::ranges::count(names.left_out, extra_layer) == 0) {
+      fail("{}: has more layers than the {} in config.json; correct num_hidden_layers or n_layer", folder,
+           config.layers.size());
+    }
+    weights.add(name, {std::move(get), affects_logits(name, names)});
   }
   return weights;
 }
@@ -84,12 +92,21 @@ std::string weight_name(std::string stored, const ModuleNames& names) {
   constexpr std::string_view kCompiled = "_orig_mod.";
   for (std::size_t at = 0; (at = stored.find(kCompiled, at)) != stored.npos;)
     stored.erase(at, kCompiled.size());
-  for (const std::string_view prefix : {std::string_view("module."), std::string_view(names.trunk)}) {
-    if (stored.starts_with(prefix)) stored.erase(0, prefix.size());
+  // A multimodal model has its text model as language_model, inside the trunk or around it.
+  for (const char* prefix :
+       {"module.", "model.language_model.", "language_model.", names.trunk.c_str(), "model."}) {
+    if (stored.starts_with(prefix)) stored.erase(0, std::strlen(prefix));
   }
-  // GPT-NeoX's head has this name in most files.
-  constexpr std::string_view kOldHead = "embed_out.";
-  return stored.starts_with(kOldHead) ? names.head + stored.substr(kOldHead.size() - 1) : stored;
+  // transformers renames these as it loads them.
+  static constexpr std::pair<std::string_view, std::string_view> kOldNames[] = {
+      {"embed_out.", "lm_head."},
+      {"block_sparse_moe.input_linear.weight", "block_sparse_moe.experts.gate_up_proj"},
+      {"block_sparse_moe.output_linear.weight", "block_sparse_moe.experts.down_proj"},
+      {"block_sparse_moe.router.layer.", "block_sparse_moe.router."}};
+  for (const auto& [old, now] : kOldNames) {
+    if (const std::size_t at = stored.find(old); at != stored.npos) stored.replace(at, old.size(), now);
+  }
+  return stored;
 }
 
 void refuse_pickle(const std::string& path) {

@@ -22,6 +22,9 @@ void refuse_pickle(const std::string& path);
 // If the file is the first of several, this reads the others too.
 Weights read_gguf_weights(const GgufFile& file);
 
+// Most architectures have the norm that transformers calls post_attention_layernorm as ffn_norm.
+std::string gguf_name(std::string_view name, bool has_post_attention_norm);
+
 // A folder as peft saves it.
 bool has_adapter(const std::string& folder);
 std::string base_of_adapter(const std::string& folder, const std::string& chosen);  // `chosen` may be empty

@@ -1,0 +1,169 @@
+// A mixture of experts. All of a pass's tokens are gathered by expert, so that each expert is a few large
+// matrix products. A token's experts are added up in the order of their numbers, whatever else is in the
+// pass.
+#include <algorithm>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "model/feed_forwards/dense.h"
+#include "model/feed_forwards/router.h"
+
+namespace tessera {
+namespace {
+
+// One module of each expert, from the tensors NAME and NAME_bias.
+std::vector<const Linear*> open_stack(const Modules& modules, const std::string& name, std::size_t count,
+                                      const Linear::Options& options) {
+  const auto [inputs, outputs, has_bias, activation, in_f32] = options;
+  const bool inputs_first = modules.style.inputs_first;
+  const WeightMatrix stack = modules.weights.take(
+      modules.prefix + name, inputs_first ? Shape{count, inputs, outputs} : Shape{count, outputs, inputs});
+  const Buffer<float> biases = has_bias ? modules.values(name + "_bias", {count, outputs}) : Buffer<float>();
+  std::vector<const Linear*> linears;
+  for (std::size_t i = 0; i < count; ++i) {
+    linears.push_back(&modules.store.linears.emplace_back(
+        inputs_first ? stack.rows(i * inputs, inputs).transposed() : stack.rows(i * outputs, outputs),
+        has_bias ? Buffer<float>(std::span(biases).subspan(i * outputs, outputs)) : Buffer<float>(),
+        activation));
+  }
+  return linears;
+}
+
+std::vector<Dense> open_experts(const ExpertsSpec& spec, const Modules& layer) {
+  std::vector<Dense> experts;
+  DenseSpec each = spec.expert;
+  Modules stacks = layer.within(each.module);
+  if (!stacks.has("down_proj")) {
+    for (std::size_t i = 0; i < spec.count; ++i) {
+      each.module = fmt::format("{}.{}", spec.expert.module, i);
+      experts.emplace_back(each, layer);
+    }
+    return experts;
+  }
+
+  // Qwen3-VL's stacks may be either way round. gpt-oss has its inputs first, except in MXFP4.
+  const bool is_fused = stacks.has("gate_up_proj");
+  const Tensor down = stacks.weights.peek(stacks.prefix + "down_proj");
+  if (is_fused && spec.interleaved) {
+    stacks.style.inputs_first = !is_quantized(down.type);
+  } else if (is_fused) {
+    stacks.style.inputs_first = down.shape == Shape{spec.count, each.width, layer.width} &&
+                                stacks.weights.peek(stacks.prefix + "gate_up_proj").shape ==
+                                    Shape{spec.count, layer.width, 2 * each.width};
+  }
+  std::vector<std::vector<const Linear*>> in;
+  const Linear::Options options{layer.width, (is_fused ? 2 : 1) * each.width, each.bias,
+                                each.gated ? Activation::none : each.activation};
+  if (each.gated)
+    in.push_back(open_stack(stacks, is_fused ? "gate_up_proj" : "gate_proj", spec.count, options));
+  if (!each.gated || !is_fused) in.push_back(open_stack(stacks, "up_proj", spec.count, options));
+  const std::vector<const Linear*> out =
+      open_stack(stacks, "down_proj", spec.count, {each.width, layer.width, each.bias});
+  for (std::size_t i = 0; i < spec.count; ++i) {
+    Linears own;
+    for (const auto& stack : in) own.parts.push_back(stack[i]);
+    experts.emplace_back(each, own, *out[i], is_fused && spec.interleaved);
+  }
+  return experts;
+}
+
+class Experts final : public FeedForward {
+ public:
+  Experts(const ExpertsSpec& spec, const Modules& layer)
+      : active_(spec.active),
+        router_(spec, layer),
+        experts_(open_experts(spec, layer)),
+        around_experts_(spec.around_experts, layer),
+        around_shared_(spec.around_shared, layer) {
+    if (spec.shared) shared_.emplace(*spec.shared, layer);
+    if (!spec.shared_gate.empty())
+      shared_gate_ = &layer.linear(spec.shared_gate, {layer.width, 1, false, Activation::sigmoid});
+  }
+
+  void apply(const Step& step) const override {
+    const Rows x = step.pass.x();
+    const Rows inputs = step.allocate(x.width);
+    const Rows sums = step.allocate(x.width);
+    std::vector<Route> routes(x.count * active_);
+    step.for_each_block([&](const Block& block) {
+      copy_rows(step.input(block), block.of(inputs));
+      router_.route(block, block.of(inputs), routes);
+      clear_rows(block.of(sums));
+    });
+    std::ranges::stable_sort(routes, {}, &Route::expert);
+
+    // Routes go in waves, which bound the memory of the results that wait to be added.
+    constexpr std::size_t kMinWave = 4096;
+    const Rows results =
+        step.workspace.allocate(std::min(routes.size(), std::max(x.count, kMinWave)), x.width);
+    for (std::size_t first = 0; first < routes.size(); first += results.count) {
+      const std::span<const Route> wave = part_of(std::span(routes), first, results.count);
+      run_experts(wave, inputs, results, step.workspace);
+      step.for_each_block([&](const Block& block) {
+        for (std::size_t i = 0; i < wave.size(); ++i) {
+          if (wave[i].row - block.first < block.count) add_to(sums.row(wave[i].row), results[i], cpu_level());
+        }
+      });
+    }
+
+    step.for_each_block([&](const Block& block) {
+      const Rows total = block.of(results);
+      clear_rows(total);
+      around_experts_.add(block.of(sums), total);
+      if (shared_) add_shared(*shared_, block.of(inputs), total, block.scratch);
+      step.residual.add(total, block.of(x));
+    });
+  }
+
+ private:
+  // Gives each route a row of `results`.
+  void run_experts(std::span<const Route> routes, Rows inputs, Rows results, Workspace& workspace) const {
+    std::vector<std::span<const Route>> tasks;
+    for (auto begin = routes.begin(); begin != routes.end();) {
+      const std::span own(begin, std::ranges::upper_bound(routes, begin->expert, {}, &Route::expert));
+      const std::size_t size =
+          divide_up(own.size(), divide_up(own.size(), workspace.task_rows(routes.size())));
+      for (std::size_t first = 0; first < own.size(); first += size)
+        tasks.push_back(part_of(own, first, size));
+      begin += static_cast<std::ptrdiff_t>(own.size());
+    }
+    std::ranges::sort(tasks, std::greater(), &std::span<const Route>::size);
+    workspace.for_each(tasks.size(), [&](std::size_t index, Scratch& scratch) {
+      const std::span<const Route> own = tasks[index];
+      const Dense& expert = experts_[own[0].expert];
+      const Rows rows = results.range(static_cast<std::size_t>(own.data() - routes.data()), own.size());
+      for (std::size_t i = 0; i < own.size(); ++i) std::ranges::copy(inputs.row(own[i].row), rows[i]);
+      expert.output().apply(expert.hidden(around_experts_.read(rows, scratch), scratch), rows, scratch);
+      for (std::size_t i = 0; i < own.size(); ++i) scale_rows(rows.range(i, 1), own[i].weight);
+    });
+  }
+
+  void add_shared(const Dense& shared, Rows in, Rows total, Scratch& scratch) const {
+    const Rows own = shared.output().apply(shared.hidden(around_shared_.read(in, scratch), scratch),
+                                           scratch.branch, scratch);
+    if (shared_gate_ != nullptr) {
+      const Rows gates = shared_gate_->apply(in, scratch.wide, scratch);
+      for (std::size_t i = 0; i < own.count; ++i) scale_rows(own.range(i, 1), *gates[i]);
+    }
+    around_shared_.add(own, total);
+  }
+
+  std::size_t active_;
+  ExpertRouter router_;
+  std::vector<Dense> experts_;
+  Residual around_experts_;
+  Residual around_shared_;
+  std::optional<Dense> shared_;
+  const Linear* shared_gate_ = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<FeedForward> open_feed_forward(const ExpertsSpec& spec, const Modules& layer) {
+  return std::make_unique<Experts>(spec, layer);
+}
+
+}  // namespace tessera
