@@ -91,7 +91,9 @@ std::unique_ptr<Tokenizer> build_stages(TokenizerSpec& spec, bool allow_special,
 
   Vocabulary vocabulary = decoded_tokens(spec);
   vocabulary.bos = spec.bos;
+  vocabulary.named_bos = spec.named_bos;
   vocabulary.eos = spec.eos;
+  vocabulary.pad = spec.pad;
   vocabulary.adds_bos = spec.adds_bos;
   vocabulary.unknown = spec.model.is_byte_level() ? std::nullopt : spec.model.unknown;
   vocabulary.adds_leading_space = plan.adds_leading_space;
@@ -121,6 +123,10 @@ std::optional<TokenId> TokenizerSpec::find(std::string_view text) const {
     if (model.tokens.contains(id) && model.tokens.bytes(id) == text) return id;
   }
   return std::nullopt;
+}
+
+bool TokenizerSpec::has_id(TokenId id) const {
+  return model.tokens.contains(id) || std::ranges::count(added, id, &AddedToken::id) != 0;
 }
 
 std::unique_ptr<Tokenizer> build_tokenizer(TokenizerSpec spec, bool allow_special, Log& log, CpuLevel level) {

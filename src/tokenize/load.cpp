@@ -106,10 +106,10 @@ std::unique_ptr<Tokenizer> load_tokenizer(const TokenizerOptions& options, Log& 
   if (!two_stage || options.skip_two_stage) return tokenizer;
   if (!options.two_stage && options.labels.empty() && !options.lowercase &&
       looks_like_dataset_split(options.split)) {
-    log.warn(
-        "{} cuts every \"{}\" out of the text; to choose a dataset's split, name its files or give {}, or "
-        "else confirm with {}",
-        setting("split"), options.split, setting("glob"), setting("two_stage"));
+    fail_usage(
+        "{} would cut every \"{}\" out of the text; choose a dataset's split with {}, or else confirm with "
+        "{}",
+        setting("split"), options.split, setting("dataset_split"), setting("two_stage"));
   }
   return with_stage_one(std::move(tokenizer), stage_one_of(options));
 }

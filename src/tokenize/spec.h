@@ -135,11 +135,13 @@ struct TokenizerSpec {
   std::vector<step::PreTokenizer> pre_tokenizers;
   ModelSpec model;
   DecoderSpec decoder;
-  std::optional<TokenId> bos, eos;
+  std::optional<TokenId> bos, named_bos, eos, pad;
   bool adds_bos = false;  // its owner's library puts BOS before each text
 
   // The id of an added token, or else of the model's token that is spelled so.
   std::optional<TokenId> find(std::string_view text) const;
+
+  bool has_id(TokenId id) const;
 };
 
 // Without `allow_special`, a special token's text stays text. `log` must outlive the tokenizer.

@@ -35,7 +35,9 @@ void Vocabulary::set(TokenId id, std::string_view bytes, TokenKind kind) {
 Vocabulary Vocabulary::copy() const {
   Vocabulary copied;
   copied.bos = bos;
+  copied.named_bos = named_bos;
   copied.eos = eos;
+  copied.pad = pad;
   copied.adds_bos = adds_bos;
   copied.unknown = unknown;
   copied.adds_leading_space = adds_leading_space;

@@ -51,8 +51,10 @@ class Vocabulary {
     is_built_in_ = true;
   }
 
-  std::optional<TokenId> bos;
+  std::optional<TokenId> bos;        // the one that is really added, if one is
+  std::optional<TokenId> named_bos;  // transformers' bos_token
   std::optional<TokenId> eos;
+  std::optional<TokenId> pad;
   std::optional<TokenId> unknown;
   bool adds_bos = false;  // its owner's library puts BOS before each text
 
@@ -79,8 +81,8 @@ class Vocabulary {
 
   Buffer<Entry> entries_;
   Buffer<char> text_;
-  bool is_built_in_ =
-      false;  // Copies then share the read-only tables until they change, which keeps start-up quick.
+  // Copies then share the read-only tables until they change, which keeps start-up quick.
+  bool is_built_in_ = false;
 };
 
 }  // namespace tessera

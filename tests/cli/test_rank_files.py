@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from gguf_models import gguf_bytes
-from support import public_data, refused, tessera
+from support import public_data, refused, tessera, warnings
 from tokenizer_files import BYTE_OF, decoded, ids, r50k, rank_lines, save
 
 BYTES = [bytes([byte]) for byte in range(256)]
@@ -174,6 +174,30 @@ def test_a_byte_level_vocabulary_in_gguf(tmp_path):
     assert decoded([4, 6, 5], "-t", path, "--skip-special") == " a<a b>"
 
 
+def test_gguf_tokens_that_look_like_control_tokens_are_special(tmp_path):
+    fields = BYTE_LEVEL | {
+        "tokens": [*"</s>", "</s>", "<a>"],
+        "token_type": [1, 1, 1, 1, 4, 4],
+        "merges": ["< /"],
+    }
+    fields |= {"tokens": [*fields["tokens"], "</"], "token_type": [*fields["token_type"], 1]}
+    path = write_gguf(tmp_path, **fields)
+    assert ids("</s><a>", "-t", path) == [6, 2, 3, 5]
+    assert ids("</s><a>", "-t", path, "--allow-special") == [4, 5]
+
+
+def test_gguf_pre_tokenizers_of_several_regexes(tmp_path):
+    assert ids("11111", "-t", write_gguf(tmp_path, **BYTE_LEVEL | {"pre": "falcon"})) == [3, 1, 3]
+    assert ids("11 a", "-t", write_gguf(tmp_path, **BYTE_LEVEL | {"pre": "deepseek-coder"})) == [1, 1, 4]
+    path = write_gguf(tmp_path, **{key: value for key, value in BYTE_LEVEL.items() if key != "pre"})
+    assert "names no pre-tokenizer" in warnings("encode", "-t", path, "--text", "a")
+
+
+def test_a_wordpiece_vocabulary_in_gguf(tmp_path):
+    fields = {"tokens": ["[UNK]", "▁play", "ing"], "token_type": [3, 1, 1], "unknown_token_id": 0}
+    assert ids("Playing ing", "-t", write_gguf(tmp_path, model="bert", **fields)) == [1, 2, 0]
+
+
 def test_added_and_renamed_tokens_decode_to_their_text(tmp_path):
     path = write_gguf(tmp_path, **BYTE_LEVEL | {"tokens": [*BYTE_LEVEL["tokens"][:-1], "café"]})
     assert decoded(ids("café", "-t", path), "-t", path) == "café"
@@ -197,7 +221,7 @@ def test_a_sentencepiece_vocabulary_in_gguf(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"pre": "falcon"}, '"falcon"'),
+        ({"pre": "chameleon"}, '"chameleon"'),
         ({"model": "rwkv"}, '"rwkv"'),
         ({"token_type": [1]}, "1 entries for 7 tokens"),
         ({"eos_token_id": 7}, "eos_token_id"),

@@ -83,19 +83,32 @@ def test_the_class_supplies_the_steps(pair, files):
 
 def test_classes_that_we_do_not_know(pair):
     assert warned(pair) == []
-    save(pair, {CONFIG: {"tokenizer_class": "HomeMadeTokenizer"}})
-    (warning,) = warned(pair)
-    assert "HomeMadeTokenizer" in warning
     assert ids("In 2024", "-t", pair, "--eos") == [818, 48609, 50256]
-    save(pair, {CONFIG: {"tokenizer_class": "CLIPTokenizer"}})
-    assert "CLIPTokenizer" in refused("encode", "-t", pair)
+    for name in "HomeMadeTokenizer", "CLIPTokenizer", "LlamaTokenizer":
+        save(pair, {CONFIG: {"tokenizer_class": name}})
+        assert f"{name} are not known" in refused("encode", "-t", pair)
 
 
-def test_tokenizer_json_wins_over_the_config_with_a_warning(whole):
-    save(whole, {CONFIG: {"tokenizer_class": "GPT2Tokenizer", "add_prefix_space": True}})
-    assert ids("Hello", "-t", whole) == [15496]
-    (warning,) = warned(whole)
-    assert "add_prefix_space" in warning
+def test_the_model_file_of_an_unknown_class_is_read_when_it_is_named(tmp_path):
+    files = {"tokenizer.model": public_data("tokenizers/llama2.model"), CONFIG: {"tokenizer_class": "Own"}}
+    assert "own file" in refused("encode", "-t", save(tmp_path, files))
+    assert ids("Hello", "-t", tmp_path / "tokenizer.model") == [15043]
+
+
+@pytest.mark.parametrize(("name", "expected"), [("GPT2Tokenizer", 18435), ("PreTrainedTokenizerFast", 15496)])
+def test_a_class_takes_its_settings_from_the_config(whole, name, expected):
+    save(whole, {CONFIG: {"tokenizer_class": name, "add_prefix_space": True}})
+    assert ids("Hello", "-t", whole) == [expected]
+    assert warned(whole) == []
+
+
+def test_bos_is_the_token_that_the_post_processor_adds(tmp_path):
+    single = [{"SpecialToken": {"id": "!", "type_id": 0}}, {"Sequence": {"id": "A", "type_id": 0}}]
+    table = {"!": {"id": "!", "ids": [0], "tokens": ["!"]}}
+    processor = {"type": "TemplateProcessing", "single": single, "pair": single, "special_tokens": table}
+    config = {"tokenizer_class": "PreTrainedTokenizerFast", "bos_token": "<|endoftext|>"}
+    save(tmp_path, {"tokenizer.json": gpt2_json() | {"post_processor": processor}, CONFIG: config})
+    assert ids("hi", "-t", tmp_path, "--bos") == [0, 5303]
 
 
 @pytest.mark.parametrize("name", [CONFIG, "config.json"])

@@ -94,10 +94,10 @@ std::optional<fs::path> only_model_file(const fs::path& folder) {
 
 VocabularyFile read_vocabulary_in(const fs::path& folder, const SideFiles& side, const ReadOptions& options) {
   if (fs::exists(folder / kTokenizerJson)) return read_by_content(folder / kTokenizerJson, options);
-  refuse_unsupported_class(side);
   for (const auto& [vocab, merges] : kVocabAndMerges) {
     if (!fs::exists(folder / vocab) && !fs::exists(folder / merges)) continue;
     refuse_pattern(options);
+    require_known_class(side, VocabularyFormat::vocab_and_merges);
     return read_pair(folder / vocab, folder / merges);
   }
   if (const std::optional<fs::path> model = only_model_file(folder)) return read_by_content(*model, options);
@@ -112,46 +112,16 @@ VocabularyFile read_vocabulary_in(const fs::path& folder, const SideFiles& side,
   return read_word_pieces(folder / kVocabTxt, side);
 }
 
-bool adds_prefix_space(const TokenizerSpec& spec) {
-  const auto prepends = [](const step::Normalizer& each) {
-    return std::holds_alternative<step::Prepend>(each);
-  };
-  return std::ranges::any_of(spec.normalizers, prepends) ||
-         std::ranges::any_of(spec.pre_tokenizers, [](const step::PreTokenizer& each) {
-           const auto* metaspace = std::get_if<step::Metaspace>(&each);
-           return std::holds_alternative<step::PrefixSpace>(each) ||
-                  (metaspace != nullptr && metaspace->prefix != step::Metaspace::Prefix::never);
-         });
-}
-
-// transformers lets these settings of the config win over tokenizer.json.
-void warn_of_contradiction(const SideFiles& side, const TokenizerSpec& spec, Log& log) {
-  std::string_view contradicted = side.add_prefix_space == !adds_prefix_space(spec) ? "add_prefix_space" : "";
-  for (const step::Normalizer& each : spec.normalizers) {
-    const auto* bert = std::get_if<step::BertNormalizer>(&each);
-    if (bert == nullptr) continue;
-    if (side.tokenize_chinese_chars == !bert->pad_chinese) contradicted = "tokenize_chinese_chars";
-    if (side.strip_accents == !bert->strip_accents) contradicted = "strip_accents";
-    if (side.do_lower_case == !bert->lowercase) contradicted = "do_lower_case";
-  }
-  for (const step::PreTokenizer& each : spec.pre_tokenizers) {
-    using enum step::Metaspace::Prefix;
-    const auto* metaspace = std::get_if<step::Metaspace>(&each);
-    if (metaspace == nullptr || side.tokenizer_class != "LlamaTokenizer") continue;
-    if (metaspace->prefix == (side.legacy == true ? first : always))
-      contradicted = "legacy (false unless given)";
-  }
-  if (contradicted.empty()) return;
-  log.warn("{}: {} in {} contradicts {}, which is followed; correct the one that is wrong", side.folder,
-           contradicted, kTokenizerConfig, kTokenizerJson);
-}
-
 TokenizerSpec read_folder(const fs::path& folder, const ReadOptions& options) {
   const SideFiles side = read_side_files(folder);
   auto [format, spec] = read_vocabulary_in(folder, side, options);
-  if (format == VocabularyFormat::tokenizer_json) warn_of_contradiction(side, spec, options.log);
-  const ClassTokens of_class = apply_class(side, format, spec, options.log);
+  const bool is_json = format == VocabularyFormat::tokenizer_json;
+  const std::optional<TokenId> of_post_processor = is_json ? spec.bos : std::nullopt;
+  if (!is_json && format != VocabularyFormat::vocab_txt) spec.named_bos = spec.bos;
+  const ClassTokens of_class = apply_class(side, format, spec);
   add_folder_tokens(side, of_class, options.special, spec, options.log);
+  // The model has seen the token that is really added, whichever one the folder calls its BOS.
+  if (of_post_processor) spec.bos = of_post_processor;
   return std::move(spec);
 }
 
@@ -160,6 +130,12 @@ TokenizerSpec read_gguf_file(const fs::path& path, const ReadOptions& options) {
   const GgufFile file(path);
   TokenizerSpec spec = with_place(file.name(), [&] { return read_gguf_tokenizer(file); });
   spec.source = path;
+  if (!names_pre_tokenizer(file)) {
+    options.log.warn(
+        "{}: names no pre-tokenizer, so text is split by llama.cpp's default, which may not suit the model; "
+        "convert it again, or give its own tokenizer with {}",
+        file.name(), setting("tokenizer"));
+  }
   return spec;
 }
 
@@ -169,7 +145,10 @@ TokenizerSpec read_by_path(const std::string& path, const ReadOptions& options) 
   return with_file_errors([&] {
     if (const std::optional<fs::path> folder = folder_of_tokenizer(path))
       return read_folder(*folder, options);
-    return is_gguf_file(path) ? read_gguf_file(path, options) : read_by_content(path, options).spec;
+    TokenizerSpec spec =
+        is_gguf_file(path) ? read_gguf_file(path, options) : read_by_content(path, options).spec;
+    spec.named_bos = spec.bos;
+    return spec;
   });
 }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/words.h"
 #include "tokenize/models/models.h"
 
 namespace tessera {
@@ -35,16 +36,25 @@ void leave_sentencepiece(ModelSpec::Kind kind, TokenizerSpec& spec) {
     spec.added.push_back({std::string(spec.model.tokens.bytes(id)), id, false});
 }
 
+step::Metaspace::Prefix llama_prefix(const SideFiles& side) {
+  using enum step::Metaspace::Prefix;
+  return side.add_prefix_space == false ? never : side.legacy == true ? always : first;
+}
+
+void llama_spacing(const SideFiles& side, TokenizerSpec& spec) {
+  spec.normalizers.clear();
+  spec.pre_tokenizers = {step::Metaspace{llama_prefix(side), false}};
+  spec.decoder = {.kind = DecoderSpec::Kind::fused,
+                  .strips_first_space = side.add_prefix_space != false,
+                  .byte_fallback = true};
+}
+
 // transformers takes only the pieces from the .model file. It ignores their scores and the normalizer.
 void llama_steps(const SideFiles& side, TokenizerSpec& spec) {
-  using enum step::Metaspace::Prefix;
-  const bool has_prefix = side.add_prefix_space.value_or(true);
   leave_sentencepiece(ModelSpec::Kind::character_bpe, spec);
   spec.model.merges = every_merge(spec.model.tokens);
   spec.model.byte_fallback = true;
-  spec.normalizers.clear();
-  spec.pre_tokenizers = {step::Metaspace{!has_prefix ? never : side.legacy == true ? always : first, false}};
-  spec.decoder = {.kind = DecoderSpec::Kind::fused, .strips_first_space = has_prefix, .byte_fallback = true};
+  llama_spacing(side, spec);
 }
 
 // Only transformers 4 reads Gemma's .model file, and it leaves the steps to sentencepiece.
@@ -118,69 +128,96 @@ void qwen_rank_steps(const SideFiles& /*side*/, TokenizerSpec& spec) {
   spec.normalizers = {step::NormalForm::nfc};
 }
 
+template <class Step>
+Step* find_step(auto& steps) {
+  const auto found =
+      std::ranges::find_if(steps, [](const auto& each) { return std::holds_alternative<Step>(each); });
+  return found == steps.end() ? nullptr : &std::get<Step>(*found);
+}
+
+// Each of these lets the settings in a class's config win over its tokenizer.json, as transformers does.
+template <Pattern pattern, bool normalizes>
+void byte_level_settings(const SideFiles& side, TokenizerSpec& spec) {
+  const bool has_prefix = find_step<step::PrefixSpace>(spec.pre_tokenizers) != nullptr;
+  if (spec.model.is_byte_level() && side.add_prefix_space == !has_prefix)
+    byte_level_steps<pattern, normalizes>(side, spec);
+}
+
+void llama_settings(const SideFiles& side, TokenizerSpec& spec) {
+  const auto* metaspace = find_step<step::Metaspace>(spec.pre_tokenizers);
+  const bool prepends = find_step<step::Prepend>(spec.normalizers) != nullptr;
+  const bool differs =
+      metaspace != nullptr ? metaspace->prefix != llama_prefix(side) : side.add_prefix_space == !prepends;
+  if (differs && !spec.model.is_byte_level()) llama_spacing(side, spec);
+}
+
+void xlm_roberta_settings(const SideFiles& side, TokenizerSpec& spec) {
+  using enum step::Metaspace::Prefix;
+  auto* metaspace = find_step<step::Metaspace>(spec.pre_tokenizers);
+  if (metaspace == nullptr || !side.add_prefix_space) return;
+  metaspace->prefix = *side.add_prefix_space ? always : never;
+  spec.decoder.strips_first_space = *side.add_prefix_space;
+}
+
+void bert_settings(const SideFiles& side, TokenizerSpec& spec) {
+  auto* bert = find_step<step::BertNormalizer>(spec.normalizers);
+  if (bert == nullptr) return;
+  if (side.do_lower_case == !bert->lowercase) bert->strip_accents = bert->lowercase = !bert->lowercase;
+  bert->strip_accents = side.strip_accents.value_or(bert->strip_accents);
+  bert->pad_chinese = side.tokenize_chinese_chars.value_or(bert->pad_chinese);
+}
+
 struct TokenizerClass {
   std::string_view names;        // each without "Tokenizer"
   std::string_view model_types;  // those that imply it
   VocabularyFormat format;
   void (*set_steps)(const SideFiles&, TokenizerSpec&);
   ClassTokens tokens;
+  void (*apply_settings)(const SideFiles&, TokenizerSpec&) = no_more_steps;
 };
 
 constexpr TokenizerClass kTokenizerClasses[] = {
     {"GPT2 CodeGen", "gpt2 codegen gpt_neo gptj opt phi starcoder2", VocabularyFormat::vocab_and_merges,
-     byte_level_steps<Pattern::gpt2, false>, kGpt2Tokens},
+     byte_level_steps<Pattern::gpt2, false>, kGpt2Tokens, byte_level_settings<Pattern::gpt2, false>},
     {"GPTNeoX", "gpt_neox mamba mpt olmo olmoe", VocabularyFormat::vocab_and_merges,
-     byte_level_steps<Pattern::gpt2, true>, kNeoxTokens},
+     byte_level_steps<Pattern::gpt2, true>, kNeoxTokens, byte_level_settings<Pattern::gpt2, true>},
     {"Roberta Bart LED Longformer Mvp", "roberta bart led longformer mvp", VocabularyFormat::vocab_and_merges,
-     roberta_steps, kRobertaTokens},
+     roberta_steps, kRobertaTokens, byte_level_settings<Pattern::gpt2, false>},
     {"Qwen2", "qwen2 qwen2_moe qwen2_vl qwen2_5_vl qwen3 qwen3_moe qwen3_next",
-     VocabularyFormat::vocab_and_merges, byte_level_steps<Pattern::qwen2, true>, kQwenTokens},
+     VocabularyFormat::vocab_and_merges, byte_level_steps<Pattern::qwen2, true>, kQwenTokens,
+     byte_level_settings<Pattern::qwen2, true>},
     {"Qwen3_5", "qwen3_5 qwen3_5_moe qwen3_5_text", VocabularyFormat::vocab_and_merges,
-     byte_level_steps<Pattern::qwen35, true>, kQwenTokens},
-    {"Llama", "", VocabularyFormat::sentencepiece, llama_steps, {{"<s>", "</s>", "<unk>"}}},
+     byte_level_steps<Pattern::qwen35, true>, kQwenTokens, byte_level_settings<Pattern::qwen35, true>},
+    {"Llama", "", VocabularyFormat::sentencepiece, llama_steps, {{"<s>", "</s>", "<unk>"}}, llama_settings},
     {"Gemma",
      "gemma gemma2 gemma3 gemma3_text",
      VocabularyFormat::sentencepiece,
      gemma_steps,
      {{"<bos>", "<eos>", "<unk>", "", "<pad>", "", "<mask>"}}},
     {"T5", "t5 mt5", VocabularyFormat::sentencepiece, t5_steps, {{"", "</s>", "<unk>", "", "<pad>"}}},
-    {"XLMRoberta", "xlm-roberta", VocabularyFormat::sentencepiece, xlm_roberta_steps, kRobertaTokens},
+    {"XLMRoberta", "xlm-roberta", VocabularyFormat::sentencepiece, xlm_roberta_steps, kRobertaTokens,
+     xlm_roberta_settings},
     {"Bert ConvBert DistilBert Electra MobileBert SqueezeBert",
      "bert convbert distilbert electra mobilebert squeezebert",
      VocabularyFormat::vocab_txt,
      bert_steps,
-     {{"", "", "[UNK]", "[SEP]", "[PAD]", "[CLS]", "[MASK]"}}},
+     {{"", "", "[UNK]", "[SEP]", "[PAD]", "[CLS]", "[MASK]"}},
+     bert_settings},
     {"QWen", "qwen", VocabularyFormat::ranks, qwen_rank_steps},
     {"TikToken", "kimi_k2", VocabularyFormat::ranks, no_more_steps},
 };
 
-// These have their own normalizers, word endings or numbering.
-constexpr TokenizerClass kUnsupportedClasses = {
-    "Albert Barthez Bartpho BertJapanese Bertweet BioGpt BlenderbotSmall Camembert CLIP Clvp Cohere CpmAnt "
-    "CTRL Esm "
-    "Flaubert FSMT GPTNeoXJapanese Herbert M2M100 Marian MBart MBart50 Nllb OpenAIGPT Pegasus Phobert PLBart "
-    "RoFormer "
-    "SeamlessM4T Siglip Speech2Text Vits Wav2Vec2CTC XGLM XLM XLNet",
-    "albert barthez bartpho bert-japanese bertweet biogpt blenderbot-small camembert clip clipseg clvp "
-    "cohere cpmant ctrl "
-    "esm flaubert fsmt gpt_neox_japanese groupvit herbert hubert m2m_100 marian mbart nllb openai-gpt owlv2 "
-    "owlvit pegasus "
-    "phobert plbart roformer seamless_m4t siglip speech_to_text vits wav2vec2 xglm xlm xlnet"};
-
 bool names_class(const SideFiles& side, const TokenizerClass& known) {
-  const bool by_type = side.tokenizer_class.empty();
-  const std::string& name = by_type ? side.model_type : side.tokenizer_class;
-  std::string_view rest = by_type ? known.model_types : known.names;
-  for (std::size_t end = 0; !rest.empty(); rest.remove_prefix(std::min(end + 1, rest.size()))) {
-    end = std::min(rest.find(' '), rest.size());
-    if (name == fmt::format("{}{}", rest.substr(0, end), by_type ? "" : "Tokenizer")) return true;
-  }
-  return false;
+  constexpr std::string_view kEnding = "Tokenizer";
+  const std::string_view name = side.tokenizer_class;
+  if (name.empty()) return has_word(known.model_types, side.model_type);
+  return name.ends_with(kEnding) && has_word(known.names, name.substr(0, name.size() - kEnding.size()));
 }
 
-std::string class_in_words(const SideFiles& side) {
-  return side.tokenizer_class.empty() ? "the tokenizer of model_type " + side.model_type
-                                      : side.tokenizer_class;
+const TokenizerClass* class_of(const SideFiles& side) {
+  const auto* known =
+      std::ranges::find_if(kTokenizerClasses, [&](const auto& each) { return names_class(side, each); });
+  return known == std::end(kTokenizerClasses) ? nullptr : known;
 }
 
 // These files do not mark special tokens. GPT-2's and RoBERTa's are known by name.
@@ -189,35 +226,38 @@ void guess_special_tokens(TokenizerSpec& spec) {
     if (const std::optional<TokenId> id = spec.find(name)) spec.added.push_back({name, *id});
   }
   const std::optional<TokenId> end_of_text = spec.find(kEndOfTextToken);
-  spec.bos = end_of_text ? end_of_text : spec.find("<s>");
+  spec.bos = spec.named_bos = end_of_text ? end_of_text : spec.find("<s>");
   spec.eos = end_of_text ? end_of_text : spec.find("</s>");
 }
 
 }  // namespace
 
-void refuse_unsupported_class(const SideFiles& side) {
-  if (!names_class(side, kUnsupportedClasses)) return;
-  fail("{}: {} is not supported without a tokenizer.json; save one with transformers", side.folder,
-       class_in_words(side));
+void require_known_class(const SideFiles& side, VocabularyFormat format) {
+  const TokenizerClass* known = class_of(side);
+  if (known != nullptr ? known->format == format : side.tokenizer_class.empty() && side.model_type.empty())
+    return;
+  const bool stands_alone = format == VocabularyFormat::sentencepiece || format == VocabularyFormat::ranks;
+  fail("{}: the steps of {} are not known without a tokenizer.json; save one with transformers{}",
+       side.folder, side.tokenizer_class.empty() ? "model_type " + side.model_type : side.tokenizer_class,
+       stands_alone ? ", or give " + setting("tokenizer") +
+                          " the vocabulary's own file, to read it as its library does"
+                    : "");
 }
 
-ClassTokens apply_class(const SideFiles& side, VocabularyFormat format, TokenizerSpec& spec, Log& log) {
-  const auto* known =
-      std::ranges::find_if(kTokenizerClasses, [&](const auto& each) { return names_class(side, each); });
-  const bool is_known = known != std::end(kTokenizerClasses);
-  if (format == VocabularyFormat::tokenizer_json) return is_known ? known->tokens : ClassTokens();
+ClassTokens apply_class(const SideFiles& side, VocabularyFormat format, TokenizerSpec& spec) {
+  const TokenizerClass* known = class_of(side);
   if (format == VocabularyFormat::tekken) return {};
-
-  spec.adds_bos = side.add_bos_token.value_or(spec.adds_bos);
-  if (is_known && known->format == format) {
-    with_place(side.folder, [&] { known->set_steps(side, spec); });
+  if (format == VocabularyFormat::tokenizer_json) {
+    if (known == nullptr) return {};
+    known->apply_settings(side, spec);
     return known->tokens;
   }
-  if (!side.tokenizer_class.empty() || !side.model_type.empty()) {
-    log.warn(
-        "{}: the steps of {} are not known for {}, so the ids may differ from transformers'; save a "
-        "tokenizer.json with it",
-        side.folder, class_in_words(side), std::filesystem::path(spec.source).filename().native());
+
+  require_known_class(side, format);
+  spec.adds_bos = side.add_bos_token.value_or(spec.adds_bos);
+  if (known != nullptr) {
+    with_place(side.folder, [&] { known->set_steps(side, spec); });
+    return known->tokens;
   }
   if (format == VocabularyFormat::vocab_and_merges) {
     byte_level_steps<Pattern::gpt2, false>(side, spec);

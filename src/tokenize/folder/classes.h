@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <string_view>
 
-#include "base/log.h"
 #include "tokenize/folder/side_files.h"
 
 namespace tessera {
@@ -24,10 +23,11 @@ struct ClassTokens {
   bool resets_settings = false;                               // its special tokens lose lstrip and the like
 };
 
-// Fails for a class that needs steps that we lack. Call it before a file of such a class is misread.
-void refuse_unsupported_class(const SideFiles& side);
+// Fails if the folder names a class whose steps for this format we do not know.
+void require_known_class(const SideFiles& side, VocabularyFormat format);
 
-// Gives `spec` the steps of the folder's class, unless its format has its own. Returns the class's tokens.
-ClassTokens apply_class(const SideFiles& side, VocabularyFormat format, TokenizerSpec& spec, Log& log);
+// Gives `spec` the steps of the folder's class, or beside a tokenizer.json the settings that the class takes
+// from its config. Returns the class's tokens.
+ClassTokens apply_class(const SideFiles& side, VocabularyFormat format, TokenizerSpec& spec);
 
 }  // namespace tessera

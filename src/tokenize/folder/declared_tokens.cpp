@@ -14,10 +14,6 @@ namespace {
 
 constexpr TokenId kMaxDeclaredId = (1 << 21) - 2;
 
-bool has_id(const TokenizerSpec& spec, TokenId id) {
-  return spec.model.tokens.contains(id) || std::ranges::count(spec.added, id, &AddedToken::id) != 0;
-}
-
 // Adds tokens as Hugging Face's libraries do: each has its id in the model, or else the next one.
 class TokenAdder {
  public:
@@ -65,8 +61,8 @@ void place_listed_tokens(const SideFiles& side, TokenizerSpec& spec) {
   std::erase_if(spec.added,
                 [&](const AddedToken& old) { return ids.contains(old.id) || texts.contains(old.text); });
   spec.added.insert(spec.added.end(), side.listed.begin(), side.listed.end());
-  if (spec.bos && !has_id(spec, *spec.bos)) spec.bos.reset();
-  if (spec.eos && !has_id(spec, *spec.eos)) spec.eos.reset();
+  if (spec.bos && !spec.has_id(*spec.bos)) spec.bos.reset();
+  if (spec.eos && !spec.has_id(*spec.eos)) spec.eos.reset();
 }
 
 void add_listed_tokens(const SideFiles& side, TokenAdder& adder, Log& log) {
@@ -93,7 +89,7 @@ void add_folder_tokens(const SideFiles& side, const ClassTokens& of_class, std::
   // Many a BERT's config.json has RoBERTa's 0 and 2, which must not replace [CLS] and [SEP].
   const bool keeps_own = spec.model.kind == ModelSpec::Kind::wordpiece;
   const auto take_from_config = [&](std::optional<TokenId> id, std::optional<TokenId>& token) {
-    if (id && has_id(spec, *id) && !(keeps_own && token)) token = id;
+    if (id && spec.has_id(*id) && !(keeps_own && token)) token = id;
   };
   take_from_config(side.bos_id, spec.bos);
   take_from_config(side.eos_id, spec.eos);
@@ -119,7 +115,8 @@ void add_folder_tokens(const SideFiles& side, const ClassTokens& of_class, std::
     const AddedToken token = side.roles[role].value_or(AddedToken{std::string(of_class.defaults[role])});
     if (token.text.empty() || (!side.roles[role] && !adder.find(token.text))) continue;
     const TokenId id = add_special(token, role == kBosRole || role == kEosRole);
-    if (role == kBosRole) spec.bos = id;
+    if (role == kBosRole) spec.bos = spec.named_bos = id;
+    if (role == kPadRole) spec.pad = id;
     if (role == kEosRole) spec.eos = id;
   }
   for (const AddedToken& token : side.other_special) {
@@ -164,7 +161,7 @@ void add_special_token(const AddedToken& token, TokenizerSpec& spec) {
   if (renames) {
     Vocabulary& tokens = spec.model.tokens;
     if (tokens.contains(token.id)) tokens.set(token.id, token.text, tokens.kind(token.id));
-  } else if (has_id(spec, token.id) && spec.find(token.text) != token.id) {
+  } else if (spec.has_id(token.id) && spec.find(token.text) != token.id) {
     fail("id {} is an ordinary token with other text than {}; give a free id", token.id, token.text);
   }
   spec.added.emplace_back(token).is_plain_text = renames;

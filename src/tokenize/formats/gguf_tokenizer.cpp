@@ -1,49 +1,43 @@
 // The tokenizer in a GGUF file's metadata, with llama.cpp's ids.
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <string>
 
 #include "base/error.h"
+#include "base/words.h"
 #include "tensor/gguf.h"
 #include "tokenize/formats/byte_level.h"
 #include "tokenize/formats/formats.h"
+#include "tokenize/formats/gguf_pre_tokenizers.h"
 
 namespace tessera {
 namespace {
 
-// The file names its pre-tokenizer, and llama.cpp knows what each name stands for.
-struct GgufPreTokenizer {
-  std::string_view name;
-  Pattern pattern;
-  bool like_llama3 = false;  // it looks up whole pieces before merging, and adds BOS by default
-};
+// llama.cpp takes these for control tokens whatever their type, unless the file has the key.
+constexpr std::pair<std::string_view, std::string_view> kGgufControlTexts[] = {
+    {"",
+     "</s> <eos> [EOS] [EOT] <EOT> _<EOT> [e~[ <|end|> <|eot|> <|eot_id|> <|eom_id|> <|im_end|> "
+     "<|ifm|im_end|> "
+     "<|endoftext|> <|end_of_text|> <end_of_turn> <end_of_utterance> <turn|> <|tool_response> <|return|> "
+     "<|call|> "
+     "<|calls|> <|flush|> <｜end▁of▁sentence｜>"},
+    {"fim_pre_token_id",
+     "<|fim_prefix|> <fim-prefix> <fim_prefix> <｜fim▁begin｜> <PRE> ▁<PRE> <|code_prefix|>"},
+    {"fim_suf_token_id",
+     "<|fim_suffix|> <fim-suffix> <fim_suffix> <｜fim▁hole｜> <SUF> ▁<SUF> <|code_suffix|>"},
+    {"fim_mid_token_id",
+     "<|fim_middle|> <fim-middle> <fim_middle> <｜fim▁end｜> <MID> ▁<MID> <|code_middle|>"},
+    {"fim_pad_token_id", "<|fim_pad|> <fim-pad> <fim_pad> <PAD> [PAD]"},
+    {"fim_rep_token_id", "<|fim_repo|> <|repo_name|> <fim-repo> <REPO> <reponame>"},
+    {"fim_sep_token_id", "<|file_sep|>"}};
 
-constexpr GgufPreTokenizer kGgufPreTokenizers[] = {
-    {"gpt-2", Pattern::gpt2},
-    {"phi-2", Pattern::gpt2},
-    {"mpt", Pattern::gpt2},
-    {"olmo", Pattern::gpt2},
-    {"roberta-bpe", Pattern::gpt2},
-    {"smollm", Pattern::smollm},
-    {"starcoder", Pattern::smollm},
-    {"refact", Pattern::smollm},
-    {"command-r", Pattern::smollm},
-    {"llama3", Pattern::llama3, true},
-    {"llama-v3", Pattern::llama3, true},
-    {"llama-bpe", Pattern::llama3, true},
-    {"falcon3", Pattern::llama3, true},
-    {"dbrx", Pattern::llama3},
-    {"smaug-bpe", Pattern::llama3},
-    {"qwen2", Pattern::qwen2},
-    {"deepseek-r1-qwen", Pattern::qwen2},
-    {"stablelm2", Pattern::qwen2},
-    {"qwen35", Pattern::qwen35},
-    {"gpt-4o", Pattern::o200k},
-    {"llama4", Pattern::o200k},
-    {"tekken", Pattern::tekken, true},
-    {"kimi-k2", Pattern::kimi},
-    {"deepseek-v3", Pattern::deepseek},
-};
+bool looks_like_control(const GgufFile& file, std::string_view text) {
+  if (text.find_first_of("<[") == text.npos) return false;
+  return std::ranges::any_of(kGgufControlTexts, [&](const auto& row) {
+    return has_word(row.second, text) && !file.contains(fmt::format("tokenizer.ggml.{}", row.first));
+  });
+}
 
 enum class GgufTokenType : std::uint8_t { normal = 1, unknown, control, user_defined, unused, byte };
 
@@ -55,41 +49,42 @@ std::vector<double> number_for_each_token(const GgufFile& file, std::string_view
   return numbers;
 }
 
-std::optional<TokenId> gguf_token_id(const GgufFile& file, std::string_view key, const Vocabulary& tokens) {
-  const std::optional<std::int64_t> id = file.integer(key);
-  if (id && !tokens.contains(*id)) fail("{} is {}, which is no token; convert the model again", key, *id);
-  return id ? std::optional<TokenId>(*id) : std::nullopt;
+std::optional<TokenId> gguf_token_id(const GgufFile& file, std::string_view role, const Vocabulary& tokens,
+                                     std::int64_t usual = -1) {
+  const std::string key = fmt::format("tokenizer.ggml.{}_token_id", role);
+  const std::int64_t id = file.integer(key).value_or(usual);
+  if (tokens.contains(id)) return static_cast<TokenId>(id);
+  if (file.contains(key)) fail("{} is {}, which is no token; convert the model again", key, id);
+  return std::nullopt;
+}
+
+// `usual` are llama.cpp's ids for a file of this kind that gives none: BOS, EOS and the unknown token.
+void read_gguf_roles(const GgufFile& file, std::array<std::int64_t, 3> usual, TokenizerSpec& spec) {
+  spec.bos = gguf_token_id(file, "bos", spec.model.tokens, usual[0]);
+  spec.eos = gguf_token_id(file, "eos", spec.model.tokens, usual[1]);
+  spec.model.unknown = gguf_token_id(file, "unknown", spec.model.tokens, usual[2]);
+  spec.pad = gguf_token_id(file, "padding", spec.model.tokens);
 }
 
 void read_gguf_tokens(const GgufFile& file, TokenizerSpec& spec) {
   const std::vector<std::string_view> texts = file.texts("tokenizer.ggml.tokens");
   if (texts.empty()) fail("tokenizer.ggml.tokens is missing; convert the model again");
   const std::vector<double> types = number_for_each_token(file, "tokenizer.ggml.token_type", texts.size(), 1);
+  const bool is_gemma4 = std::ranges::count(texts, "<|tool_response>") != 0;  // its </s> is HTML's
   for (TokenId id = 0; id < texts.size(); ++id) {
-    const auto is = [&](GgufTokenType type) { return types[id] == static_cast<int>(type); };
-    const bool special = is(GgufTokenType::control) || is(GgufTokenType::unknown);
+    const bool is_html = is_gemma4 && texts[id] == "</s>";
+    const auto is = [&](GgufTokenType type) { return types[id] == static_cast<int>(type) && !is_html; };
+    const bool is_control = is(GgufTokenType::control) || is(GgufTokenType::unknown);
+    const bool special = is_control || (looks_like_control(file, texts[id]) && !is_html);
     spec.model.tokens.set(id, texts[id],
-                          special || is(GgufTokenType::byte) ? TokenKind::special : TokenKind::text);
+                          is_control || is(GgufTokenType::byte) ? TokenKind::special : TokenKind::text);
     if (special || is(GgufTokenType::user_defined))
       spec.added.push_back(
           {.text = std::string(texts[id]), .id = id, .special = special, .is_plain_text = true});
   }
-  spec.bos = gguf_token_id(file, "tokenizer.ggml.bos_token_id", spec.model.tokens);
-  spec.eos = gguf_token_id(file, "tokenizer.ggml.eos_token_id", spec.model.tokens);
 }
 
-void read_gguf_byte_level(const GgufFile& file, TokenizerSpec& spec) {
-  const std::string_view name = file.text("tokenizer.ggml.pre").value_or("default");
-  const auto* known = std::ranges::find(kGgufPreTokenizers, name, &GgufPreTokenizer::name);
-  if (known == std::end(kGgufPreTokenizers)) {
-    fail(
-        "the pre-tokenizer \"{}\" (tokenizer.ggml.pre) is not supported; give the model's tokenizer.json "
-        "with {}",
-        name, setting("tokenizer"));
-  }
-  for (RegexSplit& split : splits_of(known->pattern)) spec.pre_tokenizers.emplace_back(std::move(split));
-  spec.adds_bos = spec.model.ignore_merges = known->like_llama3;
-
+void read_gguf_merges(const GgufFile& file, ModelSpec& model) {
   if (!file.contains("tokenizer.ggml.merges"))
     fail("tokenizer.ggml.merges is missing; convert the model again");
   std::vector<byte_level::SpelledMerge> merges;
@@ -98,8 +93,25 @@ void read_gguf_byte_level(const GgufFile& file, TokenizerSpec& spec) {
     if (!merge) fail("merge {}: not two tokens with a space between them; check the file", merges.size() + 1);
     merges.push_back(*merge);
   }
+  model.merges = number_merges(TokenIndex(model.tokens), merges);
+}
+
+[[noreturn]] void refuse_gguf(std::string_view what, std::string_view name, std::string_view key) {
+  fail("the {} \"{}\" (tokenizer.ggml.{}) is not supported; give the model's tokenizer.json with {}", what,
+       name, key, setting("tokenizer"));
+}
+
+std::string_view pre_tokenizer_of(const GgufFile& file) {
+  return file.text("tokenizer.ggml.pre").value_or(kDefaultGgufPreTokenizer);
+}
+
+void read_gguf_byte_level(const GgufFile& file, TokenizerSpec& spec) {
+  if (!set_gguf_pre_tokenizer(pre_tokenizer_of(file), spec))
+    refuse_gguf("pre-tokenizer", pre_tokenizer_of(file), "pre");
   spec.model.kind = ModelSpec::Kind::byte_level_bpe;
-  spec.model.merges = number_merges(TokenIndex(spec.model.tokens), merges);
+  read_gguf_merges(file, spec.model);
+  read_gguf_roles(file, {-1, -1, -1}, spec);
+  spec.model.unknown.reset();
 }
 
 // The format has no place for this, so llama.cpp goes by the model's name.
@@ -112,39 +124,95 @@ void strip_after_phi3_tokens(const GgufFile& file, TokenizerSpec& spec) {
         token.text != "<unk>" && token.text != "<s>" && token.text != "<|endoftext|>";
 }
 
-void read_gguf_sentencepiece(const GgufFile& file, TokenizerSpec& spec) {
-  ModelSpec& model = spec.model;
-  const auto or_default = [&](std::optional<TokenId> id, TokenId usual) {
-    return id || !model.tokens.contains(usual) ? id : usual;
-  };
-  model.kind = ModelSpec::Kind::scored_bpe;
-  model.scores = number_for_each_token(file, "tokenizer.ggml.scores", model.tokens.size(), 0);
-  model.unknown = or_default(gguf_token_id(file, "tokenizer.ggml.unknown_token_id", model.tokens), 0);
-  model.byte_fallback = true;
-  const bool has_prefix = file.flag("tokenizer.ggml.add_space_prefix").value_or(true);
+void mark_spaces(bool has_prefix, TokenizerSpec& spec) {
   if (has_prefix) spec.normalizers.emplace_back(step::Prepend{"▁"});
   spec.normalizers.emplace_back(step::Replace{" ", "▁"});
+  spec.model.byte_fallback = true;
   spec.decoder = {.kind = DecoderSpec::Kind::fused, .strips_first_space = has_prefix, .byte_fallback = true};
-  spec.bos = or_default(spec.bos, 1);
-  spec.eos = or_default(spec.eos, 2);
   spec.adds_bos = true;
 }
 
+void read_gguf_scores(const GgufFile& file, ModelSpec::Kind kind, ModelSpec& model) {
+  model.kind = kind;
+  model.scores = number_for_each_token(file, "tokenizer.ggml.scores", model.tokens.size(), 0);
+}
+
+void read_gguf_sentencepiece(const GgufFile& file, TokenizerSpec& spec) {
+  read_gguf_scores(file, ModelSpec::Kind::scored_bpe, spec.model);
+  read_gguf_roles(file, {1, 2, 0}, spec);
+  mark_spaces(file.flag("tokenizer.ggml.add_space_prefix").value_or(true), spec);
+}
+
+void read_gguf_gemma4(const GgufFile& file, TokenizerSpec& spec) {
+  spec.model.kind = ModelSpec::Kind::character_bpe;
+  read_gguf_merges(file, spec.model);
+  read_gguf_roles(file, {-1, -1, -1}, spec);
+  mark_spaces(false, spec);
+}
+
+void read_gguf_unigram(const GgufFile& file, TokenizerSpec& spec) {
+  read_gguf_scores(file, ModelSpec::Kind::unigram, spec.model);
+  read_gguf_roles(file, {-1, 1, 2}, spec);
+  step::SentencePieceNormalizer normalizer{
+      .add_dummy_prefix = file.flag("tokenizer.ggml.add_space_prefix").value_or(false),
+      .remove_extra_whitespaces = file.flag("tokenizer.ggml.remove_extra_whitespaces").value_or(false)};
+  for (const double byte : file.numbers("tokenizer.ggml.precompiled_charsmap"))
+    normalizer.charsmap += static_cast<char>(static_cast<int>(std::clamp(byte, -128.0, 255.0)));
+  spec.decoder = {.kind = DecoderSpec::Kind::sentencepiece,
+                  .strips_first_space = normalizer.add_dummy_prefix};
+  if (file.flag("tokenizer.ggml.normalizer.nfc") == true) spec.normalizers = {step::NormalForm::nfc};
+  spec.normalizers.emplace_back(std::move(normalizer));
+}
+
+// The file marks the pieces that begin a word with ▁, where WordPiece marks the others with ##.
+void read_gguf_wordpiece(const GgufFile& file, TokenizerSpec& spec) {
+  constexpr std::string_view kMark = "▁";
+  ModelSpec& model = spec.model;
+  for (TokenId id = 0; id < model.tokens.size(); ++id) {
+    const std::string text(model.tokens.bytes(id));
+    if (model.tokens.kind(id) == TokenKind::text)
+      model.tokens.set(id, text.starts_with(kMark) ? text.substr(kMark.size()) : "##" + text,
+                       TokenKind::text);
+  }
+  model.kind = ModelSpec::Kind::wordpiece;
+  model.max_word_characters = SIZE_MAX;
+  read_gguf_roles(file, {101, file.integer("tokenizer.ggml.seperator_token_id").value_or(102), 100}, spec);
+  const bool lowercase = file.flag("tokenizer.ggml.normalizer.lowercase").value_or(true);
+  spec.normalizers = {step::BertNormalizer{
+      .strip_accents = file.flag("tokenizer.ggml.normalizer.strip_accents").value_or(lowercase),
+      .lowercase = lowercase}};
+  spec.pre_tokenizers = {step::BertPreTokenizer{}};
+  spec.decoder = {DecoderSpec::Kind::wordpiece};
+  spec.adds_bos = true;
+}
+
+struct GgufTokenizerKind {
+  std::string_view name;
+  void (*read)(const GgufFile&, TokenizerSpec&);
+};
+
+constexpr GgufTokenizerKind kGgufTokenizerKinds[] = {{"gpt2", read_gguf_byte_level},
+                                                     {"llama", read_gguf_sentencepiece},
+                                                     {"gemma4", read_gguf_gemma4},
+                                                     {"t5", read_gguf_unigram},
+                                                     {"bert", read_gguf_wordpiece}};
+
 }  // namespace
 
+bool names_pre_tokenizer(const GgufFile& file) {
+  return file.text("tokenizer.ggml.model") != "gpt2" || pre_tokenizer_of(file) != kDefaultGgufPreTokenizer;
+}
+
 TokenizerSpec read_gguf_tokenizer(const GgufFile& file) {
-  const std::string_view kind = file.text("tokenizer.ggml.model").value_or("none");
-  if (kind != "gpt2" && kind != "llama") {
-    fail(
-        "the tokenizer \"{}\" (tokenizer.ggml.model) is not supported; give the model's tokenizer.json with "
-        "{}",
-        kind, setting("tokenizer"));
-  }
+  const std::string_view name = file.text("tokenizer.ggml.model").value_or("none");
+  const auto* kind = std::ranges::find(kGgufTokenizerKinds, name, &GgufTokenizerKind::name);
+  if (kind == std::end(kGgufTokenizerKinds)) refuse_gguf("tokenizer", name, "model");
   TokenizerSpec spec;
   read_gguf_tokens(file, spec);
-  (kind == "gpt2" ? read_gguf_byte_level : read_gguf_sentencepiece)(file, spec);
+  kind->read(file, spec);
   strip_after_phi3_tokens(file, spec);
-  spec.adds_bos = file.flag("tokenizer.ggml.add_bos_token").value_or(spec.adds_bos);
+  // Gemma 4 needs its BOS, though early files say otherwise.
+  spec.adds_bos = file.flag("tokenizer.ggml.add_bos_token").value_or(spec.adds_bos) || name == "gemma4";
   return spec;
 }
 

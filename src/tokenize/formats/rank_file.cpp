@@ -40,7 +40,7 @@ TokenizerSpec builtin_gpt2() {
   TokenizerSpec spec{.source = "gpt2",
                      .added = {{"<|endoftext|>", kEndOfText}},
                      .pre_tokenizers = {step::split_by(Pattern::gpt2)}};
-  spec.bos = spec.eos = kEndOfText;
+  spec.bos = spec.named_bos = spec.eos = kEndOfText;
   ArchiveReader tables{gpt2_table()};
   spec.model.tokens.archive(tables);
   spec.model.merge_table = std::make_unique<MergeTable>();

@@ -77,7 +77,7 @@ struct ModelProto {
   ModelSpec model;
   std::vector<std::uint64_t> types;
   std::uint64_t algorithm = unigram;
-  std::string_view bos = "<s>", eos = "</s>";
+  std::string_view bos = "<s>", eos = "</s>", pad = "<pad>";
   step::SentencePieceNormalizer normalizer;
   bool marks_word_ends = false;
   bool escapes_spaces = true;
@@ -113,6 +113,7 @@ struct ModelProto {
       if (field.number == 35) model.byte_fallback = field.value != 0;
       if (field.number == 46 && !field.bytes.empty()) bos = field.bytes;
       if (field.number == 47 && !field.bytes.empty()) eos = field.bytes;
+      if (field.number == 48 && !field.bytes.empty()) pad = field.bytes;
     });
   }
 
@@ -208,6 +209,7 @@ TokenizerSpec read_sentencepiece(std::string_view content) {
     spec.added.push_back({std::string(text), id});
     if (proto.types[id] == ModelProto::control && text == proto.bos) spec.bos = id;
     if (proto.types[id] == ModelProto::control && text == proto.eos) spec.eos = id;
+    if (proto.types[id] == ModelProto::control && text == proto.pad) spec.pad = id;
   }
   spec.model = std::move(model);
   return spec;

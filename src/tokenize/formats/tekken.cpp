@@ -112,6 +112,7 @@ TokenizerSpec read_tekken(PaddedText content) try {
   for (const AddedToken& token : spec.added) {
     if (token.text == "<s>") spec.bos = token.id;
     if (token.text == "</s>") spec.eos = token.id;
+    if (token.text == "<pad>") spec.pad = token.id;
   }
   spec.adds_bos = true;
   return spec;

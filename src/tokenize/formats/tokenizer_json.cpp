@@ -82,25 +82,27 @@ void read_added_tokens(const Json& list, const TokenIndex& index, TokenizerSpec&
   }
 }
 
+void read_known_id(const Json& number, const TokenizerSpec& spec, std::optional<TokenId>& token) {
+  if (const TokenId id = token_id(number); spec.has_id(id)) token = id;
+}
+
 // The tokens that the post-processor would put around a text.
 void read_post_processor(const Json& part, TokenizerSpec& spec) {
-  const auto read_token = [&](const Json& name, std::optional<TokenId>& token) {
-    if (const std::optional<TokenId> id = spec.find(name.get<std::string>())) token = id;
-  };
-  const auto read_id = [&](const Json& number, std::optional<TokenId>& token) {
-    const TokenId id = token_id(number);
-    if (spec.model.tokens.contains(id) || std::ranges::count(spec.added, id, &AddedToken::id) != 0)
-      token = id;
-  };
   for (const Json* step : steps_of(part, "processors")) {
-    if (step->contains("cls")) read_id(step->at("cls").at(1), spec.bos);
-    if (step->contains("sep")) read_id(step->at("sep").at(1), spec.eos);
+    if (step->contains("cls")) read_known_id(step->at("cls").at(1), spec, spec.bos);
+    if (step->contains("sep")) read_known_id(step->at("sep").at(1), spec, spec.eos);
+    // A template's table says which id each of its names stands for.
+    const auto read_item = [&](const Json& item, std::optional<TokenId>& token) {
+      if (!item.contains("SpecialToken")) return;
+      const auto name = item.at("SpecialToken").at("id").get<std::string>();
+      const Json& ids = field(field(field(*step, "special_tokens"), name), "ids");
+      if (const std::optional<TokenId> id = spec.find(name)) token = id;
+      if (!ids.empty()) read_known_id(ids.front(), spec, token);
+    };
     const Json& single = field(*step, "single");
     if (single.empty()) continue;
-    if (single.front().contains("SpecialToken"))
-      read_token(single.front().at("SpecialToken").at("id"), spec.bos);
-    if (single.back().contains("SpecialToken"))
-      read_token(single.back().at("SpecialToken").at("id"), spec.eos);
+    read_item(single.front(), spec.bos);
+    read_item(single.back(), spec.eos);
   }
   spec.adds_bos = spec.bos.has_value();
 }
@@ -123,6 +125,8 @@ TokenizerSpec read_tokenizer_json(PaddedText content) {
     spec.model.merges = number_merges(index, merges);
     read_added_tokens(field(file, "added_tokens"), index, spec);
     read_post_processor(field(file, "post_processor"), spec);
+    if (const Json& pad = field(field(file, "padding"), "pad_id"); !pad.is_null())
+      read_known_id(pad, spec, spec.pad);
   });
   return spec;
 }

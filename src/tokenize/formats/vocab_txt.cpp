@@ -23,6 +23,7 @@ TokenizerSpec read_vocab_txt(std::string_view content, step::BertNormalizer norm
   spec.model.unknown = spec.find("[UNK]");
   spec.bos = spec.find("[CLS]");
   spec.eos = spec.find("[SEP]");
+  spec.pad = spec.find("[PAD]");
   spec.adds_bos = spec.bos.has_value();
   return spec;
 }

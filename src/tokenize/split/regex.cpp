@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <new>
 
 #include "base/error.h"
 #include "base/pcre2.h"
@@ -10,18 +9,6 @@
 
 namespace tessera {
 namespace {
-
-// PCRE2's working memory. One for each thread serves every pattern.
-struct MatchScratch {
-  MatchScratch() {
-    if (!data || !context) throw std::bad_alloc();
-    pcre2_jit_stack_assign(context.get(), nullptr, stack.get());
-  }
-  Pcre2Pointer<pcre2_match_data> data{pcre2_match_data_create(1, nullptr), pcre2_match_data_free};
-  Pcre2Pointer<pcre2_jit_stack> stack{pcre2_jit_stack_create(32 << 10, 64 << 20, nullptr),
-                                      pcre2_jit_stack_free};
-  Pcre2Pointer<pcre2_match_context> context{pcre2_match_context_create(nullptr), pcre2_match_context_free};
-};
 
 // Makes pieces of the stretches of a text, each of which is a delimiter or not.
 class PieceMaker {
@@ -53,35 +40,22 @@ class PieceMaker {
 
 class RegexSplitter final : public Splitter {
  public:
-  explicit RegexSplitter(const RegexSplit& split) : delimiters_(split.delimiters), inverted_(split.inverted) {
-    const std::string translated = to_pcre2(split.regex, split.dialect);
-    int error = 0;
-    PCRE2_SIZE place = 0;
-    code_.reset(pcre2_compile(reinterpret_cast<PCRE2_SPTR>(translated.data()), translated.size(), PCRE2_UTF,
-                              &error, &place, nullptr));
-    if (!code_) fail("the pattern does not compile: {}; check its syntax", pcre2_message(error));
-    // Where this fails, matching falls back on the interpreter.
-    pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE);
-  }
+  explicit RegexSplitter(const RegexSplit& split)
+      : regex_(to_pcre2(split.regex, split.dialect), PCRE2_UTF),
+        delimiters_(split.delimiters),
+        inverted_(split.inverted) {}
 
   void split(PaddedText text, PieceSink& sink) const override {
     std::string mended;
     const std::string_view subject = as_valid_utf8(text, mended);
     PieceMaker pieces(delimiters_, sink);
     std::size_t done = 0;
-    bool matched_before = false;
-    for (std::size_t from = 0; from < subject.size();) {
-      const auto [start, end] = find(subject, from);
-      if (start == subject.size()) break;
-      // An empty match that touches the match before it does not count.
-      if (end != done || !matched_before) {
-        if (done != start) pieces.add_stretch(done, start, inverted_);
-        pieces.add_stretch(start, end, !inverted_);
-      }
-      matched_before = true;
+    regex_.for_each_match(subject, PCRE2_NO_UTF_CHECK, [&](std::size_t start, std::size_t end) {
+      if (start == subject.size()) return;
+      if (done != start) pieces.add_stretch(done, start, inverted_);
+      pieces.add_stretch(start, end, !inverted_);
       done = end;
-      from = start == end ? end + utf8::decode(subject, end).size : end;
-    }
+    });
     if (done != subject.size()) pieces.add_stretch(done, subject.size(), inverted_);
     pieces.finish(subject.size());
   }
@@ -97,18 +71,7 @@ class RegexSplitter final : public Splitter {
     return copy.empty() ? text : copy;
   }
 
-  // The next match, or an empty one at the end.
-  std::pair<std::size_t, std::size_t> find(std::string_view subject, std::size_t from) const {
-    static thread_local MatchScratch scratch;
-    const int status = pcre2_match(code_.get(), reinterpret_cast<PCRE2_SPTR>(subject.data()), subject.size(),
-                                   from, PCRE2_NO_UTF_CHECK, scratch.data.get(), scratch.context.get());
-    if (status == PCRE2_ERROR_NOMATCH) return {subject.size(), subject.size()};
-    if (status < 0) fail("the split pattern gave up: {}; simplify the pattern", pcre2_message(status));
-    const PCRE2_SIZE* match = pcre2_get_ovector_pointer(scratch.data.get());
-    return {match[0], match[1]};
-  }
-
-  Pcre2Pointer<pcre2_code> code_{nullptr, pcre2_code_free};
+  Pcre2 regex_;
   Delimiters delimiters_;
   bool inverted_;
 };

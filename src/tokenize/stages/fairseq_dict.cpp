@@ -11,7 +11,7 @@ namespace tessera {
 namespace {
 
 constexpr std::string_view kFirstTokens[] = {"<s>", "<pad>", "</s>", "<unk>"};
-constexpr TokenId kBegin = 0, kEnd = 2, kUnknown = 3;
+constexpr TokenId kBegin = 0, kPad = 1, kEnd = 2, kUnknown = 3;
 
 class FairseqDict final : public Stage {
  public:
@@ -20,7 +20,8 @@ class FairseqDict final : public Stage {
     const Vocabulary& old = Stage::vocabulary();
     for (const std::string_view token : kFirstTokens)
       vocabulary_.set(vocabulary_.size(), token, TokenKind::special);
-    vocabulary_.bos = kBegin;
+    vocabulary_.bos = vocabulary_.named_bos = kBegin;
+    vocabulary_.pad = kPad;
     vocabulary_.eos = kEnd;
     vocabulary_.adds_leading_space = old.adds_leading_space;
     vocabulary_.unknown = kUnknown;
