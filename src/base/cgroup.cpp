@@ -4,24 +4,40 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <string>
 #include <vector>
 
+#include "base/parse_number.h"
+
 namespace tessera {
 namespace {
 
+bool lists(const std::string& controllers, const std::string& controller) {
+  return ("," + controllers + ",").find("," + controller + ",") != std::string::npos;
+}
+
+// Version 1 mounts a hierarchy under its controllers' names, though not always in the order of /proc.
+std::filesystem::path mount_of(const std::filesystem::path& mounts, const std::string& controller) {
+  std::error_code error;
+  for (std::filesystem::directory_iterator mount(mounts, error), end; mount != end; mount.increment(error)) {
+    if (lists(mount->path().filename(), controller)) return mount->path();
+  }
+  return mounts;
+}
+
 // The folders of our cgroups that may have this controller, and of their ancestors.
-std::vector<std::filesystem::path> cgroups_with(const std::string& controller) {
+std::vector<std::filesystem::path> cgroups_with(const std::string& controller, const std::string& root = "") {
+  const std::filesystem::path mounts = root + "/sys/fs/cgroup";
   std::vector<std::filesystem::path> found;
-  std::ifstream groups("/proc/self/cgroup");
+  std::ifstream groups(root + "/proc/self/cgroup");
   for (std::string id, controllers, path; std::getline(groups, id, ':') &&
                                           std::getline(groups, controllers, ':') &&
                                           std::getline(groups, path);) {
-    if (!controllers.empty() && ("," + controllers + ",").find("," + controller + ",") == std::string::npos)
-      continue;
-    found.emplace_back("/sys/fs/cgroup/" + controllers);
+    if (!controllers.empty() && !lists(controllers, controller)) continue;
+    found.push_back(controllers.empty() ? mounts : mount_of(mounts, controller));
     for (const auto& part : std::filesystem::path(path).relative_path()) found.push_back(found.back() / part);
   }
   return found;
@@ -40,9 +56,12 @@ double quota_of(const std::filesystem::path& group) {
 
 }  // namespace
 
-double cgroup_cores() {
-  double cores = HUGE_VAL;
-  for (const std::filesystem::path& group : cgroups_with("cpu")) cores = std::min(cores, quota_of(group));
+double granted_cores(const std::string& root) {
+  const char* slurm = std::getenv("SLURM_CPUS_PER_TASK");
+  const unsigned of_task = parse_number<unsigned>(slurm == nullptr ? "" : slurm).value_or(0);
+  double cores = of_task == 0 ? HUGE_VAL : of_task;
+  for (const std::filesystem::path& group : cgroups_with("cpu", root))
+    cores = std::min(cores, quota_of(group));
   return cores;
 }
 

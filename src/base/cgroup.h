@@ -2,11 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 namespace tessera {
 
-// The tightest quota on our cgroups and their ancestors, or infinity.
-double cgroup_cores();
+// The least of Slurm's CPUs for this task and the quotas on our cgroups and their ancestors, or infinity.
+// /proc and /sys are looked for under `root`.
+double granted_cores(const std::string& root = "");
 
 // The bytes that we could fill, page cache included: what the machine has free, or less if a cgroup or
 // `ulimit -v` says so.

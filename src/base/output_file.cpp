@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -25,8 +24,10 @@ int duplicate_inherited(int descriptor) {
 
 }  // namespace
 
-OutputFile::OutputFile(const std::string& path)
-    : name_(is_standard(path) ? "standard output" : path), target_(path) {
+OutputFile::OutputFile(const std::string& path, std::shared_ptr<HiddenNames> hidden_names)
+    : name_(is_standard(path) ? "standard output" : path),
+      target_(path),
+      hidden_names_(std::move(hidden_names)) {
   struct stat status {};
   const bool exists = stat(path.c_str(), &status) == 0;
   if (target_.kind == OutputPath::Kind::descriptor) {
@@ -43,6 +44,7 @@ OutputFile::OutputFile(const std::string& path)
 }
 
 void OutputFile::open_beside_target() {
+  hidden_names_->clear_leftovers(target_.path);
   // Naming an O_TMPFILE later goes through /proc.
   if (access("/proc/self/fd", F_OK) == 0) {
     const std::filesystem::path folder = std::filesystem::path(target_.path).parent_path();
@@ -50,16 +52,8 @@ void OutputFile::open_beside_target() {
   }
   if (descriptor_ >= 0) return;
   const DeferSignals until_it_can_be_discarded;
-  name_hidden_file();
+  hidden_path_ = hidden_names_->next(target_.path);
   descriptor_ = open(hidden_path_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
-}
-
-void OutputFile::name_hidden_file() {
-  std::uint64_t salt = 0;
-  if (getrandom(&salt, sizeof salt, 0) < 0) fail_errno(name_, "name a temporary file");
-  hidden_path_ =
-      std::filesystem::path(target_.path).replace_filename(fmt::format(".tessera-{:016x}.tmp", salt));
-  discard_on_signal(hidden_path_);
 }
 
 OutputFile::~OutputFile() {
@@ -106,7 +100,7 @@ void OutputFile::close() {
   if (hasher_) hash_ = std::exchange(hasher_, nullptr)->value();
   if (is_file() && hidden_path_.empty()) {
     const DeferSignals until_it_can_be_discarded;
-    name_hidden_file();
+    hidden_path_ = hidden_names_->next(target_.path);
     const std::string source = fmt::format("/proc/self/fd/{}", descriptor_);
     if (linkat(AT_FDCWD, source.c_str(), AT_FDCWD, hidden_path_.c_str(), AT_SYMLINK_FOLLOW) != 0) {
       fail_errno(name_, "create");

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "base/hash.h"
+#include "base/hidden_names.h"
 #include "base/output_path.h"
 
 namespace tessera {
@@ -23,7 +24,8 @@ std::string_view as_bytes(std::span<T> values) {
 class OutputFile {
  public:
   // Standard output is "" or "-".
-  explicit OutputFile(const std::string& path);
+  explicit OutputFile(const std::string& path,
+                      std::shared_ptr<HiddenNames> hidden_names = std::make_shared<HiddenNames>());
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();
@@ -57,10 +59,10 @@ class OutputFile {
   bool is_file() const { return target_.kind == OutputPath::Kind::file; }
   bool has_reader() const;
   void open_beside_target();
-  void name_hidden_file();
 
   std::string name_;
   OutputPath target_;
+  std::shared_ptr<HiddenNames> hidden_names_;
   std::string hidden_path_;
   int descriptor_ = -1;
   std::int64_t origin_ = -1;

@@ -58,7 +58,7 @@ void refuse_overwriting_inputs(const std::string& output, std::span<const std::s
 
 OutputFile& Outputs::open(const std::string& path) {
   refuse_overwriting_inputs(path, inputs_);
-  OutputFile& file = files_.emplace_back(path);
+  OutputFile& file = files_.emplace_back(path, hidden_names_);
   // Outputs may share a stream, but of two with one name only the last would be left. That includes a name
   // and a descriptor that leads to it, as in `--per-token out > out`.
   const auto identity = regular_file_identity(path, STDOUT_FILENO);
@@ -92,7 +92,7 @@ void Outputs::mark_while_unfinished(const std::string& path) {
   constexpr std::string_view kText =
       "tessera was killed while it replaced these files. Run the command again.\n";
   static_assert(kText.size() % 2 == 1, "bare ids of any width must not fit");
-  marks_.emplace_back(path).write(kText);
+  marks_.emplace_back(path, hidden_names_).write(kText);
 }
 
 void Outputs::commit() {

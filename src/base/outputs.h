@@ -13,6 +13,7 @@
 #include <functional>
 #include <initializer_list>
 #include <map>
+#include <memory>
 #include <set>
 #include <span>
 #include <string>
@@ -75,6 +76,7 @@ class Outputs {
   std::deque<OutputFile> files_;
   OutputFile* description_ = nullptr;
   std::deque<OutputFile> marks_;
+  std::shared_ptr<HiddenNames> hidden_names_ = std::make_shared<HiddenNames>();
   std::vector<std::function<Paths()>> stale_finders_;
   std::set<std::string> claimed_paths_;
   std::map<std::pair<dev_t, ino_t>, bool> is_replaced_;  // of each existing file that an output leads to

@@ -39,7 +39,7 @@ std::size_t available_cores() {
   const double affinity = sched_getaffinity(0, sizeof allowed, &allowed) == 0
                               ? CPU_COUNT(&allowed)
                               : std::thread::hardware_concurrency();
-  const auto cores = static_cast<std::size_t>(std::ceil(std::min(affinity, cgroup_cores())));
+  const auto cores = static_cast<std::size_t>(std::ceil(std::min(affinity, granted_cores())));
   return std::clamp<std::size_t>(cores, 1, kMaxThreads);
 }
 

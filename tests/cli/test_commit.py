@@ -120,7 +120,23 @@ def test_a_fault_at_every_call_of_a_commit(work, kind, fault):
                 assert_readers_refuse(kind, work)
             tessera(*words)
             assert visible(work) == new
+            assert not [name for name in hidden(work) if name.endswith((".tmp", ".run"))], (call, number)
     assert {"old", "new"} <= outcomes
+
+
+def test_only_a_dead_runs_files_are_cleared_away(tmp_path):
+    words = ["encode", "--lines", "--eos", "--file-tokens", "1000", "--force", "-o", tmp_path / "a.bin"]
+    with subprocess.Popen([TESSERA, *words], stdin=subprocess.PIPE, bufsize=0) as first:
+        while len(list(tmp_path.glob(".tessera-*.tmp"))) < 2:
+            first.stdin.write(b"one more line\n" * 1000)
+        unfinished = set(tmp_path.glob(".tessera-*.tmp"))
+        tessera(*words, stdin=b"a")
+        assert unfinished <= set(tmp_path.iterdir())
+        first.kill()
+    tessera("encode", "--text", "a", "-o", tmp_path / "other.bin")
+    assert unfinished <= set(tmp_path.iterdir())
+    tessera(*words, stdin=b"a")
+    assert not list(tmp_path.glob(".*"))
 
 
 def test_numbered_files_that_a_killed_run_left_need_no_force(work):
