@@ -70,11 +70,12 @@ std::string synopsis(const Option& option) {
 std::string synopsis(const Command& command) {
   std::string text = "tessera " + command.name;
   for (const Option& option : command.options) {
-    if (option.is_required) text += fmt::format(" {} {}", option.long_name(), option.value_name);
+    if (option.is_required)
+      text += " " + option.long_name() + (option.is_positional() ? "" : " " + option.value_name);
   }
   text += " [OPTIONS]";
   for (const Option& option : command.options) {
-    if (option.is_positional()) text += fmt::format(" [{}...]", option.names);
+    if (option.is_positional() && !option.is_required) text += fmt::format(" [{}...]", option.names);
   }
   return text;
 }

@@ -24,8 +24,8 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr int kBadData = 1;
 constexpr int kBadUsage = 2;
+int bad_data_code = 1;  // grep needs 1 to say that nothing matched
 constexpr std::string_view kOutOfMemory = "out of memory; raise the memory limit, or lower --threads";
 
 // Ends the run where nothing can be thrown or allocated. Only the first thread to come here prints.
@@ -36,7 +36,7 @@ constexpr std::string_view kOutOfMemory = "out of memory; raise the memory limit
   for (const std::string_view part : {"tessera: error: "sv, message, "\n"sv}) {
     [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, part.data(), part.size());
   }
-  _exit(kBadData);
+  _exit(bad_data_code);
 }
 
 void leave_on_lost_page(int) {
@@ -82,7 +82,7 @@ constexpr std::size_t kStackMegabytes = 1;
   room[0] = 0;
 }
 
-void run(std::span<char*> arguments, shards::Communicator* communicator, StderrLog& log) {
+int run(std::span<char*> arguments, shards::Communicator* communicator, StderrLog& log) {
   if (!has_spare(kStackMegabytes + 1)) throw std::bad_alloc();
   grow_stack();
   GeneralOptions general;
@@ -90,7 +90,8 @@ void run(std::span<char*> arguments, shards::Communicator* communicator, StderrL
   const Command* command = parse_command_line(commands, arguments);
   if (command == nullptr ||
       (communicator != nullptr && !communicator->leads() && !command->runs_on_every_rank))
-    return;
+    return 0;
+  if (command->found_nothing) bad_data_code = kBadUsage;
 
   if (general.verbose) log.least_shown = Log::Level::debug;
   if (general.quiet) log.least_shown = Log::Level::error;
@@ -107,6 +108,7 @@ void run(std::span<char*> arguments, shards::Communicator* communicator, StderrL
   }
   const Summary summary = command->run(context);
   if (!summary.empty()) log.debug("{}", std::string_view(summary).substr(0, summary.find('\n')));
+  return command->found_nothing && command->found_nothing() ? 1 : 0;
 }
 
 }  // namespace
@@ -125,15 +127,14 @@ int main(int argc, char** argv) {
   app::handle_signals();
   app::handle_termination();
   try {
-    app::run({argv + 1, argv + argc}, communicator.get(), log);
-    return 0;
+    return app::run({argv + 1, argv + argc}, communicator.get(), log);
   } catch (const ClosedPipe&) {
     return report("", 0);
   } catch (const UsageError& error) {
     return report(error.what(), app::kBadUsage);
   } catch (const std::bad_alloc&) {
-    return report(app::kOutOfMemory, app::kBadData);
+    return report(app::kOutOfMemory, app::bad_data_code);
   } catch (const std::exception& error) {
-    return report(error.what(), app::kBadData);
+    return report(error.what(), app::bad_data_code);
   }
 }

@@ -53,7 +53,7 @@ void declare(CLI::App& parser, const Option& option) {
   declared->required(option.is_required);
   option.is_repeatable || option.is_single ? declared->take_all() : declared->take_last();
   if (option.flag != nullptr) declared->expected(0);
-  if (option.is_positional()) declared->expected(1 << 20)->take_all();
+  if (option.is_positional() && !option.is_string) declared->expected(1 << 20)->take_all();
   add_checks(*declared, option);
 }
 

@@ -13,11 +13,15 @@ namespace {
 
 constexpr std::size_t kLongestEscape = 6;  // for one byte
 
+enum class Escapes : bool { required, for_display };
+
+template <Escapes escapes>
 char* write_json_escaped(std::string_view text, char* out) {
-  constexpr std::string_view kEscaped = "\n\"\\\t\r", kLetters = "n\"\\tr";
+  constexpr bool kForDisplay = escapes == Escapes::for_display;
+  constexpr std::string_view kEscaped = kForDisplay ? "\n\"\\\t\r" : "\n\"\\\t\r\b\f", kLetters = "n\"\\trbf";
   for (std::size_t at = 0; at < text.size();) {
     const auto byte = static_cast<unsigned char>(text[at]);
-    if (byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\') [[likely]] {
+    if (byte >= ' ' && (byte <= '~' || !kForDisplay) && byte != '"' && byte != '\\') [[likely]] {
       *out++ = text[at++];
       continue;
     }
@@ -40,18 +44,18 @@ char* write_json_escaped(std::string_view text, char* out) {
 }  // namespace
 
 void append_json_escaped(Buffer<char>& out, std::string_view text) {
-  out.set_end(write_json_escaped(text, out.room(kLongestEscape * text.size())));
+  out.set_end(write_json_escaped<Escapes::required>(text, out.room(kLongestEscape * text.size())));
 }
 
 void append_json_string(Buffer<char>& out, std::string_view text) {
   out.push_back('"');
-  append_json_escaped(out, text);
+  out.set_end(write_json_escaped<Escapes::for_display>(text, out.room(kLongestEscape * text.size())));
   out.push_back('"');
 }
 
 std::string json_string(std::string_view text) {
   std::string out(kLongestEscape * text.size() + 2, '"');
-  out.resize(write_json_escaped(text, &out[1]) + 1 - out.data());
+  out.resize(write_json_escaped<Escapes::for_display>(text, &out[1]) + 1 - out.data());
   return out;
 }
 

@@ -11,11 +11,11 @@
 
 namespace tessera {
 
-// Appends what stands between a string's quotes. Whatever would act on a terminal is written as an escape,
-// which loses nothing. Bytes that are no character become the text \xNN.
+// Appends what stands between a string's quotes, with only the escapes that JSON requires. `text` is UTF-8.
 void append_json_escaped(Buffer<char>& out, std::string_view text);
 
-// The same, with the quotes.
+// A string with its quotes, which is safe to show. Whatever would act on a terminal is written as an escape,
+// which loses nothing. Bytes that are no character become the text \xNN.
 void append_json_string(Buffer<char>& out, std::string_view text);
 std::string json_string(std::string_view text);
 

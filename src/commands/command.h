@@ -16,6 +16,7 @@
 #include "base/error.h"
 #include "base/parse_number.h"
 #include "commands/context.h"
+#include "shards/packing.h"
 
 namespace tessera {
 
@@ -27,6 +28,7 @@ struct Option {
   std::string help;
   std::string group;
   Assign assign;
+  std::function<std::string()> packed_value;  // for a fingerprint
   bool* flag = nullptr;
   std::vector<std::string> choices;
   std::optional<std::pair<double, double>> bounds;
@@ -39,7 +41,10 @@ struct Option {
   bool takes_empty = false;
 
   bool is_positional() const { return !names.starts_with('-'); }
-  bool takes_path() const { return is_string && value_name != "STRING" && value_name != "REGEX"; }
+  bool takes_path() const {
+    return is_string && value_name != "STRING" && value_name != "REGEX" && value_name != "NAME" &&
+           value_name != "FIELD";
+  }
   std::string short_name() const { return names == long_name() ? "" : names.substr(0, names.find(',')); }
   std::string long_name() const { return names.substr(names.find(',') + 1); }
 
@@ -109,8 +114,11 @@ class Command {
   // For values with a syntax of their own. An Error from `parse` is blamed on the option.
   Option& parsed(std::string_view names, std::string_view value_name, Option::Assign parse,
                  std::string_view help) {
-    return options.emplace_back(
-        Option{std::string(names), std::string(value_name), std::string(help), group_, std::move(parse)});
+    auto& given = keep<std::vector<std::string>>();
+    const auto assign = [&given, parse = std::move(parse)](const std::string& text) {
+      parse(given.emplace_back(text));
+    };
+    return add(names, value_name, assign, given, help);
   }
 
   Option& operator[](std::string_view long_name) {
@@ -118,7 +126,7 @@ class Command {
   }
 
   Option& flag(std::string_view names, bool& target, std::string_view help) {
-    Option& added = parsed(names, "", nullptr, help);
+    Option& added = add(names, "", nullptr, target, help);
     added.flag = &target;
     return added;
   }
@@ -126,8 +134,8 @@ class Command {
   // The target is a number, a string, an optional one of those, or a vector of strings that may be repeated.
   template <class T>
   Option& option(std::string_view names, std::string_view value_name, T& target, std::string_view help) {
-    Option& added = parsed(
-        names, value_name, [&target](const std::string& text) { read_value(text, target); }, help);
+    Option& added = add(
+        names, value_name, [&target](const std::string& text) { read_value(text, target); }, target, help);
     added.is_string = std::is_same_v<T, std::string>;
     added.is_repeatable = std::is_same_v<T, std::vector<std::string>>;
     return added;
@@ -142,7 +150,7 @@ class Command {
         if (word == given) target = value;
       }
     };
-    Option& added = parsed(names, "", assign, help);
+    Option& added = add(names, "", assign, target, help);
     for (const auto& entry : words) {
       added.value_name += (added.choices.empty() ? "" : "|") + entry.first;
       added.choices.push_back(entry.first);
@@ -157,7 +165,17 @@ class Command {
   std::function<Summary(const CommandContext&)> run;
   bool runs_on_every_rank = false;  // otherwise tessera-mpi runs it on rank 0 alone
 
+  // Set for a command that exits as grep does: with 1 if this holds after the run, and with 2 on any error.
+  std::function<bool()> found_nothing;
+
  private:
+  template <class T>
+  Option& add(std::string_view names, std::string_view value_name, Option::Assign assign, const T& value,
+              std::string_view help) {
+    return options.emplace_back(Option{std::string(names), std::string(value_name), std::string(help), group_,
+                                       std::move(assign), [&value] { return shards::pack(value); }});
+  }
+
   std::string group_ = "Options";
   std::vector<std::shared_ptr<void>> kept_;
 };

@@ -1,5 +1,7 @@
 #include "commands/commands.h"
 
+#include "commands/fingerprints.h"
+
 namespace tessera {
 namespace {
 
@@ -21,10 +23,13 @@ void add_general_options(Command& command, GeneralOptions& options) {
 }  // namespace
 
 std::vector<Command> all_commands(GeneralOptions& general) {
-  std::vector<Command> commands = {encode_command(), decode_command(), count_command(), pack_command(),
-                                   dump_command(),   vocab_command(),  stats_command(), compare_command(),
-                                   score_command(),  eval_command(),   merge_command()};
-  for (Command& command : commands) add_general_options(command, general);
+  std::vector<Command> commands = {encode_command(),  decode_command(), count_command(), pack_command(),
+                                   dump_command(),    grep_command(),   vocab_command(), stats_command(),
+                                   compare_command(), score_command(),  eval_command(),  merge_command()};
+  for (Command& command : commands) {
+    hash_options_when_run(command);
+    add_general_options(command, general);
+  }
   return commands;
 }
 

@@ -14,6 +14,7 @@ Command decode_command();
 Command count_command();
 Command pack_command();
 Command dump_command();
+Command grep_command();
 Command vocab_command();
 Command stats_command();
 Command compare_command();

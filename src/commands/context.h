@@ -1,6 +1,7 @@
 // What every command gets from the program that runs it, and gives back.
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 #include "base/color.h"
@@ -19,6 +20,7 @@ using Summary = std::string;
 struct CommandContext : Context {
   ColorChoice color = ColorChoice::never;
   shards::Communicator* communicator = nullptr;  // the ranks of tessera-mpi
+  std::uint64_t options_hash = 0;                // of the options that can change the result
 
   // mpirun hands its ranks a terminal wherever the output goes, so there a terminal says nothing.
   bool trusts_terminal() const { return communicator == nullptr; }

@@ -1,16 +1,17 @@
 #include "commands/count.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.h"
 #include "base/escape.h"
+#include "base/json_writer.h"
 #include "commands/commands.h"
 #include "commands/fingerprints.h"
 #include "commands/options/groups.h"
 #include "commands/per_document.h"
 #include "corpus/tokenize_corpus.h"
 #include "records/text/clean_text.h"
-#include "views/cells.h"
 
 namespace tessera {
 
@@ -25,8 +26,8 @@ struct FileCount {
 template <>
 struct shards::Members<FileCount> {
   static void list(auto& each, auto& file) {
-    each(file.path, file.totals.tokens, file.totals.documents, file.totals.bytes, file.continues);
-    each.appended(file.rows);
+    each(file.path, file.totals.tokens, file.totals.documents, file.totals.bytes, file.continues, file.rows,
+         file.totals.untrained_tokens, file.totals.has_labels);
   }
 };
 
@@ -37,46 +38,46 @@ struct Counts {
   std::vector<FileCount> files;
 };
 
-std::string json_fields(const Totals& totals) {
-  return fmt::format(R"("tokens":{},"documents":{},"bytes":{})", totals.tokens, totals.documents,
-                     totals.bytes);
+JsonObject& add_totals(JsonObject& object, const Totals& totals, bool has_labels) {
+  object.add("tokens", totals.tokens).add("documents", totals.documents).add("bytes", totals.bytes);
+  return has_labels ? object.add("trained_tokens", totals.tokens - totals.untrained_tokens) : object;
 }
 
 std::string counts_as_json(const Counts& counts) {
-  std::string json = "{" + json_fields(counts.totals) + R"(,"files":[)";
+  std::vector<JsonObject> files;
   Buffer<char> valid;
   for (const FileCount& file : counts.files) {
     valid.clear();
-    json += fmt::format(R"({}{{"path":{},{}}})", &file == counts.files.data() ? "" : ",",
-                        views::json_string(append_valid_utf8(valid, file.path)), json_fields(file.totals));
+    files.emplace_back().add("path", append_valid_utf8(valid, file.path));
+    add_totals(files.back(), file.totals, counts.totals.has_labels);
   }
-  return json + "]}\n";
+  JsonObject all;
+  return add_totals(all, counts.totals, counts.totals.has_labels).add("files", files).line();
 }
 
 // Columns as wc prints them: a row for each file, and a total if there are several.
 std::string counts_as_table(const Counts& counts, bool with_heading) {
-  std::string table;
-  const auto width = [&](std::uint64_t total, std::string_view heading) {
-    return std::max(std::to_string(total).size(), with_heading ? heading.size() : 0);
+  constexpr std::string_view kHeadings[] = {"tokens", "documents", "bytes", "trained_tokens"};
+  const auto figures_of = [](const Totals& of) {
+    return std::array{of.tokens, of.documents, of.bytes, of.tokens - of.untrained_tokens};
   };
-  const auto add_row = [&](const auto& tokens, const auto& documents, const auto& bytes,
-                           std::string_view name) {
-    const std::string_view gap = with_heading ? "  " : " ";
-    table += fmt::format("{:>{}}{}{:>{}}{}{:>{}}", tokens, width(counts.totals.tokens, "tokens"), gap,
-                         documents, width(counts.totals.documents, "documents"), gap, bytes,
-                         width(counts.totals.bytes, "bytes"));
+  const std::string_view gap = with_heading ? "  " : " ";
+  std::string table;
+  const auto add_row = [&](const auto& cells, std::string_view name) {
+    for (std::size_t i = 0; i < (counts.totals.has_labels ? 4 : 3); ++i) {
+      const std::size_t digits = std::to_string(figures_of(counts.totals)[i]).size();
+      table += fmt::format("{}{:>{}}", i == 0 ? "" : gap, cells[i],
+                           std::max(digits, with_heading ? kHeadings[i].size() : 0));
+    }
     if (!name.empty()) append_escaped(table += gap, name);
     table += '\n';
   };
-  const auto add_totals = [&](const Totals& totals, std::string_view name) {
-    add_row(totals.tokens, totals.documents, totals.bytes, name);
-  };
-  if (with_heading) add_row("tokens", "documents", "bytes", "");
+  if (with_heading) add_row(kHeadings, "");
   const bool is_alone = counts.files.size() == 1;
   for (const FileCount& file : counts.files) {
-    add_totals(file.totals, is_alone && file.path == "-" ? std::string_view() : file.path);
+    add_row(figures_of(file.totals), is_alone && file.path == "-" ? std::string_view() : file.path);
   }
-  if (!is_alone) add_totals(counts.totals, "total");
+  if (!is_alone) add_row(figures_of(counts.totals), "total");
   return table;
 }
 
@@ -128,7 +129,7 @@ void count_files(const Corpus& corpus, const CountOptions& options, const Comman
   std::vector<FileCount> files;
   for (const CorpusFile& file : corpus.files()) files.push_back({file.path, {}, file.begin != 0});
   const auto deliver = [&](const TokenBatch& batch, std::size_t) {
-    for (const Fragment& fragment : batch.fragments) files[fragment.file].totals.add(fragment);
+    for (const Fragment& fragment : batch.fragments) files[fragment.file].totals.add(batch, fragment);
     if (const FileCount record{.rows = settings.lines ? rows.of(batch) : ""}; !record.rows.empty())
       add_record(shards::pack(record));
     return true;
@@ -157,9 +158,8 @@ static Summary run_count(const CountOptions& options, const ShardOptions& shardi
                          const CommandContext& context) {
   const Placement placement(sharding, context);
   const shards::PartLabel label = placement.label("count", [&] {
-    shards::Fingerprint print =
-        fingerprint_of_tokenizing(options.input, options.tokenizer, options.bos_eos, context.pool);
-    if (has_rows(options)) print.add_options(true);
+    shards::Fingerprint print = fingerprint_of_tokenizing(options.input, options.tokenizer, context.pool);
+    print.add_options(has_rows(options));
     return print;
   });
   check_kept_names(options.input,

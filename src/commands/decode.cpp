@@ -92,8 +92,8 @@ void decode(DecodeOptions options, const CommandContext& context) {
   const auto is_named = [&](const char* extension) { return options.output.ends_with(extension); };
   if (options.jsonl ||
       std::ranges::any_of(std::array{".jsonl", ".parquet", ".npy", ".gz", ".zst"}, is_named)) {
-    warn_if_misnamed(options.output, options.jsonl ? "jsonl" : "text",
-                     "name it .txt, or .jsonl with " + setting("jsonl"), context.log);
+    refuse_misnamed(options.output, options.jsonl ? "jsonl" : "text",
+                    "name it .txt, or .jsonl with " + setting("jsonl"));
   }
 
   std::vector<TextRenderer> renderers;

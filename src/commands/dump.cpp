@@ -59,7 +59,7 @@ class RowWriter {
                .format = options.format,
                .limit = options.limit.value_or(UINT64_MAX),
                .write_behind = context.pool.size() > 1}) {
-    warn_if_misnamed(options.output, options.format.value_or(views::format_of(options.output)), context.log);
+    refuse_misnamed(options.output, options.format.value_or(views::format_of(options.output)));
   }
 
   // Returns false once no more rows are wanted. `on_shown` sees the fragments that get rows.

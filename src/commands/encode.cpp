@@ -18,10 +18,8 @@ namespace {
 
 shards::Fingerprint fingerprint_of(const EncodeOptions& options, ThreadPool& pool) {
   const TokenOutputOptions& output = options.output;
-  shards::Fingerprint print =
-      fingerprint_of_tokenizing(options.input, options.tokenizer, options.bos_eos, pool);
-  print.add_options(output.format, output.dtype, output.offsets, output.file_tokens, output.mask_path.empty(),
-                    output.train_on, options.per_document.empty());
+  shards::Fingerprint print = fingerprint_of_tokenizing(options.input, options.tokenizer, pool);
+  print.add_options(output.format, output.mask_path.empty(), options.per_document.empty());
   return print;
 }
 
@@ -45,7 +43,7 @@ void add_up(const TokenBatch& batch, FileTotals& totals) {
   for (const Fragment* fragment = batch.fragments.begin(); fragment != batch.fragments.end();) {
     const std::uint32_t file = fragment->file;
     Totals sum;
-    for (; fragment != batch.fragments.end() && fragment->file == file; ++fragment) sum.add(*fragment);
+    for (; fragment != batch.fragments.end() && fragment->file == file; ++fragment) sum.add(batch, *fragment);
     totals.emplace_back(file, sum);
   }
 }
@@ -113,7 +111,7 @@ Summary encode_part(EncodeOptions options, const std::optional<shards::PartLabel
                      is_described ? origin_of(options.tokenizer, vocabulary, bos_eos)
                                   : TokenOrigin{.vocabulary_size = vocabulary.size()},
                      pipeline_slots(context.pool));
-  warn_if_misnamed(path, writer.format(), context.log);
+  refuse_misnamed(path, writer.format());
   OutputFile* part_rows =
       label && names_a_file(path) && with_rows ? &outputs.open(path + std::string(kRowsEnding)) : nullptr;
   std::vector<PerDocumentFile> row_files;
@@ -166,7 +164,7 @@ static Summary run_encode(EncodeOptions options, const ShardOptions& sharding,
     check_kept_names(options.input, with_rows, {"start", "tokens", "bytes"});
   if (output.format == TokenFormat::parquet) output.kept_names = options.input.keep;
   refuse_sharing_with_tokens(output.path, options.per_document, "per_document");
-  warn_if_misnamed(options.per_document, "jsonl", "name it .jsonl", context.log);
+  refuse_misnamed(options.per_document, "jsonl", "name it .jsonl");
 
   std::optional<shards::PartLabel> label;
   if (placement.role != Placement::Role::alone || placement.resume) {

@@ -22,30 +22,25 @@ struct EvalOptions {
   ReportOptions report;
 };
 
-OutputFile& open_for_baseline(const std::string& path, Outputs& outputs, Log& log) {
+OutputFile& open_for_baseline(const std::string& path, Outputs& outputs) {
   if (OutputPath(path).kind == OutputPath::Kind::descriptor)
     fail_usage("{}: a saved baseline cannot be read from a stream; give --save-baseline a file", path);
-  if (!path.ends_with(".bin")) warn_if_misnamed(path, "a saved baseline", "name it .baseline", log);
+  if (!path.ends_with(".bin")) refuse_misnamed(path, "a saved baseline", "name it .baseline");
   return outputs.open(path);
 }
 
 shards::Fingerprint fingerprint_of(const eval::Plan& plan, const eval::Evaluator& evaluator,
-                                   Precision precision, ThreadPool& pool) {
-  const auto& [input, requests, bos_id, window, stride, last_word, llama_cpp, choice_delimiter,
-               allow_split_join, limit, top_k] = plan.task();
+                                   ThreadPool& pool) {
   shards::Fingerprint print;
-  print.add_options(bos_id, input.ids, input.format, input.dtype, plan.window(), stride, last_word,
-                    choice_delimiter);
-  print.add_options(precision, allow_split_join, limit);
-  if (top_k) print.add_options(*top_k);
-  if (llama_cpp || plan.vocabulary().adds_bos) print.add_options(llama_cpp, plan.vocabulary().adds_bos);
+  print.add_options(plan.task().top_k);
   add_tokenizer(print, evaluator.tokenizer_options());
   print.add_inputs(evaluator.model().files);
-  if (!evaluator.baseline_files().empty()) print.add_inputs(evaluator.baseline_files());
-  if (input.ids) {
+  print.add_inputs(evaluator.baseline_files());
+  print.read_whole_files(UINT64_MAX);  // as each shard will
+  if (plan.task().input.ids) {
     print.add_inputs(plan.inputs());
   } else {
-    add_text(print, input, pool);
+    add_text(print, plan.task().input, pool);
   }
   return print;
 }
@@ -81,10 +76,10 @@ Summary run_eval(EvalOptions options, const ShardOptions& sharding, const Comman
   };
   const auto make_reducer = [&](Outputs& outputs) {
     auto reducer = make_eval_reducer(head, evaluator.vocabulary().copy(), options.report, outputs, context);
-    if (saves) saved = &open_for_baseline(options.save_baseline, outputs, context.log);
+    if (saves) saved = &open_for_baseline(options.save_baseline, outputs);
     return reducer;
   };
-  const auto fingerprint = [&] { return fingerprint_of(plan, evaluator, options.precision, context.pool); };
+  const auto fingerprint = [&] { return fingerprint_of(plan, evaluator, context.pool); };
   return run_job({.label = placement.label("eval", fingerprint),
                   .inputs = join_paths({plan.inputs(), evaluator.files()}),
                   .report = options.report,

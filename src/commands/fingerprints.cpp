@@ -1,40 +1,56 @@
 #include "commands/fingerprints.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace tessera {
+namespace {
+
+// The shards of one run may differ in these. Tile sizes change no more than the rounding, and --glob counts
+// through the files that it chooses.
+constexpr std::string_view kOptionsWithoutEffect[] = {
+    "--shard", "--vocab-shard", "--vocab-ranks", "--resume",     "--force",
+    "--json",  "--glob",        "--chunk-bytes", "--token-tile", "--vocab-tile"};
+
+bool changes_result(const Option& option) {
+  return !option.is_positional() && !option.takes_path() &&
+         std::ranges::count(kOptionsWithoutEffect, option.long_name()) == 0;
+}
+
+}  // namespace
+
+void hash_options_when_run(Command& command) {
+  std::vector<std::function<std::string()>> values;
+  for (const Option& option : command.options) {
+    if (changes_result(option)) values.push_back(option.packed_value);
+  }
+  command.run = [values = std::move(values), run = std::move(command.run)](CommandContext context) {
+    for (const auto& value : values) context.options_hash = stable_hash(value(), context.options_hash);
+    return run(context);
+  };
+}
 
 void add_text(shards::Fingerprint& print, const InputOptions& options, ThreadPool& pool) {
-  const auto& [paths, text, texts, choice, lines, separator, jsonl, csv, quoting, field, keep, strip, binary,
-               invalid_utf8, bad_records, chunk_bytes, shard] = options;
-  print.add_options(text, lines, separator, jsonl, quoting, field, strip, binary, invalid_utf8, bad_records);
-  if (!keep.empty()) print.add_options(keep);
-
   const Corpus corpus(options, &pool);
   print.add_inputs(corpus.paths());
-  // A file's name and `csv` count only through the layout that they imply, and `choice` through the files.
+  // A file's name counts only through the layout that it implies.
   for (const CorpusFile& file : corpus.files()) print.add_input_traits(file.layout);
 }
 
-void add_tokenizer(shards::Fingerprint& print, TokenizerOptions options) {
+void add_tokenizer(shards::Fingerprint& print, const TokenizerOptions& options) {
   std::vector<std::string> files = files_of_tokenizer(options.name);
-  options.name.clear();
-  if (options.skip_two_stage) options.labels.clear();
-  for (std::string* path : {&options.dict, &options.labels}) {
-    if (!path->empty()) files.push_back(std::exchange(*path, "given"));
+  for (const std::string& path : {options.dict, options.skip_two_stage ? "" : options.labels}) {
+    print.add_options(path.empty());
+    if (!path.empty()) files.push_back(path);
   }
-  print.add_options(options);
-  if (!options.special.empty()) print.add_options(options.special);
   print.add_inputs(files);
 }
 
 shards::Fingerprint fingerprint_of_tokenizing(const InputOptions& input, const TokenizerOptions& tokenizer,
-                                              const BosEosOptions& bos_eos, ThreadPool& pool) {
+                                              ThreadPool& pool) {
   shards::Fingerprint print;
   add_text(print, input, pool);
   add_tokenizer(print, tokenizer);
-  const auto& [bos, eos, bos_id, eos_id] = bos_eos;
-  print.add_options(bos, eos, bos_id, eos_id);
   return print;
 }
 

@@ -14,6 +14,12 @@ void write_part(const Job& job, const shards::ByteSink& sink) {
   writer.finish();
 }
 
+std::unique_ptr<Reducer> open_reducer(const Job& job, Outputs& outputs) {
+  std::unique_ptr<Reducer> reducer = job.make_reducer(outputs);
+  refuse_misnamed(job.report);
+  return reducer;
+}
+
 void run_as_shard(const Job& job, bool resume, Outputs& outputs, Log& log) {
   const std::string path = job.label.cell.path_from(job.report.output);
   if (path.empty()) fail_usage("a shard writes a part for merge; name it with -o, as in -o part-{{shard}}");
@@ -34,7 +40,7 @@ void run_as_shard(const Job& job, bool resume, Outputs& outputs, Log& log) {
 
 Summary run_as_rank(const Job& job, Outputs& outputs, shards::Communicator& ranks) {
   require_one_run(job.label, ranks);
-  const std::unique_ptr<Reducer> reducer = ranks.leads() ? job.make_reducer(outputs) : nullptr;
+  const std::unique_ptr<Reducer> reducer = ranks.leads() ? open_reducer(job, outputs) : nullptr;
   std::string part;
   write_part(job, [&](std::string_view bytes) { part += bytes; });
   Summary summary;
@@ -72,7 +78,8 @@ Placement::Placement(const ShardOptions& options, const CommandContext& context)
            : context.communicator != nullptr    ? Role::rank
                                                 : Role::alone),
       cell{options.shard.value_or(Shard{}), options.vocab_shard.value_or(Shard{})},
-      resume(options.resume) {
+      resume(options.resume),
+      options_hash(context.options_hash) {
   const std::uint64_t ranks = context.communicator != nullptr ? context.communicator->size() : 1;
   const std::uint64_t columns = options.vocab_ranks.value_or(1);
   if (options.vocab_ranks && role != Role::rank) {
@@ -88,6 +95,16 @@ Placement::Placement(const ShardOptions& options, const CommandContext& context)
     cell = shards::Cell::numbered(context.communicator->rank(), ranks / columns, columns);
 }
 
+shards::PartLabel Placement::label(std::string command,
+                                   const std::function<shards::Fingerprint()>& fingerprint) const {
+  if (role == Role::alone && !resume) return {std::move(command), {}, cell};
+  shards::Fingerprint print = fingerprint();
+  print.add_options(options_hash);
+  // Ranks start together, so their inputs have no time to change.
+  if (role != Role::rank || resume) print.read_whole_files();
+  return {std::move(command), print, cell};
+}
+
 Summary run_job(const Job& job, const Placement& placement, const CommandContext& context) {
   Outputs outputs(job.inputs);
   if (placement.role == Role::shard) {
@@ -98,11 +115,9 @@ Summary run_job(const Job& job, const Placement& placement, const CommandContext
     fail_usage("--resume passes over parts, which {} writes only as a shard; add --shard I/N, then merge",
                job.label.command);
   }
-  if (placement.role == Role::alone || context.communicator->leads())
-    warn_if_misnamed(job.report, context.log);
   if (placement.role == Role::rank) return run_as_rank(job, outputs, *context.communicator);
 
-  const std::unique_ptr<Reducer> reducer = job.make_reducer(outputs);
+  const std::unique_ptr<Reducer> reducer = open_reducer(job, outputs);
   job.work([&](std::string_view record) { reducer->add({&record, 1}); });
   Summary summary = reducer->finish();
   outputs.commit();

@@ -33,14 +33,12 @@ struct Placement {
   Placement(const ShardOptions& options, const CommandContext& context);
 
   // A plain run needs no fingerprint, so it may read pipes. Call this before opening any input.
-  shards::PartLabel label(std::string command,
-                          const std::function<shards::Fingerprint()>& fingerprint) const {
-    return {std::move(command), role == Role::alone && !resume ? shards::Fingerprint{} : fingerprint(), cell};
-  }
+  shards::PartLabel label(std::string command, const std::function<shards::Fingerprint()>& fingerprint) const;
 
   Role role;
   shards::Cell cell;
   bool resume;
+  std::uint64_t options_hash;
 };
 
 // Turns records into a command's outputs. Making one opens them.

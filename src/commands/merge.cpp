@@ -73,10 +73,10 @@ Summary merge_tokens(const MergeOptions& options, const std::vector<Manifest>& p
   }
   refuse_sharing_with_tokens(output, options.report.per_document, "per_document");
   check_extension(output, parts.front());
-  warn_if_misnamed(options.report.per_document, "jsonl", "name it .jsonl", context.log);
+  refuse_misnamed(options.report.per_document, "jsonl", "name it .jsonl");
   for (const Manifest& part : parts)
     with_place(part.files.front().path, [&] { require_rows(part.rows.has_value(), options); });
-  warn_if_misnamed(output, parts.front().format, context.log);
+  refuse_misnamed(output, parts.front().format);
   join_tokens(
       parts,
       {.path = output, .force = options.force, .mask_path = options.mask_path, .train_on = options.train_on},
@@ -136,7 +136,7 @@ std::unique_ptr<Reducer> reducer_for(const shards::PartReader& part, std::uint64
 
 Summary merge_records(const MergeOptions& options, const std::vector<shards::NamedPart>& parts,
                       Outputs& outputs, const CommandContext& context) {
-  warn_if_misnamed(options.report, context.log);
+  refuse_misnamed(options.report);
   std::uint64_t bytes = 0;
   for (const shards::NamedPart& part : parts) bytes += InputFile(part.name).size().value_or(0);
   const MappedFile first(parts.front().name);
@@ -167,7 +167,7 @@ Summary run_merge(const MergeOptions& options, const CommandContext& context) {
     }
   }
   if (parts.empty()) fail_usage("there is nothing to merge; name the parts");
-  shards::arrange(parts, context.log);
+  shards::arrange(parts, options.ignore_times);
   const std::string& command = parts.front().label.command;
   if (const std::string option = unfit_option(options, command); !option.empty()) {
     fail_usage("{}: a part of {} has nothing for {}; leave it out", parts.front().name, command, option);
@@ -193,6 +193,8 @@ Command merge_command() {
   command.group("Input");
   command.option("PART", "", options.inputs,
                  "Every part of one run, in any order: token files, their manifests, or partial results");
+  command.flag("--ignore-times", options.ignore_times,
+               "Take large inputs with other modification times for copies");
 
   command.group("Output");
   command.option("-o,--output", "PATH", options.report.output, "Write here (default: standard output)");

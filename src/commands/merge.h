@@ -13,6 +13,7 @@ struct MergeOptions {
   bool force = false;
   std::string mask_path;
   TrainOn train_on = TrainOn::assistant;
+  bool ignore_times = false;
 };
 
 Summary run_merge(const MergeOptions& options, const CommandContext& context);

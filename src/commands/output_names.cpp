@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/output_path.h"
 #include "base/setting.h"
+#include "base/words.h"
 
 namespace tessera {
 namespace {
@@ -17,8 +18,7 @@ struct NamingRule {
 };
 
 constexpr NamingRule kNamingRules[] = {
-    {".json", "json"},
-    {".jsonl .ndjson", "json jsonl"},
+    {".json .jsonl .ndjson", "json jsonl"},
     {".tsv", "tsv"},
     {".html .htm", "html"},
     {".txt", "text table ids tsv json jsonl"},
@@ -29,44 +29,39 @@ constexpr NamingRule kNamingRules[] = {
     {".safetensors .npz .pt .pth .pkl .pickle .h5 .hdf5 .arrow .feather .tfrecord .mds .idx", ""},
     {".gz .zst .xz .bz2 .zip .tar", ""}};
 
-bool has_word(std::string_view words, std::string_view word) {
-  return fmt::format(" {} ", words).find(fmt::format(" {} ", word)) != std::string::npos;
-}
-
 }  // namespace
 
-void warn_if_misnamed(const std::string& path, std::string_view format, std::string_view cure, Log& log) {
+void refuse_misnamed(const std::string& path, std::string_view format, std::string_view hint) {
   std::string extension = std::filesystem::path(path).extension();
   for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   for (const NamingRule& rule : kNamingRules) {
     if (has_word(rule.extensions, extension) && !has_word(rule.formats, format)) {
-      log.warn("{}: the format written is {}, not what {} suggests; {}", path, format, extension, cure);
+      fail_usage("{}: the format would be {}, not what {} suggests; {}", path, format, extension, hint);
     }
   }
 }
 
-void warn_if_misnamed(const std::string& path, TokenFormat format, Log& log) {
+void refuse_misnamed(const std::string& path, TokenFormat format) {
   if (format != TokenFormat::megatron) {
-    const std::string cure =
+    const std::string hint =
         fmt::format("name it .bin, .npy, .parquet, .jsonl or .ids, and let {} agree", setting("format"));
-    warn_if_misnamed(path, name_of(format), cure, log);
+    refuse_misnamed(path, name_of(format), hint);
   } else if (path.ends_with(".bin") || path.ends_with(".idx")) {
-    log.warn("{0}: a Megatron pair is written as {0}.bin and {0}.idx; give only their prefix", path);
+    fail_usage("{0}: a Megatron pair would be written as {0}.bin and {0}.idx; give only their prefix", path);
   }
 }
 
-void warn_if_misnamed(const std::string& path, views::Format format, Log& log) {
+void refuse_misnamed(const std::string& path, views::Format format) {
   constexpr std::string_view kNames[] = {"table", "tsv", "jsonl", "html"};
-  warn_if_misnamed(path, kNames[static_cast<int>(format)], "the views are named .txt, .tsv, .jsonl and .html",
-                   log);
+  refuse_misnamed(path, kNames[static_cast<int>(format)], "the views are named .txt, .tsv, .jsonl and .html");
 }
 
-void warn_if_misnamed(const ReportOptions& report, Log& log) {
-  warn_if_misnamed(report.output, report.json ? "json" : "text",
-                   report.json ? "name it .json" : "name it .txt, or .json with " + setting("json"), log);
-  warn_if_misnamed(report.per_document, "jsonl", "name it .jsonl", log);
-  warn_if_misnamed(report.per_token, "npy", "name it .npy", log);
-  warn_if_misnamed(report.debug_file, views::format_of(report.debug_file), log);
+void refuse_misnamed(const ReportOptions& report) {
+  refuse_misnamed(report.output, report.json ? "json" : "text",
+                  report.json ? "name it .json" : "name it .txt, or .json with " + setting("json"));
+  refuse_misnamed(report.per_document, "jsonl", "name it .jsonl");
+  refuse_misnamed(report.per_token, "npy", "name it .npy");
+  refuse_misnamed(report.debug_file, views::format_of(report.debug_file));
 }
 
 void refuse_sharing_with_tokens(const std::string& tokens, const std::string& other, std::string_view name) {

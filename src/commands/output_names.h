@@ -1,4 +1,4 @@
-// Likely mistakes in naming outputs, such as an extension that promises another format.
+// Mistakes in naming outputs, such as an extension that promises another format.
 #pragma once
 
 #include <string>
@@ -11,12 +11,18 @@
 
 namespace tessera {
 
-// `format` is a name such as "jsonl" or "text", and `cure` is the warning's next step.
-void warn_if_misnamed(const std::string& path, std::string_view format, std::string_view cure, Log& log);
+// `format` is a name such as "jsonl" or "text", and `hint` is the error's next step.
+void refuse_misnamed(const std::string& path, std::string_view format, std::string_view hint);
 
-void warn_if_misnamed(const std::string& path, TokenFormat format, Log& log);
-void warn_if_misnamed(const std::string& path, views::Format format, Log& log);
-void warn_if_misnamed(const ReportOptions& report, Log& log);
+void refuse_misnamed(const std::string& path, TokenFormat format);
+void refuse_misnamed(const std::string& path, views::Format format);
+void refuse_misnamed(const ReportOptions& report);
+
+inline void warn_if_misnamed(const std::string& path, std::string_view format, std::string_view hint, Log&) {
+  refuse_misnamed(path, format, hint);
+}
+inline void warn_if_misnamed(const std::string& path, auto format, Log&) { refuse_misnamed(path, format); }
+inline void warn_if_misnamed(const ReportOptions& report, Log&) { refuse_misnamed(report); }
 
 // Whatever else went to the tokens' stream would be read as tokens. `name` is the setting that gave `other`.
 void refuse_sharing_with_tokens(const std::string& tokens, const std::string& other, std::string_view name);

@@ -3,17 +3,18 @@
 #include <fmt/compile.h>
 
 #include <algorithm>
+#include <utility>
 
+#include "base/json_writer.h"
 #include "base/parse_number.h"
 #include "shards/packing.h"
-#include "views/cells.h"
 
 namespace tessera {
 
 void check_kept_names(const InputOptions& input, bool is_used, std::vector<std::string> own_names) {
   if (!input.keep.empty() && !is_used)
     fail_usage("--keep: nothing would hold the fields; add --per-document FILE");
-  own_names.insert(own_names.end(), {"doc", "path", "line"});
+  own_names.insert(own_names.end(), {"doc", "path", "line", "trained_tokens"});
   for (const std::string& name : input.keep) {
     if (std::ranges::count(input.keep, name) > 1) fail_usage("--keep: \"{}\" is named twice; drop one", name);
     if (std::ranges::count(own_names, name) != 0)
@@ -23,11 +24,7 @@ void check_kept_names(const InputOptions& input, bool is_used, std::vector<std::
 }
 
 std::string origin_of(std::string_view path, std::uint64_t line, std::string_view kept) {
-  // Escaping a path takes longer than tokenizing a short line, and most paths need none.
-  const bool is_plain =
-      std::ranges::all_of(path, [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; });
-  return fmt::format(FMT_COMPILE(R"("path":{},"line":{}{}{})"),
-                     is_plain ? '"' + std::string(path) + '"' : views::json_string(path), line,
+  return fmt::format(FMT_COMPILE(R"("path":{},"line":{}{}{})"), json_string(path), line,
                      kept.empty() ? "" : ",", kept);
 }
 
@@ -38,10 +35,14 @@ std::string DocumentRows::of(const TokenBatch& batch) {
     if (fragment.starts_document)
       origin_ = origin_of(corpus_.files()[fragment.file].path, batch.lines[i],
                           batch.kept.empty() ? "" : batch.kept[i]);
+    totals_.add(batch, fragment);
     if (!fragment.ends_document) continue;
-    fmt::format_to(std::back_inserter(rows), FMT_COMPILE("\"tokens\":{},\"bytes\":{},{}}}\n"),
-                   fragment.first_index + (fragment.ids_end - fragment.ids_begin),
-                   fragment.first_byte + fragment.text.size(), origin_);
+    const Totals totals = std::exchange(totals_, {});
+    const auto out = std::back_inserter(rows);
+    fmt::format_to(out, FMT_COMPILE(R"("tokens":{},"bytes":{},)"), totals.tokens, totals.bytes);
+    if (totals.has_labels)
+      fmt::format_to(out, FMT_COMPILE(R"("trained_tokens":{},)"), totals.tokens - totals.untrained_tokens);
+    rows.append(origin_).append("}\n");
   }
   return rows;
 }

@@ -26,7 +26,8 @@ class DocumentRows {
 
  private:
   const Corpus& corpus_;
-  std::string origin_;  // of the document that is open
+  std::string origin_;  // these two are of the document that is open
+  Totals totals_;
 };
 
 class PerDocumentFile {

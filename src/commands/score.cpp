@@ -11,31 +11,19 @@
 namespace tessera {
 namespace {
 
-// Tile sizes are left out, as they change no more than the rounding, and the tokenizer only shows the result.
 shards::Fingerprint fingerprint_of(const ScoreOptions& options) {
-  const auto& [batches, logits, hidden, weights, bias, targets, mask, baseline_logits, baseline_hidden,
-               baseline_weights, baseline_bias, no_shift, settings, report, tokenizer] = options;
-  const auto& [precision, shift, ignore_index, vocab_size, logit_scale, softcap, loss, token_tile, vocab_tile,
-               top_k, vocab_shard] = settings;
-  const auto& [z_loss, label_smoothing] = loss;
   shards::Fingerprint print;
-  print.add_options(shift, ignore_index, vocab_size, logit_scale, softcap, z_loss, label_smoothing,
-                    std::filesystem::path(mask).stem() == "attention_mask");
-  print.add_inputs(batches.empty() && targets.empty() ? Paths{"-"} : batches);
-  const auto add_arrays = [&](std::initializer_list<std::string_view> texts) {
-    for (const std::string_view text : texts) {
-      print.add_options(text.empty());
-      if (text.empty()) continue;
-      const ArrayName name{std::string(text)};
-      print.add_options(name.array);
-      print.add_inputs({name.path});
-    }
-  };
-  add_arrays({logits, hidden, weights, bias, targets, mask});
-  if (!(baseline_logits + baseline_hidden + baseline_weights + baseline_bias).empty())
-    add_arrays({baseline_logits, baseline_hidden, baseline_weights, baseline_bias});
-  print.add_options(precision);
-  if (top_k) print.add_options(*top_k);
+  print.add_options(options.settings.top_k, std::filesystem::path(options.mask).stem() == "attention_mask");
+  print.add_inputs(options.batches.empty() && options.targets.empty() ? Paths{"-"} : options.batches);
+  for (const std::string& text :
+       {options.logits, options.hidden, options.weights, options.bias, options.targets, options.mask,
+        options.baseline_logits, options.baseline_hidden, options.baseline_weights, options.baseline_bias}) {
+    print.add_options(text.empty());
+    if (text.empty()) continue;
+    const ArrayName name{text};
+    print.add_options(name.array);
+    print.add_inputs({name.path});
+  }
   return print;
 }
 

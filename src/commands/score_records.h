@@ -44,7 +44,7 @@ struct Members<PerToken<Value>> {
   static void list(auto& each, auto& values) { each(values.tokens, values.top_k, values.candidates); }
 };
 
-// The baseline's members came later, so whatever holds these appends them.
+// A record stores the baseline's members apart from the rest.
 template <>
 struct Members<Partials> : Members<PerToken<Partial>> {};
 

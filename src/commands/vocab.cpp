@@ -22,12 +22,10 @@ struct VocabOptions {
 };
 
 void keep_matching(const std::string& pattern, const Vocabulary& vocabulary, std::vector<TokenId>& ids) {
-  try {
-    UserRegex regex(pattern, UserRegex::Match::anywhere);
+  from_option(setting("grep"), [&] {
+    const UserRegex regex(pattern, UserRegex::Match::anywhere);
     std::erase_if(ids, [&](TokenId id) { return !regex.matches(vocabulary.bytes(id)); });
-  } catch (const Error& error) {
-    fail_usage("{}: {}", setting("grep"), error.what());
-  }
+  });
 }
 
 Summary run_vocab(const VocabOptions& options, const CommandContext& context) {
@@ -49,7 +47,7 @@ Summary run_vocab(const VocabOptions& options, const CommandContext& context) {
   Outputs outputs(options.tokenizer.files());
   views::TextOutput out(outputs.open(options.output));
   const views::Format format = options.format.value_or(views::format_of(options.output));
-  warn_if_misnamed(options.output, format, context.log);
+  refuse_misnamed(options.output, format);
   const std::string title =
       "The vocabulary of " +
       (options.tokenizer.name.empty() ? "gpt2" : views::short_name(options.tokenizer.name));

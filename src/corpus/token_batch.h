@@ -97,14 +97,23 @@ struct Totals {
   std::uint64_t tokens = 0;  // BOS and EOS tokens too
   std::uint64_t documents = 0;
   std::uint64_t bytes = 0;  // of the documents' text
+  std::uint64_t untrained_tokens = 0;
+  bool has_labels = false;  // some document has
 
   void add(const Fragment& fragment) {
     add(Totals{fragment.ids_end - fragment.ids_begin, fragment.ends_document, fragment.text.size()});
+  }
+  void add(const TokenBatch& batch, const Fragment& fragment) {
+    add(fragment);
+    for (const std::uint8_t is_trained : batch.trained_of(fragment)) untrained_tokens += is_trained == 0;
+    has_labels |= fragment.has_labels;
   }
   void add(const Totals& other) {
     tokens += other.tokens;
     documents += other.documents;
     bytes += other.bytes;
+    untrained_tokens += other.untrained_tokens;
+    has_labels |= other.has_labels;
   }
 };
 

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/arithmetic.h"
 #include "base/input_file.h"
@@ -50,8 +51,26 @@ void Fingerprint::add_inputs(const std::vector<std::string>& paths) {
         i % step != 0 ? 0 : std::min(kMaxBytesOfFile, kMaxBytesInAll / divide_up(paths.size(), step));
     add_input_traits(size);
     if (budget != 0) inputs = hash_content(paths[i], size, budget, inputs);
-    if (size > budget) times = stable_hash(pack(status.st_mtim.tv_sec, status.st_mtim.tv_nsec), times);
+    if (size <= budget) continue;
+    times = stable_hash(pack(status.st_mtim.tv_sec, status.st_mtim.tv_nsec), times);
+    sampled_files.push_back(paths[i]);
+    sampled_bytes += size;
   }
+}
+
+void Fingerprint::read_whole_files(std::uint64_t max_bytes) {
+  constexpr std::size_t kMaxFiles = 10'000;
+  if (sampled_bytes > max_bytes || sampled_files.size() > kMaxFiles) return;
+  for (const std::string& path : std::exchange(sampled_files, {})) add_input_traits(whole_hash(path));
+  times = sampled_bytes = 0;
+}
+
+std::uint64_t whole_hash(const std::string& path) {
+  InputFile file(path);
+  FileHash hash;
+  std::string block(256 << 10, '\0');
+  while (const std::size_t count = file.read_some(block)) hash.append({block.data(), count});
+  return hash.value();
 }
 
 std::uint64_t sampled_hash(const std::string& path) {

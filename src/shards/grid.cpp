@@ -84,7 +84,7 @@ void require_same_run(const NamedPart& part, const NamedPart& other) {
        other.name, what);
 }
 
-void arrange(std::vector<NamedPart>& parts, Log& log) {
+void arrange(std::vector<NamedPart>& parts, bool ignore_times) {
   const NamedPart usual = part_of_commonest_run(parts);
   for (const NamedPart& part : parts) require_same_run(part, usual);
 
@@ -98,11 +98,12 @@ void arrange(std::vector<NamedPart>& parts, Log& log) {
   if (parts.size() != cells) fail_missing(parts, cells);
 
   const auto times = [](const NamedPart& part) { return part.label.fingerprint.times; };
-  if (const auto odd = std::ranges::adjacent_find(parts, std::not_equal_to(), times); odd != parts.end()) {
-    log.warn(
-        "{}: its inputs had other modification times than those of {}; unless they were only copied, run "
-        "the shards again with {}",
-        odd[1].name, odd->name, setting("resume"));
+  const auto odd = std::ranges::adjacent_find(parts, std::not_equal_to(), times);
+  if (odd != parts.end() && !ignore_times) {
+    fail(
+        "{}: its inputs are too large to compare, and have other modification times than those of {}; run "
+        "the shards again with {}, or if the inputs were only copied give {}",
+        odd[1].name, odd->name, setting("resume"), setting("ignore_times"));
   }
 }
 

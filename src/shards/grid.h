@@ -8,7 +8,6 @@
 #include <string_view>
 #include <vector>
 
-#include "base/log.h"
 #include "base/shard.h"
 #include "shards/fingerprint.h"
 
@@ -65,7 +64,8 @@ struct NamedPart {
 // Fails, naming both, unless the parts are of one run.
 void require_same_run(const NamedPart& part, const NamedPart& other);
 
-// Puts parts in the order of their cells. Fails, by name, on one that is foreign, doubled or missing.
-void arrange(std::vector<NamedPart>& parts, Log& log);
+// Puts parts in the order of their cells. Fails, by name, on one that is foreign, doubled or missing, or
+// whose inputs may have changed.
+void arrange(std::vector<NamedPart>& parts, bool ignore_times);
 
 }  // namespace tessera::shards

@@ -31,7 +31,6 @@ concept Scalar = std::is_arithmetic_v<T> || std::is_enum_v<T>;
 class Packer {
  public:
   void operator()(const auto&... values) { (put(values), ...); }
-  void appended(const auto&... values) { (put(values), ...); }
 
   std::string bytes;
 
@@ -72,11 +71,6 @@ class Unpacker {
 
   void operator()(auto&... values) { (get(values), ...); }
 
-  // For members that a later version added at the end of a record. An older record leaves them as they are.
-  void appended(auto&... values) {
-    if (!at_end()) (get(values), ...);
-  }
-
   std::string_view take(std::uint64_t size) {
     require_sound(size <= rest_.size());
     const std::string_view taken = rest_.substr(0, size);
@@ -107,6 +101,10 @@ class Unpacker {
   template <class T>
   void get(std::vector<T>& values) {
     for (auto count = next<std::uint64_t>(); count != 0; --count) get(values.emplace_back());
+  }
+  template <class T>
+  void get(std::optional<T>& value) {
+    if (next<bool>()) get(value.emplace());
   }
 
   std::string_view rest_;

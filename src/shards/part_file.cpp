@@ -10,9 +10,27 @@ namespace {
 
 constexpr std::string_view kMagic = "TESSPART";
 constexpr std::string_view kEndMark = "PARTENDS";
-constexpr std::uint64_t kPartVersion = 2;
+constexpr std::uint64_t kPartVersion = 3;
 constexpr std::size_t kStartSize = kMagic.size() + sizeof kPartVersion;
 constexpr std::size_t kEndSize = sizeof(std::uint64_t) + kEndMark.size();
+
+// The migration from older parts. Each version has only added fields, at the ends of heads and records, and
+// in an older part all of them are empty, false or 0. So each row says how many zero bytes those take.
+struct AddedFields {
+  std::string_view command;
+  std::uint64_t version;
+  std::size_t to_head, to_record;
+};
+
+constexpr std::size_t kWord = 8;  // a number, or an empty string or list
+constexpr AddedFields kAddedFields[] = {
+    {"count", 2, 0, kWord},              // rows
+    {"count", 3, 0, kWord + 1},          // trained tokens, and whether there are labels
+    {"score", 2, kWord + 1, 6 * kWord},  // special tokens, input ids, a baseline
+    {"score", 3, 0, kWord},              // where documents start
+    {"eval", 2, 3 * kWord, 6 * kWord},   // the window, special tokens, origins, a baseline
+    {"eval", 3, 0, 2 * kWord},           // trained tokens, and what the baseline got right
+};
 
 std::uint64_t version_of(std::string_view bytes) {
   return unpack<std::uint64_t>(bytes.substr(kMagic.size(), sizeof kPartVersion));
@@ -66,6 +84,11 @@ PartReader::PartReader(std::string_view bytes)
   label_ = unpack<PartLabel>(take_record());
   require_sound(label_.cell.is_valid());
   head_ = take_record();
+  for (const AddedFields& added : kAddedFields) {
+    if (added.command != label_.command || added.version <= version_of(bytes)) continue;
+    head_.append(added.to_head, '\0');
+    added_to_records_.append(added.to_record, '\0');
+  }
 }
 
 std::string_view PartReader::take_record() {
@@ -76,9 +99,12 @@ std::string_view PartReader::take_record() {
 }
 
 std::optional<std::string_view> PartReader::next() {
-  if (!records_.at_end()) return take_record();
-  require_sound(checksum_ == last_checksum_);
-  return std::nullopt;
+  if (records_.at_end()) {
+    require_sound(checksum_ == last_checksum_);
+    return std::nullopt;
+  }
+  if (added_to_records_.empty()) return take_record();
+  return migrated_.assign(take_record()).append(added_to_records_);
 }
 
 bool has_finished_part(const std::string& path, const PartLabel& wanted, Log& log) {

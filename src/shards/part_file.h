@@ -33,7 +33,8 @@ class PartWriter {
   std::uint64_t checksum_;
 };
 
-// Its errors do not name the part: the caller adds the place.
+// Gives an older part's head and records in today's form. Its errors do not name the part: the caller adds
+// the place.
 class PartReader {
  public:
   // Checks the version, and that the end is there. `bytes` must outlive the reader.
@@ -42,7 +43,7 @@ class PartReader {
   const PartLabel& label() const { return label_; }
   std::string_view head() const { return head_; }
 
-  // The next record, with its checksum checked, or nothing after the last.
+  // The next record, with its checksum checked, or nothing after the last. It lasts until the next call.
   std::optional<std::string_view> next();
 
  private:
@@ -52,7 +53,9 @@ class PartReader {
   std::uint64_t checksum_;
   std::uint64_t last_checksum_ = 0;
   PartLabel label_;
-  std::string_view head_;
+  std::string head_;
+  std::string added_to_records_;
+  std::string migrated_;
 };
 
 // Whether `path` holds the wanted part, whole and undamaged.

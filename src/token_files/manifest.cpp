@@ -11,12 +11,7 @@ namespace {
 
 // Version 1 only sampled its files.
 std::uint64_t hash_of_file(const std::string& path, std::uint64_t version) {
-  if (version == 1) return shards::sampled_hash(path);
-  InputFile file(path);
-  FileHash hash;
-  std::string block(256 << 10, '\0');
-  while (const std::size_t count = file.read_some(block)) hash.append({block.data(), count});
-  return hash.value();
+  return version == 1 ? shards::sampled_hash(path) : shards::whole_hash(path);
 }
 
 }  // namespace

@@ -5,98 +5,45 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cmath>
 
 #include "base/escape.h"
+#include "base/words.h"
 #include "views/cells.h"
+#include "views/display.h"
 #include "views/page.h"
-#include "views/summary.h"
+#include "views/stats_figures.h"
 
 namespace tessera::views {
 namespace {
 
-using FieldValue = decltype(SummaryField::value);
-
-// The least length that at least `percent` of the documents do not exceed.
-FieldValue percentile(const TokenizerStats& of, std::uint64_t percent) {
-  std::uint64_t covered = 0;
-  for (const auto& [length, count] : of.lengths) {
-    covered += count;
-    if (100 * covered >= percent * of.documents) return length;
-  }
-  return std::nan("");
-}
-
-FieldValue documents_over(const TokenizerStats& of, std::optional<std::uint64_t> over) {
-  if (!over) return std::nan("");
-  std::uint64_t documents = 0;
-  for (const auto& [length, count] : of.lengths) documents += length > *over ? count : 0;
-  return documents;
-}
-
-SummaryFields fields_of(const TokenizerStats& of, std::optional<std::uint64_t> over) {
-  return {{"tokens", of.tokens},
-          {"documents", of.documents},
-          {"bytes", of.bytes},
-          {"bytes_per_token", of.tokens == 0 ? std::nan("") : 1.0 * of.bytes / of.tokens},
-          {"unknown_tokens", of.unknown_tokens},
-          {"distinct_tokens", of.distinct_tokens},
-          {"length_p50", percentile(of, 50)},
-          {"length_p90", percentile(of, 90)},
-          {"length_p99", percentile(of, 99)},
-          {"length_max", percentile(of, 100)},
-          {"documents_over", documents_over(of, over)},
-          {"differing_documents", of.differing_documents}};
-}
-
-// A figure for people, and what share it is of all tokens or documents, where that tells something.
-struct Amount {
-  std::string figure;
-  std::string share;
-};
-
-Amount amount_of(const SummaryField& field, const TokenizerStats& of) {
-  if (const auto* real = std::get_if<double>(&field.value))
-    return {std::isnan(*real) ? "-" : fmt::format("{:.3f}", *real)};
-  const std::uint64_t count = std::get<std::uint64_t>(field.value);
-  const std::uint64_t whole = field.name == "unknown_tokens" ? of.tokens
-                              : field.name == "documents_over" || field.name == "differing_documents"
-                                  ? of.documents
-                                  : 0;
-  if (whole == 0 || count == 0) return {with_commas(count)};
-  return {with_commas(count), 1000 * count < whole ? "<0.1%" : fmt::format("{:.1f}%", 100.0 * count / whole)};
-}
-
-struct StatsRow {
-  std::string name;
-  std::vector<Amount> amounts;  // one for each tokenizer
-};
-
-std::vector<StatsRow> rows_of(const CorpusStats& stats) {
-  std::vector<StatsRow> rows;
-  for (const TokenizerStats& of : stats.tokenizers) {
-    std::size_t row = 0;
-    for (const SummaryField& field : fields_of(of, stats.over)) {
-      if (field.name == "documents_over"
-              ? !stats.over
-              : field.name == "differing_documents" && stats.tokenizers.size() == 1)
-        continue;
-      if (row == rows.size())
-        rows.push_back({field.name == "documents_over"
-                            ? fmt::format("documents_over {}", stats.over.value_or(0))
-                            : std::string(field.name)});
-      rows[row++].amounts.push_back(amount_of(field, of));
-    }
-  }
-  return rows;
-}
-
-// Folders are left out, unless they are all that tells two tokenizers apart.
-std::string column_name(const TokenizerStats& of, const CorpusStats& stats) {
-  const auto is_alike = [&](const TokenizerStats& other) {
-    return short_name(other.name) == short_name(of.name);
+std::string table_text(const StatsTable& table, bool color) {
+  const auto cell = [&](std::string_view text, std::string_view look) {
+    return StyledText(color).add(escaped(text), look);
   };
-  return std::ranges::count_if(stats.tokenizers, is_alike) == 1 ? short_name(of.name) : of.name;
+  std::vector<Grid::Align> columns(table.headings.size() + 1, Grid::Align::right);
+  columns.front() = Grid::Align::left;
+  Grid grid(columns);
+  grid.add(cell(table.corner, table.corner.empty() ? style::kPlain : style::kBold));
+  for (const std::string& heading : table.headings) grid.add(cell(heading, style::kBold));
+  for (const StatsRow& row : table.rows) {
+    grid.add(cell(row.name, style::kFaint).end_direction());
+    for (const Amount& amount : row.amounts)
+      grid.add(cell(amount.share.empty() ? "" : "(" + amount.share + ") ", style::kFaint).add(amount.figure));
+  }
+  return grid.lines();
+}
+
+std::string table_html(const StatsTable& table) {
+  std::string html = fmt::format(R"(<table class="stats"><thead><tr><th>{}</th>)", html_text(table.corner));
+  for (const std::string& heading : table.headings) html += fmt::format("<th>{}</th>", html_text(heading));
+  html += "</tr></thead><tbody>\n";
+  for (const StatsRow& row : table.rows) {
+    html += fmt::format("<tr><th>{}</th>", html_text(row.name));
+    for (const Amount& amount : row.amounts)
+      html += fmt::format("<td><small>{}</small>{}</td>", html_text(amount.share), html_text(amount.figure));
+    html += "</tr>\n";
+  }
+  return html + "</tbody></table>\n";
 }
 
 std::string heading_of(const Difference& difference) {
@@ -133,7 +80,7 @@ std::string histograms_html(const CorpusStats& stats) {
   std::uint64_t first = 64, last = 0, tallest = 0;
   for (const TokenizerStats& of : stats.tokenizers) {
     auto& bars = charts.emplace_back();
-    for (const auto& [length, count] : of.lengths) {
+    for (const auto& [length, count] : of.all.lengths) {
       const auto bar = static_cast<std::uint64_t>(std::bit_width(length));
       first = std::min(first, bar);
       last = std::max(last, bar);
@@ -165,31 +112,14 @@ std::string histograms_html(const CorpusStats& stats) {
 
 }  // namespace
 
-std::string stats_json(const CorpusStats& stats) {
-  std::string list = "[";
-  for (const TokenizerStats& of : stats.tokenizers) {
-    const std::string fields = summary_json(fields_of(of, stats.over));
-    append_item(list,
-                fmt::format(R"({{"name":{},{})", json_string(of.name), fields.substr(1, fields.size() - 2)));
-  }
-  return fmt::format("{{\"tokenizers\":{}]}}\n", list);
-}
-
 std::string stats_table(const CorpusStats& stats, bool color) {
   const auto cell = [&](std::string_view text, std::string_view look) {
     return StyledText(color).add(escaped(text), look);
   };
-  std::vector<Grid::Align> columns(stats.tokenizers.size() + 1, Grid::Align::right);
-  columns.front() = Grid::Align::left;
-  Grid grid(columns);
-  grid.add(cell("", style::kPlain));
-  for (const TokenizerStats& of : stats.tokenizers) grid.add(cell(column_name(of, stats), style::kBold));
-  for (const StatsRow& row : rows_of(stats)) {
-    grid.add(cell(row.name, style::kFaint));
-    for (const Amount& amount : row.amounts)
-      grid.add(cell(amount.share.empty() ? "" : "(" + amount.share + ") ", style::kFaint).add(amount.figure));
+  std::string text = table_text(table_of_tokenizers(stats), color);
+  for (const TokenizerStats& of : stats.tokenizers) {
+    if (!of.groups.empty()) text += '\n' + table_text(table_of_groups(of, stats), color);
   }
-  std::string text = grid.lines();
   for (const TokenizerStats& of : stats.tokenizers) {
     for (const Difference& difference : of.differences) {
       Grid lines({Grid::Align::left, Grid::Align::left});
@@ -204,19 +134,16 @@ std::string stats_table(const CorpusStats& stats, bool color) {
 }
 
 std::string stats_page(const CorpusStats& stats) {
-  std::string html = page_start(Page::stats, stats.title) + R"(<table class="stats"><thead><tr><th></th>)";
-  for (const TokenizerStats& of : stats.tokenizers)
-    html += fmt::format("<th>{}</th>", html_text(column_name(of, stats)));
-  html += "</tr></thead><tbody>\n";
-  for (StatsRow& row : rows_of(stats)) {
-    if (row.name == "documents" || row.name == "bytes") continue;  // they head the page
-    std::ranges::replace(row.name, '_', ' ');
-    html += fmt::format("<tr><th>{}</th>", row.name);
-    for (const Amount& amount : row.amounts)
-      html += fmt::format("<td><small>{}</small>{}</td>", html_text(amount.share), amount.figure);
-    html += "</tr>\n";
+  StatsTable table = table_of_tokenizers(stats);
+  std::erase_if(table.rows, [](const StatsRow& row) {
+    return has_word("documents bytes", row.name);
+  });  // they head the page
+  for (StatsRow& row : table.rows) std::ranges::replace(row.name, '_', ' ');
+  std::string html = page_start(Page::stats, stats.title) + table_html(table);
+  for (const TokenizerStats& of : stats.tokenizers) {
+    if (!of.groups.empty()) html += "<h2>Groups</h2>" + table_html(table_of_groups(of, stats));
   }
-  html += "</tbody></table>\n" + histograms_html(stats);
+  html += histograms_html(stats);
 
   const TokenizerStats& first = stats.tokenizers.front();
   std::string differences;
@@ -229,7 +156,8 @@ std::string stats_page(const CorpusStats& stats) {
     }
   }
   if (!differences.empty()) html += "<h2>First differences</h2>" + differences;
-  const Figure summary[] = {{"documents", with_commas(first.documents)}, {"bytes", with_commas(first.bytes)}};
+  const Figure summary[] = {{"documents", with_commas(first.all.documents)},
+                            {"bytes", with_commas(first.all.bytes)}};
   return html + page_end(Page::stats, summary, "");
 }
 

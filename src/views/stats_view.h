@@ -21,14 +21,24 @@ struct Difference {
   std::optional<std::pair<std::uint32_t, std::uint32_t>> ids;  // theirs and ours, if the text is the same
 };
 
-struct TokenizerStats {
-  std::string name;
+// Of some documents.
+struct Tally {
   std::uint64_t tokens = 0;
+  std::uint64_t untrained_tokens = 0;
+  std::uint64_t unknown_tokens = 0;
   std::uint64_t documents = 0;
   std::uint64_t bytes = 0;
-  std::uint64_t unknown_tokens = 0;
-  std::uint64_t distinct_tokens = 0;
+  std::uint64_t lost_bytes = 0;  // by which the decoded documents are shorter, without their unknown tokens
+  bool is_lossy = false;         // some document does not decode to its text
   std::map<std::uint64_t, std::uint64_t> lengths;  // how many documents have each
+};
+
+struct TokenizerStats {
+  std::string name;
+  Tally all;
+  std::vector<Tally> groups;
+  bool has_labels = false;
+  std::uint64_t distinct_tokens = 0;
   std::uint64_t differing_documents = 0;
   std::vector<Difference> differences;  // the first few
 };
@@ -36,6 +46,8 @@ struct TokenizerStats {
 struct CorpusStats {
   std::string title;
   std::optional<std::uint64_t> over;  // the length that documents are counted against
+  std::string group_field;
+  std::vector<std::string> group_values;  // as JSON
   std::vector<TokenizerStats> tokenizers;
 };
 

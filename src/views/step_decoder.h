@@ -9,7 +9,8 @@ namespace tessera::views {
 
 class StepDecoder {
  public:
-  explicit StepDecoder(const Vocabulary& vocabulary) : vocabulary_(vocabulary) {}
+  explicit StepDecoder(const Vocabulary& vocabulary, bool text_has_begun = false)
+      : vocabulary_(vocabulary), text_has_begun_(text_has_begun) {}
 
   // The token's bytes, less the space before a document's first word, or with the space before a label. They
   // last until the next call.
@@ -26,7 +27,7 @@ class StepDecoder {
  private:
   const Vocabulary& vocabulary_;
   Buffer<char> text_;
-  bool text_has_begun_ = false;
+  bool text_has_begun_;
 };
 
 }  // namespace tessera::views

@@ -88,17 +88,29 @@ def test_zeros_inside_a_part_are_refused_and_redone(folder):
 
 
 @pytest.mark.parametrize("name", ["encode", "count"])
-def test_an_input_that_changed_between_shards_draws_a_warning(folder, name):
-    def merge_warnings(*shards):
+def test_content_decides_whether_an_input_changed_between_shards(folder, name):
+    def parts_after(*shards):
         for shard in shards:
             tessera(name, "text", "--lines", "--shard", f"{shard}/2", "--resume", "-o", "parts/{shard}")
-        result = run("merge", *(folder / "parts").iterdir(), "-o", "out")
-        assert result.returncode == 0
-        return result.stderr.decode().splitlines()
+        return ["merge", *(folder / "parts").iterdir(), "-o", "out"]
 
-    assert merge_warnings(0, 1) == []
+    parts_after(0)
+    os.utime("text", (1, 1))
+    assert run(*parts_after(1)).stderr == b""
     with open("text", "r+b") as file:
         os.pwrite(file.fileno(), b"xy", 100_000)
-    (warning,) = merge_warnings(1)
-    assert "modification times" in warning and "--resume" in warning
-    assert merge_warnings(0, 1) == []
+    os.utime("text", (1, 1))
+    assert "other inputs" in refused(*parts_after(1))
+    assert run(*parts_after(0, 1)).stderr == b""
+
+
+def test_times_decide_where_the_inputs_are_too_many_to_read(tmp_path):
+    (corpus := tmp_path / "corpus").mkdir()
+    for number in range(10_500):
+        (corpus / f"{number:05}.txt").write_text("a")
+    parts = [tmp_path / "0", tmp_path / "1"]
+    for shard, part in enumerate(parts):
+        os.utime(corpus / "00001.txt", (shard, shard))
+        tessera("count", corpus, "--shard", f"{shard}/2", "-o", part)
+    assert "--ignore-times" in refused("merge", *parts)
+    assert tessera("merge", *parts, "--ignore-times").split()[-4] == b"10500"

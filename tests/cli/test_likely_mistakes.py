@@ -1,4 +1,4 @@
-"""A likely mistake gets one warning that names the cure, and ordinary use gets none."""
+"""A likely mistake gets one error that names the next step, and ordinary use passes in silence."""
 
 import json
 import os
@@ -43,26 +43,36 @@ def test_an_output_under_another_formats_name(folder, command, right, wrong):
     for name in right.split():
         assert warnings(*command.split(), name, cwd=folder) == ""
     for name in wrong.split():
-        (warning,) = warnings(*command.split(), f"wrong-{name}", cwd=folder).splitlines()
-        assert warning.startswith(f"wrong-{name}: ")
+        assert f"error: wrong-{name}: " in refused(*command.split(), f"wrong-{name}", cwd=folder, code=2)
+    assert not list(folder.glob("wrong-*"))
 
 
 def test_merged_outputs_are_held_to_their_names_too(folder):
     for command, name in ("count", "x.json"), ("encode", "x.safetensors"):
         (folder / "in.txt").write_text("a")
         assert warnings(command, "in.txt", "--shard", "0/1", "-o", command, cwd=folder) == ""
-        assert warnings("merge", command, "-o", name, cwd=folder).startswith(name)
+        assert "suggests" in refused("merge", command, "-o", name, cwd=folder, code=2)
+        assert not (folder / name).exists()
 
 
 @pytest.mark.parametrize("split", ["train", "0.9", "98,1,1", "train_sft", "test[:10%]"])
 def test_split_taken_for_a_datasets(split):
-    assert "--glob" in warnings("encode", "--text", "a train", "--split", split)
+    assert "--dataset-split" in refused("encode", "--text", "a train", "--split", split, code=2)
     assert warnings("encode", "--text", "a train", "--split", split, "--two-stage") == ""
 
 
 def test_an_ordinary_split_gets_no_warning():
     for split in ",", r"\s+", "[ :]+", "_", "a|b":
         assert warnings("encode", "--text", "a train", "--split", split) == ""
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), [("a.jsonl", '{"text": "a", "id": "%s"}'), ("a.csv", "text,id\na,%s")]
+)
+def test_kept_fields_cannot_act_on_a_terminal(tmp_path, name, content):
+    (tmp_path / name).write_text(content % "\u202e\x9b2J")
+    output = tessera("count", tmp_path / name, "--keep", "id", "--per-document", "-", "-o", tmp_path / "out")
+    assert output.isascii() and json.loads(output)["id"] == "\u202e\x9b2J"
 
 
 def test_json_escapes_direction_overrides_in_names(tmp_path):

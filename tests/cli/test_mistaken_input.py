@@ -136,5 +136,5 @@ def test_other_records_for_eval(evaluate):
 
 
 def test_decoded_text_under_the_name_of_a_binary_format(tmp_path):
-    assert ".parquet suggests" in warning_of("decode", "-o", tmp_path / "a.parquet", stdin=b"1 2")
+    assert ".parquet suggests" in refused("decode", "-o", tmp_path / "a.parquet", stdin=b"1 2", code=2)
     assert run("decode", "-o", tmp_path / "a.csv", stdin=b"1 2").stderr == b""

@@ -69,7 +69,7 @@ def test_nothing_shares_the_stream_of_the_tokens(tmp_path, corpus):
         for name in "-", "/dev/stdout":
             assert "cannot share" in refused(*command, "--per-document", name, code=2)
     assert "cannot share" in refused("pack", "--holdout", 0.5, "--holdout-output", "-", code=2)
-    assert "name it .jsonl" in warning_of("merge", *parts, "--per-document", tmp_path / "rows.csv")
+    assert "name it .jsonl" in refused("merge", *parts, "--per-document", tmp_path / "rows.csv", code=2)
 
 
 def test_damaged_rows_of_a_part_are_refused(tmp_path, corpus):

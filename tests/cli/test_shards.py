@@ -211,8 +211,8 @@ def test_bad_sets_of_parts_are_refused_by_name(tmp_path, command, text):
 
 def test_later_formats_and_broken_manifests_are_refused(tmp_path, text):
     (part,) = shards("count", 1, tmp_path / "count", *text)
-    part.write_bytes(b"TESSPART\3" + part.read_bytes()[9:])
-    assert "format version 3" in refused("merge", part)
+    part.write_bytes(b"TESSPART\4" + part.read_bytes()[9:])
+    assert "format version 4" in refused("merge", part)
     manifest, _ = shards("encode", 1, tmp_path / "encode", *text)
     whole = manifest.read_text()
     for broken, cause in [
@@ -258,6 +258,17 @@ def test_resume_redoes_only_what_changed(tmp_path, command, text):
     assert works() and not works()
     text[0].write_bytes(b"a line of text\n" * 10000 + b"a line of TEXT\n" + b"a line of text\n" * 189999)
     assert works()
+
+
+def test_every_option_that_can_change_the_result_tells_runs_apart(tmp_path, text):
+    def part(name, shard, *options):
+        tessera("count", *text, "--shard", shard, "-o", tmp_path / name, *options)
+        return tmp_path / name
+
+    first = part("first", "0/2")
+    tessera("merge", first, part("same", "1/2", "-t", "gpt2", "--json", "--chunk-bytes", 50, "-j", 1))
+    for options in ["--strip"], ["--bos-id", 1], ["--special", "<a>=50300"], ["--invalid-utf8", "replace"]:
+        assert "other options" in refused("merge", first, part("other", "1/2", *options))
 
 
 def test_resume_without_shards(tmp_path, text):

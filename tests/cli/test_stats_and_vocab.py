@@ -65,6 +65,8 @@ def test_every_field(tmp_path, changed_gpt2, piped, chunk):
             "documents": 201,
             "bytes": size,
             "bytes_per_token": size / sum(lengths),
+            "lossy": False,
+            "lost_bytes": 0,
             "unknown_tokens": 0,
             "distinct_tokens": len(set().union(*documents)),
             **{f"length_p{p}": np.percentile(lengths, p, method="inverted_cdf") for p in (50, 90, 99)},
@@ -72,6 +74,43 @@ def test_every_field(tmp_path, changed_gpt2, piped, chunk):
             "documents_over": sum(length > 9 for length in lengths),
             "differing_documents": sum(encode(text) != ids_of(text) for text in texts),
         }
+
+
+def test_a_lossy_tokenizer_gets_no_credit_for_what_it_drops():
+    xlm = hub_file("FacebookAI/xlm-roberta-base", "tokenizer.json")
+    options = ["-t", "gpt2", "-t", xlm, "--bos", "--eos", "--text", "the tide" + "\n" * 4 + "came in"]
+    whole, lossy = stats(*options)
+    assert (whole["lossy"], whole["lost_bytes"], lossy["lossy"], lossy["lost_bytes"]) == (False, 0, True, 3)
+    assert lossy["bytes_per_token"] == len("the tide came in") / lossy["tokens"]
+    assert [b"lossy", b"no", b"yes"] in [line.split() for line in tessera("stats", *options).splitlines()]
+    (unknown,) = stats("-t", hub_file("google-t5/t5-small", "tokenizer.json"), "--text", "猫が好き")
+    assert (unknown["lost_bytes"], unknown["bytes_per_token"]) == (12, 0)
+
+
+@pytest.mark.parametrize("piped", [False, True])
+def test_a_row_for_each_value_of_a_field(tmp_path, changed_gpt2, piped):
+    generator = random.Random(0)
+    values = ["en", "<b>\x1b", 7, None]
+    records = [
+        {
+            "text": " ".join(generator.choices(WORDS, k=generator.randrange(30))),
+            "lang": generator.choice(values),
+        }
+        for _ in range(100)
+    ]
+    (path := tmp_path / "a.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
+    options = ["--jsonl", "--group-by", "lang", "--chunk-bytes", 200, "-t", "gpt2", "-t", changed_gpt2]
+    found = stats(*options, *([] if piped else [path]), stdin=path.read_bytes())
+    for result, encode in zip(found, [ids_of, changed_ids], strict=True):
+        assert len(result["groups"]) == len(values)
+        for group in result["groups"]:
+            lengths = [len(encode(record["text"])) for record in records if record["lang"] == group["value"]]
+            assert (group["tokens"], group["documents"]) == (sum(lengths), len(lengths))
+            assert (group["length_max"], group["share"]) == (max(lengths), sum(lengths) / result["tokens"])
+    tessera("stats", *options, path, "-o", tmp_path / "a.html")
+    assert "<th>&#60;b&#62;" in (tmp_path / "a.html").read_text()
+    assert b"\x1b" not in tessera("stats", *options, path)
+    assert '"language"' in refused("stats", path, "--group-by", "language")
 
 
 def test_a_difference_deep_in_a_long_document(changed_gpt2):

@@ -17,6 +17,7 @@ SECTIONS = (
     "tables",
     "packing",
     "dumping",
+    "searching",
     "scoring",
     "evaluating",
     "comparing",

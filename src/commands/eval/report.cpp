@@ -31,8 +31,8 @@ struct shards::Members<eval::ScoredRequest> {
     each(request.protocol, request.document, request.ends_document, request.unscored, request.sequences,
          request.spans, request.spans_origin, request.size.bytes, request.size.words, request.split_join,
          request.truncated, request.label, request.choice_characters, scored.scores);
-    each.appended(request.origin.path, request.origin.line, request.origin.kept, scored.scores.baseline);
-    each.appended(request.trained, scored.baseline_correct);
+    each(request.origin.path, request.origin.line, request.origin.kept, scored.scores.baseline);
+    each(request.trained, scored.baseline_correct);
   }
 };
 

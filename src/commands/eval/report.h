@@ -22,7 +22,7 @@ template <>
 struct shards::Members<EvalHead> {
   static void list(auto& each, auto& head) {
     each(head.model, head.last_word, head.tokenizer, head.vocabulary, head.has_details);
-    each.appended(head.window, head.tokenizer.special, head.baseline);
+    each(head.window, head.tokenizer.special, head.baseline);
   }
 };
 

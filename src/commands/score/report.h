@@ -30,7 +30,7 @@ struct shards::Members<ScoreHead> {
     auto& settings = head.settings;
     each(head.title, head.weights, settings.shift, settings.loss.z_loss, settings.loss.label_smoothing,
          head.tokenizer, head.layout, head.has_details);
-    each.appended(head.tokenizer.special, head.has_baseline);
+    each(head.tokenizer.special, head.has_baseline);
   }
 };
 
@@ -39,9 +39,8 @@ struct shards::Members<ScoreRecord> {
   static void list(auto& each, auto& record) {
     auto& block = record.block;
     each(record.batch, block.first, block.source, block.vocabulary, block.ids, block.scored, block.partials);
-    each.appended(record.input_ids, block.baseline_source, block.partials.baseline,
-                  block.partials.divergences);
-    each.appended(block.document_starts);
+    each(record.input_ids, block.baseline_source, block.partials.baseline, block.partials.divergences);
+    each(block.document_starts);
   }
 };
 
