@@ -68,13 +68,15 @@ class ChatTemplate::Trial {
   }
 
   bool render() {
+    bool has_rendered = true;
     try {
       owner_.render(whole_, reader_.conversation(), reader_.conversation().messages.size(), false);
-      return true;
     } catch (const TemplateError& error) {
       if (error.kind() == TemplateError::Kind::limit) fail_template(owner_.place_, error.what());
-      return false;
+      has_rendered = false;
     }
+    count_steps(whole_);
+    return has_rendered;
   }
 
   bool renders(const std::string& messages, const MessageForms& forms) {
@@ -90,14 +92,27 @@ class ChatTemplate::Trial {
     return found == transcript().turns().end() ? nullptr : &*found;
   }
 
-  std::optional<std::string> last_prompt() {
+  std::optional<Prompt> last_prompt() {
     const Turn* const turn = render() ? turn_of(reader_.conversation().messages.size() - 1) : nullptr;
-    return turn == nullptr ? std::nullopt
-                           : owner_.prompt_of(*turn, transcript(), reader_.conversation(), spare_);
+    return turn == nullptr ? std::nullopt : prompt_of(*turn);
+  }
+
+  std::optional<Prompt> prompt_of(const Turn& turn) {
+    std::optional<Prompt> prompt = owner_.prompt_of(turn, transcript(), reader_.conversation(), spare_);
+    count_steps(spare_);
+    return prompt;
   }
 
  private:
+  // There may be thousands of trials, so they share the limit of one rendering.
+  void count_steps(const Workspace& workspace) {
+    steps_ += workspace.context.steps_spent();
+    if (steps_ > owner_.setup_.limits.steps)
+      fail_template(owner_.place_, fmt::format("past the limit of {} steps", owner_.setup_.limits.steps));
+  }
+
   const ChatTemplate& owner_;
+  std::uint64_t steps_ = 0;
   std::string json_;
   Record record_;
   ConversationReader reader_;
@@ -108,7 +123,9 @@ class ChatTemplate::Trial {
 ChatTemplate::ChatTemplate(const TemplateSource& source, const Setup& setup)
     : place_(source.place), setup_(setup), jinja_(compile(source)) {
   learn_forms();
+  if (has_generation_tags()) return;
   learn_turns();
+  learn_prompt();
 }
 
 void ChatTemplate::render(Workspace& workspace, const Conversation& conversation, std::size_t count,
@@ -147,9 +164,9 @@ void ChatTemplate::learn_forms() {
   };
   MessageForms usual;
   usual.content.fill(parts);
-  const bool takes_only_parts =
-      shows_text(Role::user, usual) && (usual.content.fill(string), !shows_text(Role::user, usual));
-  usual.content.fill(takes_only_parts ? parts : string);
+  const bool takes_parts = shows_text(Role::user, usual);
+  usual.content.fill(string);
+  if (takes_parts && !shows_text(Role::user, usual)) usual.content.fill(parts);
 
   // A call may come with no content. Some templates write it only if that is null, and some need a string.
   const auto shows_call = [&](std::string_view arguments) {
@@ -166,16 +183,14 @@ void ChatTemplate::learn_forms() {
   forms_.takes_arguments_as_text = takes_text || !shows_call(kArgumentsAsObject);
 
   for (const Role role : {Role::system, Role::user, Role::assistant, Role::tool}) {
-    const auto takes = [&](MessageForms::Content form) {
+    const auto takes = [&](MessageForms::Content tried) {
       MessageForms changed = usual;
-      changed.content[static_cast<std::size_t>(role)] = form;
+      changed.content[static_cast<std::size_t>(role)] = tried;
       return shows_text(role, changed);
     };
     const bool takes_string = takes(string);
-    if (takes(parts))
-      forms_.content[static_cast<std::size_t>(role)] = takes_string ? either : parts;
-    else if (takes_string)
-      forms_.content[static_cast<std::size_t>(role)] = string;
+    MessageForms::Content& form = forms_.content[static_cast<std::size_t>(role)];
+    form = takes(parts) ? (takes_string ? either : parts) : takes_string ? string : form;
   }
 }
 
@@ -183,13 +198,20 @@ void ChatTemplate::learn_turns() {
   Trial trial(*this);
   std::string two_rounds = trial_messages(Role::user, R"("ZqQuestion")");
   two_rounds = two_rounds.substr(0, two_rounds.size() - 1) + "," + two_rounds.substr(1);
-  if (trial.renders(two_rounds, forms_)) {
-    const Turn* const turn = trial.turn_of(1);
-    if (turn != nullptr) closing_ = Closing::of(trial.transcript(), *turn, special());
-    hides_turns_ = turn == nullptr && trial.shows("ZqReply");
+  if (!trial.renders(two_rounds, forms_)) return;
+  const Turn* const turn = trial.turn_of(1);
+  if (turn == nullptr) {
+    if (trial.shows("ZqReply")) obstacle_ = "it writes replies outside a loop over the messages";
+    return;
   }
-  if (has_generation_tags()) return;
+  closing_ = Closing::of(trial.transcript(), *turn, special());
+  const std::optional<Prompt> prompt = trial.prompt_of(*turn);
+  if (prompt && !prompt->fits(trial.transcript(), *turn))
+    obstacle_ = "its generation prompt does not lead to a reply";
+}
 
+void ChatTemplate::learn_prompt() {
+  Trial trial(*this);
   // A word that a template looks for is one of its constants.
   constexpr std::size_t kMaxWords = 1000;
   std::set<std::string_view> words;
@@ -201,7 +223,7 @@ void ChatTemplate::learn_turns() {
   }
   for (const Role role : {Role::system, Role::user}) {
     trial.read(trial_messages(role, R"("Zq")"), forms_);
-    const std::optional<std::string> usual = trial.last_prompt();
+    const std::optional<Prompt> usual = trial.last_prompt();
     for (const std::string_view word : words) {
       if (!usual || prompt_depends_on_text_) break;
       trial.read(trial_messages(role, fmt::format(R"("Zq {}")", word)), forms_);
@@ -210,8 +232,8 @@ void ChatTemplate::learn_turns() {
   }
 }
 
-std::optional<std::string> ChatTemplate::prompt_of(const Turn& turn, const Transcript& whole,
-                                                   const Conversation& conversation, Workspace& spare) const {
+std::optional<Prompt> ChatTemplate::prompt_of(const Turn& turn, const Transcript& whole,
+                                              const Conversation& conversation, Workspace& spare) const {
   const std::size_t count = turn.origin - kFirstMessage;
   // A turn that goes on after a tool's answer comes after that message too.
   const jinja::Origin before = &turn == whole.turns().data() ? jinja::kTemplate : (&turn)[-1].origin;
@@ -224,7 +246,7 @@ std::optional<std::string> ChatTemplate::prompt_of(const Turn& turn, const Trans
   return prompt_within(whole, turn, spare.transcript);
 }
 
-std::optional<std::string> ChatTemplate::usual_prompt(Role after, const Conversation& like) const {
+std::optional<Prompt> ChatTemplate::usual_prompt(Role after, const Conversation& like) const {
   Trial trial(*this);
   for (const std::string_view arguments : {kArgumentsAsObject, kArgumentsAsText}) {
     Conversation& conversation = trial.read(trial_messages(after, R"("ZqText")", arguments), forms_);
@@ -234,7 +256,7 @@ std::optional<std::string> ChatTemplate::usual_prompt(Role after, const Conversa
     ConversationReader reader;
     reader.start(tools);
     conversation.tools = reader.conversation().tools;
-    if (std::optional<std::string> prompt = trial.last_prompt()) return prompt;
+    if (std::optional<Prompt> prompt = trial.last_prompt()) return prompt;
   }
   return std::nullopt;
 }

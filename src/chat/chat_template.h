@@ -44,25 +44,26 @@ class ChatTemplate {
   // Whether some word in a message, such as /no_think, changes the generation prompt.
   bool prompt_depends_on_text() const { return prompt_depends_on_text_; }
 
-  // Whether it has rendered a reply outside any loop over the messages.
-  bool hides_turns() const { return hides_turns_; }
+  // Why its turns cannot be told apart, if that is known already.
+  std::string_view obstacle() const { return obstacle_; }
 
   // Renders the first `count` messages. Throws jinja::TemplateError.
   void render(Workspace& workspace, const Conversation& conversation, std::size_t count,
               bool add_prompt) const;
 
   // prompt_within() for a turn of this conversation, or nothing if the template rejects what comes before it.
-  std::optional<std::string> prompt_of(const Turn& turn, const Transcript& whole,
-                                       const Conversation& conversation, Workspace& spare) const;
+  std::optional<Prompt> prompt_of(const Turn& turn, const Transcript& whole, const Conversation& conversation,
+                                  Workspace& spare) const;
 
   // The same for a made-up reply to a user or a tool, in a conversation that is set up like this one.
-  std::optional<std::string> usual_prompt(Role after, const Conversation& like) const;
+  std::optional<Prompt> usual_prompt(Role after, const Conversation& like) const;
 
  private:
   class Trial;
 
   void learn_forms();
   void learn_turns();
+  void learn_prompt();
 
   std::string place_;
   const Setup& setup_;
@@ -70,7 +71,7 @@ class ChatTemplate {
   MessageForms forms_;
   Closing closing_;
   bool prompt_depends_on_text_ = false;
-  bool hides_turns_ = false;
+  std::string_view obstacle_;
 };
 
 // For an error that is the template's fault, whatever the record.

@@ -9,7 +9,7 @@ using jinja::Span;
 void Labeller::label(const Transcript& transcript, const Conversation& conversation,
                      std::vector<Range>& trained) {
   if (template_.has_generation_tags()) return follow_tags(transcript, conversation, trained);
-  if (template_.hides_turns()) cannot_tell("it writes replies outside a loop over the messages");
+  if (!template_.obstacle().empty()) cannot_tell(template_.obstacle());
   follow_turns(transcript, conversation, trained);
 }
 
@@ -66,15 +66,15 @@ void Labeller::follow_turns(const Transcript& transcript, const Conversation& co
   }
 }
 
-std::string_view Labeller::prompt_for(const Turn& turn, const Transcript& transcript,
-                                      const Conversation& conversation, const Prompts& usual) {
+const Prompt& Labeller::prompt_for(const Turn& turn, const Transcript& transcript,
+                                   const Conversation& conversation, const Prompts& usual) {
   const std::size_t index = turn.origin - kFirstMessage;
   const jinja::Origin written_before =
       &turn == transcript.turns().data() ? jinja::kTemplate : (&turn)[-1].origin;
   const Role before = conversation.of(written_before).role == Role::tool ? Role::tool
                       : index == 0                                       ? Role::other
                                    : conversation.messages[index - 1].role;
-  const std::optional<std::string>& known = usual[before == Role::tool];
+  const std::optional<Prompt>& known = usual[before == Role::tool];
   if (known && (before == Role::user || before == Role::tool) && !template_.prompt_depends_on_text())
     return *known;
   // This renders the conversation again up to here, so it is kept for the rare cases.

@@ -30,21 +30,21 @@ class Labeller {
   void label(const Transcript& transcript, const Conversation& conversation, std::vector<Range>& trained);
 
  private:
-  using Prompts = std::array<std::optional<std::string>, 2>;  // after a user, and after a tool
+  using Prompts = std::array<std::optional<Prompt>, 2>;  // after a user, and after a tool
 
   void follow_tags(const Transcript& transcript, const Conversation& conversation,
                    std::vector<Range>& trained) const;
   void follow_turns(const Transcript& transcript, const Conversation& conversation,
                     std::vector<Range>& trained);
-  std::string_view prompt_for(const Turn& turn, const Transcript& transcript,
-                              const Conversation& conversation, const Prompts& usual);
+  const Prompt& prompt_for(const Turn& turn, const Transcript& transcript, const Conversation& conversation,
+                           const Prompts& usual);
   const Prompts& usual_prompts(const Conversation& conversation);
   [[noreturn]] void cannot_tell(std::string_view why) const;
 
   const ChatTemplate& template_;
   // By a record's variables, without tools and with them. Only speed depends on what is kept here.
   std::array<std::map<std::string, Prompts, std::less<>>, 2> usual_prompts_;
-  std::optional<std::string> own_prompt_;
+  std::optional<Prompt> own_prompt_;
   std::vector<bool> is_in_its_turn_;
   Workspace spare_;
 };

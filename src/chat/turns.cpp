@@ -42,7 +42,13 @@ Match match_start(std::string_view text, std::string_view pattern) {
   return agreed;
 }
 
-// How much of a turn the prompt has given. `header` is what the template wrote before the message's own text.
+// What the template wrote before the message's own text.
+std::string_view header_of(const Transcript& transcript, const Turn& turn) {
+  const std::span<const Span> copies = transcript.copies_in(turn.begin, turn.end);
+  return transcript.text(turn.begin, copies.empty() ? turn.end : std::max(turn.begin, copies[0].begin));
+}
+
+// How much of a turn the prompt has given.
 std::size_t given_by(std::string_view prompt, std::string_view turn, std::string_view header) {
   if (turn.starts_with(prompt)) return prompt.size();
   // A first turn may start with a preamble.
@@ -159,18 +165,26 @@ std::uint32_t Transcript::template_text_before(std::uint32_t end, std::uint32_t 
 
 // The two are laid side by side at the record's last text, since a template may rewrite what comes before
 // that.
-std::optional<std::string> prompt_within(const Transcript& whole, const Turn& turn,
-                                         const Transcript& prompted) {
+std::optional<Prompt> prompt_within(const Transcript& whole, const Turn& turn, const Transcript& prompted) {
   const std::string_view between = whole.text(whole.template_text_before(turn.begin), turn.begin);
   const auto size = static_cast<std::uint32_t>(prompted.text().size());
   const std::string_view ending = prompted.text().substr(prompted.template_text_before(size));
-  if (ending.starts_with(between)) return std::string(ending.substr(between.size()));
+  if (ending.starts_with(between)) return Prompt{std::string(ending.substr(between.size()))};
+  if (between.starts_with(ending) && trimmed(between.substr(ending.size())).empty())
+    return Prompt{"", std::string(between.substr(ending.size()))};
   const Match match = match_start(ending, between);
   if (trimmed(between.substr(match.in_pattern)).empty() || trimmed(ending.substr(match.in_text)).empty())
-    return std::string(ending.substr(match.in_text));
+    return Prompt{std::string(ending.substr(match.in_text))};
   // The last turn is written in another way than earlier ones, so the prompt is what follows it.
   if (prompted.turns().empty() || prompted.turns().back().end == size) return std::nullopt;
-  return std::string(prompted.text().substr(prompted.turns().back().end));
+  return Prompt{std::string(prompted.text().substr(prompted.turns().back().end))};
+}
+
+bool Prompt::fits(const Transcript& transcript, const Turn& turn) const {
+  const std::string_view header = trimmed(header_of(transcript, turn));
+  // A lone tag, such as </think>, is an answer to the prompt and no header.
+  const bool is_one_tag = header.starts_with('<') && header.find('>') + 1 == header.size();
+  return trimmed(text).empty() || header.empty() || is_one_tag || given_by(text, header, header) != 0;
 }
 
 Closing Closing::of(const Transcript& transcript, const Turn& turn, const SpecialTokens& special) {
@@ -185,14 +199,13 @@ Closing Closing::of(const Transcript& transcript, const Turn& turn, const Specia
           false};
 }
 
-Range reply_in(const Transcript& transcript, const Turn& turn, std::string_view prompt,
-               const Closing& closing, const SpecialTokens& special) {
-  const std::span<const Span> copies = transcript.copies_in(turn.begin, turn.end);
-  const std::string_view header =
-      transcript.text(turn.begin, copies.empty() ? turn.end : std::max(turn.begin, copies[0].begin));
-  const auto start = static_cast<std::uint32_t>(
-      turn.begin + given_by(prompt, transcript.text(turn.begin, turn.end), header));
-  return {start, end_of_reply(transcript, turn, start, closing, special)};
+Range reply_in(const Transcript& transcript, const Turn& turn, const Prompt& prompt, const Closing& closing,
+               const SpecialTokens& special) {
+  const std::size_t given =
+      given_by(prompt.text, transcript.text(turn.begin, turn.end), header_of(transcript, turn));
+  const auto start = static_cast<std::uint32_t>(turn.begin + given);
+  const std::size_t early = transcript.text(0, start).ends_with(prompt.left_out) ? prompt.left_out.size() : 0;
+  return {static_cast<std::uint32_t>(start - early), end_of_reply(transcript, turn, start, closing, special)};
 }
 
 }  // namespace tessera::chat

@@ -59,10 +59,18 @@ class Transcript {
   std::vector<jinja::Span> open_;
 };
 
-// The part of a generation prompt that falls inside the reply's turn. It is empty for a template that writes
-// the assistant's header with the question. `prompted` is the conversation up to that turn, with its prompt.
-std::optional<std::string> prompt_within(const Transcript& whole, const Turn& turn,
-                                         const Transcript& prompted);
+// A generation prompt, as it stands to the start of the reply's turn.
+struct Prompt {
+  std::string text;  // what falls inside the turn. None, if the template writes the header with the question
+  std::string left_out;  // whitespace before the turn that the prompt stops short of
+  bool operator==(const Prompt&) const = default;
+
+  // False for the template of a judge, which quotes the replies and then prompts for a verdict.
+  bool fits(const Transcript& transcript, const Turn& turn) const;
+};
+
+// `prompted` is the conversation up to that turn, with its generation prompt.
+std::optional<Prompt> prompt_within(const Transcript& whole, const Turn& turn, const Transcript& prompted);
 
 // How a template closes a plain reply that is followed by another question.
 struct Closing {
@@ -74,7 +82,7 @@ struct Closing {
 };
 
 // What follows the prompt, up to and including the token that ends the turn.
-Range reply_in(const Transcript& transcript, const Turn& turn, std::string_view prompt,
-               const Closing& closing, const SpecialTokens& special);
+Range reply_in(const Transcript& transcript, const Turn& turn, const Prompt& prompt, const Closing& closing,
+               const SpecialTokens& special);
 
 }  // namespace tessera::chat

@@ -58,8 +58,10 @@ class Context {
   void reset(const Limits& limits);
 
   void spend(std::uint64_t steps) {
-    if (__builtin_sub_overflow(steps_left_, steps, &steps_left_)) past_limit(limits_.steps, "steps");
+    if (steps > steps_left_) past_limit(limits_.steps, "steps");
+    steps_left_ -= steps;
   }
+  std::uint64_t steps_spent() const { return limits_.steps - steps_left_; }
   void spend_on(std::string_view text) { spend(text.size() / 16); }
 
   PaddedText text() const { return bytes_; }

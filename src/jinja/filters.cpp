@@ -129,8 +129,9 @@ Value to_integer(Context& context, Value self, const Arguments& arguments) {
 }
 
 Value to_real(Context& context, Value self, const Arguments& arguments) {
+  const auto [fallback] = arguments.bind("default");
   const std::optional<Value> number = to_number(context, self);
-  return number ? Value::real(number->as_real()) : arguments.bind("default")[0].or_else(Value::real(0));
+  return number ? Value::real(number->as_real()) : fallback.or_else(Value::real(0));
 }
 
 Value absolute(Context& context, Value self, const Arguments& arguments) {

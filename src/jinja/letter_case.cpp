@@ -15,6 +15,8 @@ constexpr utf8proc_int32_t kDottedI = 0x130;
 constexpr utf8proc_int32_t kSigma = 0x3A3;
 
 bool has_case(utf8proc_int32_t code) {
+  if (code >= 0x1F130 && code <= 0x1F189)
+    return (code - 0x1F130) % 32 < 26;  // letters in squares and circles
   const utf8proc_category_t category = utf8proc_category(code);
   return category == UTF8PROC_CATEGORY_LU || category == UTF8PROC_CATEGORY_LL ||
          category == UTF8PROC_CATEGORY_LT || code == 0xAA || code == 0xBA || utf8proc_tolower(code) != code ||

@@ -131,6 +131,7 @@ Value last(Context& context, Value self, const Arguments& arguments) {
 }
 
 Value reverse(Context& context, Value self, const Arguments& arguments) {
+  arguments.bind();
   const Value all = self.is_string() ? self : list(context, self, arguments);
   const Value reversed = get_slice(context, all, Value::none(), Value::none(), Value::integer(-1));
   return self.is_string() || self.is(Type::generator) ? reversed : generator_of(context, reversed.items());

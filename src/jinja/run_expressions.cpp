@@ -130,7 +130,7 @@ bool Evaluator::compare(const Node& node) {
     // Most comparisons are of a role with a short constant.
     const bool is_of_words =
         operand.relation <= Relation::not_equal && left.is_string() && right.is_string() && right.size() < 64;
-    if (is_of_words ? (left.text() == right.text()) != (operand.relation == Relation::equal)
+    if (is_of_words ? same_word(left.text(), right.text()) != (operand.relation == Relation::equal)
                     : !holds(context_, left, operand.relation, right))
       return false;
     left = right;

@@ -158,9 +158,17 @@ inline Value Value::dict(std::span<const Entry> entries, Origin origin) {
 
 inline std::span<const Entry> Value::entries() const { return {as<const Entry>(), size()}; }
 
+// Keys and roles are so short that a call of memcmp would cost more than comparing them.
+inline bool same_word(std::string_view a, std::string_view b) {
+  if (a.size() != b.size()) return false;
+  if (a.size() < 4 || a.size() > 8) return a == b;
+  const auto agree = [&](std::size_t at) { return std::memcmp(a.data() + at, b.data() + at, 4) == 0; };
+  return agree(0) && agree(a.size() - 4);
+}
+
 inline const Value* Value::find(std::string_view key) const {
   for (const Entry& entry : entries()) {
-    if (entry.key.is_string() && entry.key.text() == key) return &entry.value;
+    if (entry.key.is_string() && same_word(entry.key.text(), key)) return &entry.value;
   }
   return nullptr;
 }

@@ -38,6 +38,13 @@ TEST_CASE("the header may be written with the question") {
                kTwoRounds) == "[I]Q[/I]« A</s>»[I]R[/I]« B</s>»");
 }
 
+TEST_CASE("a space that the prompt leaves out is trained") {
+  CHECK(marked("{% for m in messages %}{{ m.content }}{{ '<e>' if m.role != 'user' else ':' if loop.last "
+               "else ': ' }}"
+               "{% endfor %}",
+               kOneRound) == "Q:« A<e>»");
+}
+
 TEST_CASE("a turn may end with the first token of the next") {
   const std::string glm =
       "{% for m in messages %}<{{ m.role }}>{{ m.content }}{{ '<call>' if m.tool_calls }}{% endfor %}"
@@ -124,6 +131,9 @@ TEST_CASE("replies are chosen in the same way with generation tags and without")
 }
 
 TEST_CASE("turns that cannot be told apart stop the run") {
+  CHECK_THROWS_WITH(
+      marked("{% for m in messages %}{{ m.role }}: {{ m.content }} {% endfor %}Safe?", kOneRound),
+      Mentions("does not lead to a reply"));
   for (const std::string source :
        {"{{ messages|map(attribute='content')|join(' ') }}",
         "{% for m in messages if m.role != 'user' %}{{ messages[0].content }} {{ m.content }}{% endfor %}",
