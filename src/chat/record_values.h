@@ -31,9 +31,9 @@ inline jinja::Value member(jinja::Value dict, std::string_view key) {
 inline jinja::Value without_nulls(jinja::Value dict) {
   if (!dict.is(jinja::Type::dict)) return dict;
   const std::span<jinja::Entry> entries = writable(dict.entries());
-  const auto removed =
-      std::ranges::remove_if(entries, [](const jinja::Entry& each) { return !each.value.is_given(); });
-  return jinja::Value::dict(entries.first(entries.size() - removed.size()));
+  const auto end = std::remove_if(entries.begin(), entries.end(),
+                                  [](const jinja::Entry& each) { return !each.value.is_given(); });
+  return jinja::Value::dict(entries.first(end - entries.begin()));
 }
 
 // Replaces the value, and every value and key inside it, by what `change` makes of it.

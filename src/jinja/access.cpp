@@ -68,8 +68,7 @@ Value get_attribute(Context& context, Value object, std::string_view name, const
   if (object.type() >= Type::macro && !object.is(Type::method))
     unsupported("an attribute of {}", type_name(object));
   if (!object.is(Type::dict)) return Value::undefined(name);
-  context.spend(object.size());
-  const Value* const found = object.find(name);
+  const Value* const found = look_up(context, object, Value::string(name));
   return found != nullptr ? *found : Value::undefined(name);
 }
 

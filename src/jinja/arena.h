@@ -9,9 +9,14 @@
 #include <span>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "jinja/error.h"
+
+#ifndef __has_feature
+#define __has_feature(feature) 0
+#endif
 
 namespace tessera::jinja {
 
@@ -52,7 +57,11 @@ class Arena {
 
  private:
   static constexpr std::size_t kAlignment = 8;
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+  static constexpr std::size_t kBlockSize = kAlignment;  // so that the address sanitizer sees each object
+#else
   static constexpr std::size_t kBlockSize = std::size_t{256} << 10;
+#endif
 
   [[gnu::noinline]] void grow(std::size_t least) {
     while (least >= left_) {

@@ -83,9 +83,8 @@ Value find(Context& context, Value self, const Arguments& arguments) {
   const auto [wanted, start, stop] = arguments.bind("", "", "");
   const std::string_view text = get_slice(context, self, start, stop, Value::none()).text();
   if (text_of(wanted).empty() && start.is_given()) unsupported("looking for an empty string from a start");
-  if (from == Side::right) context.spend(text.size() * (1 + wanted.size() / 16));
-  const std::size_t at =
-      from == Side::left ? find_text(context, text, wanted.text()) : text.rfind(wanted.text());
+  const std::size_t at = from == Side::left ? find_text(context, text, wanted.text())
+                                            : find_last_text(context, text, wanted.text());
   if (at == kNotFound && must_find) invalid("the substring was not found");
   if (at == kNotFound) return Value::integer(-1);
   const std::size_t skipped =

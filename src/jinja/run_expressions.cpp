@@ -172,7 +172,7 @@ Value Evaluator::write_sum(const Node& node) {
 }
 
 Value Evaluator::attribute(const Node& node, Value object) {
-  if (object.is(Type::dict) && node.member == nullptr && object.size() <= 8) {
+  if (object.is(Type::dict) && node.member == nullptr && object.size() <= 8 && node.value.size() < 64) {
     const Value* const found = object.find(node.name());
     return found != nullptr ? *found : Value::undefined(node.name());
   }

@@ -172,8 +172,7 @@ void Evaluator::assign_attribute(Value object, const Node& target, Value value) 
   if (value.is(Type::macro) || value.is(Type::loop))
     unsupported("keeping {} in a namespace", type_name(value));
   std::span<Entry>& entries = object.as<Namespace>()->entries;
-  context_.spend(entries.size());
-  if (const Value* const found = Value::dict(entries).find(target.name())) {
+  if (const Value* const found = look_up(context_, Value::dict(entries), target.value)) {
     *const_cast<Value*>(found) = value;
     return;
   }
@@ -197,10 +196,10 @@ Value Evaluator::call_macro(const Node& macro, const Arguments& arguments) {
   const std::span<const Node> parameters(scope.children.data(), scope.children.size() - 1);
   if (arguments.positional.size() >= parameters.size()) invalid("too many arguments for '{}'", macro.name());
   std::size_t keywords_used = 0;
-  context_.spend(parameters.size() * arguments.keywords.size());
   const auto given = [&](std::size_t i) {
-    return i < arguments.positional.size() ? &arguments.positional[i]
-                                           : Value::dict(arguments.keywords).find(parameters[i].name());
+    return i < arguments.positional.size()
+               ? &arguments.positional[i]
+               : look_up(context_, Value::dict(arguments.keywords), parameters[i].value);
   };
   for (std::size_t i = 0; i < parameters.size(); ++i) {
     const Value* const value = given(i);

@@ -39,9 +39,8 @@ bool is_line_break(char32_t code) {
 // Takes the first or last part off `rest`, with the separator beside it. Returns false if that was all of it.
 bool cut_at(Context& context, std::string_view separator, Side from, std::string_view& rest,
             std::string_view& part) {
-  const std::size_t at = from == Side::left ? find_text(context, rest, separator) : rest.rfind(separator);
-  if (from == Side::right)
-    context.spend((rest.size() - (at == kNowhere ? 0 : at)) * (1 + separator.size() / 16));
+  const std::size_t at =
+      from == Side::left ? find_text(context, rest, separator) : find_last_text(context, rest, separator);
   if (at == kNowhere) return false;
   part = rest.substr(0, at);
   rest.remove_prefix(at + separator.size());
@@ -103,6 +102,13 @@ std::size_t find_text(Context& context, std::string_view text, std::string_view 
     at = found == nullptr ? kNowhere : static_cast<const char*>(found) - text.data();
   }
   context.spend(1 + (std::min(at, text.size()) + wanted.size()) / 16);
+  return at;
+}
+
+std::size_t find_last_text(Context& context, std::string_view text, std::string_view wanted) {
+  context.spend(text.size() * (wanted.size() / 64));  // at worst it compares all of it at every place
+  const std::size_t at = text.rfind(wanted);
+  context.spend(text.size() - (at == kNowhere ? 0 : at));
   return at;
 }
 

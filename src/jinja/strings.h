@@ -19,8 +19,9 @@ std::size_t count_characters(std::string_view text);
 // The text's size if it has no such character.
 std::size_t offset_of_character(std::string_view text, std::size_t index);
 
-// As std::string_view::find, in linear time.
+// As std::string_view's find and rfind.
 std::size_t find_text(Context& context, std::string_view text, std::string_view wanted);
+std::size_t find_last_text(Context& context, std::string_view text, std::string_view wanted);
 
 enum class Side : std::uint8_t { left, right, both };
 

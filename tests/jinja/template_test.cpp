@@ -119,12 +119,14 @@ TEST_CASE("a template stops at the limits") {
            "{% set r = range(9999) %}{% for a in r %}{% for b in r %}{% endfor %}{% endfor %}",
            "{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}",
            "{% macro f(n) %}{% if n %}{{ f(n - 1) }}{{ f(n - 1) }}{% endif %}{% endmacro %}{{ f(50) }}",
-           "{{ 'a' * 10 ** 12 }}", "{{ [1] * 10 ** 12 }}", grow + "{% set n.a = n.a + n.a %}{% endfor %}",
+           "{{ 'a' * 10 ** 12 }}", "{{ ('a' * 900000).rsplit('a' * 400000 + 'b') }}", "{{ [1] * 10 ** 12 }}",
+           grow + "{% set n.a = n.a + n.a %}{% endfor %}",
            grow + "{% set n.b = [n.b] %}{% endfor %}{{ n.b }}",
            grow + "{% set n.b = [n.b] %}{% endfor %}{{ n.b|tojson }}",
            grow + "{% set n.b = [n.b, n.b] %}{% endfor %}{{ n.b == n.b }}",
            "{% set a = 'a' * 100000 %}{% for i in range(9999) %}{{ 'b' in a }}{% endfor %}",
-           "{{ " + repeated("(", 5000) + "1" + repeated(")", 5000) + " }}", "{{ a" + repeated(".b", 5000) + " }}", "{{ " + repeated("not ", 5000) + "a }}",
+           "{{ " + repeated("(", 5000) + "1" + repeated(")", 5000) + " }}",
+           "{{ a" + repeated(".b", 5000) + " }}", "{{ " + repeated("not ", 5000) + "a }}",
            repeated("{% if a %}", 5000), repeated("a", 2 << 20)}) {
     INFO(source.substr(0, 150));
     CHECK(error_of(source).kind() == Kind::limit);
