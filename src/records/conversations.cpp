@@ -25,9 +25,9 @@ bool BatchBuilder::add_conversation(std::span<JsonValue> values) {
   if (!record.is_conversation()) return false;
   if (strips_)
     fail_usage("{}: a conversation is as its template writes it; drop {}", file().name, setting("strip"));
-  if (!std::ranges::all_of(record.json, is_utf8)) {
-    reject_record("the conversation has bytes that are not UTF-8",
-                  "convert the file with iconv, or give " + setting("invalid_utf8", "replace"));
+  for (std::size_t i = 0; i < record.json.size(); ++i) {
+    if (!is_utf8(record.json[i]))
+      reject_invalid_utf8(options().field.value_or(record_names_[names_.size() + i]));
   }
 
   chat::Rendered rendered;

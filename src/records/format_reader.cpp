@@ -2,6 +2,11 @@
 
 namespace tessera {
 
+void reject_invalid_utf8(std::string_view field) {
+  reject_record(fmt::format("\"{}\" holds bytes that are not UTF-8", field),
+                "convert the file to UTF-8, or give " + setting("invalid_utf8", "replace"));
+}
+
 void BatchBuilder::add_fields(std::span<const JsonValue> values) {
   const auto value = [&](std::size_t i) { return values.empty() ? JsonValue() : values[i]; };
   const std::size_t first_kept = names_.size() - options().keep.size();

@@ -12,6 +12,9 @@
 
 namespace tessera {
 
+// Only a plain text can be tokenized as the bytes that it has.
+[[noreturn]] void reject_invalid_utf8(std::string_view field);
+
 // Fills a batch, on any thread. What is wrong with the input is kept, to be told in the input's order.
 class BatchBuilder {
  public:
@@ -37,6 +40,9 @@ class BatchBuilder {
   const CorpusFile& file() const { return corpus_.files()[place.file]; }
   std::span<const std::string> names() const { return names_; }
   std::span<const std::string> record_names() const { return record_names_; }
+  bool is_kept(std::size_t i) const {
+    return i < names_.size() && i + options().keep.size() >= names_.size();
+  }
 
   // Whether the fields of a conversation are wanted of a record whose text's field holds this.
   bool may_be_conversation(const JsonValue& text) const;

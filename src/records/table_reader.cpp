@@ -71,11 +71,8 @@ class alignas(128) RowParser {
     const PaddedText text =
         is_padded(stored, rows.text_block(0)) ? PaddedText::assume(stored) : out.copy(stored);
     if (is_utf8(text)) return text;
-    if (column.kind == Column::Kind::bytes && out.options().invalid_utf8 != InvalidUtf8::replace) {
-      reject_record(fmt::format("\"{}\" holds bytes that are not UTF-8", column.name),
-                    fmt::format("name the text's column with {}, or give {}", setting("field"),
-                                setting("invalid_utf8", "replace")));
-    }
+    if (column.kind == Column::Kind::bytes && out.options().invalid_utf8 != InvalidUtf8::replace)
+      reject_invalid_utf8(column.name);
     return out.repair(text, fmt::format("row {}", out.place.line + 1));
   }
 

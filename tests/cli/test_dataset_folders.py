@@ -205,6 +205,8 @@ def test_a_card_that_cannot_be_followed(make, configs, cause):
 def test_no_part_of_a_dataset_is_passed_over_in_silence(make):
     assert "xz -d" in refused("count", make({"0.jsonl": A, "1.jsonl.xz": b"\xfd7zXZ\0\0\4"}, "packed"))
     assert "line 1" in refused("count", make({"0.json": A + B, "1.json": "<html>"}, "damaged"))
+    two_lists = '{"a": [{"text": "a"}], "b": [{"text": "b"}]}'
+    assert "jq -c" in refused("count", make({"0.jsonl": A, "1.json": two_lists}, "lists"))
     reads(A + B, make({"0.jsonl": A, "1.jsonl-part": B, "notes.txt": "no"}, "renamed"), "--jsonl")
     (folder := make(saved(".", A), "saved")).joinpath("data-00000-of-00001.arrow").unlink()
     assert "data-00000-of-00001.arrow" in refused("count", folder)

@@ -91,7 +91,7 @@ FormatFinder::JsonHead FormatFinder::json_head(const FolderFile& file) const {
   const JsonOutline outline(text, {});
   const bool has_field = JsonOutline(text, fields_).has_field;
   if (outline.rest.starts_with('{')) return {outline.is_indented ? Shape::unknown : Shape::lines, has_field};
-  if (!has_field && outline.lists.size() == 1 && first_has_field(outline.lists[0].start))
+  if (!has_field && std::ranges::any_of(outline.lists, first_has_field, &JsonOutline::List::start))
     return {Shape::list, true};
   if (outline.is_indented && (outline.is_closed || has_field)) return {Shape::indented_object, has_field};
   return {outline.is_closed ? Shape::object : Shape::unknown, has_field};

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/json_writer.h"
 #include "base/utf8.h"
 #include "records/text/misreading.h"
 
@@ -86,6 +85,7 @@ void CsvRecords::parse(PaddedText text, std::uint64_t offset, bool starts_file, 
   const bool is_suspect = !is_utf8(rest);
   csv::Row row;
   std::vector<JsonValue> values(positions_.size());
+  Buffer<char> json;
   while (!rest.empty()) {
     const char* const start = rest.data();
     csv::Flaw flaw = dialect_.take_row(rest, row);
@@ -97,7 +97,7 @@ void CsvRecords::parse(PaddedText text, std::uint64_t offset, bool starts_file, 
       const std::size_t invalid = is_suspect ? utf8::find_invalid(raw) : raw.npos;
       const std::string where =
           invalid == raw.npos ? "" : fmt::format("byte {}", offset + (start - text.data()) + invalid);
-      if (!is_empty_row(row, width_)) add_row(row, where, values, out);
+      if (!is_empty_row(row, width_)) add_row(row, where, values, json, out);
     } catch (const BadRecord& error) {
       out.reject(error);
     }
@@ -149,9 +149,9 @@ bool CsvRecords::joins_rows(std::string_view raw) const {
   return true;
 }
 
-// `where` is empty if the row is UTF-8.
+// `where` is empty if the row is UTF-8. `values` and `json` are only room to work in.
 void CsvRecords::add_row(const csv::Row& row, std::string_view where, std::span<JsonValue> values,
-                         BatchBuilder& out) const {
+                         Buffer<char>& json, BatchBuilder& out) const {
   if (row.size() < width_ || !csv::is_blank(std::span(row).subspan(width_))) {
     reject_record(fmt::format("the row has {} cell{}, and the header {}", row.size(),
                               row.size() == 1 ? "" : "s", width_),
@@ -171,11 +171,12 @@ void CsvRecords::add_row(const csv::Row& row, std::string_view where, std::span<
     values[i] = {JsonValue::Type::string};
     if (i == 0) {
       text = cell;
-    } else {
-      Buffer<char> json;
-      append_json_string(json, cell);
-      values[i].token = out.copy(PaddedText(json));
+      continue;
     }
+    if (!where.empty() && !out.is_kept(i) && !is_utf8(cell)) reject_invalid_utf8(out.record_names()[i]);
+    json.clear();
+    JsonValue::append_string(json, cell);
+    values[i].token = out.copy(PaddedText(json));
   }
   out.add_record(text, values);
 }

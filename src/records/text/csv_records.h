@@ -25,7 +25,7 @@ class CsvRecords {
  private:
   void check_quotes(const csv::Row& row, std::string_view raw, csv::Flaw flaw, BatchBuilder& out) const;
   bool joins_rows(std::string_view raw) const;
-  void add_row(const csv::Row& row, std::string_view where, std::span<JsonValue> values,
+  void add_row(const csv::Row& row, std::string_view where, std::span<JsonValue> values, Buffer<char>& json,
                BatchBuilder& out) const;
 
   csv::Dialect dialect_;
