@@ -17,7 +17,7 @@ struct Selection {
   struct Field {
     std::size_t index;  // among those that are read
     Column column;
-    Rows::JsonForm form;
+    TableRows::JsonForm form;
   };
 
   std::uint32_t file;
@@ -32,7 +32,7 @@ bool holds_text(const Column& column) {
 struct RowGroup {
   std::shared_ptr<const Selection> selection;  // null in the mark that follows a file's last group
   std::unique_ptr<RowStream> stream;           // null once it has ended
-  std::deque<std::unique_ptr<Rows>> decoded;
+  std::deque<std::unique_ptr<TableRows>> decoded;
   std::exception_ptr failure;
   bool is_busy = false;
 };
@@ -44,7 +44,7 @@ bool is_padded(std::string_view text, std::string_view block) {
 // Makes records of rows, on one thread.
 class alignas(128) RowParser {
  public:
-  void add_row(const Selection& selection, const Rows& rows, std::size_t row, BatchBuilder& out) {
+  void add_row(const Selection& selection, const TableRows& rows, std::size_t row, BatchBuilder& out) {
     values_.assign(selection.fields.size(), {JsonValue::Type::absent, selection.listed_columns});
     PaddedText text;
     for (std::size_t i = 0; i < values_.size(); ++i) {
@@ -64,7 +64,7 @@ class alignas(128) RowParser {
   }
 
  private:
-  static PaddedText text_of(std::string_view stored, const Rows& rows, const Column& column,
+  static PaddedText text_of(std::string_view stored, const TableRows& rows, const Column& column,
                             BatchBuilder& out) {
     if (stored.size() > kMaxWholeBytes)
       reject_record(fmt::format("a record is over the limit of {} MiB", kMaxWholeBytes >> 20), "split it");
@@ -76,16 +76,17 @@ class alignas(128) RowParser {
     return out.repair(text, fmt::format("row {}", out.place.line + 1));
   }
 
-  JsonValue value_of(const Selection::Field& field, const Rows& rows, std::size_t row, BatchBuilder& out) {
+  JsonValue value_of(const Selection::Field& field, const TableRows& rows, std::size_t row,
+                     BatchBuilder& out) {
     // Stored JSON is checked as any other, for which it must stand in a record.
-    const bool is_checked = field.column.holds_json && field.form == Rows::JsonForm::read;
+    const bool is_checked = field.column.holds_json && field.form == TableRows::JsonForm::read;
     json_.clear();
     if (is_checked) json_.append(std::string_view(R"({"":)"));
-    const Rows::JsonResult result = rows.append_json(field.index, row, field.form, json_);
-    if (result == Rows::JsonResult::too_large)
+    const TableRows::JsonResult result = rows.append_json(field.index, row, field.form, json_);
+    if (result == TableRows::JsonResult::too_large)
       reject_record(
-          fmt::format("\"{}\" holds over the limit of {} values", field.column.name, Rows::kMaxValues));
-    if (result == Rows::JsonResult::not_utf8)
+          fmt::format("\"{}\" holds over the limit of {} values", field.column.name, TableRows::kMaxValues));
+    if (result == TableRows::JsonResult::not_utf8)
       reject_record(fmt::format("\"{}\" holds bytes that are not UTF-8", field.column.name));
     if (!is_checked) return JsonValue::of(out.copy(PaddedText(json_)));
     json_.push_back('}');
@@ -160,7 +161,7 @@ class TableReader final : public FormatReader {
 
   struct Slot {
     std::shared_ptr<const Selection> selection;
-    std::unique_ptr<Rows> rows;
+    std::unique_ptr<TableRows> rows;
   };
 
   std::size_t groups_ahead() const { return 2 * setup_.workers; }
@@ -168,7 +169,7 @@ class TableReader final : public FormatReader {
   void decode(RowGroup& group, Lock& lock) {
     group.is_busy = true;
     lock.unlock();
-    std::unique_ptr<Rows> rows;
+    std::unique_ptr<TableRows> rows;
     try {
       rows = group.stream->next();
     } catch (...) {
@@ -249,7 +250,8 @@ class TableReader final : public FormatReader {
         continue;
       }
       const bool is_kept = i >= setup_.needed_names().size() && i < setup_.names.size();
-      selection.fields[i] = {columns.size(), *column, is_kept ? Rows::JsonForm::kept : Rows::JsonForm::read};
+      selection.fields[i] = {columns.size(), *column,
+                             is_kept ? TableRows::JsonForm::kept : TableRows::JsonForm::read};
       columns.push_back(column->name);
     }
     return columns;

@@ -20,13 +20,13 @@ class RowCursor {
   }
 
   // The current row is number index() of these.
-  const Rows& rows() const { return *rows_; }
+  const TableRows& rows() const { return *rows_; }
   std::size_t index() const { return index_; }
 
  private:
   std::vector<std::unique_ptr<RowStream>> streams_;
   std::size_t stream_ = 0;
-  std::unique_ptr<Rows> rows_;
+  std::unique_ptr<TableRows> rows_;
   std::size_t index_ = 0;
 };
 

@@ -19,9 +19,9 @@ namespace tessera {
 
 // Consecutive rows, about 512 KB of them. `field` counts among those that were asked for. Errors name no
 // place.
-class Rows {
+class TableRows {
  public:
-  virtual ~Rows() = default;
+  virtual ~TableRows() = default;
 
   std::uint64_t first = 0;  // in the file, from 0
   std::size_t size = 0;
@@ -61,7 +61,7 @@ class RowStream {
   virtual ~RowStream() = default;
 
   // Null at the end. The rows keep what they need alive.
-  virtual std::unique_ptr<Rows> next() = 0;
+  virtual std::unique_ptr<TableRows> next() = 0;
 };
 
 struct Column {

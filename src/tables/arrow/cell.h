@@ -87,6 +87,6 @@ bool visit_integers(const arrow::Array& array, Visit visit) {
                            arrow::UInt64Type, arrow::Int16Type, arrow::Int8Type, arrow::UInt8Type>();
 }
 
-Rows::JsonResult append_cell_json(Cell cell, Rows::JsonForm form, Buffer<char>& out);
+TableRows::JsonResult append_cell_json(Cell cell, TableRows::JsonForm form, Buffer<char>& out);
 
 }  // namespace tessera::tables

@@ -33,7 +33,7 @@ bool holds_json(const arrow::DataType& type) {
          });
 }
 
-class ArrowRows final : public Rows {
+class ArrowRows final : public TableRows {
  public:
   ArrowRows(arrow::ArrayVector columns, std::shared_ptr<const void> owner)
       : columns_(std::move(columns)), owner_(std::move(owner)) {}
@@ -145,7 +145,7 @@ arrow::ArrayVector columns_of(const arrow::RecordBatch& batch, std::span<const s
   return columns;
 }
 
-std::unique_ptr<Rows> make_rows(arrow::ArrayVector columns, std::int64_t size, const Content& content) {
+std::unique_ptr<TableRows> make_rows(arrow::ArrayVector columns, std::int64_t size, const Content& content) {
   auto rows = std::make_unique<ArrowRows>(columns, content.owner);
   rows->size = size;
   for (std::size_t field = 0; field < columns.size(); ++field) {
@@ -162,7 +162,7 @@ std::unique_ptr<Rows> make_rows(arrow::ArrayVector columns, std::int64_t size, c
   return rows;
 }
 
-std::int64_t next_row_count(const Rows& last) {
+std::int64_t next_row_count(const TableRows& last) {
   constexpr std::int64_t kMaxRows = 2048;
   const auto size = static_cast<std::int64_t>(last.size);
   const std::int64_t fitting = size * kRowsBytes / static_cast<std::int64_t>(last.memory_bytes + 1);

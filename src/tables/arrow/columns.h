@@ -1,4 +1,4 @@
-// What Parquet and Arrow files share: Arrow's arrays as Rows, and its errors as ours.
+// What Parquet and Arrow files share: Arrow's arrays as TableRows, and its errors as ours.
 #pragma once
 
 #include <arrow/record_batch.h>
@@ -11,8 +11,8 @@ namespace tessera::tables {
 
 using Content = ArrowLibrary::Content;
 
-// About what one Rows holds. A page of Parquet can be several MB, and while one is unpacked the other threads
-// need enough to do. More than this would only leave the cache.
+// About what one TableRows holds. A page of Parquet can be several MB, and while one is unpacked the other
+// threads need enough to do. More than this would only leave the cache.
 constexpr std::int64_t kRowsBytes = 512 << 10;
 
 // The key of Table::origin in Parquet's metadata.
@@ -50,10 +50,10 @@ std::vector<int> path_of(const arrow::FieldVector& fields, std::string_view name
 // The named columns. A value is null where a struct around it is.
 arrow::ArrayVector columns_of(const arrow::RecordBatch& batch, std::span<const std::string> names);
 
-std::unique_ptr<Rows> make_rows(arrow::ArrayVector columns, std::int64_t size, const Content& content);
+std::unique_ptr<TableRows> make_rows(arrow::ArrayVector columns, std::int64_t size, const Content& content);
 
 // How many rows to take next, given the last ones. It rises slowly, since rows differ in size.
-std::int64_t next_row_count(const Rows& last);
+std::int64_t next_row_count(const TableRows& last);
 
 std::unique_ptr<Table> open_parquet(Content content);
 std::unique_ptr<Table> open_ipc(Content content);

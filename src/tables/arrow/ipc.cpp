@@ -59,19 +59,19 @@ class IpcStream final : public RowStream {
         begin_(begin),
         end_(end) {}
 
-  std::unique_ptr<Rows> next() override {
+  std::unique_ptr<TableRows> next() override {
     return with_file(content_.name, listed_columns_, [&] { return read(); });
   }
 
  private:
-  std::unique_ptr<Rows> read() {
+  std::unique_ptr<TableRows> read() {
     while (done_ == batch_rows_) {
       if (!take_batch()) return nullptr;
     }
     const std::int64_t size = std::min(step_, batch_rows_ - done_);
     arrow::ArrayVector slices;
     for (const std::shared_ptr<arrow::Array>& column : columns_) slices.push_back(column->Slice(done_, size));
-    std::unique_ptr<Rows> rows = make_rows(std::move(slices), size, content_);
+    std::unique_ptr<TableRows> rows = make_rows(std::move(slices), size, content_);
     rows->first = first_row_ + done_;
     rows->stored_bytes = batch_bytes_ * size / batch_rows_;
     done_ += size;

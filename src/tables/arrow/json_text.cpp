@@ -15,10 +15,11 @@ namespace {
 
 class JsonText {
  public:
-  JsonText(Rows::JsonForm form, Buffer<char>& out) : is_kept_(form == Rows::JsonForm::kept), out_(out) {}
+  JsonText(TableRows::JsonForm form, Buffer<char>& out)
+      : is_kept_(form == TableRows::JsonForm::kept), out_(out) {}
 
   void write(Cell cell) {
-    if (--room_ < 0) result = Rows::JsonResult::too_large;
+    if (--room_ < 0) result = TableRows::JsonResult::too_large;
     if (room_ < 0 || cell.is_null()) return put("null");
     const arrow::Array& array = *cell.array;
     const Type::type id = array.type_id();
@@ -37,7 +38,7 @@ class JsonText {
     append_json_string(out_, checked(array.GetScalar(cell.row))->ToString());
   }
 
-  Rows::JsonResult result = Rows::JsonResult::done;
+  TableRows::JsonResult result = TableRows::JsonResult::done;
 
  private:
   void put(std::string_view text) { out_.append(text); }
@@ -56,7 +57,7 @@ class JsonText {
       for (const unsigned char byte : bytes) out_.set_end(fmt::format_to(out_.room(2), "{:02x}", byte));
       return put("\"");
     }
-    if (!is_kept_ && !arrow::util::ValidateUTF8(bytes)) result = Rows::JsonResult::not_utf8;
+    if (!is_kept_ && !arrow::util::ValidateUTF8(bytes)) result = TableRows::JsonResult::not_utf8;
     cell.is_json && !is_kept_ ? put(bytes) : append_json_string(out_, bytes);
   }
 
@@ -101,12 +102,12 @@ class JsonText {
 
   bool is_kept_;
   Buffer<char>& out_;
-  std::int64_t room_ = Rows::kMaxValues;  // how many values may still be written
+  std::int64_t room_ = TableRows::kMaxValues;  // how many values may still be written
 };
 
 }  // namespace
 
-Rows::JsonResult append_cell_json(Cell cell, Rows::JsonForm form, Buffer<char>& out) {
+TableRows::JsonResult append_cell_json(Cell cell, TableRows::JsonForm form, Buffer<char>& out) {
   [[maybe_unused]] static const bool is_ready = (arrow::util::InitializeUTF8(), true);
   JsonText text(form, out);
   text.write(cell);

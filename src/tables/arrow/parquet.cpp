@@ -74,7 +74,7 @@ class RowGroupStream final : public RowStream {
                  RowGroup group)
       : file_(std::move(file)), selection_(std::move(selection)), group_(group) {}
 
-  std::unique_ptr<Rows> next() override {
+  std::unique_ptr<TableRows> next() override {
     return with_file(file_->content.name, file_->listed_columns, [&] { return read(); });
   }
 
@@ -87,7 +87,7 @@ class RowGroupStream final : public RowStream {
       batches_ = checked(reader_->GetRecordBatchReader({group_.index}, selection_->leaves));
   }
 
-  std::unique_ptr<Rows> read() {
+  std::unique_ptr<TableRows> read() {
     if (done_ == group_.rows) return nullptr;
     if (!reader_) open();
     std::int64_t size = std::min(step_, group_.rows - done_);
@@ -103,7 +103,7 @@ class RowGroupStream final : public RowStream {
       check(batch->Validate());
       std::ranges::move(columns_of(*batch, selection_->fields), std::back_inserter(columns));
     }
-    std::unique_ptr<Rows> rows = make_rows(std::move(columns), size, file_->content);
+    std::unique_ptr<TableRows> rows = make_rows(std::move(columns), size, file_->content);
     rows->first = group_.first_row + done_;
     rows->stored_bytes = group_.stored_bytes * size / group_.rows;
     done_ += size;
