@@ -124,7 +124,8 @@ void count_files(const Corpus& corpus, const CountOptions& options, const Comman
   const std::unique_ptr<Tokenizer> tokenizer = load_tokenizer(options.tokenizer, context.log);
   const TokenizeSettings settings{.bos_eos = choose_bos_eos(options.bos_eos, tokenizer->vocabulary()),
                                   .lines = has_rows(options),
-                                  .warns_of_unknown = true};
+                                  .warns_of_unknown = true,
+                                  .named = &options.tokenizer};
   DocumentRows rows(corpus);
   std::vector<FileCount> files;
   for (const CorpusFile& file : corpus.files()) files.push_back({file.path, {}, file.begin != 0});
@@ -170,7 +171,8 @@ static Summary run_count(const CountOptions& options, const ShardOptions& shardi
   const Corpus corpus(input, &context.pool);
   return run_job(
       {.label = label,
-       .inputs = join_paths({corpus.paths(), options.tokenizer.files()}),
+       .inputs = join_paths(
+           {corpus.paths(), options.tokenizer.files(), template_files(options.input, options.tokenizer)}),
        .report = options.report,
        .head = has_rows(options) ? std::string(kCountHasRows) : "",
        .work = [&](const shards::ByteSink& add_record) { count_files(corpus, options, context, add_record); },

@@ -131,8 +131,10 @@ void dump_text(const DumpOptions& options, const Tokenizer& tokenizer, const Com
   if (options.at) fail_usage("--at is for token files; add --ids");
   const Corpus corpus(options.input);
   const TokenizeSettings settings{.bos_eos = choose_bos_eos(options.bos_eos, tokenizer.vocabulary()),
-                                  .spans = true};
-  RowWriter rows(options, corpus.paths(), tokenizer.vocabulary(), context);
+                                  .spans = true,
+                                  .named = &options.tokenizer};
+  RowWriter rows(options, join_paths({corpus.paths(), template_files(options.input, options.tokenizer)}),
+                 tokenizer.vocabulary(), context);
   tokenize_corpus(corpus, tokenizer, settings, context,
                   {.deliver = [&](const TokenBatch& batch, std::size_t) { return rows.add(batch); }});
   const bool is_cut =
@@ -150,7 +152,7 @@ void dump_token_files(const DumpOptions& options, const Vocabulary& vocabulary,
                bos_eos.bos ? "--bos" : "--eos");
   TokenInputOptions input = options.input.token_input();
   input.allow_unknown = true;
-  input.labels = LabelUse::show;
+  if (input.labels == LabelUse::follow) input.labels = LabelUse::show;
   TokenReader reader(input, vocabulary, context.log);
   RowWriter rows(options, input.files(), vocabulary, context);
   const std::uint64_t skipped = reader.skip(options.at.value_or(0));

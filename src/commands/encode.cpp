@@ -100,7 +100,8 @@ Summary encode_part(EncodeOptions options, const std::optional<shards::PartLabel
   const std::unique_ptr<Tokenizer> tokenizer = load_tokenizer(options.tokenizer, context.log);
   const BosEos bos_eos = choose_bos_eos(options.bos_eos, tokenizer->vocabulary());
 
-  Outputs outputs(join_paths({corpus.paths(), options.tokenizer.files()}));
+  Outputs outputs(join_paths(
+      {corpus.paths(), options.tokenizer.files(), template_files(options.input, options.tokenizer)}));
   const std::string& path = options.output.path;
   options.output.part = label;
   options.output.lists_lengths = false;
@@ -122,7 +123,8 @@ Summary encode_part(EncodeOptions options, const std::optional<shards::PartLabel
                                   .spans = options.output.offsets,
                                   .bos_eos_on_empty = writer.format() != TokenFormat::megatron,
                                   .lines = !row_files.empty(),
-                                  .warns_of_unknown = true};
+                                  .warns_of_unknown = true,
+                                  .named = &options.tokenizer};
   const bool is_unmarked = !bos_eos.bos && !bos_eos.eos && !options.no_eos;
   const std::vector<Totals> of_files = write_tokens(
       corpus, *tokenizer, settings, is_unmarked && is_flat(writer.format()), writer, row_files, context);
@@ -156,6 +158,7 @@ static Summary run_encode(EncodeOptions options, const ShardOptions& sharding,
     fail_usage("--json and the tokens cannot share standard output; name a file with -o");
   if (options.no_eos && options.bos_eos.eos_id)
     fail_usage("--no-eos and --eos-id contradict each other; drop one");
+  output.train_on = options.input.chat.train_on;
   output.format = output.format.value_or(format_of_path(output.path));
   output.force |= placement.resume;  // numbered files may be left from the run that was cut off
 

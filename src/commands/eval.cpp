@@ -5,6 +5,7 @@
 #include "commands/options/groups.h"
 #include "commands/output_names.h"
 #include "commands/per_document.h"
+#include "corpus/conversations.h"
 #include "eval/evaluator.h"
 #include "eval/task.h"
 
@@ -40,7 +41,7 @@ shards::Fingerprint fingerprint_of(const eval::Plan& plan, const eval::Evaluator
   if (plan.task().input.ids) {
     print.add_inputs(plan.inputs());
   } else {
-    add_text(print, plan.task().input, pool);
+    add_text(print, plan.task().input, evaluator.tokenizer_options(), pool);
   }
   return print;
 }
@@ -81,7 +82,8 @@ Summary run_eval(EvalOptions options, const ShardOptions& sharding, const Comman
   };
   const auto fingerprint = [&] { return fingerprint_of(plan, evaluator, context.pool); };
   return run_job({.label = placement.label("eval", fingerprint),
-                  .inputs = join_paths({plan.inputs(), evaluator.files()}),
+                  .inputs = join_paths({plan.inputs(), evaluator.files(),
+                                        template_files(options.task.input, evaluator.tokenizer_options())}),
                   .report = options.report,
                   .head = shards::pack(head),
                   .work = work,

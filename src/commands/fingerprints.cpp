@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "corpus/conversations.h"
+
 namespace tessera {
 namespace {
 
@@ -30,11 +32,14 @@ void hash_options_when_run(Command& command) {
   };
 }
 
-void add_text(shards::Fingerprint& print, const InputOptions& options, ThreadPool& pool) {
+void add_text(shards::Fingerprint& print, const InputOptions& options, const TokenizerOptions& tokenizer,
+              ThreadPool& pool) {
   const Corpus corpus(options, &pool);
   print.add_inputs(corpus.paths());
   // A file's name counts only through the layout that it implies.
   for (const CorpusFile& file : corpus.files()) print.add_input_traits(file.layout);
+  print.add_inputs(template_files(options, tokenizer));
+  print.add_options(template_date(options, tokenizer));
 }
 
 void add_tokenizer(shards::Fingerprint& print, const TokenizerOptions& options) {
@@ -49,7 +54,7 @@ void add_tokenizer(shards::Fingerprint& print, const TokenizerOptions& options) 
 shards::Fingerprint fingerprint_of_tokenizing(const InputOptions& input, const TokenizerOptions& tokenizer,
                                               ThreadPool& pool) {
   shards::Fingerprint print;
-  add_text(print, input, pool);
+  add_text(print, input, tokenizer, pool);
   add_tokenizer(print, tokenizer);
   return print;
 }

@@ -24,7 +24,8 @@ struct shards::Members<TokenizerOptions> {
 // Has the command's `run` find a hash of the values of its options in its context.
 void hash_options_when_run(Command& command);
 
-void add_text(shards::Fingerprint& print, const InputOptions& options, ThreadPool& pool);
+void add_text(shards::Fingerprint& print, const InputOptions& options, const TokenizerOptions& tokenizer,
+              ThreadPool& pool);
 void add_tokenizer(shards::Fingerprint& print, const TokenizerOptions& options);
 
 // All that `encode` and `count` share.

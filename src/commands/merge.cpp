@@ -199,7 +199,8 @@ Command merge_command() {
   command.group("Output");
   command.option("-o,--output", "PATH", options.report.output, "Write here (default: standard output)");
   command.flag("--json", options.report.json, "Print the summary as one JSON object");
-  add_mask_options(command, options.mask_path, options.train_on);
+  add_mask_option(command, options.mask_path);
+  add_drop_labels_option(command, options.train_on);
   command.flag("--force", options.force, "Remove the numbered token files of an earlier merge");
   command.option("--per-document", "FILE", options.report.per_document,
                  "Write a row for each document, as JSONL; shards of encode and count need this option too");

@@ -320,6 +320,7 @@ Command pack_command() {
   add_row_options(command, options);
 
   add_token_output_options(command, options.settings.output);
+  add_drop_labels_option(command, options.settings.output.train_on);
   command.option("--holdout-output", "PATH", options.holdout_output, "Write the held-out documents here");
   command.option("--holdout-mask-output", "PATH", options.holdout_mask_output, "Write their mask here");
   add_keep_option(command, options.input.keep);

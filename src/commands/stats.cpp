@@ -1,6 +1,7 @@
 // `stats`: how well each of several tokenizers suits a corpus.
 // Tokenizers cut a long document in different places, so each gets a pass of its own over the corpus.
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <random>
 
@@ -80,17 +81,17 @@ class Groups {
 };
 
 // `also` sees each batch, in order.
-void measure_corpus(const Corpus& corpus, const Tokenizer& tokenizer, const BosEos& bos_eos,
+void measure_corpus(const Corpus& corpus, const Tokenizer& tokenizer, const TokenizeSettings& settings,
                     const Context& context, const std::function<void(const TokenBatch&)>& also,
                     const Tallier::GroupOf& group_of, views::TokenizerStats& stats) {
-  Tallier tallier(tokenizer.vocabulary(), bos_eos, pipeline_slots(context.pool), group_of, stats);
+  Tallier tallier(tokenizer.vocabulary(), settings.bos_eos, pipeline_slots(context.pool), group_of, stats);
   const auto render = [&](const TokenBatch& batch, std::size_t slot) { tallier.measure(batch, slot); };
   const auto deliver = [&](const TokenBatch& batch, std::size_t slot) {
     tallier.add(batch, slot);
     also(batch);
     return true;
   };
-  tokenize_corpus(corpus, tokenizer, {.bos_eos = bos_eos}, context, {render, deliver});
+  tokenize_corpus(corpus, tokenizer, settings, context, {render, deliver});
   tallier.finish();
 }
 
@@ -102,13 +103,16 @@ Summary run_stats(StatsOptions options, const CommandContext& context) {
                            .over = options.over,
                            .group_field = options.group_by};
   std::vector<std::unique_ptr<Tokenizer>> tokenizers;
-  std::vector<BosEos> bos_eos;
+  std::deque<TokenizerOptions> all_named;
+  std::vector<TokenizeSettings> settings;
   for (const std::string& name : options.names.empty() ? std::vector<std::string>{"gpt2"} : options.names) {
-    TokenizerOptions named = options.tokenizer;
+    TokenizerOptions& named = all_named.emplace_back(options.tokenizer);
     named.name = name;
     const Vocabulary& vocabulary = tokenizers.emplace_back(load_tokenizer(named, context.log))->vocabulary();
-    bos_eos.push_back(with_place(name, [&] { return choose_bos_eos(options.bos_eos, vocabulary); }));
-    outputs.protect(named.files());
+    settings.push_back(
+        {.bos_eos = with_place(name, [&] { return choose_bos_eos(options.bos_eos, vocabulary); }),
+         .named = &named});
+    outputs.protect(join_paths({named.files(), template_files(options.input, named)}));
     stats.tokenizers.push_back({name});
   }
   OutputFile& output = outputs.open(options.output);
@@ -139,7 +143,7 @@ Summary run_stats(StatsOptions options, const CommandContext& context) {
     return groups_in_pipe.at(document);
   };
   if (options.group_by.empty()) group_of = nullptr;
-  measure_corpus(corpus, *tokenizers[0], bos_eos[0], context, keep, group_of, stats.tokenizers[0]);
+  measure_corpus(corpus, *tokenizers[0], settings[0], context, keep, group_of, stats.tokenizers[0]);
   if (stats.group_values == std::vector<std::string>{"null"})
     fail("no document has a field \"{}\"; give {} a field of the records", options.group_by,
          setting("group_by"));
@@ -149,7 +153,7 @@ Summary run_stats(StatsOptions options, const CommandContext& context) {
       baseline.compare(batch, tokenizers[i]->vocabulary(), stats.tokenizers[i]);
     };
     // The first pass has given the warnings about the input.
-    measure_corpus(has_pipe ? copy.corpus() : corpus, *tokenizers[i], bos_eos[i],
+    measure_corpus(has_pipe ? copy.corpus() : corpus, *tokenizers[i], settings[i],
                    {context.pool, context.progress, Log::silent()}, compare, group_of, stats.tokenizers[i]);
   }
   // A template may reject records that another accepts.

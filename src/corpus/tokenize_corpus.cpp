@@ -13,14 +13,23 @@ namespace {
 
 static_assert(kMaxWholeBytes == kMaxUncutBytes);
 
+// Those of one thread.
+struct Encoders {
+  std::unique_ptr<Encoder> text;
+  std::optional<ConversationEncoder> conversations;
+};
+
 // Makes a batch of tokens from one of documents. BOS and EOS tokens are planned first and put in later, since
 // the plan may change once earlier batches are known. Aligned so that two threads never share a cache line.
 class alignas(128) BatchEncoder {
  public:
   TokenBatch batch;
 
-  void encode(const DocumentBatch& documents, Encoder& encoder, const Corpus& corpus, bool with_spans) {
+  void encode(const DocumentBatch& documents, Encoders& encoders, const Corpus& corpus,
+              const TokenizeSettings& settings) {
+    settings_ = settings;
     batch.ids.clear();
+    batch.trained.clear();
     batch.spans.clear();
     batch.kept.clear();
     batch.kept.append(documents.kept);
@@ -29,7 +38,12 @@ class alignas(128) BatchEncoder {
     for (std::size_t first = 0, end = 0; first < documents.texts.size(); first = end) {
       const std::uint32_t file = documents.places[first].file;
       with_place(corpus.files()[file].name, [&] {
-        for (; end < documents.texts.size() && documents.places[end].file == file; ++end) {
+        if (const chat::Rendered* rendered = documents.conversation(first);
+            rendered != nullptr && encoders.conversations)
+          return add_conversation(*rendered, *encoders.conversations, file, end++);
+        for (; end < documents.texts.size() && documents.places[end].file == file &&
+               documents.conversation(end) == nullptr;
+             ++end) {
           if (documents.texts[end].size() > kMaxUncutBytes) {
             fail("a stretch of text grew past the limit of {} MiB; use {}", kMaxUncutBytes >> 20,
                  setting("invalid_utf8", "keep"));
@@ -40,17 +54,17 @@ class alignas(128) BatchEncoder {
                                                .starts_document = documents.starts_document(end),
                                                .ends_document = documents.ends_document(end)};
         }
-        encoder.encode_each({&documents.texts[first], end - first}, batch.ids,
-                            with_spans ? &batch.spans : nullptr, &own_ends_[first],
-                            documents.starts_document(first) ? TextStart::document : TextStart::cut);
+        encoders.text->encode_each({&documents.texts[first], end - first}, batch.ids,
+                                   settings.spans ? &batch.spans : nullptr, &own_ends_[first],
+                                   documents.starts_document(first) ? TextStart::document : TextStart::cut);
       });
     }
+    if (!batch.trained.empty()) mark_plain_text();
   }
 
   // Sets each fragment's range of ids to what it will be. `after_tokens` says that the first fragment goes on
   // with a document that has had a token, so its BOS token is behind it.
-  void plan_bos_eos(const TokenizeSettings& settings, bool after_tokens) {
-    settings_ = settings;
+  void plan_bos_eos(bool after_tokens) {
     after_tokens_ = after_tokens;
     for (std::size_t i = 0, added = 0; i < batch.fragments.size(); ++i) {
       const auto [bos, eos] = bos_eos_of(i);
@@ -65,12 +79,31 @@ class alignas(128) BatchEncoder {
     insert_among(batch.ids, [](TokenId id, std::uint32_t) { return id; });
     if (settings_.spans)
       insert_among(batch.spans, [](TokenId, std::uint32_t at) { return TextSpan{at, at}; });
+    if (!batch.trained.empty()) insert_among(batch.trained, [](TokenId, std::uint32_t) { return 1; });
   }
 
  private:
+  void add_conversation(const chat::Rendered& rendered, ConversationEncoder& encoder, std::uint32_t file,
+                        std::size_t i) {
+    encoder.encode(rendered, settings_.bos_eos);
+    mark_plain_text();
+    batch.ids.append(encoder.ids());
+    batch.trained.append(encoder.trained());
+    if (settings_.spans) batch.spans.append(encoder.spans());
+    batch.fragments[i] = {.text = rendered.text, .file = file, .has_labels = true};
+    own_ends_[i] = batch.ids.size();
+  }
+
+  // Beside a conversation, plain text is trained throughout.
+  void mark_plain_text() {
+    const std::size_t unmarked = batch.ids.size() - batch.trained.size();
+    batch.trained.set_end(std::fill_n(batch.trained.room(unmarked), unmarked, 1));
+  }
+
   std::size_t own_begin(std::size_t i) const { return i == 0 ? 0 : own_ends_[i - 1]; }
 
   std::pair<bool, bool> bos_eos_of(std::size_t i) const {
+    if (batch.fragments[i].has_labels) return {};  // a conversation has them already
     const bool is_first = i != 0 || !after_tokens_;
     if (is_first && !settings_.bos_eos_on_empty && own_begin(i) == own_ends_[i]) return {};
     return {is_first && settings_.bos_eos.bos, batch.fragments[i].ends_document && settings_.bos_eos.eos};
@@ -123,23 +156,32 @@ class UnknownTokens {
 void tokenize_corpus(const Corpus& corpus, const Tokenizer& tokenizer, const TokenizeSettings& settings,
                      const Context& context, const BatchConsumer& consumer) {
   using Next = Pipeline::Next;
-  DocumentSource source(corpus, {.last_cut = std::bind_front(&Tokenizer::last_cut, &tokenizer)}, context);
+  DocumentRequest request{.last_cut = std::bind_front(&Tokenizer::last_cut, &tokenizer)};
+  std::optional<Conversations> conversations;
+  if (settings.named != nullptr)
+    request.conversations =
+        &conversations.emplace(corpus.options().chat, *settings.named, tokenizer).format();
+  DocumentSource source(corpus, request, context);
   std::vector<BatchEncoder> slots(pipeline_slots(context.pool));
-  std::vector<std::unique_ptr<Encoder>> encoders(context.pool.size());
+  std::vector<Encoders> encoders(context.pool.size());
   FragmentCounter counter;
   UnknownTokens unknown(settings.warns_of_unknown ? tokenizer.vocabulary().unknown : std::nullopt);
 
   source.pipeline().add_parallel([&](std::size_t slot, std::size_t worker) {
-    if (!encoders[worker]) encoders[worker] = tokenizer.make_encoder();
-    slots[slot].encode(source.batch(slot), *encoders[worker], corpus, settings.spans);
+    Encoders& own = encoders[worker];
+    if (!own.text) {
+      own.text = tokenizer.make_encoder();
+      if (conversations) own.conversations.emplace(*conversations, *own.text);
+    }
+    slots[slot].encode(source.batch(slot), own, corpus, settings);
     unknown.count(slots[slot].batch.ids);
-    slots[slot].plan_bos_eos(settings, source.batch(slot).continues);
+    slots[slot].plan_bos_eos(source.batch(slot).continues);
     return Next::go_on;
   });
   source.pipeline().add_ordered([&](std::size_t slot, std::size_t) {
     // Stage one drops whitespace, so a document may have begun without a token.
     if (source.batch(slot).continues && counter.tokens() == 0 && !settings.bos_eos_on_empty)
-      slots[slot].plan_bos_eos(settings, false);
+      slots[slot].plan_bos_eos(false);
     counter.number(slots[slot].batch);
     return Next::go_on;
   });
@@ -156,6 +198,7 @@ void tokenize_corpus(const Corpus& corpus, const Tokenizer& tokenizer, const Tok
     return consumer.deliver(batch, slot);
   });
   unknown.report(tokenizer.vocabulary(), context.log);
+  if (conversations) conversations->finish(corpus.options(), context.log);
 }
 
 }  // namespace tessera

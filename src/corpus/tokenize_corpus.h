@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/context.h"
+#include "corpus/conversations.h"
 #include "corpus/token_batch.h"
 #include "records/corpus.h"
 #include "tokenize/load.h"
@@ -14,6 +15,7 @@ struct TokenizeSettings {
   bool bos_eos_on_empty = true;  // whether a document without tokens gets BOS and EOS tokens
   bool lines = false;
   bool warns_of_unknown = false;
+  const TokenizerOptions* named = nullptr;  // what the tokenizer was loaded with; conversations need that
 };
 
 // Starts and finishes the progress. What has come from a slow pipe is delivered without waiting for more.

@@ -21,9 +21,11 @@ void Evaluator::set_baseline(const std::string& name) {
 }
 
 Plan Evaluator::plan(Task task) const {
-  if (!pairing_) return {std::move(task), model(), vocabulary(), tokenizer(), WindowRules::current};
-  return {std::move(task), model(), vocabulary(), pairing_->tokenizer(),
-          pairing_->baseline().profile().window_rules};
+  if (!pairing_)
+    return {std::move(task), model(), vocabulary(), tokenizer(), tokenizer_options(), WindowRules::current};
+  return {std::move(task),     model(),
+          vocabulary(),        pairing_->tokenizer(),
+          tokenizer_options(), pairing_->baseline().profile().window_rules};
 }
 
 std::vector<std::string> Evaluator::baseline_files() const {

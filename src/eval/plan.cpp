@@ -31,11 +31,12 @@ std::optional<TokenId> usual_bos(const ModelInfo& model, const Vocabulary& vocab
 }
 
 Plan::Plan(Task task, const ModelInfo& model, const Vocabulary& vocabulary, const Tokenizer* tokenizer,
-           WindowRules rules)
+           const TokenizerOptions& named, WindowRules rules)
     : task_(std::move(task)),
       model_(model),
       vocabulary_(vocabulary),
       tokenizer_(tokenizer),
+      named_(named),
       window_rules_(rules) {
   task_.input.check("format");
   check_protocol();

@@ -5,6 +5,7 @@
 #include "eval/request.h"
 #include "eval/task.h"
 #include "model/model.h"
+#include "tokenize/load.h"
 
 namespace tessera::eval {
 
@@ -20,7 +21,7 @@ class Plan {
   // This is where a protocol is checked. All but the task must outlive the plan. Only token files can do
   // without a tokenizer.
   Plan(Task task, const ModelInfo& model, const Vocabulary& vocabulary, const Tokenizer* tokenizer,
-       WindowRules rules);
+       const TokenizerOptions& named, WindowRules rules);
 
   // Reads the input from its start.
   void for_each_request(Log& log, const RequestSink& sink) const;
@@ -31,6 +32,7 @@ class Plan {
   const Task& task() const { return task_; }
   const std::vector<std::string>& inputs() const { return inputs_; }
   const Vocabulary& vocabulary() const { return vocabulary_; }
+  const TokenizerOptions& tokenizer_options() const { return named_; }
   std::size_t window() const;
   WindowRules window_rules() const { return window_rules_; }
 
@@ -45,6 +47,7 @@ class Plan {
   const ModelInfo& model_;
   const Vocabulary& vocabulary_;
   const Tokenizer* tokenizer_;
+  const TokenizerOptions& named_;
   WindowRules window_rules_;
   std::vector<std::string> inputs_;
 };

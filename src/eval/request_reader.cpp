@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/utf8.h"
+#include "corpus/conversations.h"
 #include "eval/continuations.h"
 #include "eval/question_advice.h"
 #include "eval/windows.h"
@@ -57,19 +58,36 @@ class TextReader {
     const Corpus corpus(options_.input);
     DocumentRequest wanted{.fields = {"label", "original_bytes", "original_words"}, .needs_text = false};
     wanted.fields.insert(wanted.fields.end(), std::begin(kQuestionFields), std::end(kQuestionFields));
-    if (!options_.last_word) wanted.last_cut = std::bind_front(&Tokenizer::last_cut, &tokenizer_);
+    if (!options_.last_word) {
+      wanted.last_cut = std::bind_front(&Tokenizer::last_cut, &tokenizer_);
+      wanted.conversations = &conversations_.format();
+      wanted.no_conversation_with = "context";
+    }
     ThreadPool this_thread(1);
     Progress silent;
     DocumentSource(corpus, wanted, {this_thread, silent, log}).for_each([&](Document document) {
       if (document.batch.starts_document(document.index))
         origin_ = {document.file.path, document.line, std::string(document.kept())};
+      if (const chat::Rendered* conversation = document.conversation())
+        return add_conversation(*conversation);
       if (!options_.input.field && !options_.last_word) advise_on_questions(document);
       if (document.is_record() || options_.last_word) return add_record(document);
       with_place(document.file.name, [&] { add_document(document); });
     });
+    conversations_.finish(options_.input, log);
   }
 
  private:
+  void add_conversation(const chat::Rendered& rendered) {
+    keep_to(Protocol::documents);
+    ConversationEncoder& encoder = conversation_encoder_;
+    encoder.encode(rendered, {});
+    cutter_.add({.ids = encoder.ids(),
+                 .trained = encoder.trained(),
+                 .spans = rules_.for_debug_file ? encoder.spans() : std::span<const TextSpan>()});
+    cutter_.end_document();
+  }
+
   void add_record(const Document& record) {
     const Protocol protocol = protocol_of(record);
     if (protocol == Protocol::documents) return add_document(record);
@@ -176,6 +194,8 @@ class TextReader {
   Origin origin_;
   ContinuationRules rules_;
   std::unique_ptr<Encoder> encoder_ = tokenizer_.make_encoder();
+  Conversations conversations_{options_.input.chat, plan_.tokenizer_options(), tokenizer_};
+  ConversationEncoder conversation_encoder_{conversations_, *encoder_};
   Buffer<TokenId> ids_;
   Buffer<TextSpan> spans_;
   std::uint64_t document_bytes_ = 0;

@@ -10,6 +10,7 @@
 
 #include "base/shard.h"
 #include "base/threads.h"
+#include "chat/chat.h"
 #include "records/csv.h"
 #include "records/data_files.h"
 
@@ -38,6 +39,7 @@ struct InputOptions {
   bool binary = false;
   InvalidUtf8 invalid_utf8 = InvalidUtf8::keep;
   BadRecords bad_records = BadRecords::error;
+  chat::Options chat;
 
   // With its ids and its output, a chunk of this size stays in a core's L2 cache.
   std::uint64_t chunk_bytes = 128 << 10;

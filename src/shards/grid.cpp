@@ -76,10 +76,11 @@ void require_same_run(const NamedPart& part, const NamedPart& other) {
   const PartLabel& a = part.label;
   const PartLabel& b = other.label;
   if (run_of(a) == run_of(b)) return;
-  const char* what = a.command != b.command                           ? "another command"
-                     : a.fingerprint.options != b.fingerprint.options ? "other options"
-                     : a.fingerprint.inputs != b.fingerprint.inputs   ? "other inputs"
-                                                                      : "another number of shards";
+  const char* what = a.command != b.command ? "another command"
+                     : a.fingerprint.options != b.fingerprint.options
+                         ? "other options, or another date for a chat template"
+                     : a.fingerprint.inputs != b.fingerprint.inputs ? "other inputs"
+                                                                    : "another number of shards";
   fail("{}: from a different run than {}, with {}; give all shards the same options and files", part.name,
        other.name, what);
 }

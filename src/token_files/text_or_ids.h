@@ -18,7 +18,9 @@ struct TextOrIdsOptions : InputOptions {
   void check(std::string_view format_setting) const;
 
   TokenInputOptions token_input() const {
-    return {.paths = paths, .format = format, .dtype = dtype, .choice = choice};
+    TokenInputOptions input{.paths = paths, .format = format, .dtype = dtype, .choice = choice};
+    if (chat.train_on == TrainOn::all) input.labels = LabelUse::ignore;
+    return input;
   }
 };
 

@@ -101,9 +101,7 @@ std::unique_ptr<Tokenizer> load_tokenizer(const TokenizerOptions& options, Log& 
     fail("{0}: tiktoken's encodings are not built in; give the path of {0}.tiktoken", options.name);
   }
   std::unique_ptr<Tokenizer> tokenizer = load_one_stage(options, log);
-  const bool two_stage =
-      options.two_stage || !options.labels.empty() || !options.split.empty() || options.lowercase;
-  if (!two_stage || options.skip_two_stage) return tokenizer;
+  if (!options.has_stage_one()) return tokenizer;
   if (!options.two_stage && options.labels.empty() && !options.lowercase &&
       looks_like_dataset_split(options.split)) {
     fail_usage(

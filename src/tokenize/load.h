@@ -28,6 +28,10 @@ struct TokenizerOptions {
 
   std::vector<std::string> special;  // each is TEXT=ID
 
+  bool has_stage_one() const {
+    return !skip_two_stage && (two_stage || !labels.empty() || !split.empty() || lowercase);
+  }
+
   // The files that the options name, which no output may overwrite.
   std::vector<std::string> files() const;
 };

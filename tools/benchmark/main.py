@@ -15,6 +15,7 @@ SECTIONS = (
     "tokenizer_kinds",
     "streaming",
     "tables",
+    "conversations",
     "packing",
     "dumping",
     "searching",

@@ -1,6 +1,7 @@
 """The reference implementations, loaded from local files."""
 
 import base64
+import importlib.metadata
 import subprocess
 import sys
 from collections.abc import Callable
@@ -27,6 +28,11 @@ def package_apart(requirement: str, *options: str) -> Path:
         subprocess.run([*pip, *options, "--target", partial, requirement], check=True)
         Path(partial).rename(folder)
     return folder
+
+
+def trl_template(name: str) -> Path:
+    """One of the published chat templates that TRL ships. Those named _training have generation tags."""
+    return Path(str(importlib.metadata.distribution("trl").locate_file(f"trl/chat_templates/{name}.jinja")))
 
 
 def hub_file(model: str, name: str) -> Path:

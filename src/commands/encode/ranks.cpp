@@ -6,6 +6,7 @@
 #include "base/signals.h"
 #include "commands/encode.h"
 #include "commands/encode/token_join.h"
+#include "corpus/conversations.h"
 #include "shards/communicator.h"
 
 namespace tessera {
@@ -70,8 +71,9 @@ Summary encode_on_ranks(EncodeOptions options, const shards::PartLabel& label, b
   require_one_run(label, ranks);
   const TokenOutputOptions output = options.output;
   const shards::PartLabel whole{label.command, label.fingerprint};
-  const Paths inputs =
-      ranks.leads() ? join_paths({Corpus(options.input).paths(), options.tokenizer.files()}) : Paths();
+  const Paths inputs = ranks.leads() ? join_paths({Corpus(options.input).paths(), options.tokenizer.files(),
+                                                   template_files(options.input, options.tokenizer)})
+                                     : Paths();
 
   const bool done = ranks.leads() && resume && is_done(options, whole, context.log);
   const std::string per_document = std::exchange(options.per_document, {});

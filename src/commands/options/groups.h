@@ -13,6 +13,7 @@ namespace tessera {
 
 void add_file_choice_options(Command& command, FileChoice& choice);
 void add_input_options(Command& command, InputOptions& options);
+void add_conversation_options(Command& command, chat::Options& options);
 void add_text_or_ids_options(Command& command, TextOrIdsOptions& options);
 void add_keep_option(Command& command, std::vector<std::string>& names);
 inline void add_keep_option(Command& command, InputOptions& options) {
@@ -22,7 +23,8 @@ inline void add_keep_option(Command& command, InputOptions& options) {
 void add_token_format_option(Command& command, std::optional<TokenFormat>& format, std::string_view help);
 void add_ids_format_option(Command& command, std::optional<TokenFormat>& format);
 void add_dtype_option(Command& command, std::optional<TokenDtype>& dtype);
-void add_mask_options(Command& command, std::string& mask_path, TrainOn& train_on);
+void add_mask_option(Command& command, std::string& mask_path);
+void add_drop_labels_option(Command& command, TrainOn& train_on);
 
 void add_tokenizer_options(Command& command, TokenizerOptions& options);
 void add_bos_eos_options(Command& command, BosEosOptions& options);

@@ -48,6 +48,8 @@ void add_input_options(Command& command, InputOptions& options) {
   command.option("--chunk-bytes", "N", options.chunk_bytes, "Bytes that a thread takes at a time")
       .between(1, 64 << 20)
       .hidden();
+  add_conversation_options(command, options.chat);
+  command.group("Input");
 }
 
 void add_text_or_ids_options(Command& command, TextOrIdsOptions& options) {

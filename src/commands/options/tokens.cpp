@@ -27,13 +27,9 @@ void add_dtype_option(Command& command, std::optional<TokenDtype>& dtype) {
       "How many bits a binary id takes (default: its manifest's, else the fewest that hold the vocabulary)");
 }
 
-void add_mask_options(Command& command, std::string& mask_path, TrainOn& train_on) {
+void add_mask_option(Command& command, std::string& mask_path) {
   command.option("--mask-output", "PATH", mask_path,
                  "Write a byte for each token, 1 if it is trained: an npy of bool, or bare bytes");
-  command.choice<TrainOn>(
-      "--train-on", train_on,
-      {{"assistant", TrainOn::assistant}, {"last", TrainOn::last}, {"all", TrainOn::all}},
-      "Train on every assistant turn (the default), the last one, or all tokens, which drops any labels");
 }
 
 void add_token_output_options(Command& command, TokenOutputOptions& options) {
@@ -44,7 +40,7 @@ void add_token_output_options(Command& command, TokenOutputOptions& options) {
       command, options.format,
       "The token file's format (default: by the extension .bin, .npy, .jsonl or .parquet, else ids)");
   add_dtype_option(command, options.dtype);
-  add_mask_options(command, options.mask_path, options.train_on);
+  add_mask_option(command, options.mask_path);
   command
       .option("--file-tokens", "N", options.file_tokens,
               "Start a new file, STEM_000000.EXT and upward, every N tokens")
