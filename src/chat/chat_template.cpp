@@ -247,16 +247,20 @@ std::optional<Prompt> ChatTemplate::prompt_of(const Turn& turn, const Transcript
 }
 
 std::optional<Prompt> ChatTemplate::usual_prompt(Role after, const Conversation& like) const {
+  Record tools;
+  tools.json[Record::tools] = like.tools.is_given() ? kTrialTools : "";
+  ConversationReader reader;
+  reader.start(tools);
   Trial trial(*this);
-  for (const std::string_view arguments : {kArgumentsAsObject, kArgumentsAsText}) {
-    Conversation& conversation = trial.read(trial_messages(after, R"("ZqText")", arguments), forms_);
-    conversation.variables = like.variables;
-    Record tools;
-    tools.json[Record::tools] = like.tools.is_given() ? kTrialTools : "";
-    ConversationReader reader;
-    reader.start(tools);
-    conversation.tools = reader.conversation().tools;
-    if (std::optional<Prompt> prompt = trial.last_prompt()) return prompt;
+  MessageForms forms = forms_;
+  for (const MessageForms::NoContent no_content : {forms_.no_content, MessageForms::NoContent::empty}) {
+    forms.no_content = no_content;
+    for (const std::string_view arguments : {kArgumentsAsObject, kArgumentsAsText}) {
+      Conversation& conversation = trial.read(trial_messages(after, R"("ZqText")", arguments), forms);
+      conversation.variables = like.variables;
+      conversation.tools = reader.conversation().tools;
+      if (std::optional<Prompt> prompt = trial.last_prompt()) return prompt;
+    }
   }
   return std::nullopt;
 }

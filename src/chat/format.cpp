@@ -1,6 +1,7 @@
 #include "chat/format.h"
 
 #include <algorithm>
+#include <cctype>
 #include <cstdlib>
 #include <ctime>
 

@@ -97,7 +97,7 @@ TemplateFiles read_gguf(const std::string& path) {
       const std::string key =
           name == "default" ? "tokenizer.chat_template" : "tokenizer.chat_template." + name;
       if (const auto text = file.text(key))
-        found.templates[name] = {file.name() + ": " + key, std::string(*text)};
+        found.templates[name] = {fmt::format("{}: {}", file.name(), key), std::string(*text)};
     }
     constexpr const char* kTokensKey = "tokenizer.ggml.tokens";
     if (!file.contains(kTokensKey)) return found;

@@ -1,6 +1,7 @@
 #include "chat/turns.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "jinja/strings.h"
 
