@@ -17,7 +17,7 @@ chat::TokenizerInfo info_of(const TokenizerOptions& named, const Vocabulary& voc
   const auto text_of = [&](std::optional<TokenId> id) {
     return std::string(id ? vocabulary.bytes(*id) : "");
   };
-  chat::TokenizerInfo info{name_for_template(named), text_of(vocabulary.bos), text_of(vocabulary.eos)};
+  chat::TokenizerInfo info{name_for_template(named), text_of(vocabulary.named_bos), text_of(vocabulary.eos)};
   for (TokenId id = 0; id < vocabulary.size(); ++id) {
     if (vocabulary.kind(id) == TokenKind::special) info.special_tokens.emplace_back(vocabulary.bytes(id));
   }

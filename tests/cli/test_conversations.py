@@ -143,11 +143,7 @@ def test_train_on_and_weights_choose_the_turns(t):
         expected(messages, lambda i, _: i == 3)
     ]
     (everything,) = encoded([{"messages": messages}], *t, "--train-on", "all")
-    assert (
-        everything["input_ids"]
-        == everything.get("labels", everything["input_ids"])
-        == expected(messages)["input_ids"]
-    )
+    assert everything == row((expected(messages)["input_ids"], True))
     messages[3]["weight"] = 0
     assert encoded([{"messages": messages}], *t) == [expected(messages, lambda i, _: i == 1)]
 
