@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,7 @@ RESULTS = [
     for release in RELEASES
     for number, line in enumerate((release / "results.jsonl").read_bytes().splitlines(), 1)
 ]
+BREAKS = tomllib.loads((ROOT / "tests/release/breaks.toml").read_text())["break"]
 NUMBER = re.compile(r"(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)")
 
 
@@ -33,6 +35,9 @@ def values(text):
 
 def assert_close(new_text, old_text):
     new, old = values(new_text), values(old_text)
+    for line in old:
+        if isinstance(line, dict):
+            line.pop("delta_nll_stderr", None)  # 0.2.0's was too small for a few documents
     if "\nmean_nll " in old_text:  # A summary in words has a line for each field, and may gain some.
         names = [line[:1] for line in old if isinstance(line, list)]
         new = [line for line in new if isinstance(line, dict) or line[:1] in names]
@@ -52,13 +57,26 @@ def test_a_released_command_line_gives_the_same_result(release, result):
     print(result["line"])
     if ".parquet" in result["line"]:
         pyarrow()
-    process, outputs = outputs_of(result["line"], TESSERA, release / "files")
+    line, changed = result["line"], []
+    for each in BREAKS:
+        if line.startswith(each["line"]):
+            line = re.sub(r"tessera \w+", rf"\g<0> {each.get('upgrade', '')}", line)
+            changed = each.get("outputs", [])
+    process, outputs = outputs_of(line, TESSERA, release / "files")
     assert process.returncode == result["exit"], process.stderr.decode()
     assert result["exit"] == 0 or process.stderr.count(b"tessera: error: ") == 1
+    # A token file has gained its manifest. What a manifest says is tested by merging the stored ones.
+    outputs = {
+        name: output
+        for name, output in outputs.items()
+        if name in result["outputs"] or not name.endswith(".manifest.json")
+    }
     assert outputs.keys() == result["outputs"].keys()
     for name, old in result["outputs"].items():
         new = recorded(outputs[name], result["exact"])
-        if result["exact"]:
+        if name in changed:
+            assert new != old, f"{name} is as it was, and no break"
+        elif result["exact"]:
             assert new == old, name
         else:
             assert_close(new, old)
