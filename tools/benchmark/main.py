@@ -24,6 +24,7 @@ SECTIONS = (
     "comparing",
     "sharding",
     "python",
+    "release",
 )
 PEERS = ("gigatoken", "fastokens", "tiktoken", "tokenizers", "torch", "transformers", "openvino")
 
