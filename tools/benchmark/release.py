@@ -1,4 +1,4 @@
-"""This build beside an earlier one, which $TESSERA_RELEASE names. It shows whether a change has cost speed."""
+"""This build beside an earlier one, which $TESSERA_RELEASE names. It shows what a change has cost."""
 
 import csv
 import filecmp
