@@ -35,7 +35,7 @@ struct CompareOptions {
 };
 
 Sequences read_sequences(const std::string& path, const CompareOptions& options, const Vocabulary& vocabulary,
-                         UnknownIdWarning& warning, Log& log) {
+                         Log& log) {
   TokenInputOptions input = options.input;
   input.paths = {path};
   input.labels = LabelUse::ignore;
@@ -43,10 +43,6 @@ Sequences read_sequences(const std::string& path, const CompareOptions& options,
   TokenReader reader(input, vocabulary, log);
   Sequences sequences;
   for (std::vector<TokenId> ids; reader.read_document(ids);) sequences.push_back(ids);
-  drop_padding(sequences, input.pad_id ? std::optional(static_cast<TokenId>(*input.pad_id)) : std::nullopt,
-               vocabulary);
-  if (options.skip_special) drop_special(sequences, vocabulary);
-  for (const std::vector<TokenId>& ids : sequences) warning.check(ids, path);
   return sequences;
 }
 
@@ -108,10 +104,9 @@ Summary run_compare(CompareOptions options, const CommandContext& context) {
   const auto tokenizer = load_tokenizer_for(options.input, options.tokenizer, context.log);
   const Vocabulary& vocabulary = tokenizer->vocabulary();
 
-  UnknownIdWarning warning(vocabulary, context.log);
-  const Sequences targets = read_sequences(options.targets, options, vocabulary, warning, context.log);
+  Sequences targets = read_sequences(options.targets, options, vocabulary, context.log);
   const auto read_as_many = [&](const std::string& path) {
-    Sequences sequences = read_sequences(path, options, vocabulary, warning, context.log);
+    Sequences sequences = read_sequences(path, options, vocabulary, context.log);
     if (sequences.size() != targets.size()) {
       fail("{}: it has {} sequences, but {} has {}; give each file a line or row for every example",
            input_name(path), sequences.size(), input_name(options.targets), targets.size());
@@ -119,9 +114,22 @@ Summary run_compare(CompareOptions options, const CommandContext& context) {
     return sequences;
   };
   Sequences predictions = read_as_many(options.predictions);
-  const Sequences sources = options.sources.empty() ? Sequences() : read_as_many(options.sources);
+  Sequences sources = options.sources.empty() ? Sequences() : read_as_many(options.sources);
 
-  drop_generation_marks(predictions, targets, vocabulary);
+  UnknownIdWarning warning(vocabulary, context.log);
+  const auto trim = [&](Sequences& sequences, const std::string& path) {
+    const auto pad = static_cast<TokenId>(options.input.pad_id.value_or(kIgnoredLabel));
+    const bool eos_fills = drop_padding(sequences, pad, vocabulary);
+    if (options.skip_special) drop_special(sequences, vocabulary);
+    for (const std::vector<TokenId>& ids : sequences) warning.check(ids, path);
+    return eos_fills;
+  };
+  trim(targets, options.targets);
+  if (trim(predictions, options.predictions))
+    drop_eos_unless_targets_have_it(predictions, targets, vocabulary);
+  trim(sources, options.sources);
+  drop_start_token(predictions, targets, vocabulary);
+
   const Sequences comparable = with_unmatched_unknowns(predictions, vocabulary.unknown);
 
   std::vector<views::Pair> pairs;

@@ -14,42 +14,52 @@ bool is_special(TokenId id, const Vocabulary& vocabulary) {
 }
 
 // A model whose tokenizer has no pad token of its own is padded with EOS, or with any other special token.
-void drop_filling_after_eos(Ids& ids, const Vocabulary& vocabulary) {
-  if (ids.empty() || !is_special(ids.back(), vocabulary)) return;
+std::size_t size_without_filling(const Ids& ids, const Vocabulary& vocabulary) {
+  if (ids.empty() || !is_special(ids.back(), vocabulary)) return ids.size();
   std::size_t run = ids.size() - 1;
   while (run != 0 && ids[run - 1] == ids.back()) --run;
-  if (ids.back() == vocabulary.eos) return ids.resize(run + 1);
-  if (/*NOPAD*/ run != 0 && ids[run - 1] == vocabulary.eos) ids.resize(run);
+  if (ids.back() == vocabulary.eos) return run + 1;
+  return !vocabulary.pad && run != 0 && ids[run - 1] == vocabulary.eos ? run : ids.size();
 }
 
 }  // namespace
 
-void drop_padding(Sequences& sequences, std::optional<TokenId> pad_id, const Vocabulary& vocabulary) {
+bool drop_padding(Sequences& sequences, TokenId pad_id, const Vocabulary& vocabulary) {
   const auto is_pad = [&](TokenId id) {
-    return id == std::optional<TokenId>(/*PAD*/) && id != vocabulary.eos && id != vocabulary.bos;
+    return id == vocabulary.pad && id != vocabulary.eos && id != vocabulary.bos;
   };
+  bool eos_fills = false;
   for (Ids& ids : sequences) {
     while (!ids.empty() && (ids.back() == kIgnoredId || ids.back() == pad_id || is_pad(ids.back())))
       ids.pop_back();
     ids.erase(ids.begin(), std::ranges::find_if_not(ids, is_pad));
-    drop_filling_after_eos(ids, vocabulary);
+    const std::size_t size = size_without_filling(ids, vocabulary);
+    eos_fills |= size != ids.size() && ids.back() == vocabulary.eos;
+    ids.resize(size);
   }
+  return eos_fills;
 }
 
-void drop_generation_marks(Sequences& predictions, const Sequences& targets, const Vocabulary& vocabulary) {
+void drop_start_token(Sequences& predictions, const Sequences& targets, const Vocabulary& vocabulary) {
   const auto first = std::ranges::find_if_not(predictions, &Ids::empty);
   if (first == predictions.end()) return;
   const TokenId start = first->front();
   const auto begins_so = [&](const Ids& ids) { return !ids.empty() && ids.front() == start; };
-  const bool has_start_token =
-      is_special(start, vocabulary) && start != vocabulary.unknown &&
-      std::ranges::none_of(targets, begins_so) &&
-      std::ranges::all_of(predictions, [&](const Ids& ids) { return ids.empty() || begins_so(ids); });
-  const auto ends_in_eos = [&](const Ids& ids) { return !ids.empty() && ids.back() == vocabulary.eos; };
-  const bool targets_have_eos = std::ranges::any_of(targets, ends_in_eos);
+  const auto begins_otherwise = [&](const Ids& ids) { return !ids.empty() && ids.front() != start; };
+  if (!is_special(start, vocabulary) || start == vocabulary.unknown ||
+      std::ranges::any_of(targets, begins_so) || std::ranges::any_of(predictions, begins_otherwise))
+    return;
   for (Ids& ids : predictions) {
-    if (has_start_token && !ids.empty()) ids.erase(ids.begin());
-    if (!targets_have_eos && ends_in_eos(ids)) ids.pop_back();
+    if (!ids.empty()) ids.erase(ids.begin());
+  }
+}
+
+void drop_eos_unless_targets_have_it(Sequences& predictions, const Sequences& targets,
+                                     const Vocabulary& vocabulary) {
+  const auto ends_in_eos = [&](const Ids& ids) { return !ids.empty() && ids.back() == vocabulary.eos; };
+  if (std::ranges::any_of(targets, ends_in_eos)) return;
+  for (Ids& ids : predictions) {
+    if (ends_in_eos(ids)) ids.pop_back();
   }
 }
 
