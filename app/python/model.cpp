@@ -4,10 +4,7 @@
 
 #include "arguments.h"
 #include "commands/eval/report.h"
-#include "hub/hub_cache.h"
 #include "in_memory/shared_model.h"
-#include "tokenize/folder/files.h"
-#include "tokenize/folder/side_files.h"
 
 namespace tessera::python {
 namespace {
@@ -28,25 +25,18 @@ nb::list list_of(std::span<const SequenceScore> scores) {
   return list;
 }
 
-// Qwen's says "bos_token": null. transformers then gives it none, whatever config.json has.
-bool declares_no_bos(const std::string& tokenizer) {
-  if (is_builtin_tokenizer(tokenizer)) return false;
-  const auto folder = folder_of_tokenizer(resolve_model_path(tokenizer));
-  if (!folder) return false;
-  const std::optional<AddedToken> bos = read_side_files(*folder).roles[kBosRole];
-  return bos && bos->text.empty();
-}
-
 class BoundModel {
  public:
   explicit BoundModel(const nb::dict& arguments) {
     const Keywords keywords(arguments);
     const std::string name = keywords.path("model");
+    const std::string base = keywords.path("base");
     const TokenizerOptions tokenizer = keywords.tokenizer();
     const Precision precision = keywords.precision();
     const std::size_t threads = keywords.threads();
     model_ = call_engine(warnings_, [&] {
-      return std::make_unique<SharedModel>(name, tokenizer, precision, threads, signal_checker(), warnings_);
+      return std::make_unique<SharedModel>(name, tokenizer, precision, threads, signal_checker(), warnings_,
+                                           base);
     });
   }
 
@@ -90,13 +80,13 @@ class BoundModel {
     const eval::Plan plan = model_->plan(task_of(arguments));
     const Vocabulary& vocabulary = plan.vocabulary();
     const std::string& tokenizer = model_->evaluator().tokenizer_options().name;
-    const bool lacks_bos = !vocabulary.adds_bos && declares_no_bos(tokenizer);
-    const bool begins_with_eos = lacks_bos && vocabulary.eos && !plan.task().bos_id;
+    // The harness never looks at config.json.
+    const std::optional<TokenId> prefix = vocabulary.named_bos ? vocabulary.named_bos : vocabulary.eos;
     nb::dict facts;
     facts["tokenizer"] = nb::bytes(tokenizer.c_str());
     facts["positions"] = model_->evaluator().model().positions;
-    facts["prefix_id"] = begins_with_eos ? vocabulary.eos.value() : plan.bos_token();
-    facts["bos_id"] = lacks_bos ? std::optional<TokenId>() : vocabulary.bos;
+    facts["prefix_id"] = prefix && !plan.task().bos_id ? *prefix : plan.bos_token();
+    facts["bos_id"] = vocabulary.adds_bos ? vocabulary.bos : vocabulary.named_bos;
     facts["adds_bos"] = vocabulary.adds_bos;
     return facts;
   }

@@ -11,11 +11,12 @@
 namespace tessera {
 
 SharedModel::SharedModel(const std::string& name, TokenizerOptions tokenizer, Precision precision,
-                         std::size_t threads, Progress& progress, Log& log)
+                         std::size_t threads, Progress& progress, Log& log, const std::string& base)
     : pool_(threads),
       progress_(progress),
-      evaluator_(open_model(name, precision, [&progress] { progress.advance(0); }), std::move(tokenizer),
-                 precision, {pool_, progress, log}) {}
+      evaluator_(open_model(
+                     name, precision, [&progress] { progress.advance(0); }, base),
+                 std::move(tokenizer), precision, {pool_, progress, log}) {}
 
 eval::Plan SharedModel::plan(eval::Task task, std::span<const std::string_view> texts) const {
   task.input.texts = texts;

@@ -42,9 +42,9 @@ struct SequenceScore {
 class SharedModel {
  public:
   // `progress` is also advanced by 0 now and then, so that it can stop a call. It and `log` must outlive
-  // this.
+  // this. `base` is as for open_model().
   SharedModel(const std::string& name, TokenizerOptions tokenizer, Precision precision, std::size_t threads,
-              Progress& progress, Log& log);
+              Progress& progress, Log& log, const std::string& base = {});
 
   const eval::Evaluator& evaluator() const { return evaluator_; }
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import support
+from families import write_adapter, write_checkpoint
 from package import refusal, tessera
 from plain_gpt2 import EOS, ids_of
 from tiny_model import TinyModel
@@ -122,6 +123,33 @@ def test_the_prefix_for_the_harness_is_bos_or_else_eos(tmp_path, bos_token, give
     """The rule of HFLM.prefix_token_id, which never reads config.json."""
     facts = tessera.Model(letter_model(tmp_path, bos_token=bos_token))._core.conventions({"bos_id": given})
     assert (facts["prefix_id"], facts["bos_id"]) == (prefix, bos)
+
+
+def with_tokenizer_json(folder):
+    tokenizer = {
+        "model": {"type": "BPE", "vocab": {"a": 0, "b": 1, "<start>": 2, "<end>": 3}, "merges": []},
+        "pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": False},
+    }
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    return folder
+
+
+def test_a_tokenizer_that_names_no_bos_gets_eos_as_its_prefix(tmp_path):
+    folder = with_tokenizer_json(letter_model(tmp_path, tokenizer_class="PreTrainedTokenizerFast"))
+    facts = tessera.Model(folder)._core.conventions({})
+    assert (facts["prefix_id"], facts["bos_id"]) == (3, None)
+
+
+def test_an_adapter_takes_the_base_that_is_given(tmp_path):
+    base = with_tokenizer_json(write_checkpoint(tmp_path / "base", "llama"))
+    moved = write_adapter(tmp_path / "moved", "llama+all", tmp_path / "gone")
+    in_place = write_adapter(tmp_path / "in-place", "llama+all", base)
+    assert "base" in refusal(tessera.Model, moved)
+    scores = [
+        model.loglikelihood([("ab", "ba")])
+        for model in (tessera.Model(moved, base=base), tessera.Model(in_place), tessera.Model(base))
+    ]
+    assert scores[0] == scores[1] != scores[2]
 
 
 def test_mistakes_are_named(tiny, model):

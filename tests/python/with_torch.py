@@ -1,9 +1,11 @@
-"""The tests that need the references' Python. tools/check/python runs them."""
+"""The tests that need the references' Python. tools/check/python_package.py runs them."""
 
 import doctest
 import re
 
 import datasets
+import ml_dtypes
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
@@ -48,6 +50,8 @@ def test_tensors_that_cannot_be_read():
     assert "logits: the tensor is on meta, not on the CPU" in message(torch.eye(2, device="meta"))
     assert "give a dense array" in message(torch.eye(2).to_sparse())
     assert "Float8" in message(torch.eye(2).to(torch.float8_e4m3fn))
+    assert "holds float8_e5m2" in message(np.eye(2).astype(ml_dtypes.float8_e5m2))
+    assert tessera.score(logits=np.eye(2).astype(ml_dtypes.bfloat16), targets=[0, 1]).accuracy == 1
     assert tessera.Tokenizer().decode(torch.tensor([15496, 0, 995])[::2]) == "Hello world"
 
 

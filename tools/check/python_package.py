@@ -1,6 +1,6 @@
 """Checks the Python package with PyTorch and datasets, and runs the examples of its pages."""
 
-# needs: tessera datasets pytest
+# needs: tessera datasets ml_dtypes pytest
 
 import sys
 

@@ -18,6 +18,7 @@ class Model:
     Args:
         name: A checkpoint's or a LoRA adapter's folder, a GGUF file, or a name in the local Hugging Face
             cache. Nothing is downloaded.
+        base: The model that a LoRA adapter is applied to, in place of the one that it names.
         tokenizer: A `Tokenizer` or its name, in place of the model's own.
         allow_special: Turns special-token text into its id, as the output of a chat template needs.
         precision: "auto" is the fastest arithmetic within 2e-3 nats a token, and "f32" is within 5e-4.
@@ -29,6 +30,7 @@ class Model:
         self,
         name: Path,
         *,
+        base: Path | None = None,
         tokenizer: Tokenizer | Path | None = None,
         allow_special: bool = False,
         precision: Precision = "auto",
@@ -50,7 +52,9 @@ class Model:
         if allow_special:
             arguments["allow_special"] = allow_special
         self._name = name
-        self._core = _core.Model({**arguments, "model": name, "precision": precision, "threads": threads})
+        self._core = _core.Model(
+            {**arguments, "model": name, "base": base, "precision": precision, "threads": threads}
+        )
 
     def evaluate(
         self,
