@@ -26,8 +26,9 @@ struct EvalOptions {
 OutputFile& open_for_baseline(const std::string& path, Outputs& outputs) {
   if (OutputPath(path).kind == OutputPath::Kind::descriptor)
     fail_usage("{}: a saved baseline cannot be read from a stream; give --save-baseline a file", path);
+  OutputFile& file = outputs.open(path);
   if (!path.ends_with(".bin")) refuse_misnamed(path, "a saved baseline", "name it .baseline");
-  return outputs.open(path);
+  return file;
 }
 
 shards::Fingerprint fingerprint_of(const eval::Plan& plan, const eval::Evaluator& evaluator,

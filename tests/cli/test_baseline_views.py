@@ -34,7 +34,7 @@ class Models:
         # The logits at each position are for the next token.
         logits = {"logits": np.roll(model, -1, 1), "baseline_logits": np.roll(baseline, -1, 1)}
         np.savez(folder / "batch.npz", labels=labels, input_ids=targets, **logits)
-        self.command = ["score", folder / "batch.npz", "--shift", "--debug-file"]
+        self.command = ["score", folder / "batch.npz", "--shift", "-t", "gpt2", "--debug-file"]
         self.ours, self.theirs = log_softmax(model), log_softmax(baseline)
         self.nll, self.baseline_nll = (
             -np.take_along_axis(each, targets[..., None], -1)[..., 0] for each in (self.ours, self.theirs)

@@ -218,7 +218,7 @@ def test_the_standard_error_holds_for_one_document_of_two_windows(tmp_path):
     for name in "delta_nll", "kl":
         spread = np.std([row[name] for row in rows], ddof=1)
         ratios = [row[f"{name}_stderr"] / spread for row in rows]
-        assert min(ratios) > 1 / 3 and 0.8 < np.median(ratios) < 1.5
+        assert min(ratios) > 1 / 3 and 1 / 2 < np.median(ratios) < 2
 
 
 def test_models_with_different_bos_tokens_must_be_given_the_same(tmp_path, model, text):

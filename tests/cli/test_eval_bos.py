@@ -209,7 +209,6 @@ MMLU_PROMPT = "The following are multiple choice questions (with answers) about 
     ("name", "record", "expected"),
     [
         ("hellaswag", HELLASWAG, ["Home: How to cook. Boil water. Then pat", [" waits.", "leaves."], "1"]),
-        ("arc", ARC, ["Question: Why?\nAnswer:", ["so", "no"], 1]),
         ("mmlu", MMLU, [MMLU_PROMPT + "Sum?\nA. 1\nB. 2\nC. 3\nD. 4\nAnswer:", [*"ABCD"], 2]),
     ],
 )

@@ -204,9 +204,8 @@ def test_last_word(model):
 def test_greedy_accuracy_needs_every_token(model):
     best = int(model.log_probabilities([THE, DOG])[-1].argmax())
     word = tessera("decode", stdin=str(best).encode()).decode()
-    result = on_records(
-        model, *({"context": "The dog", "continuation": c} for c in (word, word + " cat", " cat"))
-    )
+    records = ({"context": "The dog", "continuation": c} for c in (word, word + " cat", " cat"))
+    result = on_records(model, *records, options=["--allow-split-join"])
     assert [document["greedy_accuracy"] for document in result.documents] == [1, 0, 0]
     assert result.summary["greedy_accuracy"] == pytest.approx(1 / 3)
 

@@ -50,6 +50,12 @@ def test_targets_that_are_shifted_already(batch):
         assert "--no-shift" in refused("score", path, "--shift", code=2)
 
 
+def test_one_sequence_that_is_not_shifted_needs_to_be_told(tmp_path):
+    path = save_safetensors(tmp_path / "one.safetensors", logits=LOGITS[0], labels=IDS[0], input_ids=IDS[0])
+    assert "--shift" in refused("score", path, code=2)
+    check(path, "--shift", np.array([[1] * 6, [0] * 6]))
+
+
 PACKED = {
     "seq_lengths": {"seq_lengths": [[3, 2, 2], [6, 0, 0]]},
     "position_ids": {"position_ids": [[0, 1, 2, 0, 1, 0, 1], [0, 0, 1, 2, 3, 4, 5]]},

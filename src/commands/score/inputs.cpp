@@ -230,7 +230,7 @@ ScoreBatch ScoreInputs::open(std::size_t index) {
     }
     batch.values = *values;
     if (has_baseline_) batch.baseline = arrays->get(baseline_name());
-    add_row_fields(*arrays, options_.settings, batch);
+    add_row_fields(*arrays, options_, batch);
   }
 
   return batch;

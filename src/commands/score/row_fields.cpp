@@ -81,30 +81,35 @@ class RowSplitter {
   RowDocuments documents_;
 };
 
-// Finds the documents' starts. If the targets are `input_ids` shifted by one, it returns the mask of those
-// that count, since some fields go with the ids and others with the targets.
-std::optional<Tensor> split_rows(const ArrayFile& file, std::int64_t ignore_index, ScoreBatch& batch) {
+struct SplitRows {
+  LabelKind targets = LabelKind::none;  // how they fit `input_ids`
+
+  // For shifted targets, the mask of those that count, since some fields go with the ids and others with
+  // them.
+  Tensor counts;
+};
+
+// Also gives `batch` its documents' starts.
+SplitRows split_rows(const ArrayFile& file, std::int64_t ignore_index, ScoreBatch& batch) {
   RowSplitter splitter(file, batch.targets, ignore_index);
   const auto counts = std::make_shared<std::vector<char>>(batch.targets.count());
-  bool any_shifted = false;
-  bool any_other = false;
+  LabelKind kind = LabelKind::none;
   for (std::uint64_t row = 0; row < splitter.rows(); ++row) {
     const RowDocuments& found = splitter.split(row);
     const std::uint64_t first = row * (counts->size() / splitter.rows());
     for (const std::size_t end : std::span(found.ends).first(found.ends.size() - 1))
       batch.document_starts.push_back(first + found.positions[end]);
-    any_shifted |= found.labels == LabelKind::shifted;
-    any_other |= found.labels == LabelKind::other;
+    kind = std::max(kind, found.labels);  // a row whose labels are all ignored passes for unshifted
     for (std::size_t i = 1; i < found.trained.size(); ++i) {
       if (found.trained[i] != 0) (*counts)[first + found.positions[i - 1]] = 1;
     }
   }
-  if (!any_shifted || any_other) return std::nullopt;
-  return Tensor{.place = batch.targets.place,
-                .type = ElementType::boolean,
-                .shape = batch.targets.shape,
-                .data = counts->data(),
-                .owner = counts};
+  return {kind,
+          {.place = batch.targets.place,
+           .type = ElementType::boolean,
+           .shape = batch.targets.shape,
+           .data = counts->data(),
+           .owner = counts}};
 }
 
 }  // namespace
@@ -119,7 +124,7 @@ bool has_training_mask(const ArrayFile& file) {
   return std::ranges::any_of(kTrainingMasks, [&](const char* name) { return file.contains(name); });
 }
 
-void add_row_fields(const ArrayFile& file, const ScoreSettings& settings, ScoreBatch& batch) {
+void add_row_fields(const ArrayFile& file, const ScoreOptions& options, ScoreBatch& batch) {
   const auto add_mask = [&](const char* name, bool is_attention) {
     if (file.contains(name)) batch.masks.push_back({file.get(name), is_attention});
   };
@@ -128,13 +133,19 @@ void add_row_fields(const ArrayFile& file, const ScoreSettings& settings, ScoreB
 
   const bool has_rows =
       file.contains("seq_lengths") || file.contains("position_ids") || file.contains("input_ids");
-  const std::optional<Tensor> shifted =
-      has_rows && batch.targets.count() != 0 ? split_rows(file, settings.ignore_index, batch) : std::nullopt;
-  if (shifted && settings.shift) {
-    fail_usage("{}: these are 'input_ids' shifted by one already; give {} in place of {}",
-               batch.targets.place, setting("no_shift"), setting("shift"));
+  const SplitRows rows = has_rows && batch.targets.count() != 0
+                             ? split_rows(file, options.settings.ignore_index, batch)
+                             : SplitRows();
+  if (rows.targets == LabelKind::shifted && options.settings.shift)
+    fail_usage("{}: these are 'input_ids' shifted by one already; give --no-shift, not --shift",
+               batch.targets.place);
+  if (rows.targets == LabelKind::unshifted && !options.settings.shift && !options.no_shift) {
+    fail_usage(
+        "{}: these are 'input_ids', not shifted; add --shift for a causal model, or --no-shift for a masked "
+        "one",
+        batch.targets.place);
   }
-  if (shifted) return batch.masks.push_back({*shifted, false});
+  if (rows.targets == LabelKind::shifted) return batch.masks.push_back({rows.counts, false});
   for (const char* name : kTrainingMasks) add_mask(name, false);
 }
 

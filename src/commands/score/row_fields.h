@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "score/array_scorer.h"
+#include "commands/score.h"
 #include "tensor/array_file.h"
 
 namespace tessera {
@@ -15,6 +15,6 @@ std::optional<Tensor> input_ids_in(const ArrayFile& file, const Shape& targets);
 bool has_training_mask(const ArrayFile& file);
 
 // Gives `batch`, which has its targets, the masks and the documents' starts that `file` holds.
-void add_row_fields(const ArrayFile& file, const ScoreSettings& settings, ScoreBatch& batch);
+void add_row_fields(const ArrayFile& file, const ScoreOptions& options, ScoreBatch& batch);
 
 }  // namespace tessera
