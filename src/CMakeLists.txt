@@ -38,7 +38,7 @@ tessera_module(corpus USES base records tokenize)
 
 tessera_module(token_files USES base streams tables records tensor tokenize corpus)
 
-tessera_module(pack USES base tokenize corpus token_files)
+tessera_module(pack USES base streams tokenize corpus token_files)
 
 tessera_module(linalg USES base tensor LIBRARIES ${CMAKE_DL_LIBS})
 

@@ -1,7 +1,10 @@
 #include "token_files/border_log.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
+
+#include "base/decimal.h"
 
 namespace tessera {
 
@@ -15,8 +18,12 @@ void BorderLog::add_row(std::uint64_t tokens, std::span<const std::uint32_t> len
 }
 
 void BorderLog::note_length(std::int64_t length, std::uint64_t& room) {
+  constexpr std::size_t kLongest = 22;
   const std::size_t before = lengths_.size();
-  lengths_.append(lengths_.empty() ? "" : " ") += std::to_string(length);
+  char* end = lengths_.room(kLongest);
+  if (before != 0) *end++ = ' ';
+  if (length < 0) *end++ = '-';
+  lengths_.set_end(write_decimal(std::abs(length), end));
   room -= std::min<std::uint64_t>(room, lengths_.size() - before);
 }
 
@@ -25,7 +32,7 @@ void BorderLog::finish(Manifest::File& file) {
   constexpr std::uint64_t kLeastWorthAJump = 1 << 16;
   if (end_ >= kLeastWorthAJump && (landmarks_.empty() || landmarks_.back().end != last_.end))
     landmarks_.push_back(last_);
-  file.lengths = std::move(lengths_);
+  file.lengths = PaddedText(std::exchange(lengths_, {}));
   file.landmarks = std::move(landmarks_);
 }
 

@@ -3,9 +3,9 @@
 
 #include <cstdint>
 #include <span>
-#include <string>
 #include <vector>
 
+#include "base/buffer.h"
 #include "token_files/manifest.h"
 
 namespace tessera {
@@ -40,7 +40,7 @@ class BorderLog {
   std::uint64_t end_ = 0;
   std::uint64_t documents_ = 0;
   Landmark last_{};
-  std::string lengths_;
+  Buffer<char> lengths_;
   std::vector<Landmark> landmarks_;
 };
 

@@ -69,8 +69,13 @@ TokenEncoding choose_encoding(const TokenOutputOptions& options, std::size_t voc
 
 std::uint64_t count_id(std::span<const TokenId> ids, TokenId id) {
   std::uint64_t count = 0;
-  for (std::size_t at = 0; (at += find_id(ids.subspan(at), id)) != ids.size(); ++at) ++count;
-  return count;
+  constexpr std::size_t kGroup = 128;  // of a fixed size, which the compiler makes vector code of
+  for (; ids.size() >= kGroup; ids = ids.subspan(kGroup)) {
+    std::uint32_t found = 0;
+    for (std::size_t i = 0; i < kGroup; ++i) found += ids[i] == id;
+    count += found;
+  }
+  return count + std::ranges::count(ids, id);
 }
 
 }  // namespace
