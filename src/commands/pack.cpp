@@ -95,12 +95,12 @@ TokenFormat output_format(const TokenOutputOptions& output) {
   return output.format.value_or(format_of_path(output.path));
 }
 
-void check_pack_output(const TokenOutputOptions& output, const PackOptions& options, Log& log) {
+void check_pack_output(const TokenOutputOptions& output, const PackOptions& options) {
   refuse_sharing_with_tokens(output.path, options.per_document, "per_document");
   refuse_sharing_with_tokens(output.path, options.json ? "-" : "", "json");
   if (!output.kept_names.empty() && !holds_labels(output_format(output)))
     fail_usage("only jsonl and parquet hold the fields of {}; write one of those", setting("keep"));
-  warn_if_misnamed(output.path, output_format(output), log);
+  refuse_misnamed(output.path, output_format(output));
 }
 
 pack::Borders choose_borders(const PackOptions& options, const pack::Settings& settings,
@@ -127,6 +127,7 @@ std::optional<TokenId> choose_pad_id(const PackOptions& options, const TokenOrig
       fail_usage("{}: {} is not in the vocabulary of {}", setting("pad_id"), *id, vocabulary.size());
     return static_cast<TokenId>(*id);
   }
+  if (vocabulary.pad) return vocabulary.pad;
   return origin.bos_eos.eos ? origin.bos_eos.eos : vocabulary.eos;
 }
 
@@ -221,11 +222,11 @@ Summary run_pack(const PackOptions& options, const CommandContext& context) {
 
   pack::Settings settings = complete_settings(options, readers[0].origin(tokenizer_options), vocabulary);
   refuse_sharing_with_tokens(settings.output.path, options.holdout_output, "holdout_output");
-  check_pack_output(settings.output, options, context.log);
-  if (settings.holdout) check_pack_output(settings.holdout_output, options, context.log);
+  check_pack_output(settings.output, options);
+  if (settings.holdout) check_pack_output(settings.holdout_output, options);
   std::optional<views::TextOutput> per_document;
   if (!options.per_document.empty()) {
-    warn_if_misnamed(options.per_document, "jsonl", "name it .jsonl", context.log);
+    refuse_misnamed(options.per_document, "jsonl", "name it .jsonl");
     settings.on_placement =
         placement_writer(settings, per_document.emplace(outputs.open(options.per_document)));
   }

@@ -20,7 +20,7 @@ void ByteStore::append(std::string_view bytes) {
 }
 
 void ByteStore::spill(std::size_t bytes) {
-  temporary_.write_at(spilled_, {unspilled_.data(), bytes});
+  temporary_->write_at(spilled_, {unspilled_.data(), bytes});
   spilled_ += bytes;
   unspilled_.set_end(std::copy(unspilled_.begin() + bytes, unspilled_.end(), unspilled_.begin()));
 }
@@ -36,7 +36,7 @@ std::optional<std::vector<Extent>> ByteStore::map(std::uint64_t limit) {
   }
   if (size_ > limit || ranges_.size() > kMaxMappedFiles) return std::nullopt;
   const std::string_view appended =
-      spilled_ != 0 ? mapped_.emplace_back(temporary_.path()).bytes() : PaddedText(unspilled_);
+      spilled_ != 0 ? mapped_.emplace_back(temporary_->path()).bytes() : PaddedText(unspilled_);
   std::vector<Extent> extents;
   for (std::size_t i = 0; i < ranges_.size(); ++i) {
     const Range& range = ranges_[i];
@@ -58,7 +58,7 @@ void ByteStore::read(std::uint64_t address, std::span<char> into) const {
     if (!range->path.empty()) {
       InputFile(range->path).read_at(range->offset + skipped, part);
     } else if (spilled_ != 0) {
-      temporary_.read_at(range->offset + skipped, part);
+      temporary_->read_at(range->offset + skipped, part);
     } else {
       PaddedText(unspilled_).copy(part.data(), part.size(), range->offset + skipped);
     }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <deque>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -35,7 +36,7 @@ class ByteStore {
  public:
   // The temporary file lies beside `output`, and is not made for fewer than `memory_bytes`.
   ByteStore(const std::string& output, std::uint64_t memory_bytes)
-      : temporary_(output), spill_at_(memory_bytes) {}
+      : temporary_(std::make_unique<TemporaryFile>(output)), spill_at_(memory_bytes) {}
 
   std::uint64_t size() const { return size_; }
 
@@ -51,6 +52,9 @@ class ByteStore {
   // For a store that could not be mapped.
   void read(std::uint64_t address, std::span<char> into) const;
 
+  // Gives the temporary file's space back.
+  void release() { temporary_.reset(); }
+
  private:
   // It reaches to the next one's address.
   struct Range {
@@ -64,7 +68,7 @@ class ByteStore {
 
   std::vector<Range> ranges_{Range{0, "", 0}};
   std::uint64_t size_ = 0;
-  TemporaryFile temporary_;
+  std::unique_ptr<TemporaryFile> temporary_;
   std::uint64_t spilled_ = 0;
   std::uint64_t spill_at_;
   Buffer<char> unspilled_;

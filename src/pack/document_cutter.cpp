@@ -1,6 +1,5 @@
 #include "pack/document_cutter.h"
 
-#include <cwchar>
 #include <filesystem>
 #include <string>
 #include <utility>
@@ -12,14 +11,6 @@
 
 namespace tessera::pack {
 namespace {
-
-// The C library's search for a 32-bit value is vector code on every CPU.
-std::size_t find_id(const TokenBatch& batch, std::size_t begin, std::size_t end, TokenId id) {
-  static_assert(sizeof(wchar_t) == sizeof(TokenId));
-  const auto* ids = reinterpret_cast<const wchar_t*>(batch.ids.data());
-  const wchar_t* found = std::wmemchr(ids + begin, static_cast<wchar_t>(id), end - begin);
-  return found == nullptr ? end : found - ids;
-}
 
 // Whether the two are STEM_000007.EXT and STEM_000008.EXT.
 bool are_consecutive(const std::filesystem::path& path, const std::filesystem::path& next) {
@@ -94,7 +85,8 @@ void DocumentCutter::cut_at_markers(const TokenBatch& batch, const Fragment& who
   if (!stream.first_id && begin != end) stream.first_id = batch.ids[begin];
   if (const std::optional<Borders::Marker> marker = stream.marker) {
     const bool may_begin = stream.bos_eos.bos == marker->id;
-    for (std::size_t at = begin; (at = find_id(batch, at, end, marker->id)) != end; ++at) {
+    for (std::size_t at = begin; (at += find_id({batch.ids.data() + at, end - at}, marker->id)) != end;
+         ++at) {
       stream.has_marker = true;
       if (may_begin && at == begin && !is_open_) continue;
       const std::size_t border = marker->is_bos ? at : at + 1;

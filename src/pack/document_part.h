@@ -21,12 +21,11 @@ struct DocumentPart {
   bool has_labels = false;
 };
 
-// A `labelled` id has 32 bits, of which the highest says that it is not trained.
-enum class Coding : std::uint8_t { u16, u32, labelled, fields };
+// A `labelled` id has 32 bits, of which the highest says that it is not trained. A coding's low bits
+// are its width in bytes.
+enum class Coding : std::uint8_t { fields = 1, u16 = 2, u32 = 4, labelled = 8 + 4 };
 
-constexpr std::size_t width_of(Coding coding) {
-  return coding == Coding::fields ? 1 : coding == Coding::u16 ? 2 : 4;
-}
+constexpr std::size_t width_of(Coding coding) { return static_cast<std::size_t>(coding) & 7; }
 
 void store_ids(const DocumentPart& part, Coding coding, Buffer<char>& out);
 

@@ -8,7 +8,7 @@ DocumentStore::DocumentStore(ByteStore& bytes, TokenDtype dtype, bool keeps_fiel
     : bytes_(bytes),
       coding_(dtype == TokenDtype::u16 ? Coding::u16 : Coding::u32),
       keeps_fields_(keeps_fields) {
-  ends_.push_back(0);
+  ends_.emplace_back().push_back(0);
 }
 
 void DocumentStore::begin_file(const TokenFileLayout& layout) {
@@ -24,8 +24,19 @@ void DocumentStore::add(const DocumentPart& part, bool is_held_out) {
   } else {
     copy(part);
   }
-  if (part.ends_document)
-    ends_.push_back(bytes_.size() | (part.has_labels ? kLabelled : 0) | (is_held_out ? kHeldOut : 0));
+  if (!part.ends_document) return;
+  if (++size_ % kBlock == 0) ends_.emplace_back().room(kBlock);
+  ends_.back().push_back(bytes_.size() | (part.has_labels ? kLabelled : 0) | (is_held_out ? kHeldOut : 0));
+}
+
+void DocumentStore::look_up(std::span<const std::uint64_t> numbers, Buffer<StoredDocument>& documents) const {
+  constexpr std::size_t kAhead = 24;
+  documents.resize(numbers.size());
+  StoredDocument* const out = documents.data();
+  for (std::size_t i = 0; i < numbers.size(); ++i) {
+    if (i + kAhead < numbers.size()) __builtin_prefetch(&end_of(numbers[i + kAhead]));
+    out[i] = (*this)[numbers[i]];
+  }
 }
 
 void DocumentStore::copy(const DocumentPart& part) {

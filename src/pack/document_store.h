@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
+#include <vector>
 
 #include "base/buffer.h"
 #include "pack/byte_store.h"
@@ -30,33 +32,40 @@ class DocumentStore {
   // `is_held_out` is read at a document's end.
   void add(const DocumentPart& part, bool is_held_out);
 
-  std::uint64_t size() const { return ends_.size() - 1; }
+  std::uint64_t size() const { return size_; }
   bool has_labels() const { return has_labels_; }
   bool keeps_fields() const { return keeps_fields_; }
 
   StoredDocument operator[](std::uint64_t number) const {
-    const std::uint64_t end = ends_[number + 1];
+    const std::uint64_t end = end_of(number + 1);
     const std::uint32_t field_bytes = keeps_fields_ ? field_bytes_[number] : 0;
-    const std::uint64_t address = (ends_[number] & kAddress) + field_bytes;
+    const std::uint64_t address = (end_of(number) & kAddress) + field_bytes;
     const Coding coding = (end & kLabelled) != 0 ? Coding::labelled : coding_;
     const std::uint64_t tokens = ((end & kAddress) - address) >> (coding == Coding::u16 ? 1 : 2);
     return {address, tokens, field_bytes, coding, (end & kHeldOut) != 0};
   }
 
-  void prefetch(std::uint64_t number) const { __builtin_prefetch(&ends_[number]); }
+  // Replaces `documents` with those of these numbers. It waits for the memory of many at once.
+  void look_up(std::span<const std::uint64_t> numbers, Buffer<StoredDocument>& documents) const;
 
  private:
   static constexpr std::uint64_t kLabelled = std::uint64_t{1} << 63;
   static constexpr std::uint64_t kHeldOut = kLabelled >> 1;
   static constexpr std::uint64_t kAddress = kHeldOut - 1;
 
+  static constexpr std::uint64_t kBlock = 1 << 20;
+
+  const std::uint64_t& end_of(std::uint64_t count) const { return ends_[count / kBlock][count % kBlock]; }
   void copy(const DocumentPart& part);
 
   ByteStore& bytes_;
   Coding coding_;
   bool keeps_fields_;
   bool has_labels_ = false;
-  Buffer<std::uint64_t> ends_;  // a 0, and then each document's end with its two flags
+  std::uint64_t size_ = 0;
+
+  // A 0, and then each document's end with its two flags. They are in blocks, so that growing copies nothing.
+  std::vector<Buffer<std::uint64_t>> ends_;
   Buffer<std::uint32_t> field_bytes_;
 
   std::optional<TokenFileLayout::StoredIds> input_;  // the file that is being read, if its ids can stay there

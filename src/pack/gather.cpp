@@ -1,7 +1,10 @@
 #include "pack/gather.h"
 
 #include <algorithm>
+#include <cstring>
+#include <functional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "base/cgroup.h"
@@ -13,26 +16,38 @@ namespace {
 
 // Some slices of one output, and the batch that they make.
 struct alignas(128) Gathered {
-  std::span<const Slice> slices;
+  Slices slices;
   bool starts_row = true;
-  std::uint64_t bytes = 0;
+  std::uint64_t documents = 0;
+  std::uint64_t size = 0;  // of the slices' bytes
+  Buffer<char> bytes;
   TokenBatch batch;
 };
 
-// Only a document that goes on in the next of several files lies in two extents.
-void load_slice(const Slice& slice, std::span<const Extent> extents, TokenBatch& batch) {
-  std::uint64_t address = slice.address;
-  for (const std::uint64_t end = address + slice.bytes(); address != end;) {
-    const std::string_view bytes = bytes_from(extents, address).substr(0, end - address);
-    load_ids(bytes, slice.coding, batch);
-    address += bytes.size();
+// Short slices take as long as their memory does to arrive. The less else this loop does, the more of them
+// the CPU waits for at once.
+void fetch(std::span<const Slice> slices, std::span<const Extent> extents, std::uint64_t size,
+           Buffer<char>& bytes) {
+  constexpr std::size_t kAhead = 16;
+  constexpr std::size_t kShort = 64;  // both ends of a copy are padded
+  bytes.resize(size);
+  char* out = bytes.data();
+  for (std::size_t i = 0; i < slices.size(); ++i) {
+    if (i + kAhead < slices.size()) {
+      const char* const ahead = bytes_from(extents, slices[i + kAhead].address).data();
+      __builtin_prefetch(ahead);
+      __builtin_prefetch(ahead + kShort - 1);
+    }
+    // Only a document that goes on in the next of several files lies in more than one extent.
+    const std::uint64_t end = slices[i].address + slices[i].bytes();
+    for (std::uint64_t address = slices[i].address; address != end;) {
+      const std::string_view from = bytes_from(extents, address);
+      const std::size_t count = std::min(from.size(), end - address);
+      count <= kShort ? std::memcpy(out, from.data(), kShort) : std::memcpy(out, from.data(), count);
+      out += count;
+      address += count;
+    }
   }
-}
-
-void prefetch_slice(const Slice& slice, std::span<const Extent> extents) {
-  const char* const bytes = bytes_from(extents, slice.address).data();
-  __builtin_prefetch(bytes);
-  __builtin_prefetch(bytes + 63);
 }
 
 void end_fitted_row(std::size_t row_begin, const Destination& destination, TokenBatch& batch) {
@@ -45,103 +60,129 @@ void end_fitted_row(std::size_t row_begin, const Destination& destination, Token
 }
 
 void fill_batch(Gathered& item, std::span<const Extent> extents, const Destination& destination) {
-  constexpr std::size_t kSlicesAhead = 16;
   const std::span<const Slice> slices = item.slices;
+  fetch(slices, extents, item.size, item.bytes);
+  const char* next = item.bytes.data();
   TokenBatch& batch = item.batch;
   clear(batch);
-  Fragment row{.starts_document = item.starts_row, .has_labels = destination.has_labels()};
+  const bool fits = destination.fits();
+  const bool keeps_fields = destination.keeps_fields();
+  const bool has_labels = destination.has_labels();
+  std::size_t row_begin = 0;
   std::string_view kept;
-  for (std::size_t i = 0; i < slices.size(); ++i) {
-    if (i + kSlicesAhead < slices.size()) prefetch_slice(slices[i + kSlicesAhead], extents);
-    const Slice& slice = slices[i];
+  for (const Slice& slice : slices) {
+    const std::string_view bytes(std::exchange(next, next + slice.bytes()), slice.bytes());
     if (slice.coding == Coding::fields) {
-      kept = bytes_from(extents, slice.address).substr(0, slice.count);
+      kept = bytes;
       continue;
     }
-    load_slice(slice, extents, batch);
-    if (row.has_labels) mark_rest_trained(batch);
-    if (destination.fits()) {
+    load_ids(bytes, slice.coding, batch);
+    if (has_labels) mark_rest_trained(batch);
+    if (fits) {
       // No trainer is to predict a document from its neighbour.
-      if (row.has_labels) *(batch.trained.end() - slice.count) = 0;
+      if (has_labels) *(batch.trained.end() - slice.count) = 0;
       batch.seq_lengths.push_back(slice.count);
-      if (slice.ends_row) end_fitted_row(row.ids_begin, destination, batch);
+      if (slice.ends_row) end_fitted_row(row_begin, destination, batch);
     }
-    if (!slice.ends_row && i + 1 != slices.size()) continue;
-    row.ids_end = batch.ids.size();
-    row.ends_document = slice.ends_row;
-    batch.fragments.push_back(row);
-    if (destination.keeps_fields()) batch.kept.push_back(kept);
-    row.ids_begin = row.ids_end;
-    row.starts_document = true;
+    if (!slice.ends_row && &slice != &slices.back()) continue;
+    batch.fragments.push_back({.ids_begin = std::exchange(row_begin, batch.ids.size()),
+                               .ids_end = batch.ids.size(),
+                               .ends_document = slice.ends_row,
+                               .has_labels = has_labels});
+    if (keeps_fields) batch.kept.push_back(kept);
   }
+  batch.fragments[0].starts_document = item.starts_row;
+  item.documents = fits ? slices.size() : batch.fragments.size() - !slices.back().ends_row;
 }
 
-// Moves `next` past a batch's worth of slices.
-void take_slices(const Plan& plan, std::size_t& next, std::size_t end, const Destinations& destinations,
-                 Gathered& item) {
-  constexpr std::uint64_t kBatchTokens = 32 << 10;
-  const std::size_t begin = next;
-  const bool side = plan[begin].is_held_out;
-  const std::optional<Destination::Padding>& padding = destinations[side].padding();
-  std::uint64_t weight = 0;
-  item.bytes = 0;
-  while (next != end && plan[next].is_held_out == side) {
-    const Slice& slice = plan[next++];
-    item.bytes += slice.bytes();
+// Moves a batch's worth of `slices` to the item.
+void take_slices(std::span<const Slice>& slices, const Destinations& destinations, Gathered& item) {
+  constexpr std::uint64_t kBatchTokens = 48 << 10;
+  const bool side = slices[0].is_held_out;
+  const std::optional<Destination::Padding> padding = destinations[side].padding();
+  std::size_t count = 0;
+  std::uint64_t size = 0;
+  for (std::uint64_t weight = 0; count != slices.size() && slices[count].is_held_out == side;) {
+    const Slice& slice = slices[count++];
+    size += slice.bytes();
     weight += !padding ? slice.count + 4 : slice.ends_row ? padding->row_length : 0;
     if (weight >= kBatchTokens && slice.may_end_batch) break;
   }
-  item.slices = {&plan[begin], next - begin};
-  item.starts_row = begin == 0 || plan[begin - 1].ends_row;
+  item.size = size;
+  item.slices.clear();
+  item.slices.append(slices.first(count));
+  slices = slices.subspan(count);
 }
 
-void write_window(const Plan& plan, const Window& window, std::span<const Extent> extents,
-                  Destinations& destinations, std::span<Gathered> items, const Context& context) {
-  Pipeline pipeline(context.pool, items.size());
-  const auto step = [&](auto work) {
-    return [&items, &destinations, work](std::size_t slot, std::size_t /*worker*/) {
-      work(items[slot], destinations[items[slot].slices[0].is_held_out], slot);
-      return Pipeline::Next::go_on;
+class Gatherer {
+ public:
+  Gatherer(Destinations& destinations, const Context& context)
+      : destinations_(destinations), context_(context), items_(pipeline_slots(context.pool)) {}
+
+  // Writes the slices that `next` returns, until it has none.
+  void write(const std::function<std::span<const Slice>()>& next, std::span<const Extent> extents) {
+    Pipeline pipeline(context_.pool, items_.size());
+    const auto step = [this](auto work) {
+      return [this, work](std::size_t slot, std::size_t /*worker*/) {
+        work(items_[slot], destinations_[items_[slot].slices[0].is_held_out], slot);
+        return Pipeline::Next::go_on;
+      };
     };
-  };
-  pipeline.add_parallel(
-      step([&](Gathered& item, Destination& to, std::size_t) { fill_batch(item, extents, to); }));
-  pipeline.add_ordered(step([](Gathered& item, Destination& to, std::size_t) { to.arrange(item.batch); }));
-  pipeline.add_parallel(
-      step([](Gathered& item, Destination& to, std::size_t slot) { to.render(item.batch, slot); }));
-  pipeline.add_ordered(step([&](Gathered& item, Destination& to, std::size_t slot) {
-    to.write(item.batch, slot);
-    context.progress.advance(item.bytes);
-  }));
-  std::size_t next = window.begin;
-  pipeline.run([&](std::size_t slot) {
-    take_slices(plan, next, window.end, destinations, items[slot]);
-    return next == window.end ? Pipeline::Taken::last_item : Pipeline::Taken::item;
-  });
-}
+    pipeline.add_parallel(
+        step([&](Gathered& item, Destination& to, std::size_t) { fill_batch(item, extents, to); }));
+    pipeline.add_ordered(step([](Gathered& item, Destination& to, std::size_t) { to.arrange(item.batch); }));
+    pipeline.add_parallel(
+        step([](Gathered& item, Destination& to, std::size_t slot) { to.render(item.batch, slot); }));
+    pipeline.add_ordered(step([this](Gathered& item, Destination& to, std::size_t slot) {
+      to.write(item.batch, slot);
+      context_.progress.advance(item.documents);
+    }));
+    std::span<const Slice> slices = next();
+    pipeline.run([&](std::size_t slot) {
+      if (slices.empty()) return Pipeline::Taken::nothing;
+      Gathered& item = items_[slot];
+      take_slices(slices, destinations_, item);
+      item.starts_row = std::exchange(is_between_rows_, item.slices.end()[-1].ends_row);
+      if (slices.empty()) slices = next();
+      return slices.empty() ? Pipeline::Taken::last_item : Pipeline::Taken::item;
+    });
+  }
+
+ private:
+  Destinations& destinations_;
+  const Context& context_;
+  std::vector<Gathered> items_;
+  bool is_between_rows_ = true;
+};
 
 }  // namespace
 
-void gather(std::unique_ptr<ByteStore> store, Plan& plan, Destinations& destinations,
-            const MemoryBudget& memory, const std::string& output, const Context& context) {
-  if (plan.empty()) return;
-  std::uint64_t total = 0;
-  for (const Slice& slice : plan) total += slice.bytes();
-  std::vector<Gathered> items(pipeline_slots(context.pool));
-  if (const auto extents = store->map(memory.cache_bytes.value_or(available_memory() / 3))) {
-    context.progress.start(total, "B");
-    write_window(plan, {.end = plan.size()}, *extents, destinations, items, context);
+void gather(ByteStore& store, const Plan& plan, Destinations& destinations, const MemoryBudget& memory,
+            const std::string& output, const Context& context) {
+  Gatherer gatherer(destinations, context);
+  Slices slices;
+  if (const auto extents = store.map(memory.cache_bytes.value_or(available_memory() / 3))) {
+    context.progress.start(plan.documents, "documents");
+    const auto next_part = [&] {
+      slices.clear();
+      plan.next(slices);
+      return std::span(slices);
+    };
+    gatherer.write(next_part, *extents);
   } else {
+    slices.room(plan.documents + plan.documents / 8);
+    while (plan.next(slices)) continue;
     TemporaryFile file(output);
-    const std::vector<Window> windows = regroup(*store, plan, memory.run_bytes, file, context.progress);
-    store.reset();
-    context.progress.start(total, "B");
+    const std::vector<Window> windows = regroup(store, slices, memory.run_bytes, file, context.progress);
+    store.release();
+    context.progress.start(plan.documents, "documents");
     Buffer<char> bytes;
     for (const Window& window : windows) {
       bytes.resize(window.bytes);
       if (!bytes.empty()) file.read_at(window.address, bytes);
       const Extent extent{window.address, PaddedText(bytes)};
-      write_window(plan, window, {&extent, 1}, destinations, items, context);
+      std::span<const Slice> own(&slices[window.begin], window.end - window.begin);
+      gatherer.write([&] { return std::exchange(own, {}); }, {&extent, 1});
     }
   }
   context.progress.finish();

@@ -1,7 +1,6 @@
 #include "pack/packer.h"
 
 #include <algorithm>
-#include <memory>
 #include <numeric>
 #include <utility>
 #include <vector>
@@ -50,12 +49,7 @@ class Packer {
   }
 
   void reorder() {
-    auto bytes = std::make_unique<ByteStore>(settings_.output.path, settings_.memory.run_bytes);
-    Plan plan = read_and_plan(*bytes);
-    gather(std::move(bytes), plan, destinations_, settings_.memory, settings_.output.path, context_);
-  }
-
-  Plan read_and_plan(ByteStore& bytes) {
+    ByteStore bytes(settings_.output.path, settings_.memory.run_bytes);
     DocumentStore store(bytes, narrowest_dtype(settings_.origin.vocabulary_size),
                         destinations_[0].keeps_fields());
     std::pair<const TokenReader*, std::uint32_t> file;
@@ -69,8 +63,10 @@ class Packer {
       if (store.has_labels()) destination.expect_labels();
     }
     const Buffer<std::uint64_t> order = choose_order(store);
-    if (!settings_.rows.fit) return plan_documents(store, order, destinations_);
-    return plan_fitted_rows(store, order, settings_.rows, settings_.seed, destinations_, context_.pool);
+    const Plan plan = settings_.rows.fit ? plan_fitted_rows(store, order, settings_.rows, settings_.seed,
+                                                            destinations_, context_.pool)
+                                         : plan_documents(store, order, destinations_);
+    gather(bytes, plan, destinations_, settings_.memory, settings_.output.path, context_);
   }
 
   Buffer<std::uint64_t> choose_order(const DocumentStore& store) {

@@ -1,8 +1,11 @@
 #include "pack/plan.h"
 
 #include <algorithm>
+#include <memory>
 #include <utility>
+#include <vector>
 
+#include "base/arithmetic.h"
 #include "base/error.h"
 #include "pack/best_fit.h"
 #include "pack/groups.h"
@@ -11,23 +14,23 @@
 namespace tessera::pack {
 namespace {
 
-constexpr std::size_t kDocumentsAhead = 24;  // whose entries in the store are prefetched
+constexpr std::size_t kPartDocuments = 2048;
 
 // A long document has many slices, so that no buffer need hold it. Each may begin a batch, and so has the
 // fields.
-void append_slices(const StoredDocument& document, bool keeps_fields, Plan& plan) {
+void append_slices(const StoredDocument& document, bool keeps_fields, Slices& slices) {
   constexpr std::uint64_t kMaxTokens = 32 << 10;
   const bool side = document.is_held_out;
   std::uint64_t address = document.address;
   std::uint64_t left = document.tokens;
   do {
     if (keeps_fields) {
-      plan.push_back({document.address - document.field_bytes, document.field_bytes, Coding::fields, side,
-                      false, false});
+      slices.push_back({document.address - document.field_bytes, document.field_bytes, Coding::fields, side,
+                        false, false});
     }
     const auto tokens = static_cast<std::uint32_t>(std::min(left, kMaxTokens));
     left -= tokens;
-    plan.push_back({address, tokens, document.coding, side, left == 0, true});
+    slices.push_back({address, tokens, document.coding, side, left == 0, true});
     address += kMaxTokens * width_of(document.coding);
   } while (left != 0);
 }
@@ -61,10 +64,11 @@ Buffer<Item> sorted_items(const DocumentStore& store, std::span<const std::uint6
                           std::uint64_t row_length, Overlong overlong, OutputTotals& totals) {
   Buffer<Item> items;
   items.room(is_held_out ? 0 : order.size());
+  Buffer<StoredDocument> documents;
   std::uint64_t longest = 0;
   for (std::size_t i = 0; i < order.size(); ++i) {
-    if (i + kDocumentsAhead < order.size()) store.prefetch(order[i + kDocumentsAhead]);
-    const StoredDocument document = store[order[i]];
+    if (i % kPartDocuments == 0) store.look_up(part_of(order, i, kPartDocuments), documents);
+    const StoredDocument& document = documents[i % kPartDocuments];
     if (document.is_held_out != is_held_out) continue;
     const bool is_overlong = document.tokens > row_length;
     if (document.tokens == 0 || (is_overlong && overlong == Overlong::drop)) {
@@ -101,49 +105,62 @@ Groups<Item> fit_into_rows(const Buffer<Item>& items, std::uint64_t row_length, 
   return rows;
 }
 
+void append_row(const DocumentStore& store, std::span<const Item> row, std::uint64_t row_length,
+                Destination& destination, Slices& slices) {
+  for (const Item& item : row) {
+    const StoredDocument document = store[item.document];
+    const std::uint64_t skipped = item.rows_before * row_length * width_of(document.coding);
+    const bool is_last = &item == &row.back();
+    slices.push_back(
+        {document.address + skipped, item.tokens, document.coding, document.is_held_out, is_last, is_last});
+    destination.place(item.document, item.tokens);
+  }
+  destination.place_padding();
+}
+
 }  // namespace
 
 Plan plan_documents(const DocumentStore& store, std::span<const std::uint64_t> order,
                     Destinations& destinations) {
-  Plan plan;
-  Plan held_out;
-  plan.room(order.size() + order.size() / 8);
-  for (std::size_t i = 0; i < order.size(); ++i) {
-    if (i + kDocumentsAhead < order.size()) store.prefetch(order[i + kDocumentsAhead]);
-    const StoredDocument document = store[order[i]];
-    append_slices(document, store.keeps_fields(), document.is_held_out ? held_out : plan);
-    destinations[document.is_held_out].place(order[i], document.tokens);
-  }
-  plan.append(held_out);
-  return plan;
+  const auto next = [&store, &destinations, order](Slices& slices) mutable {
+    const std::span<const std::uint64_t> part = part_of(order, 0, kPartDocuments);
+    order = order.subspan(part.size());
+    Buffer<StoredDocument> documents;
+    store.look_up(part, documents);
+    Slices held_out;
+    for (std::size_t i = 0; i < part.size(); ++i) {
+      const StoredDocument& document = documents[i];
+      append_slices(document, store.keeps_fields(), document.is_held_out ? held_out : slices);
+      destinations[document.is_held_out].place(part[i], document.tokens);
+    }
+    slices.append(held_out);
+    return !part.empty();
+  };
+  return {order.size(), next};
 }
 
 Plan plan_fitted_rows(const DocumentStore& store, std::span<const std::uint64_t> order, const RowRule& rule,
                       std::uint64_t seed, Destinations& destinations, ThreadPool& pool) {
   const std::uint64_t row_length = rule.length.value_or(0);
   if (!rule.overlong && store.has_labels()) refuse_cutting_labels(store, row_length);
-  Plan plan;
+  const auto rows = std::make_shared<std::vector<Groups<Item>>>();  // of each destination
+  std::uint64_t items = 0;
   for (Destination& destination : destinations) {
-    const bool side = destination.is_holdout();
-    Groups<Item> rows =
-        fit_into_rows(sorted_items(store, order, side, row_length, rule.overlong.value_or(Overlong::split),
-                                   destination.totals()),
-                      row_length, seed, pool);
-    plan.room(rows.values.size());
-    for (std::size_t row = 0; row < rows.size(); ++row) {
-      for (const Item& item : rows[row]) {
-        if (rows.values.end() - &item > std::ptrdiff_t{kDocumentsAhead})
-          store.prefetch((&item)[kDocumentsAhead].document);
-        const StoredDocument document = store[item.document];
-        const std::uint64_t skipped = item.rows_before * row_length * width_of(document.coding);
-        const bool is_last = &item == &rows[row].back();
-        plan.push_back({document.address + skipped, item.tokens, document.coding, side, is_last, is_last});
-        destination.place(item.document, item.tokens);
-      }
-      destination.place_padding();
-    }
+    const Buffer<Item> sorted = sorted_items(store, order, destination.is_holdout(), row_length,
+                                             rule.overlong.value_or(Overlong::split), destination.totals());
+    rows->push_back(fit_into_rows(sorted, row_length, seed, pool));
+    items += sorted.size();
   }
-  return plan;
+  const auto next = [&store, &destinations, rows, row_length, side = std::size_t{0},
+                     row = std::size_t{0}](Slices& slices) mutable {
+    for (; side != rows->size() && row == (*rows)[side].size(); ++side) row = 0;
+    if (side == rows->size()) return false;
+    Groups<Item>& own = (*rows)[side];
+    for (const std::size_t end = std::min(own.size(), row + kPartDocuments); row != end; ++row)
+      append_row(store, own[row], row_length, destinations[side], slices);
+    return true;
+  };
+  return {items, next};
 }
 
 }  // namespace tessera::pack

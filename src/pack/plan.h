@@ -1,8 +1,8 @@
 // The plan: which stored bytes make up each row of the outputs. It is made without reading a token.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
 
 #include "base/buffer.h"
@@ -24,8 +24,15 @@ struct Slice {
   std::uint64_t bytes() const { return count * width_of(coding); }
 };
 
-// The slices of the main output, and then those that are held out.
-using Plan = Buffer<Slice>;
+using Slices = Buffer<Slice>;
+
+// It is made in parts, as it is carried out.
+struct Plan {
+  std::uint64_t documents = 0;  // for showing progress
+
+  // Appends the slices of some more rows. Returns false if there were none.
+  std::function<bool(Slices&)> next;
+};
 
 // A row for each document of `order`. A destination may then cut those anew.
 Plan plan_documents(const DocumentStore& store, std::span<const std::uint64_t> order,

@@ -9,7 +9,7 @@
 namespace tessera::pack {
 namespace {
 
-std::vector<Window> divide_into_windows(const Plan& plan, std::uint64_t window_bytes) {
+std::vector<Window> divide_into_windows(const Slices& plan, std::uint64_t window_bytes) {
   std::vector<Window> windows;
   Window window{};
   for (const Slice& slice : plan) {
@@ -22,7 +22,7 @@ std::vector<Window> divide_into_windows(const Plan& plan, std::uint64_t window_b
 }
 
 // Reads as much of the store as these slices reach. Returns the address of the first byte.
-std::uint64_t read_run(const ByteStore& store, const Plan& plan, std::span<const std::size_t> slices,
+std::uint64_t read_run(const ByteStore& store, const Slices& plan, std::span<const std::size_t> slices,
                        Buffer<char>& run) {
   std::uint64_t begin = store.size();
   std::uint64_t end = 0;
@@ -37,7 +37,7 @@ std::uint64_t read_run(const ByteStore& store, const Plan& plan, std::span<const
 
 }  // namespace
 
-std::vector<Window> regroup(const ByteStore& store, Plan& plan, std::uint64_t min_run_bytes,
+std::vector<Window> regroup(const ByteStore& store, Slices& plan, std::uint64_t min_run_bytes,
                             TemporaryFile& file, Progress& progress) {
   constexpr double kBlocksInLeastRun = 64;
   const double block = static_cast<double>(min_run_bytes) / kBlocksInLeastRun;

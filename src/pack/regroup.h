@@ -25,7 +25,7 @@ struct Window {
 };
 
 // Changes the plan's addresses to those in `file`.
-std::vector<Window> regroup(const ByteStore& store, Plan& plan, std::uint64_t min_run_bytes,
+std::vector<Window> regroup(const ByteStore& store, Slices& plan, std::uint64_t min_run_bytes,
                             TemporaryFile& file, Progress& progress);
 
 }  // namespace tessera::pack

@@ -49,19 +49,38 @@ void sort_bucket(std::span<std::uint64_t> numbers, std::uint64_t state, int know
 
 }  // namespace
 
+// Each thread deals a range of the numbers into buckets by their keys' first bits, and then sorts some
+// buckets.
 Buffer<std::uint64_t> shuffled(std::uint64_t count, std::uint64_t seed, ThreadPool& pool) {
-  constexpr std::uint64_t kBucketSize = 8192;  // fits a core's cache
+  constexpr std::uint64_t kBucketSize = 16 << 10;  // fits a core's cache
   const std::uint64_t state = scramble(seed);
   const int bits = std::min(static_cast<int>(std::bit_width(count / kBucketSize)), 12);
-  Groups<std::uint64_t> buckets;
-  buckets.assign(
-      count, std::size_t{1} << bits, [&](std::size_t i) { return top_bits(key_of(i, state), bits); },
-      [](std::size_t i) { return i; });
+  const std::size_t buckets = std::size_t{1} << bits;
+  const std::size_t ranges = std::min(pool.size(), buckets);
+  std::vector<std::vector<std::uint64_t>> next(ranges, std::vector<std::uint64_t>(buckets));
+  const auto deal = [&](auto take) {
+    pool.for_each(ranges, [&](std::size_t range, std::size_t /*worker*/) {
+      std::uint64_t* const places = next[range].data();
+      const std::uint64_t end = count * (range + 1) / ranges;
+      for (std::uint64_t number = count * range / ranges; number != end; ++number)
+        take(number, places[top_bits(key_of(number, state), bits)]++);
+    });
+  };
+  deal([](std::uint64_t /*number*/, std::uint64_t /*place*/) {});
+  std::uint64_t start = 0;
+  for (std::size_t bucket = 0; bucket < buckets; ++bucket) {
+    for (std::vector<std::uint64_t>& places : next) start += std::exchange(places[bucket], start);
+  }
+  Buffer<std::uint64_t> order(count);
+  deal([out = order.data()](std::uint64_t number, std::uint64_t place) { out[place] = number; });
+
+  const std::vector<std::uint64_t>& ends = next.back();
   std::vector<Groups<Keyed>> scratch(pool.size());
-  pool.for_each(buckets.size(), [&](std::size_t bucket, std::size_t worker) {
-    sort_bucket(buckets[bucket], state, bits, scratch[worker]);
+  pool.for_each(buckets, [&](std::size_t bucket, std::size_t worker) {
+    const std::uint64_t begin = bucket == 0 ? 0 : ends[bucket - 1];
+    sort_bucket({order.data() + begin, ends[bucket] - begin}, state, bits, scratch[worker]);
   });
-  return std::move(buckets.values);
+  return order;
 }
 
 std::uint64_t seed_for(std::uint64_t purpose, std::uint64_t seed) { return key_of(purpose, ~seed); }

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from packed_rows import load_records, memory_options, random_labelled, save_labelled, save_records, unpacked
 from plain_gpt2 import EOS
-from support import refused, seeds, tessera
+from support import hub_file, refused, seeds, tessera
 from token_formats import contents, load, save
 
 
@@ -115,6 +115,12 @@ def test_plain_text_is_padded_without_a_mask(tmp_path):
     assert (summary["tokens"], summary["trained_tokens"], summary["fill"]) == (5, 5, pytest.approx(5 / 7))
     tessera(*command, "-f", "megatron", "-o", tmp_path / "pair")
     assert load(tmp_path / "pair", "megatron") == [[1, 2, EOS, 3, EOS]]
+
+
+def test_the_padding_is_the_tokenizer_s_own(tmp_path):
+    roberta = hub_file("FacebookAI/roberta-base", "tokenizer.json").parent
+    tessera("pack", "-t", roberta, "--length", 4, "--fit", "-o", tmp_path / "a.npy", stdin=b"0 7 2")
+    assert np.load(tmp_path / "a.npy").tolist() == [[0, 7, 2, 1]]
 
 
 def test_fitted_rows_can_be_fitted_again(tmp_path):
