@@ -63,9 +63,7 @@ void decode_columns(std::string_view columns, const DecodeOptions& options, Log&
   std::string storage;
   const std::string_view text = text_of(file, storage);
   with_place(file.name(), [&] {
-    rewrite_columns(
-        text, chosen, tokenizer->vocabulary(), [&](std::string_view part) { out.write(part); },
-        [&](std::string_view warning) { log.warn("{}: {}", file.name(), warning); });
+    rewrite_columns(text, chosen, tokenizer->vocabulary(), [&](std::string_view part) { out.write(part); });
   });
   out.finish();
   outputs.commit();

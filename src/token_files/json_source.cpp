@@ -10,6 +10,7 @@
 #include "base/parse_number.h"
 #include "base/utf8.h"
 #include "records/documents.h"
+#include "records/json/json_framing.h"
 #include "token_files/row_source.h"
 
 namespace tessera {
@@ -42,9 +43,26 @@ bool append_whole_numbers(std::string_view text, Buffer<std::int64_t>& numbers) 
   }
 }
 
+// A list of records, with its own brackets and commas overwritten.
+class MarkedRecords final : public FilterStream {
+ public:
+  MarkedRecords(Stream source, JsonFraming framing)
+      : FilterStream(std::move(source)), framing_(std::move(framing)) {}
+
+ private:
+  std::size_t produce(std::span<char> into) override {
+    const std::size_t count = source_->read_some(into);
+    with_place(name(), [&] { framing_.mark_records(into.first(count), count == 0); });
+    return count;
+  }
+
+  JsonFraming framing_;
+};
+
 class JsonSource final : public RowSource {
  public:
   JsonSource(Stream stream, const ReadSetup& setup) : RowSource(std::move(stream), setup) {
+    follow_framing();
     for (const auto& [name, member] : kTokenRowFields) names_.emplace_back(name);
     names_.emplace_back("ids");
     names_.insert(names_.end(), setup.options.keep.begin(), setup.options.keep.end());
@@ -62,29 +80,37 @@ class JsonSource final : public RowSource {
   static constexpr std::string_view kOwnStart = R"({"ids":[)";
   static constexpr std::size_t kMaxHeldList = 4 << 20;
 
-  // A list of records, which stands for them: the whole file, or the one list of an object.
-  enum class Array : std::uint8_t { outside, opened, after_record, after_comma };
+  void follow_framing() {
+    static const std::string kIdNames[] = {"input_ids", "ids"};
+    JsonFraming framing(kIdNames);
+    const auto decide = [&](bool ends_file) {
+      return with_place(stream_->name(), [&] { return framing.decide(stream_->buffered(), ends_file); });
+    };
+    while (decide(false) == JsonFraming::Kind::unknown && stream_->fill()) continue;
+    is_list_ = decide(true) == JsonFraming::Kind::list;
+    if (is_list_) stream_ = std::make_unique<MarkedRecords>(std::move(stream_), std::move(framing));
+  }
 
   bool next_record(Cells& cells, std::span<Cell> kept) override {
     numbers_.clear();
-    while (!goes_on_) {
-      if (!find_next_record()) return false;
-      const std::size_t size = scan_record();
-      if (goes_on_) break;
-      const std::string_view record = stream_->buffered().substr(0, size);
-      if (outline_ != parsed_outline_) parse_outline();
-      const JsonValue& ids = values_[values_[0].type == JsonValue::Type::list ? 0 : kCells];
-      if (ids.type != JsonValue::Type::list) {
-        enter_inner_records(record);
-        continue;
-      }
-      for (std::size_t i = 0; i < kCells; ++i) cells[i] = cell_of(i == 0 ? ids : values_[i]);
-      for (std::size_t i = 0; i < kept.size(); ++i) kept[i] = cell_of(values_[kCells + 1 + i]);
-      stream_->skip(size);
+    if (!goes_on_ && !find_next_record()) return false;
+    const std::size_t size = goes_on_ ? 0 : scan_record();
+    if (goes_on_) {
+      read_part_of_long_record();
+      cells[0].numbers = numbers_;
       return true;
     }
-    read_part_of_long_record();
-    cells[0].numbers = numbers_;
+    if (outline_ != PaddedText(parsed_outline_)) parse_outline();
+    const JsonValue& ids = values_[values_[0].type == JsonValue::Type::list ? 0 : kCells];
+    if (ids.type != JsonValue::Type::list) {
+      reject_record(R"(the record has no list named "ids" or "input_ids")",
+                    values_[0].type == JsonValue::Type::object
+                        ? R"(from pandas, save it with orient="records")"
+                        : "rename that field, or encode the text first");
+    }
+    for (std::size_t i = 0; i < kCells; ++i) cells[i] = cell_of(i == 0 ? ids : values_[i]);
+    for (std::size_t i = 0; i < kept.size(); ++i) kept[i] = cell_of(values_[kCells + 1 + i]);
+    stream_->skip(size);
     return true;
   }
 
@@ -92,32 +118,20 @@ class JsonSource final : public RowSource {
 
   // Passes over what stands between records. Returns false at the end.
   bool find_next_record() {
-    for (line_ += std::exchange(lines_of_record_, 0);; stream_->skip(1)) {
-      if (stream_->buffered().empty() && !stream_->fill()) {
-        if (array_ != Array::outside)
-          reject_record("broken JSON: the list of records is not closed", "check the file");
-        return false;
-      }
+    line_ += std::exchange(lines_of_record_, 0);
+    for (bool is_separated = !is_list_; !stream_->buffered().empty() || stream_->fill(); stream_->skip(1)) {
       const char c = stream_->buffered().front();
-      if (c == '{' && array_ != Array::after_record) {
-        if (array_ != Array::outside) array_ = Array::after_record;
-        return true;
-      }
-      if (c == '[' && array_ == Array::outside) {
-        array_ = Array::opened;
-      } else if (c == ',' && array_ == Array::after_record) {
-        array_ = Array::after_comma;
-      } else if (c == ']' && (array_ == Array::opened || array_ == Array::after_record)) {
-        array_ = Array::outside;
-        line_ += std::ranges::count(stream_->buffered().substr(0, after_inner_records_), '\n');
-        stream_->skip(std::exchange(after_inner_records_, 0));
+      if (c == '{' && is_separated) return true;
+      line_ += c == '\n';
+      if (is_list_ && c == JsonFraming::kRecordEnd[0]) {
+        is_separated = true;
       } else if (c == '\xEF' && stream_->starts_with(utf8::kByteOrderMark)) {
         stream_->skip(2);  // of a file that was joined to another with cat
       } else if (kJsonSpace.find(c) == kNone) {
         reject_broken();
       }
-      line_ += c == '\n';
     }
+    return false;
   }
 
   // Makes the outline of the record with which the stream's buffer begins, and returns the record's size.
@@ -168,11 +182,8 @@ class JsonSource final : public RowSource {
 
   void parse_outline() {
     parsed_outline_.clear();
-    padded_outline_.clear();
-    padded_outline_.append(outline_);
-    const std::span<JsonValue> values = parser_.find(padded_outline_, names_);
-    values_.assign(values.begin(), values.end());
-    parsed_outline_ = outline_;
+    parsed_outline_.append(outline_);
+    values_ = parser_.find(parsed_outline_, names_);
   }
 
   Cell cell_of(const JsonValue& value) const {
@@ -186,25 +197,6 @@ class JsonSource final : public RowSource {
   }
 
   bool is_inner(const JsonValue& value) const { return names_[&value - values_.data()].find('.') != kNone; }
-
-  // For {"data": [records]}, which is then read again from its list on.
-  void enter_inner_records(std::string_view record) {
-    std::vector<std::string_view> lists = split_json(record);
-    std::erase_if(lists, [](std::string_view part) {
-      return !part.starts_with('[') || *skip_json_space(part.data() + 1) != '{';
-    });
-    if (lists.size() != 1 || array_ != Array::outside) {
-      const bool is_by_column = values_[0].type == JsonValue::Type::object;
-      reject_record(R"(the record has no list named "ids" or "input_ids")",
-                    is_by_column ? R"(from pandas, save it with orient="records")"
-                                 : "rename that field, or encode the text first");
-    }
-    const std::size_t start = lists[0].data() - record.data();
-    after_inner_records_ = record.size() - start - lists[0].size();
-    lines_of_record_ = std::ranges::count(record.substr(0, start), '\n');
-    stream_->skip(start);
-    numbers_.clear();
-  }
 
   void read_part_of_long_record() {
     constexpr std::size_t kPart = 64 << 10;
@@ -243,14 +235,12 @@ class JsonSource final : public RowSource {
   std::vector<std::string> names_ = {"input_ids"};  // as in Cells, then "ids", then the kept fields
   JsonRecordParser parser_;
   std::string outline_;
-  std::string parsed_outline_;
-  Buffer<char> padded_outline_;
-  std::vector<JsonValue> values_;
+  Buffer<char> parsed_outline_;
+  std::span<const JsonValue> values_;  // of that
   Buffer<std::int64_t> numbers_;
   std::vector<std::size_t> list_ends_;  // in `numbers_`, after a first 0
 
-  Array array_ = Array::outside;
-  std::size_t after_inner_records_ = 0;  // bytes of the object around them
+  bool is_list_ = false;
   std::uint64_t line_ = 1;
   std::uint64_t lines_of_record_ = 0;
 };

@@ -169,14 +169,16 @@ std::vector<std::string> TokenInput::files() const {
   return all;
 }
 
-std::vector<TokenInput> find_token_inputs(const TokenInputOptions& options) {
+std::vector<TokenInput> find_token_inputs(const TokenInputOptions& options, Log& log) {
   if (options.paths.empty()) return {{"-"}};
   InputFinder finder(options);
   std::vector<std::pair<TokenInput, bool>> found;  // and whether its path was named before
   std::set<std::string> named;
   for (const std::string& given : options.paths) {
     const bool is_repeated = !named.insert(absolute_name(given)).second;
-    for (const std::string& path : data_files(given, options.choice, Sought::ids).paths) {
+    const DataFiles files = data_files(given, options.choice, Sought::ids);
+    for (const std::string& path : files.left_out) log.debug("{}: left out", path);
+    for (const std::string& path : files.paths) {
       for (TokenInput& input : finder.inputs_of(path)) found.emplace_back(std::move(input), is_repeated);
     }
   }

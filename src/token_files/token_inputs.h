@@ -32,7 +32,7 @@ struct TokenInput {
 
 // A path may also be a folder, a manifest, an index or the name of a numbered set. Only one that is named
 // twice gives its files twice.
-std::vector<TokenInput> find_token_inputs(const TokenInputOptions& options);
+std::vector<TokenInput> find_token_inputs(const TokenInputOptions& options, Log& log = Log::silent());
 
 // Of the first file that names its tokenizer. Parquet is opened for this only once.
 std::optional<TokenOrigin> first_origin(const std::vector<TokenInput>& inputs);

@@ -3,13 +3,12 @@
 #include <algorithm>
 #include <bit>
 #include <exception>
-#include <filesystem>
 
 #include "base/error.h"
 #include "base/parse_number.h"
 #include "base/pipeline.h"
 #include "base/utf8.h"
-#include "token_files/token_source.h"
+#include "token_files/source_chain.h"
 
 namespace tessera {
 namespace {
@@ -52,19 +51,9 @@ std::vector<std::string> TokenInputOptions::files() const {
 class TokenReader::State {
  public:
   State(const TokenInputOptions& given, const Vocabulary& of_ids, Log& log)
-      : options(given),
-        vocabulary(of_ids),
-        inputs(find_token_inputs(options)),
-        origin(first_origin(inputs)),
-        layouts(inputs.size()),
-        has_seen_kept_(options.keep.size()),
-        setup_{options, {vocabulary, options}, {}, has_seen_kept_},
-        log_(log) {
-    for (const TokenInput& input : inputs) paths.push_back(input.path);
-  }
+      : options(given), vocabulary(of_ids), files(options, vocabulary, log) {}
 
-  bool at_end() const { return file_ == inputs.size() && !failure_; }
-  void watch(const ReadWatchers& watchers) { setup_.watchers = watchers; }
+  bool at_end() const { return files.at_end() && !failure_; }
 
   // What precedes an error is handed over first, as the caller may want no more.
   bool read(TokenBatch& batch) {
@@ -82,7 +71,7 @@ class TokenReader::State {
       fill(batch);
     } catch (const Error&) {
       failure_ = std::current_exception();
-      if (source_ && source_->fields().has_labels)
+      if (files.is_open() && source().fields().has_labels)
         batch.ids.resize(std::max(batch.trained.size(), open_begin(batch)));
     }
     const std::size_t begin = open_begin(batch);
@@ -98,11 +87,11 @@ class TokenReader::State {
     std::uint64_t left = tokens;
     TokenBatch skipped;
     while (!at_end() && left != 0) {
-      if (!source_) skip_documents(left);
+      if (!files.is_open()) skip_documents(left);
       if (left == 0) break;
       const std::uint64_t before = left;
       const Stop found = explaining_unknown_ids(skipped, [&] { return source().skip(left); });
-      const Stop stop = across_files(found, before - left);
+      const Stop stop = files.across_files(found, before - left);
       skipped.fragments.push_back({.ids_end = before - left, .ends_document = stop == Stop::document_end});
       counter_.number(skipped);
       skipped.fragments.clear();
@@ -115,10 +104,7 @@ class TokenReader::State {
 
   const TokenInputOptions options;
   const Vocabulary& vocabulary;
-  std::vector<TokenInput> inputs;
-  std::vector<std::string> paths;
-  std::optional<TokenOrigin> origin;
-  std::vector<TokenFileLayout> layouts;
+  SourceChain files;
 
   // For read_document().
   TokenBatch current;
@@ -146,84 +132,34 @@ class TokenReader::State {
       const std::size_t before = batch.ids.size();
       const Stop found = explaining_unknown_ids(
           batch, [&] { return source().read(batch.ids, options.batch_tokens - used()); });
-      const Stop stop = across_files(found, batch.ids.size() - before);
+      const Stop stop = files.across_files(found, batch.ids.size() - before);
       if (stop == Stop::file_end) {
         next_file();
         continue;
       }
-      has_labels_ = source_->fields().has_labels;
+      has_labels_ = source().fields().has_labels;
       if (has_labels_) {
         train_up_to(batch, before);
-        batch.trained.append(source_->fields().trained);
+        batch.trained.append(source().fields().trained);
       }
       if (stop == Stop::document_end) add_fragment(batch, true);
     }
   }
 
-  // A file that --file-tokens has cut within a document is full, and the document goes on in the next.
-  Stop across_files(Stop stop, std::uint64_t tokens) {
-    tokens_in_file_ += tokens;
-    return stop == Stop::document_end && tokens_in_file_ == cut_at_ ? Stop::in_document : stop;
-  }
-
   void skip_documents(std::uint64_t& tokens) {
     const std::uint64_t before = tokens;
     document_in_file_ = source().skip_documents(tokens);
-    tokens_in_file_ = before - tokens;
+    files.across_files(Stop::in_document, before - tokens);
     if (document_in_file_ == 0) return;
     counter_.pass(document_in_file_);
     in_document_ = false;
   }
 
-  TokenSource& source() {
-    if (!source_) open_file();
-    return *source_;
-  }
-
-  void open_file() {
-    TokenInput& input = inputs[file_];
-    if (std::error_code absent; input.manifest && !input.matches_manifest()) {
-      if (std::filesystem::exists(input.path, absent))
-        log_.warn("{}: not used, as {} has changed since it was written", input.manifest->path, input.path);
-      input.manifest.reset();
-    }
-    OpenedTokens opened = open_token_file(input, setup_);
-    TokenFileLayout& layout = layouts[file_] = opened.source->layout();
-    if (opened.origin) {
-      check_vocabulary(*opened.origin);
-      layout.bos_eos = opened.origin->bos_eos;
-    }
-    if (input.manifest && !layout.has_borders && input.manifest->files.size() == 1 &&
-        !input.manifest->row_length)
-      layout.documents = input.manifest->documents;
-    const bool is_cut = input.manifest && layout.has_borders && input.listed().ends_within_document &&
-                        file_ + 1 != inputs.size() && inputs[file_ + 1].manifest == input.manifest &&
-                        inputs[file_ + 1].number == input.number + 1;
-    // Ids that are held back move to a fragment of the next file.
-    if (input.path == "-" || is_cut || cut_at_) layout.stored.reset();
-    cut_at_ = is_cut ? input.manifest->file_tokens : std::nullopt;
-    source_ = std::move(opened.source);
-  }
-
-  void check_vocabulary(const TokenOrigin& of_file) {
-    if (!of_file.fingerprint) return;
-    if (!fingerprint_) fingerprint_ = vocabulary_fingerprint(vocabulary);
-    if (fingerprint_ == of_file.fingerprint || fingerprint_ == 0U) return;
-    fail(
-        "{}: it was made with the tokenizer {}, and the vocabulary in use differs from that one's; use that "
-        "tokenizer, or encode the text again",
-        input_name(paths[file_]), of_file.tokenizer.name);
-  }
+  TokenSource& source() { return files.source(); }
 
   void next_file() {
-    source_.reset();
-    document_in_file_ = tokens_in_file_ = 0;
-    if (++file_ != inputs.size()) return;
-    if (const auto unseen = std::find(has_seen_kept_.begin(), has_seen_kept_.end(), false);
-        unseen != has_seen_kept_.end() && has_documents_) {
-      fail("no record has the field \"{}\"; check {}", options.keep[unseen - has_seen_kept_.begin()],
-           setting("keep"));
-    }
+    document_in_file_ = 0;
+    files.next_file();
   }
 
   template <class Read>
@@ -265,15 +201,14 @@ class TokenReader::State {
   void add_fragment(TokenBatch& batch, bool ends_document) {
     const Fragment fragment{.ids_begin = open_begin(batch),
                             .ids_end = batch.ids.size(),
-                            .file = file_,
+                            .file = files.file(),
                             .starts_document = !in_document_,
                             .ends_document = ends_document,
                             .follows_text = had_text_,
                             .has_labels = has_labels_};
     batch.fragments.push_back(fragment);
-    has_documents_ = true;
     if (!options.keep.empty() || options.labels == LabelUse::show) {
-      if (source_) batch.kept_text.append(source_->fields().kept);
+      if (files.is_open()) batch.kept_text.append(source().fields().kept);
       kept_ends_.push_back(batch.kept_text.size());
     }
     const std::span<const TokenId> ids = batch.ids_of(fragment);
@@ -295,19 +230,10 @@ class TokenReader::State {
     }
   }
 
-  std::vector<bool> has_seen_kept_;
-  ReadSetup setup_;
-  Log& log_;
-  std::optional<std::uint64_t> fingerprint_;
-  std::uint32_t file_ = 0;
-  std::unique_ptr<TokenSource> source_;
   std::uint64_t document_in_file_ = 0;
-  std::uint64_t tokens_in_file_ = 0;
-  std::optional<std::uint64_t> cut_at_;
   bool in_document_ = false;
   bool had_text_ = false;
   bool has_labels_ = false;
-  bool has_documents_ = false;
   Buffer<TokenId> held_back_;
   Buffer<std::uint8_t> held_back_trained_;
   std::vector<std::size_t> kept_ends_;
@@ -331,9 +257,9 @@ std::unique_ptr<Tokenizer> load_tokenizer_for(const TokenInputOptions& input, To
 }
 
 TokenOrigin TokenReader::origin(const TokenizerOptions& tokenizer) const {
-  if (!is_chosen(tokenizer))
-    return state_->origin.value_or(TokenOrigin{.vocabulary_size = state_->vocabulary.size()});
-  return origin_of(tokenizer, state_->vocabulary, state_->origin ? state_->origin->bos_eos : BosEos());
+  const std::optional<TokenOrigin>& found = state_->files.origin();
+  if (!is_chosen(tokenizer)) return found.value_or(TokenOrigin{.vocabulary_size = state_->vocabulary.size()});
+  return origin_of(tokenizer, state_->vocabulary, found ? found->bos_eos : BosEos());
 }
 
 TokenReader::TokenReader(const TokenInputOptions& options, const Vocabulary& vocabulary, Log& log)
@@ -341,9 +267,9 @@ TokenReader::TokenReader(const TokenInputOptions& options, const Vocabulary& voc
 
 TokenReader::~TokenReader() = default;
 
-const std::vector<std::string>& TokenReader::paths() const { return state_->paths; }
+const std::vector<std::string>& TokenReader::paths() const { return state_->files.paths(); }
 
-const TokenFileLayout& TokenReader::layout(std::uint32_t file) const { return state_->layouts[file]; }
+const TokenFileLayout& TokenReader::layout(std::uint32_t file) const { return state_->files.layout(file); }
 
 std::uint64_t TokenReader::skip(std::uint64_t tokens) { return state_->skip(tokens); }
 
@@ -375,16 +301,8 @@ void TokenReader::read_all(ThreadPool& pool, Progress& progress, const BatchCons
     return consumer.deliver(batches[slot], slot) ? Next::go_on : Next::stop;
   });
 
-  std::uint64_t total = 0;
-  for (const TokenInput& input : state_->inputs) {
-    for (const std::string& path : input.pieces.empty() ? std::vector{input.path} : input.pieces) {
-      std::error_code unknown;
-      const std::uintmax_t size = std::filesystem::file_size(path, unknown);
-      if (!unknown) total += size;
-    }
-  }
-  progress.start(total, "B");
-  state_->watch({&progress, &pipeline.cancelled()});
+  progress.start(state_->files.stored_bytes(), "B");
+  state_->files.watch({&progress, &pipeline.cancelled()});
   pipeline.run([&](std::size_t slot) {
     if (!read(batches[slot])) return Pipeline::Taken::nothing;
     return state_->at_end() ? Pipeline::Taken::last_item : Pipeline::Taken::slow_item;

@@ -3,7 +3,6 @@
 import gzip
 
 import pytest
-from documents import warning_of
 from support import refused, run, tessera
 
 # 15496 995 is "Hello world"; 1 is a quote, 11 a comma, 26 a semicolon, 28 "=", 197 a tab and 198 a newline.
@@ -58,6 +57,7 @@ CASES = {
         '\ufeff{"x": "\\"p\\": [1]", "p" : "Hello world", "t":"\\"\\n", "a": {"b": " world"}, "l": NaN}\r\n\n'
         '{"p": null, "t": "", "a": {"p": 1.50, "b": "="}}',
     ),
+    "a key twice": ("p", '{"p":[1],"p":[995]}\n', '{"p":[1],"p":" world"}\n'),
     "jsonl by number": ("2", '{"a":[1],"b":[995]}\n', '{"a":[1],"b":" world"}\n'),
 }
 
@@ -68,9 +68,9 @@ def test_only_the_cells_change(name):
     assert tessera("decode", "--columns", columns, stdin=given.encode()).decode() == expected
 
 
-def test_a_header_that_looks_like_ids_gets_a_warning():
+def test_a_header_that_looks_like_ids_is_an_error():
     for cell in b"15496.0 995.0", b"tensor([1, ..., 2])":
-        assert "row 1, column 2" in warning_of("decode", "--columns", 2, stdin=b"0\t" + cell + b"\n1\t995\n")
+        assert "row 1, column 2" in refused("decode", "--columns", 2, stdin=b"0\t" + cell + b"\n1\t995\n")
     assert run("decode", "--columns", 2, stdin=b"n\ttop5\n1\t995\n").stderr == b""
 
 
@@ -103,7 +103,8 @@ def test_padding_and_special_tokens():
         ("n,p\n1,15496,995\n", "row 2: "),
         ("n\tq\n1\t2\n", "no column p among n, q"),
         ('{"p":[1]}\n{"q":[1]}\n', "row 2, column p"),
-        ('{"p":[1]}\n{"p":[1\n', "row 2: this is not a JSON object"),
+        ('{"p":[1]}\n{"p":[1\n', "row 2: broken JSON"),
+        ('{"p":[1], "q": oops}\n', "row 1: broken JSON"),
         ('[{"p":[1]}]', "jq -c"),
         ('{"p":[1.5]}\n', "row 1, column p"),
     ],

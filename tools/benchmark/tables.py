@@ -27,6 +27,7 @@ def race_parquet(bench: Bench, layout: str) -> None:
         "-j",
         str(bench.threads),
         str(corpus("prose.jsonl")),
+        "--no-eos",
         "-o",
         str(from_json),
     ]
@@ -65,7 +66,7 @@ def race_memory(bench: Bench, copies: int) -> None:
         path = bench.scratch / f"{rows}.parquet"
         pyarrow.parquet.write_table(table, path, row_group_size=rows or len(table))
         contestants[layout] = process(
-            [TESSERA, "encode", "-q", "-j", bench.threads, path, "-o", bench.scratch / "out.bin"]
+            [TESSERA, "encode", "-q", "-j", bench.threads, path, "--no-eos", "-o", bench.scratch / "out.bin"]
         )
     peak = max(result.peak_mb or 0 for result in bench.race(title, contestants, rounds=1).values())
     bench.goal(

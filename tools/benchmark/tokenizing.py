@@ -36,7 +36,7 @@ class Races:
         self.ours, self.theirs = bench.scratch / "ours.bin", bench.scratch / "theirs.bin"
 
     def encode(self, source: Path, tokenizer: Path | str = "gpt2", threads: int = 0) -> Contestant:
-        command: Command = [TESSERA, "encode", "-q", "-t", tokenizer, source, "-o", self.ours]
+        command: Command = [TESSERA, "encode", "-q", "-t", tokenizer, source, "--no-eos", "-o", self.ours]
         return process([*command, "-j", threads or self.bench.threads], fresh=[self.ours])
 
     def peer(self, name: str, job: str, tokenizer: Path, source: Path | str, threads: int = 0) -> Contestant:

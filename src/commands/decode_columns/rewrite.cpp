@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/json_writer.h"
 #include "base/utf8.h"
 #include "records/csv.h"
 #include "records/json/json_record.h"
@@ -129,8 +130,8 @@ class TableRewriter {
     }
   }
 
-  void rewrite(const std::function<void(std::string_view)>& warn) {
-    std::string_view rest = by_number_ ? first_data(warn) : header_.rest;
+  void rewrite() {
+    std::string_view rest = by_number_ ? first_data() : header_.rest;
     for (csv::Row row; !rest.empty();) {
       const std::string_view from = rest;
       header_.dialect.take_row(rest, row);
@@ -175,7 +176,7 @@ class TableRewriter {
   }
 
   // Where columns are given by number, what looked like a header or a comment may be data.
-  std::string_view first_data(const std::function<void(std::string_view)>& warn) const {
+  std::string_view first_data() const {
     csv::Row row;
     for (std::string_view rest = text_; rest.data() < header_.from.data();) {
       const std::string_view from = rest;
@@ -189,11 +190,11 @@ class TableRewriter {
     for (const auto& [position, name] : chosen_) {
       const std::string_view cell = csv::value_of(header_.names[position]);
       if (!looks_like_numbers(cell)) continue;
-      warn(
-          fmt::format("{}, column {}: \"{}\" is not a list of ids, so the row is taken for a header; write "
-                      "ids as whole numbers",
-                      rewriter_.place_of(cell), name, cell.substr(0, 40)));
-      break;
+      fail(
+          "{}, column {}: \"{}\" is neither a list of ids nor plainly a header; write ids as whole numbers, "
+          "or "
+          "give the columns by name",
+          rewriter_.place_of(cell), name, cell.substr(0, 40));
     }
     return header_.rest;
   }
@@ -224,42 +225,32 @@ class TableRewriter {
   bool by_number_ = true;
 };
 
-// Values are passed over, not parsed, so that what Python writes beyond JSON is copied like everything else.
-struct LooseObject {
-  std::vector<std::string_view> parts;  // names and values in turn
-  std::map<std::string_view, std::string_view> values;
-
-  explicit LooseObject(std::string_view json) {
-    if (json.starts_with('{')) parts = split_json(json);
-    for (std::size_t i = 1; i < parts.size(); i += 2) values.emplace(trimmed(parts[i - 1], "\""), parts[i]);
+void rewrite_record(std::string_view line, const std::vector<std::string>& columns, JsonRecordParser& parser,
+                    CellRewriter& rewriter) {
+  const Buffer<char> padded(line);
+  std::span<const JsonValue> values;
+  try {
+    values = parser.find(padded, columns);
+  } catch (const BadRecord& error) {
+    fail("{}: {}", rewriter.place_of(line), error.what());
   }
-
-  // "a.b" reaches inside, unless a field has that very name.
-  std::optional<std::string_view> find(std::string_view column) const {
-    if (const auto found = values.find(column); found != values.end()) return found->second;
-    const std::size_t dot = column.find('.');
-    const auto outer = dot == column.npos ? std::nullopt : find(column.substr(0, dot));
-    return outer ? LooseObject(*outer).find(column.substr(dot + 1)) : std::nullopt;
-  }
-};
-
-void rewrite_record(std::string_view line, const std::vector<std::string>& columns, CellRewriter& rewriter) {
-  const LooseObject record(line);
-  if (record.parts.size() % 2 != 0 || (record.parts.empty() && !trimmed(line, "{ }").empty()))
-    fail("{}: this is not a JSON object; put one record on each line", rewriter.place_of(line));
-
   std::map<const char*, std::pair<std::string_view, std::string_view>> chosen;  // in the file's order
-  for (const std::string& column : columns) {
-    const std::size_t position = csv::column_position(column).value_or(SIZE_MAX);
-    const auto value =
-        position < record.parts.size() / 2 ? record.parts[2 * position + 1] : record.find(column);
-    if (!value)
-      fail("{}, column {}: the record has no such field; check --columns", rewriter.place_of(line), column);
-    if (*value != "null") chosen[value->data()] = {column, *value};
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    std::string_view value;
+    if (values[i].type != JsonValue::Type::absent)
+      value = line.substr(values[i].token.data() - padded.data(), values[i].token.size());
+    if (const std::optional<std::size_t> position = csv::column_position(columns[i])) {
+      const std::vector<std::string_view> parts = split_json(line);
+      if (*position < parts.size() / 2) value = parts[2 * *position + 1];
+    }
+    if (value.empty())
+      fail("{}, column {}: the record has no such field; check --columns", rewriter.place_of(line),
+           columns[i]);
+    if (value != "null") chosen[value.data()] = {columns[i], value};
   }
   for (const auto& [start, field] : chosen) {
     const auto [column, value] = field;
-    rewriter.replace(value, views::json_string(rewriter.decode(trimmed(value, "\""), column)));
+    rewriter.replace(value, json_string(rewriter.decode(trimmed(value, "\""), column)));
   }
 }
 
@@ -275,8 +266,7 @@ std::string_view take_content_line(std::string_view& text) {
 }  // namespace
 
 void rewrite_columns(std::string_view file, const ColumnOptions& options, const Vocabulary& vocabulary,
-                     const std::function<void(std::string_view)>& write,
-                     const std::function<void(std::string_view)>& warn) {
+                     const std::function<void(std::string_view)>& write) {
   CellRewriter rewriter(file, options, vocabulary, write);
   const std::string_view text = utf8::without_byte_order_mark(file);
   std::string_view rest = text;
@@ -284,9 +274,11 @@ void rewrite_columns(std::string_view file, const ColumnOptions& options, const 
   if (line == "[" || line.starts_with("[{"))
     fail("the file is one JSON array; make it a record a line with `jq -c '.[]'`");
   if (line.starts_with('{')) {
-    for (; !line.empty(); line = take_content_line(rest)) rewrite_record(line, options.columns, rewriter);
+    JsonRecordParser parser;
+    for (; !line.empty(); line = take_content_line(rest))
+      rewrite_record(line, options.columns, parser, rewriter);
   } else if (!trimmed(text, " \t\r\n").empty()) {
-    TableRewriter(text, options.columns, rewriter).rewrite(warn);
+    TableRewriter(text, options.columns, rewriter).rewrite();
   }
   rewriter.replace(file.substr(file.size()), "");
 }

@@ -19,7 +19,6 @@ struct ColumnOptions {
 
 // `file` is a whole TSV, CSV or JSONL file; the content tells which.
 void rewrite_columns(std::string_view file, const ColumnOptions& options, const Vocabulary& vocabulary,
-                     const std::function<void(std::string_view)>& write,
-                     const std::function<void(std::string_view)>& warn);
+                     const std::function<void(std::string_view)>& write);
 
 }  // namespace tessera

@@ -15,14 +15,11 @@ void columns(Input input) {
   const std::string_view file = input.rest();
   std::string_view uncopied = file;
   bool is_copy = true;  // copied stretches and decoded cells take turns
-  rewrite_columns(
-      file, options, tokenizer->vocabulary(),
-      [&](std::string_view part) {
-        if (!std::exchange(is_copy, !is_copy)) return;
-        expect(part.begin() >= uncopied.begin() && part.end() <= file.end(), "the file is copied in order");
-        uncopied = {part.end(), file.end()};
-      },
-      [](std::string_view) {});
+  rewrite_columns(file, options, tokenizer->vocabulary(), [&](std::string_view part) {
+    if (!std::exchange(is_copy, !is_copy)) return;
+    expect(part.begin() >= uncopied.begin() && part.end() <= file.end(), "the file is copied in order");
+    uncopied = {part.end(), file.end()};
+  });
   expect(uncopied.empty(), "the file is copied to its end");
 }
 
