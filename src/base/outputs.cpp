@@ -119,14 +119,10 @@ void Outputs::commit() {
     if (!held.try_to_take(locks)) continue;
     const Paths stale = find_stale();
     Renames renames;
-    if (is_alone && stale.empty()) {
-      if (files.size() == 2) {
-        renames.set_aside(files.back()->target_.path);
-        renames.move(files.back()->hidden_path_, files.back()->target_.path);
-      }
+    if (is_alone && files.size() == 1 && stale.empty()) {
       renames.move(files.front()->hidden_path_, files.front()->target_.path);
     } else {
-      replace_files(files, stale, renames);
+      replace_files(files, stale, !is_alone || !stale.empty(), renames);
     }
     renames.keep();
     for (OutputFile* file : files) file->hidden_path_.clear();
@@ -137,11 +133,12 @@ void Outputs::commit() {
 // No folder can swap several files at once. So all the old ones go before any new one comes, and from the
 // first step to the last the leading file is absent, which stops any reader that SIGKILL leaves with a part
 // of a set.
-void Outputs::replace_files(const std::vector<OutputFile*>& files, const Paths& stale,
+void Outputs::replace_files(const std::vector<OutputFile*>& files, const Paths& stale, bool syncs,
                             Renames& renames) const {
   std::set<std::string> folders;
-  for (const OutputFile* file : files)
-    folders.insert(std::filesystem::path(file->target_.path).parent_path());
+  for (const OutputFile* file : files) {
+    if (syncs) folders.insert(std::filesystem::path(file->target_.path).parent_path());
+  }
   const auto sync_folders = [&] {
     for (const std::string& folder : folders) sync_to_disk(folder, folder);
   };

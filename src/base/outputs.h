@@ -69,7 +69,8 @@ class Outputs {
 
  private:
   Paths find_stale() const;
-  void replace_files(const std::vector<OutputFile*>& files, const Paths& stale, Renames& renames) const;
+  void replace_files(const std::vector<OutputFile*>& files, const Paths& stale, bool syncs,
+                     Renames& renames) const;
 
   Paths inputs_;
   bool is_part_ = false;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/json_writer.h"
 #include "commands/commands.h"
 #include "commands/count.h"
 #include "commands/fingerprints.h"
@@ -11,7 +12,6 @@
 #include "commands/per_document.h"
 #include "corpus/tokenize_corpus.h"
 #include "token_files/token_file.h"
-#include "views/summary.h"
 
 namespace tessera {
 namespace {
@@ -83,8 +83,10 @@ std::string rows_path_of_shard(const std::string& pattern, const shards::Cell& c
 }  // namespace
 
 Summary summary_of(const Totals& totals) {
-  return views::summary_json(
-      {{"tokens", totals.tokens}, {"documents", totals.documents}, {"bytes", totals.bytes}});
+  JsonObject summary;
+  summary.add("tokens", totals.tokens).add("documents", totals.documents).add("bytes", totals.bytes);
+  if (totals.has_labels) summary.add("trained_tokens", totals.tokens - totals.untrained_tokens);
+  return summary.line();
 }
 
 bool is_done(const EncodeOptions& options, const shards::PartLabel& label, Log& log) {

@@ -60,8 +60,9 @@ struct Manifest {
 
   // Only of a part.
   std::optional<shards::PartLabel> label;
-  std::uint64_t bytes = 0;         // of the text
-  std::optional<ListedFile> rows;  // those of --per-document
+  std::uint64_t bytes = 0;                      // of the text
+  std::optional<std::uint64_t> trained_tokens;  // if the text had labels
+  std::optional<ListedFile> rows;               // those of --per-document
 
   // Of one that was read.
   std::uint64_t version = kVersion;

@@ -189,6 +189,7 @@ void read_part(const Json& json, const Folder& folder, Manifest& part) {
                 {.rows = {count_from(json.at("shard")), count_from(json.at("shards"))}}};
   require_sound(part.label->cell.is_valid());
   part.bytes = count_from(json.at("bytes"));
+  part.trained_tokens = optional_from(field(json, "trained_tokens"), count_from);
   if (json.contains("per_document")) part.rows = listed_from(json.at("per_document"), folder);
 }
 
@@ -250,6 +251,7 @@ std::string format_manifest(const std::string& path, const Manifest& manifest) {
     json["shard"] = label->cell.rows.index;
     json["shards"] = label->cell.rows.count;
     json["bytes"] = manifest.bytes;
+    if (manifest.trained_tokens) json["trained_tokens"] = *manifest.trained_tokens;
     if (manifest.rows) json["per_document"] = listed_json(*manifest.rows, folder);
   }
   json["checksum"] = to_hex(checksum_of(json));

@@ -39,7 +39,7 @@ void ParquetFile::add(const TokenBatch& batch, const Fragment& fragment) {
   if (encoding_.with_labels) {
     append_as_i32(ids, group_.labels);
     std::int32_t* label = group_.labels.end() - ids.size();
-    for (const std::uint8_t is_trained : batch.trained_of(fragment)) {
+    for (const std::uint8_t is_trained : mask_of(encoding_, batch, fragment)) {
       if (is_trained == 0) *label = kIgnoredLabel;
       ++label;
     }

@@ -13,7 +13,7 @@ namespace {
 // The files of one tokenizer disagree on whether <think> or [PAD151665] is special, so none of these counts.
 bool is_ordinary(const Vocabulary& vocabulary, TokenId id) {
   if (!vocabulary.contains(id) || vocabulary.kind(id) == TokenKind::special) return false;
-  const std::string_view bytes = vocabulary.bytes(id);
+  const std::string_view bytes = vocabulary.bytes(id).substr(vocabulary.bytes(id).starts_with(' ') ? 1 : 0);
   return vocabulary.kind(id) == TokenKind::label || bytes.size() < 3 ||
          !((bytes.front() == '<' && bytes.back() == '>') || (bytes.front() == '[' && bytes.back() == ']'));
 }

@@ -54,10 +54,11 @@ void append_offsets(const TokenBatch& batch, const Fragment& fragment, Buffer<ch
   }
 }
 
-void append_labels(const TokenBatch& batch, const Fragment& fragment, Buffer<char>& out) {
+void append_labels(const TokenEncoding& encoding, const TokenBatch& batch, const Fragment& fragment,
+                   Buffer<char>& out) {
   constexpr std::size_t kLongest = 11;
   const std::span<const TokenId> ids = batch.ids_of(fragment);
-  const std::span<const std::uint8_t> trained = batch.trained_of(fragment);
+  const std::span<const std::uint8_t> trained = mask_of(encoding, batch, fragment);
   char* end = out.room(kLongest * ids.size());
   for (std::size_t i = 0; i < ids.size(); ++i) {
     if (i != 0 || fragment.first_index != 0) *end++ = ',';
@@ -83,7 +84,8 @@ void append_record(const TokenEncoding& encoding, const TokenBatch& batch, const
     if (continues) waiting.due = out.bytes.size();
     return out.bytes;
   };
-  if (encoding.with_labels) append_labels(batch, fragment, later_list(R"(],"labels":[)", out.waiting[0]));
+  if (encoding.with_labels)
+    append_labels(encoding, batch, fragment, later_list(R"(],"labels":[)", out.waiting[0]));
   if (encoding.offsets) append_offsets(batch, fragment, later_list(R"(],"offsets":[)", out.waiting[1]));
   if (!fragment.ends_document) return;
   if (encoding.packed) {
@@ -103,7 +105,7 @@ void append_mask(const TokenEncoding& encoding, const TokenBatch& batch, const F
   const std::size_t size = fragment.ids_end - fragment.ids_begin;
   std::uint8_t* const start = out.room(size);
   out.set_end(std::fill_n(start, size, 1));
-  if (!encoding.trains_all) std::ranges::copy(batch.trained_of(fragment), start);
+  std::ranges::copy(mask_of(encoding, batch, fragment), start);
   if (!encoding.packed) return;
   const std::span<const std::uint32_t> lengths = seq_lengths_of(batch, fragment);
   std::fill(start + std::accumulate(lengths.begin(), lengths.end(), std::size_t{0}), out.end(), 0);

@@ -25,6 +25,12 @@ struct TokenEncoding {
   bool with_labels = false;   // the one thing that is known only from the first batch
 };
 
+// Empty if all of the fragment is trained.
+inline std::span<const std::uint8_t> mask_of(const TokenEncoding& encoding, const TokenBatch& batch,
+                                             const Fragment& fragment) {
+  return encoding.trains_all ? std::span<const std::uint8_t>() : batch.trained_of(fragment);
+}
+
 struct alignas(128) RenderedTokens {
   // A record's labels and offsets follow all of its ids. Those of a document that is left open wait in
   // `text`, and those that waited are due at a place in `bytes`.

@@ -133,7 +133,7 @@ void TokenWriter::close_file(bool ends_within_document) {
 
 void TokenWriter::expect_labels() {
   if (!has_begun_) lengths_room_ = kMaxLengthsBytes;
-  if (manifest_.has_labels || encoding_.trains_all) return;
+  if (manifest_.has_labels || (encoding_.trains_all && (has_begun_ || encoding_.keeps_labels))) return;
   if (tessera::holds_labels(format())) {
     if (encoding_.keeps_labels)
       fail_usage("{}: the documents' masks are written as \"labels\"; leave it out", setting("keep"));
@@ -150,8 +150,8 @@ void TokenWriter::expect_labels() {
 }
 
 void TokenWriter::check_mask(const TokenBatch& batch, const Fragment& fragment) const {
-  const std::span<const std::uint8_t> trained = batch.trained_of(fragment);
-  if (trained.empty() || holds_labels() || encoding_.trains_all) return;
+  const std::span<const std::uint8_t> trained = mask_of(encoding_, batch, fragment);
+  if (trained.empty() || holds_labels()) return;
   if (std::find(trained.begin() + (fragment.first_index == 0 ? 1 : 0), trained.end(), 0) == trained.end())
     return;
   fail(
@@ -236,6 +236,7 @@ void TokenWriter::set_totals(const Totals& totals, std::optional<ListedFile> row
   if (totals.documents != manifest_.documents) lengths_room_ = 0;
   manifest_.documents = totals.documents;
   manifest_.bytes = totals.bytes;
+  if (totals.has_labels) manifest_.trained_tokens = totals.tokens - totals.untrained_tokens;
   manifest_.rows = std::move(rows);
 }
 

@@ -33,7 +33,7 @@ struct TokenOutputOptions {
 
   std::string mask_path;                     // a byte for each token: 1 if it is trained
   std::string mask_setting = "mask_output";  // what messages call that
-  TrainOn train_on = TrainOn::assistant;     // `all` drops the masks
+  TrainOn train_on = TrainOn::assistant;     // `all` trains every token, whatever the masks say
   bool packed = false;                       // the batches hold rows, with `seq_lengths`
 
   // Whether the manifest lists the lengths of documents that have no labels, if no BOS or EOS marks them.

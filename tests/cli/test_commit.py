@@ -89,7 +89,7 @@ def assert_readers_refuse(kind, folder):
         with pytest.raises(ValueError, match="not a multiple"):
             np.memmap(first, "<u2", "r")
     else:
-        needed = {"megatron": "t.bin", "shard": "t.bin.manifest.json", "score": "sum", "merge": "sum"}[kind]
+        needed = {"shard": "t.bin.manifest.json", "score": "sum", "merge": "sum"}.get(kind, "t.bin")
         assert not (folder / needed).exists()
 
 
@@ -197,7 +197,7 @@ def test_a_run_waits_for_a_commit_that_is_under_way(work, force):
 @pytest.mark.parametrize("name", ["HUP", "TERM", "USR1", "USR2", "XCPU", "ALRM", "RTMIN"])
 def test_a_signal_leaves_no_hidden_file(work, name):
     number = getattr(signal, "SIG" + name)
-    command = [TESSERA, "encode", "--lines", "--file-tokens", "100000", "-o", work / "t.bin"]
+    command = [TESSERA, "encode", "--lines", "--eos", "--file-tokens", "100000", "-o", work / "t.bin"]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, bufsize=0, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)
     ) as process:

@@ -132,13 +132,14 @@ def test_formats_with_labels(tmp_path, name, seed):
 @pytest.mark.parametrize("name", ["bin", "npy", "llmc", "megatron", "ids"])
 def test_a_mask_is_written_beside_the_ids_and_found_again(tmp_path, name, mask):
     marked = [[-11, 12, 50256, -13, 14], [-15], [16, 8582, -25081]]
+    output = {"llmc": "a.bin", "megatron": "a"}.get(name, f"a.{name}")
     (tmp_path / "out/masks").mkdir(parents=True)
     tessera(
         "pack",
         "-f",
         name,
         "-o",
-        "a",
+        output,
         "--mask-output",
         mask,
         stdin=jsonl(*map(labelled, marked)),
@@ -149,11 +150,11 @@ def test_a_mask_is_written_beside_the_ids_and_found_again(tmp_path, name, mask):
         np.load(folder / mask) if mask.endswith(".npy") else np.fromfile(folder / mask, np.uint8).view(bool)
     )
     assert stored.dtype == bool and stored.tolist() == [i > 0 for ids in marked for i in ids]
-    assert documents(folder / "a") == documents(folder) == marked
-    assert documents(folder / "a", "--at", 3) == [[-13, 14], *marked[1:]]
+    assert documents(folder / output) == documents(folder) == marked
+    assert documents(folder / output, "--at", 3) == [[-13, 14], *marked[1:]]
     (folder / mask).unlink()
-    assert "mask" in refused("dump", "--ids", folder / "a")
-    tessera("decode", folder / "a")
+    assert "mask" in refused("dump", "--ids", folder / output)
+    tessera("decode", folder / output)
 
 
 def test_numbered_files_have_numbered_masks(tmp_path):

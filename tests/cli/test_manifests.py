@@ -7,7 +7,7 @@ import struct
 import numpy as np
 import pytest
 from plain_gpt2 import EOS, ids_of
-from support import hub_file, pyarrow, refused, run, tessera, warnings
+from support import hub_file, public_data, pyarrow, refused, run, tessera, warnings
 from token_formats import megatron
 
 TEXTS = ["Hello world", "", "日本語 🙂 café", "The end"]
@@ -282,3 +282,10 @@ def test_a_record_that_is_too_long_to_hold():
     for end in b"}", b',"offsets":[[0,5]]}':
         assert lines(stdin=start + end + b'\n{"ids":[13]}') == ["Hello" * 800_000 + ".", "."]
     assert "input_ids" in refused("decode", stdin=start + b',"attention_mask":[1]}')
+
+
+@pytest.mark.parametrize("name", ["llama2", "mistral-v3"])
+def test_two_files_of_one_tokenizer_have_one_fingerprint(tmp_path, name):
+    model, converted = (public_data(f"tokenizers/{name}{end}") for end in (".model", "-tokenizer.json"))
+    tessera("encode", "-t", model, "--text", "Hello world", "-o", tmp_path / "a.bin")
+    assert lines(tmp_path / "a.bin", "-t", converted) == ["Hello world"]

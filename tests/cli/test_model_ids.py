@@ -86,7 +86,7 @@ def test_ids_of_the_wrong_width(tmp_path):
     documents = [[31443, 3214, 319]]
     wide = save(tmp_path / "wide", "bin", documents, wide=True)
     for command in ["decode"], ["dump", "--ids"], ["pack"], ["compare", "--predictions", wide, "--targets"]:
-        assert "--dtype u32" in warnings(*command, wide)
+        assert "--dtype u32" in refused(*command, wide)
         assert warnings(*command, wide, "--dtype", "u32") == ""
     assert warnings("decode", wide, "--dtype", "u16") == ""
     for ordinary in [31443, 3214, 319, 0], [0] * 100, [5, 0], [5, 0, 6, 0, 7]:

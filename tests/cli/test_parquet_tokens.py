@@ -115,7 +115,7 @@ def test_tables_as_other_programs_write_them(tmp_path):
     ("columns", "cause"),
     [
         ({"text": ["a"]}, '"text" (string)'),
-        ({"input_ids": [[1.0]]}, "lists of integers"),
+        ({"input_ids": [[1.0]]}, "whole numbers"),
         ({"input_ids": [[1], None]}, "row 2: the ids are null"),
         ({"input_ids": [[1, None]]}, "row 1: the ids are null"),
         ({"input_ids": [[1], [2, 2**32 + 1]]}, "row 2: id 4294967297 (document 1, position 1)"),

@@ -101,7 +101,11 @@ void check_extension(const std::string& output, const Manifest& part) {
 
 Totals totals_of(std::span<const Manifest> parts) {
   Totals totals;
-  for (const Manifest& part : parts) totals.add(Totals{part.tokens, part.documents, part.bytes});
+  for (const Manifest& part : parts) {
+    totals.add(Totals{part.tokens, part.documents, part.bytes,
+                      part.tokens - part.trained_tokens.value_or(part.tokens),
+                      part.trained_tokens.has_value()});
+  }
   return totals;
 }
 
