@@ -111,7 +111,7 @@ void decode(DecodeOptions options, const CommandContext& context) {
   input.allow_unknown = options.unknown_ids != UnknownIds::error;
   input.skips_special = options.skip_special;
   input.format_setting = "format";
-  input.unknown_id_cure = fmt::format("use {} or skip", setting("unknown_ids", "show"));
+  input.unknown_id_hint = fmt::format("use {} or skip", setting("unknown_ids", "show"));
   TokenReader(input, tokenizer->vocabulary(), context.log)
       .read_all(context.pool, context.progress, {render, deliver});
   blocks.flush();

@@ -88,10 +88,10 @@ class RowWriter {
 
   std::uint64_t documents() const { return documents_; }
 
-  void warn_if_too_few_documents(std::string_view cure, Log& log) const {
+  void warn_if_too_few_documents(std::string_view hint, Log& log) const {
     if (docs_.first == 0 || docs_.first < documents_) return;
     log.warn("the input has {} document{}, and {} counts from 0; {}", documents_, documents_ == 1 ? "" : "s",
-             setting("docs"), cure);
+             setting("docs"), hint);
   }
 
   void finish() {

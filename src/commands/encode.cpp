@@ -140,7 +140,7 @@ Summary encode_part(EncodeOptions options, const std::optional<shards::PartLabel
   if (options.json) outputs.open("-").write(summary);
   outputs.commit();
 
-  if (is_unmarked && totals.documents > 1 && writer.format() == TokenFormat::megatron) {
+  if (is_unmarked && !totals.has_labels && totals.documents > 1 && writer.format() == TokenFormat::megatron) {
     context.log.warn(
         "the index says where the {} documents end, but a model sees no token between them; add "
         "--eos, --bos or --no-eos",
@@ -175,6 +175,9 @@ static Summary run_encode(EncodeOptions options, const ShardOptions& sharding,
     label = placement.label("encode", [&] { return fingerprint_of(options, context.pool); });
     if (placement.role == Placement::Role::rank)
       return encode_on_ranks(options, *label, placement.resume, context);
+    const auto is_per_shard = [&](const std::string& path) { return placement.cell.path_from(path) != path; };
+    if (!output.mask_path.empty() && is_per_shard(output.path) && !is_per_shard(output.mask_path))
+      fail_usage("--mask-output: the shards would overwrite each other's masks; put {{shard}} in its name");
     output.path = placement.cell.path_from(output.path);
     output.mask_path = placement.cell.path_from(output.mask_path);
     options.per_document = rows_path_of_shard(options.per_document, placement.cell, context.log);

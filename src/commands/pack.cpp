@@ -158,7 +158,7 @@ TokenInputOptions complete_input(const PackOptions& options) {
   const TokenOutputOptions& output = options.settings.output;
   if (!input.dtype && output.dtype) {
     input.dtype = output.dtype;
-    input.unknown_id_cure = fmt::format("give a bare input its own width with {}", setting("ids_dtype"));
+    input.unknown_id_hint = fmt::format("give a bare input its own width with {}", setting("ids_dtype"));
   }
   input.borders_from_manifest = !options.names_marker() && !options.no_eos;
   if (output.train_on == TrainOn::all) input.labels = LabelUse::ignore;

@@ -8,9 +8,31 @@
 
 namespace tessera {
 
+void BorderLog::add(std::span<const Fragment> fragments, std::uint64_t& room) {
+  // Usually nothing is to be noted but the last whole document, and short lines would feel a step for each.
+  const std::uint64_t end = end_ + (fragments.back().ids_end - fragments.front().ids_begin);
+  if (room == 0 && fragments.size() > 2 && begin_ / kLandmarkStep == end / kLandmarkStep) {
+    documents_ += fragments.size() - 2;
+    fragments = fragments.last(2);
+    begin_ = end_ = end - (fragments.back().ids_end - fragments.front().ids_begin);
+  }
+  for (const Fragment& fragment : fragments) {
+    end_ += fragment.ids_end - fragment.ids_begin;
+    if (fragment.ends_document) end_document(room);
+  }
+}
+
+void BorderLog::end_document(std::uint64_t& room) {
+  if (room != 0) note_length(static_cast<std::int64_t>(end_ - begin_), room);
+  last_ = {documents_++, begin_, end_};
+  if (begin_ / kLandmarkStep != end_ / kLandmarkStep) landmarks_.push_back(last_);
+  begin_ = end_;
+}
+
 void BorderLog::add_row(std::uint64_t tokens, std::span<const std::uint32_t> lengths, std::uint64_t& room) {
   for (const std::uint32_t length : lengths) {
-    add(length, true, room);
+    end_ += length;
+    end_document(room);
     tokens -= length;
   }
   if (tokens != 0 && room != 0) note_length(-static_cast<std::int64_t>(tokens), room);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/buffer.h"
+#include "corpus/token_batch.h"
 #include "token_files/manifest.h"
 
 namespace tessera {
@@ -13,10 +14,7 @@ namespace tessera {
 class BorderLog {
  public:
   // Lengths take a few bytes for each document. `room` is how many are left, for all files of the output.
-  void add(std::uint64_t tokens, bool ends_document, std::uint64_t& room) {
-    end_ += tokens;
-    if (ends_document) end_document(room);
-  }
+  void add(std::span<const Fragment> fragments, std::uint64_t& room);
 
   // What the documents leave of a row is padding.
   void add_row(std::uint64_t tokens, std::span<const std::uint32_t> lengths, std::uint64_t& room);
@@ -27,13 +25,7 @@ class BorderLog {
   // A reader that jumps into a file reads at most about this many tokens to find its place.
   static constexpr std::uint64_t kLandmarkStep = 1 << 24;
 
-  void end_document(std::uint64_t& room) {
-    if (room != 0) note_length(static_cast<std::int64_t>(end_ - begin_), room);
-    last_ = {documents_++, begin_, end_};
-    if (begin_ / kLandmarkStep != end_ / kLandmarkStep) landmarks_.push_back(last_);
-    begin_ = end_;
-  }
-
+  void end_document(std::uint64_t& room);
   void note_length(std::int64_t length, std::uint64_t& room);
 
   std::uint64_t begin_ = 0;  // of the open document

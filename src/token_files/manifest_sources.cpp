@@ -206,6 +206,13 @@ Source with_manifest(Source source, const TokenInput& input, const TokenInputOpt
     source = std::make_unique<MarkedDocuments>(std::move(source), input);
   if (std::optional<ListedFile> mask = input.listed().mask;
       mask && manifest.has_labels && !holds_labels(manifest.format) && options.labels != LabelUse::ignore) {
+    if (is_flat(manifest.format) && manifest.borders == Borders::none && !manifest.row_length &&
+        options.borders_from_manifest && options.labels == LabelUse::follow) {
+      fail(
+          "{}: it has too many documents for its manifest to say where they end; write it as parquet or "
+          "megatron",
+          input.path);
+    }
     mask->path = input.mask_path();
     if (!is_unchanged(*mask, manifest.version)) {
       fail("{}: this mask of {} is missing or has changed; put it back, or make both again", mask->path,

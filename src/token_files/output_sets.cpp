@@ -29,6 +29,28 @@ struct NumberedName {
   std::string mark() const { return stem + "_000000-unfinished" + extension; }
 };
 
+std::optional<Manifest> manifest_at(const std::string& path) {
+  if (std::error_code absent; !fs::is_regular_file(path, absent)) return std::nullopt;
+  try {
+    return read_manifest(path);
+  } catch (const Error&) {
+    return std::nullopt;  // damaged, or not ours
+  }
+}
+
+bool describes_only(const std::string& manifest, const std::string& ids) {
+  const std::optional<Manifest> found = manifest_at(manifest);
+  return found && !found->file_tokens &&
+         fs::path(found->files.front().path).filename() == fs::path(ids).filename();
+}
+
+}  // namespace
+
+std::string numbered_path(const std::string& path, TokenFormat format, std::size_t number) {
+  const NumberedName name(path, format);
+  return fmt::format("{}_{:06}{}", name.stem, number, name.extension);
+}
+
 std::vector<std::string> find_numbered_files(const std::string& path, TokenFormat format) {
   const NumberedName numbered(path, format);
   const fs::path prefix = numbered.stem + "_";
@@ -51,22 +73,6 @@ std::vector<std::string> find_numbered_files(const std::string& path, TokenForma
   return found;
 }
 
-bool describes_only(const std::string& manifest, const std::string& ids) {
-  try {
-    const Manifest found = read_manifest(manifest);
-    return !found.file_tokens && fs::path(found.files.front().path).filename() == fs::path(ids).filename();
-  } catch (const Error&) {
-    return false;  // absent, or not ours
-  }
-}
-
-}  // namespace
-
-std::string numbered_path(const std::string& path, TokenFormat format, std::size_t number) {
-  const NumberedName name(path, format);
-  return fmt::format("{}_{:06}{}", name.stem, number, name.extension);
-}
-
 // What a killed run left half replaced is nobody's result, so it needs no --force.
 void replace_numbered_files(Outputs& outputs, const std::string& path, TokenFormat format, bool force) {
   const Paths marks = TokenFile::paths_of(NumberedName(path, format).mark(), format);
@@ -81,6 +87,19 @@ void replace_numbered_files(Outputs& outputs, const std::string& path, TokenForm
   });
 }
 
+void refuse_taking_manifest(const std::string& path, TokenFormat format, bool is_numbered) {
+  const std::optional<Manifest> other = manifest_at(manifest_path(path));
+  if (!other || (other->file_tokens.has_value() == is_numbered &&
+                 (other->format == TokenFormat::megatron) == (format == TokenFormat::megatron)))
+    return;
+  const bool is_needed = other->has_labels || !is_builtin_tokenizer(other->origin.tokenizer.name) ||
+                         (other->format == TokenFormat::bin && other->dtype != TokenDtype::u16);
+  if (is_needed && is_unchanged(other->files.front(), other->version)) {
+    fail("{}: it describes {}, which this run would leave without it; remove both, or choose another name",
+         other->path, other->files.front().path);
+  }
+}
+
 void remove_stale_descriptions(Outputs& outputs, const std::string& ids, TokenFormat format, Log& log) {
   const std::string stem = fs::path(ids).replace_extension();
   const std::string index = format != TokenFormat::megatron && ids.ends_with(".bin") ? stem + ".idx" : "";
@@ -90,8 +109,7 @@ void remove_stale_descriptions(Outputs& outputs, const std::string& ids, TokenFo
     Paths stale;
     if (!index.empty() && is_megatron_index(index)) stale.push_back(index);
     for (const std::string& manifest : std::set{manifest_path(ids), manifest_path(stem)}) {
-      if (std::error_code absent; fs::is_regular_file(manifest, absent) && describes_only(manifest, ids))
-        stale.push_back(manifest);
+      if (describes_only(manifest, ids)) stale.push_back(manifest);
     }
     return stale;
   });

@@ -71,15 +71,13 @@ void TokenFile::write(const TokenBatch& batch, std::span<const Fragment> fragmen
          setting("file_tokens"));
   }
   if (index_) add_to_index(fragments);
-  for (const Fragment& fragment : parquet_ || is_flat(encoding_.format) ? fragments : fragments.first(0)) {
-    const std::size_t tokens = fragment.ids_end - fragment.ids_begin;
-    if (parquet_) {
-      parquet_->add(batch, fragment);
-    } else if (encoding_.packed) {
-      borders_.add_row(tokens, seq_lengths_of(batch, fragment), lengths_room);
-    } else {
-      borders_.add(tokens, fragment.ends_document, lengths_room);
-    }
+  if (parquet_) {
+    for (const Fragment& fragment : fragments) parquet_->add(batch, fragment);
+  } else if (is_flat(encoding_.format) && encoding_.packed) {
+    for (const Fragment& row : fragments)
+      borders_.add_row(row.ids_end - row.ids_begin, seq_lengths_of(batch, row), lengths_room);
+  } else if (is_flat(encoding_.format)) {
+    borders_.add(fragments, lengths_room);
   }
 
   const std::string_view bytes = PaddedText(rendered.bytes);

@@ -8,8 +8,10 @@
 #include "base/error.h"
 #include "base/input_file.h"
 #include "base/output_path.h"
+#include "streams/unpack.h"
 #include "tables/table.h"
 #include "token_files/megatron_index.h"
+#include "token_files/output_sets.h"
 
 namespace tessera {
 namespace {
@@ -74,7 +76,13 @@ class InputFinder {
       const std::shared_ptr<const Manifest> manifest = load(manifest_path(path));
       if (manifest && manifest->file_tokens) return listed_in(manifest_path(path));
     }
-    return {input_of(path)};
+    std::vector<TokenInput> inputs;
+    // Numbered files of these formats have no manifest.
+    const TokenFormat format = format_of_path(path);
+    if (holds_labels(format) && !is_there(path) && is_there(numbered_path(path, format, 0))) {
+      for (const std::string& file : find_numbered_files(path, format)) inputs.push_back(input_of(file));
+    }
+    return inputs.empty() ? std::vector{input_of(path)} : inputs;
   }
 
  private:
@@ -117,8 +125,9 @@ class InputFinder {
       if (!is_there(input.path)) input.pieces = numbered_pieces(*prefix);
     }
     std::error_code absent;
-    if (!attach_manifest(input, input.path) && fs::is_symlink(input.path, absent) &&
-        is_plain_file(input.path))
+    const std::string unpacked =
+        has_compressed_name(path) ? fs::path(path).replace_extension().native() : input.path;
+    if (!attach_manifest(input, unpacked) && fs::is_symlink(input.path, absent) && is_plain_file(input.path))
       attach_manifest(input, fs::canonical(input.path, absent));
     return input;
   }
@@ -148,6 +157,11 @@ class InputFinder {
 
 bool TokenInput::matches_manifest() const {
   if (!manifest) return false;
+  // Of a file that was compressed later, only the size can be had cheaply, and gzip keeps 32 bits of that.
+  if (has_compressed_name(path) && is_plain_file(path)) {
+    const std::uint64_t size = declared_unpacked_size(InputFile(path)).value_or(listed().bytes);
+    return static_cast<std::uint32_t>(size) == static_cast<std::uint32_t>(listed().bytes);
+  }
   ListedFile file = static_cast<const ListedFile&>(listed());
   file.path = path;
   return is_unchanged(file, manifest->version);

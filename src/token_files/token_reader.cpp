@@ -182,7 +182,7 @@ class TokenReader::State {
                              ? "it marks padding or an ignored label, so give the input ids instead"
                              : "name the tokenizer that made it with " + setting("tokenizer");
     if (unknown.is_bare) advice += " and its width with " + setting("dtype");
-    return options.unknown_id_cure.empty() ? advice : advice + ", or " + options.unknown_id_cure;
+    return options.unknown_id_hint.empty() ? advice : advice + ", or " + options.unknown_id_hint;
   }
 
   void hold_back_last_character(TokenBatch& batch, std::size_t begin) {

@@ -49,7 +49,7 @@ struct TokenInputOptions {
   // For messages: the setting() that gives `format`, and what else the user can do about an unknown id, or
   // about labels that are no mask.
   std::string format_setting = "ids_format";
-  std::string unknown_id_cure;
+  std::string unknown_id_hint;
   std::string other_labels_hint = "remove that field";
 
   std::uint64_t batch_tokens = 32 << 10;

@@ -78,11 +78,23 @@ std::uint64_t count_id(std::span<const TokenId> ids, TokenId id) {
   return count + std::ranges::count(ids, id);
 }
 
+// The EOS of a document that ends with an empty fragment lies in an earlier batch, and is not looked at.
+bool has_markers_in_place(const TokenBatch& batch, const BosEos& markers) {
+  const std::size_t least = markers.bos && markers.eos ? 2 : 1;
+  return std::ranges::all_of(batch.fragments, [&](const Fragment& fragment) {
+    const std::span<const TokenId> ids = batch.ids_of(fragment);
+    if (fragment.ends_document && fragment.first_index + ids.size() < least) return false;
+    return ids.empty() || ((!markers.bos || fragment.first_index != 0 || ids.front() == markers.bos) &&
+                           (!markers.eos || !fragment.ends_document || ids.back() == markers.eos));
+  });
+}
+
 }  // namespace
 
 struct TokenWriter::Slot {
   RenderedTokens rendered;
   std::uint64_t markers = 0;
+  bool are_markers_in_place = true;
 };
 
 TokenWriter::TokenWriter(Outputs& outputs, const TokenOutputOptions& options, const TokenOrigin& origin,
@@ -103,6 +115,7 @@ TokenWriter::TokenWriter(Outputs& outputs, const TokenOutputOptions& options, co
   const bool has_manifest =
       names_a_file(options.path) && (options.part || is_flat(format()) || format() == TokenFormat::megatron ||
                                      (format() == TokenFormat::ids && encoding_.with_mask));
+  if (has_manifest) refuse_taking_manifest(options.path, format(), options.file_tokens.has_value());
   // A part is nothing without its manifest, which is therefore the last file to appear.
   if (options.part) outputs.make_part();
   if (has_manifest && options.part) manifest_file_ = &outputs.open(manifest_path(options.path));
@@ -111,7 +124,7 @@ TokenWriter::TokenWriter(Outputs& outputs, const TokenOutputOptions& options, co
   if (options.file_tokens) replace_numbered_files(outputs, options.path, format(), options.force);
   if (options.file_tokens && encoding_.with_mask)
     replace_numbered_files(outputs, options.mask_path, TokenFormat::bin, options.force);
-  if (options.lists_lengths) lengths_room_ = kMaxLengthsBytes;
+  if (options.lists_lengths || encoding_.with_mask) lengths_room_ = kMaxLengthsBytes;
 }
 
 TokenWriter::~TokenWriter() = default;
@@ -165,8 +178,10 @@ void TokenWriter::render(const TokenBatch& batch, std::size_t slot) {
   TokenEncoding encoding = first_encoding_;
   encoding.with_labels = with_labels_;
   render_tokens(encoding, batch, batch.fragments, slots_[slot].rendered);
-  if (const std::optional<TokenId> marker = markers_.eos ? markers_.eos : markers_.bos)
+  if (const std::optional<TokenId> marker = markers_.eos ? markers_.eos : markers_.bos) {
     slots_[slot].markers = count_id(batch.ids, *marker);
+    slots_[slot].are_markers_in_place = has_markers_in_place(batch, markers_);
+  }
 }
 
 void TokenWriter::write(const TokenBatch& batch, std::size_t slot) {
@@ -176,7 +191,7 @@ void TokenWriter::write(const TokenBatch& batch, std::size_t slot) {
     for (const Fragment& fragment : batch.fragments) check_mask(batch, fragment);
   }
   has_begun_ = true;
-  follow_documents(batch, slots_[slot].markers);
+  follow_documents(batch, slots_[slot]);
 
   RenderedTokens& rendered = slots_[slot].rendered;
   const std::uint64_t limit = options_.file_tokens.value_or(UINT64_MAX);
@@ -186,26 +201,20 @@ void TokenWriter::write(const TokenBatch& batch, std::size_t slot) {
   file_->write(batch, batch.fragments, rendered, lengths_room_);
 }
 
-void TokenWriter::follow_documents(const TokenBatch& batch, std::uint64_t markers) {
+void TokenWriter::follow_documents(const TokenBatch& batch, const Slot& slot) {
   manifest_.tokens += batch.ids.size();
   manifest_.documents += batch.fragments.size() - (batch.fragments.end()[-1].ends_document ? 0 : 1);
-  marker_count_ += markers;
-  if (!markers_.bos && !markers_.eos) return;
-  for (const Fragment& fragment : batch.fragments) {
-    const std::span<const TokenId> ids = batch.ids_of(fragment);
-    if (!ids.empty()) last_id_ = ids.back();
-    if (markers_.bos && fragment.first_index == 0 && !ids.empty())
-      are_markers_in_place_ &= ids[0] == markers_.bos;
-    if (!fragment.ends_document) continue;
-    const std::size_t least = markers_.bos && markers_.eos ? 2 : 1;
-    are_markers_in_place_ &=
-        fragment.first_index + ids.size() >= least && last_id_ == markers_.eos.value_or(last_id_);
-  }
+  marker_count_ += slot.markers;
+  are_markers_in_place_ &= slot.are_markers_in_place;
+  if (markers_.eos && batch.fragments[0].ends_document && batch.ids_of(batch.fragments[0]).empty())
+    are_markers_in_place_ &= last_id_ == markers_.eos;
+  if (!batch.ids.empty()) last_id_ = batch.ids.end()[-1];
 }
 
 // A new file is begun only for a token, so none is empty, and empty documents stay with what precedes them.
 void TokenWriter::write_across_files(const TokenBatch& batch, std::uint64_t limit, RenderedTokens& rendered) {
-  const bool keeps_documents = format() == TokenFormat::megatron || options_.packed;
+  // A reply must not get a row without its prompt.
+  const bool keeps_documents = format() == TokenFormat::megatron || options_.packed || encoding_.with_labels;
   std::vector<Fragment> parts;
   const auto write_parts = [&] {
     render_tokens(encoding_, batch, parts, rendered);
@@ -249,7 +258,7 @@ Borders TokenWriter::choose_borders() const {
   if ((markers_.bos || markers_.eos) && claimed.bos == markers_.bos && claimed.eos == markers_.eos &&
       are_markers_in_place_ && marker_count_ == each * manifest_.documents)
     return markers_.eos ? Borders::eos : Borders::bos;
-  const bool is_lone = manifest_.documents <= 1 && !manifest_.has_labels && !options_.packed;
+  const bool is_lone = manifest_.documents <= 1 && !encoding_.with_mask && !options_.packed;
   return lengths_room_ == 0 || is_lone ? Borders::none : Borders::lengths;
 }
 

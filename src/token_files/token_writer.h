@@ -80,7 +80,7 @@ class TokenWriter {
 
   void open_next_file();
   void close_file(bool ends_within_document);
-  void follow_documents(const TokenBatch& batch, std::uint64_t markers);
+  void follow_documents(const TokenBatch& batch, const Slot& slot);
   void write_across_files(const TokenBatch& batch, std::uint64_t limit, RenderedTokens& rendered);
   Borders choose_borders() const;
 

@@ -2,6 +2,7 @@
 
 import json
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -183,3 +184,25 @@ def test_untrained_tokens_are_dimmed_under_a_legend():
     legend, _, text, *_ = tessera("dump", "--ids", "--color", "always", stdin=record).decode().splitlines()
     assert "\x1b[2mnot trained" in legend and text.startswith("\x1b[2mQ")
     assert b"not trained" not in tessera("dump", "--ids", "--color", "always", stdin=b"48 3363")
+
+
+def test_a_labelled_row_is_never_cut_between_files(tmp_path):
+    rows = [labelled([-11, -12, 13]), labelled([-14, 15])]
+    tessera("pack", "--file-tokens", 2, "-o", tmp_path / "a.jsonl", stdin=jsonl(*rows))
+    assert [json.loads(path.read_text()) for path in sorted(tmp_path.iterdir())] == rows
+    assert documents(tmp_path / "a.jsonl") == [[-11, -12, 13], [-14, 15]]
+
+
+@pytest.mark.parametrize("name", ["bin", "jsonl", "parquet"])
+def test_shards_of_labelled_text_merge_with_their_masks_and_borders(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    if name == "parquet":
+        pyarrow()
+    Path("in.jsonl").write_bytes(jsonl(*[{"prompt": "Hello world", "completion": " Yes"}] * 3))
+    encode = ["encode", "in.jsonl", "-o", f"part-{{shard}}.{name}", "--mask-output"]
+    assert "{shard}" in refused(*encode, "mask", "--shard", "0/5", code=2)
+    for shard in range(5):
+        tessera(*encode, "part-{shard}.mask", "--shard", f"{shard}/5")
+    summary = tessera("merge", *Path().glob("part-*"), "-o", f"a.{name}", "--mask-output", "m.npy", "--json")
+    assert json.loads(summary)["trained_tokens"] == 6
+    assert documents(f"a.{name}") == [[-15496, -995, 3363, 50256]] * 3

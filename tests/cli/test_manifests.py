@@ -1,5 +1,6 @@
 """Token files say what they are, and those of other programs are read as their owners mean them."""
 
+import gzip
 import json
 import random
 import struct
@@ -63,7 +64,7 @@ def test_readers_take_the_tokenizer_from_the_file(tmp_path, name):
             assert "words, and the vocabulary in use differs" in refused(*command, path, "-t", other)
 
     (tmp_path / "words").rename(tmp_path / "moved")
-    assert "--tokenizer" in refused("decode", path)
+    assert "name it with -t" in refused("decode", path)
     assert lines(path, "-t", tmp_path / "moved") == ["one two", "three"]
 
 
@@ -289,3 +290,18 @@ def test_two_files_of_one_tokenizer_have_one_fingerprint(tmp_path, name):
     model, converted = (public_data(f"tokenizers/{name}{end}") for end in (".model", "-tokenizer.json"))
     tessera("encode", "-t", model, "--text", "Hello world", "-o", tmp_path / "a.bin")
     assert lines(tmp_path / "a.bin", "-t", converted) == ["Hello world"]
+
+
+def test_a_file_and_a_numbered_set_do_not_take_each_others_manifest(tmp_path):
+    single = ["encode", "--text", "a b", "--dtype", "u32", "-o", tmp_path / "a.bin"]
+    tessera(*single)
+    assert "another name" in refused(*single, "--file-tokens", 1)
+    (tmp_path / "a.bin").unlink()
+    tessera(*single, "--file-tokens", 1)
+    assert "a_000000.bin" in refused(*single)
+
+
+def test_a_file_that_was_compressed_keeps_its_manifest(tmp_path):
+    tessera("encode", "--lines", "--eos", "--dtype", "u32", "-o", tmp_path / "a.bin", stdin=INPUT)
+    (tmp_path / "a.bin.gz").write_bytes(gzip.compress((tmp_path / "a.bin").read_bytes()))
+    assert lines(tmp_path / "a.bin.gz") == TEXTS

@@ -127,7 +127,9 @@ void join_tokens(std::span<const Manifest> parts, TokenOutputOptions output, Out
 
   context.progress.start(totals_of(parts).tokens, "tokens");
   FragmentCounter counter;
-  for (const Manifest& part : parts) copy_part(part, output, counter, writer, context.progress);
+  for (const Manifest& part : parts) {
+    if (part.documents != 0) copy_part(part, output, counter, writer, context.progress);
+  }
   context.progress.finish();
   writer.set_totals(totals_of(parts));
   writer.finish(context.log);
