@@ -107,7 +107,9 @@ def test_bos_is_the_token_that_the_post_processor_adds(tmp_path):
     table = {"!": {"id": "!", "ids": [0], "tokens": ["!"]}}
     processor = {"type": "TemplateProcessing", "single": single, "pair": single, "special_tokens": table}
     config = {"tokenizer_class": "PreTrainedTokenizerFast", "bos_token": "<|endoftext|>"}
-    save(tmp_path, {"tokenizer.json": gpt2_json() | {"post_processor": processor}, CONFIG: config})
+    save(
+        tmp_path, {"tokenizer.json": json.loads(gpt2_json()) | {"post_processor": processor}, CONFIG: config}
+    )
     assert ids("hi", "-t", tmp_path, "--bos") == [0, 5303]
 
 

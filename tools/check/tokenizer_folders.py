@@ -36,6 +36,7 @@ ATOMS = [
     *NEW_WORDS,
 ]
 SETTINGS = ("lstrip", "rstrip", "normalized", "single_word", "special")
+CLASS_SETTINGS = ("add_prefix_space", "legacy", "do_lower_case", "tokenize_chinese_chars")
 
 
 def sources() -> Iterator[tuple[str, dict[str, Path]]]:
@@ -88,6 +89,10 @@ def saved_folders(tokenizer: Any, files: dict[str, Path], folder: Path) -> Itera
 
     config_path = folder / "tokenizer_config.json"
     config = json.loads(config_path.read_text())
+    opposite = {name: not config[name] for name in CLASS_SETTINGS if isinstance(config.get(name), bool)}
+    config_path.write_text(json.dumps(config | opposite))
+    yield f"with tokenizer.json and {opposite}"
+
     added = tokenizer.added_tokens_decoder
     (folder / "tokenizer.json").unlink()
     listed = {
@@ -106,13 +111,15 @@ def saved_folders(tokenizer: Any, files: dict[str, Path], folder: Path) -> Itera
 
 
 def verdict(folder: Path, chooser: random.Random) -> tuple[str, str]:
-    """One of equal, warned (other ids, with a warning about the folder) and DIFFERENT; then the details."""
+    """Either equal or DIFFERENT, and then the details."""
     from transformers import AutoTokenizer
 
     theirs = AutoTokenizer.from_pretrained(folder)
     atoms = [*ATOMS, *NEW_SPECIAL, *theirs.all_special_tokens[:8]]
     texts = ["".join(chooser.choices(atoms, k=chooser.randint(1, 12))) for _ in range(300)]
     bos, eos = ([] if id is None else [id] for id in (theirs.bos_token_id, theirs.eos_token_id))
+    if (first := theirs.encode("a")[:1]) != theirs.encode("a", add_special_tokens=False)[:1]:
+        bos = first
     options = ["--allow-special", "--jsonl", *["--bos"] * len(bos), *["--eos"] * len(eos)]
     records = "".join(json.dumps({"text": text}) + "\n" for text in texts)
     ours = subprocess.run(
@@ -123,8 +130,6 @@ def verdict(folder: Path, chooser: random.Random) -> tuple[str, str]:
     for text, line in zip(texts, ours.stdout.splitlines(), strict=True):
         expected = bos + theirs.encode(text, add_special_tokens=False) + eos
         if list(map(int, line.split())) != expected:
-            if str(folder) in ours.stderr:
-                return "warned", ours.stderr.strip()
             return "DIFFERENT", f"{text!r} gives {line} for {expected}"
     return "equal", ""
 

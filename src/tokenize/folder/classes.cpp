@@ -17,7 +17,8 @@ constexpr std::string_view kEndOfTextToken = "<|endoftext|>";
 constexpr ClassTokens kGpt2Tokens = {{kEndOfTextToken, kEndOfTextToken, kEndOfTextToken}};
 constexpr ClassTokens kNeoxTokens = {{kEndOfTextToken, kEndOfTextToken, kEndOfTextToken, "", "<|padding|>"}};
 constexpr ClassTokens kQwenTokens = {{"", kEndOfTextToken, kEndOfTextToken, "", kEndOfTextToken}, true};
-constexpr ClassTokens kRobertaTokens = {{"<s>", "</s>", "<unk>", "</s>", "<pad>", "<s>", "<mask>"}};
+constexpr ClassTokens kXlmRobertaTokens = {{"<s>", "</s>", "<unk>", "</s>", "<pad>", "<s>", "<mask>"}};
+constexpr ClassTokens kRobertaTokens = {kXlmRobertaTokens.defaults, false, true};
 
 template <Pattern pattern, bool normalizes>
 void byte_level_steps(const SideFiles& side, TokenizerSpec& spec) {
@@ -99,7 +100,7 @@ void xlm_roberta_steps(const SideFiles& side, TokenizerSpec& spec) {
   for (AddedToken& token : spec.added) ++token.id;
   const auto append = [&](std::size_t role) {
     const std::optional<AddedToken>& named = side.roles[role];
-    append_special_piece(named ? named->text : std::string(kRobertaTokens.defaults[role]), spec);
+    append_special_piece(named ? named->text : std::string(kXlmRobertaTokens.defaults[role]), spec);
   };
   for (const std::size_t role : {kBosRole, kPadRole, kEosRole, kUnknownRole}) append(role);
   spec.model.unknown = spec.added.back().id;
@@ -195,13 +196,13 @@ constexpr TokenizerClass kTokenizerClasses[] = {
      gemma_steps,
      {{"<bos>", "<eos>", "<unk>", "", "<pad>", "", "<mask>"}}},
     {"T5", "t5 mt5", VocabularyFormat::sentencepiece, t5_steps, {{"", "</s>", "<unk>", "", "<pad>"}}},
-    {"XLMRoberta", "xlm-roberta", VocabularyFormat::sentencepiece, xlm_roberta_steps, kRobertaTokens,
+    {"XLMRoberta", "xlm-roberta", VocabularyFormat::sentencepiece, xlm_roberta_steps, kXlmRobertaTokens,
      xlm_roberta_settings},
     {"Bert ConvBert DistilBert Electra MobileBert SqueezeBert",
      "bert convbert distilbert electra mobilebert squeezebert",
      VocabularyFormat::vocab_txt,
      bert_steps,
-     {{"", "", "[UNK]", "[SEP]", "[PAD]", "[CLS]", "[MASK]"}},
+     {{"", "", "[UNK]", "[SEP]", "[PAD]", "[CLS]", "[MASK]"}, false, true},
      bert_settings},
     {"QWen", "qwen", VocabularyFormat::ranks, qwen_rank_steps},
     {"TikToken", "kimi_k2", VocabularyFormat::ranks, no_more_steps},

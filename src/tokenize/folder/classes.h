@@ -21,6 +21,7 @@ enum class VocabularyFormat : std::uint8_t {
 struct ClassTokens {
   std::array<std::string_view, kTokenRoles.size()> defaults;  // for the roles that the folder leaves open
   bool resets_settings = false;                               // its special tokens lose lstrip and the like
+  bool starts_with_cls = false;  // it adds that token before a text, and not its BOS
 };
 
 // Fails if the folder names a class whose steps for this format we do not know.

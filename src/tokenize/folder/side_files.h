@@ -22,7 +22,7 @@ constexpr std::string_view kSideFiles[] = {kTokenizerConfig, kSpecialTokensMap, 
 // The parts that a special token can play, in the order in which transformers adds them.
 constexpr std::array kTokenRoles = {"bos_token", "eos_token", "unk_token", "sep_token",
                                     "pad_token", "cls_token", "mask_token"};
-constexpr std::size_t kBosRole = 0, kEosRole = 1, kUnknownRole = 2, kPadRole = 4, kMaskRole = 6;
+constexpr std::size_t kBosRole = 0, kEosRole = 1, kUnknownRole = 2, kPadRole = 4, kClsRole = 5, kMaskRole = 6;
 
 struct SideFiles {
   std::string folder;
