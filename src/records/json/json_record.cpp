@@ -147,7 +147,8 @@ void JsonValue::append_to(Buffer<char>& out) const {
       of(parts[i]).append_to(out);
     }
     out.push_back(token.back());
-  } else if (type == Type::string && (token.find('\\') != token.npos || !is_utf8(token))) {
+  } else if (type == Type::string &&
+             std::ranges::any_of(token, [](unsigned char c) { return c == '\\' || c > '~'; })) {
     Buffer<char> text(token.size());
     append_string(out, {text.data(), unescape(text.data())});
   } else {
