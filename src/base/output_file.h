@@ -4,20 +4,15 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <span>
 #include <string>
 #include <string_view>
 
+#include "base/bytes.h"
 #include "base/hash.h"
 #include "base/hidden_names.h"
 #include "base/output_path.h"
 
 namespace tessera {
-
-template <class T>
-std::string_view as_bytes(std::span<T> values) {
-  return {reinterpret_cast<const char*>(values.data()), values.size_bytes()};
-}
 
 // The data goes to a file with no name in the same folder, so even SIGKILL leaves nothing behind. File
 // systems without O_TMPFILE get a hidden name instead. Descriptors, devices and pipes are written directly.

@@ -76,7 +76,7 @@ void report(std::span<const views::Pair> pairs, const SequenceMetrics& metrics, 
   const TokenInputOptions sequences{.paths = {options.predictions, options.targets, options.sources},
                                     .format = options.input.format};
   Outputs outputs(join_paths({sequences.files(), options.tokenizer.files()}));
-  warn_if_misnamed(options.output, format, context.log);
+  refuse_misnamed(options.output, format);
   const bool has_own_file = !is_standard(options.output);
   if (has_own_file || !options.json) {
     views::TextOutput out(outputs.open(options.output));

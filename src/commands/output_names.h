@@ -4,7 +4,6 @@
 #include <string>
 #include <string_view>
 
-#include "base/log.h"
 #include "commands/report_options.h"
 #include "token_files/token_format.h"
 #include "views/format.h"
@@ -17,12 +16,6 @@ void refuse_misnamed(const std::string& path, std::string_view format, std::stri
 void refuse_misnamed(const std::string& path, TokenFormat format);
 void refuse_misnamed(const std::string& path, views::Format format);
 void refuse_misnamed(const ReportOptions& report);
-
-inline void warn_if_misnamed(const std::string& path, std::string_view format, std::string_view hint, Log&) {
-  refuse_misnamed(path, format, hint);
-}
-inline void warn_if_misnamed(const std::string& path, auto format, Log&) { refuse_misnamed(path, format); }
-inline void warn_if_misnamed(const ReportOptions& report, Log&) { refuse_misnamed(report); }
 
 // Whatever else went to the tokens' stream would be read as tokens. `name` is the setting that gave `other`.
 void refuse_sharing_with_tokens(const std::string& tokens, const std::string& other, std::string_view name);

@@ -14,8 +14,6 @@ std::string hex(std::string_view bytes);
 // The same, cut after ten bytes for a column of a table.
 std::string short_hex(std::string_view bytes);
 
-using tessera::json_string;
-
 // The shortest text that reads back as `value`; in JSON, what is not finite is a string.
 std::string number(float value);
 std::string json_number(float value);

@@ -74,33 +74,34 @@ std::string tokens_html(std::string_view name, std::span<const std::string> toke
   return html + "</dd>";
 }
 
-// Bar i holds the lengths that have i bits, so each is twice as wide as the last. All charts share both axes.
+// Bin i holds the lengths that have i bits, so each is twice as wide as the last. All histograms share both
+// axes.
 std::string histograms_html(const CorpusStats& stats) {
-  std::vector<std::array<std::uint64_t, 65>> charts;
+  std::vector<std::array<std::uint64_t, 65>> histograms;
   std::uint64_t first = 64, last = 0, tallest = 0;
   for (const TokenizerStats& of : stats.tokenizers) {
-    auto& bars = charts.emplace_back();
+    auto& histogram = histograms.emplace_back();
     for (const auto& [length, count] : of.all.lengths) {
-      const auto bar = static_cast<std::uint64_t>(std::bit_width(length));
-      first = std::min(first, bar);
-      last = std::max(last, bar);
-      tallest = std::max(tallest, bars[bar] += count);
+      const auto bin = static_cast<std::uint64_t>(std::bit_width(length));
+      first = std::min(first, bin);
+      last = std::max(last, bin);
+      tallest = std::max(tallest, histogram[bin] += count);
     }
   }
   if (tallest == 0) return "";
-  const auto least_of = [](std::uint64_t bar) { return (std::uint64_t{1} << bar) / 2; };
+  const auto least_of = [](std::uint64_t bin) { return (std::uint64_t{1} << bin) / 2; };
   std::string html =
       R"(<h2>Document lengths<small>documents, by tokens</small></h2><div class="histograms">)";
-  for (std::size_t i = 0; i < charts.size(); ++i) {
+  for (std::size_t i = 0; i < histograms.size(); ++i) {
     std::string bars, ticks;
-    for (std::uint64_t bar = first; bar <= last; ++bar) {
-      const std::uint64_t count = charts[i][bar];
+    for (std::uint64_t bin = first; bin <= last; ++bin) {
+      const std::uint64_t count = histograms[i][bin];
       bars += fmt::format(
-          R"(<span title="{} to {} tokens: {} documents">{}</span>)", with_commas(least_of(bar)),
-          with_commas(least_of(bar + 1) - 1), with_commas(count),
+          R"(<span title="{} to {} tokens: {} documents">{}</span>)", with_commas(least_of(bin)),
+          with_commas(least_of(bin + 1) - 1), with_commas(count),
           count == 0 ? "" : fmt::format(R"(<i style="height:{:.1f}%"></i>)", 100.0 * count / tallest));
       ticks += fmt::format("<span>{}</span>",
-                           (bar - first) % ((last - first) / 5 + 1) == 0 ? with_commas(least_of(bar)) : "");
+                           (bin - first) % ((last - first) / 5 + 1) == 0 ? with_commas(least_of(bin)) : "");
     }
     html += fmt::format(
         R"(<div><h3>{}</h3><div class="chart"><div class="values"><span>{}</span><span>0</span></div>)"

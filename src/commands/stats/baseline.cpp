@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/bytes.h"
 #include "base/error.h"
-#include "base/output_file.h"
 
 namespace tessera {
 namespace {
