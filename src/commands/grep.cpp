@@ -84,7 +84,7 @@ Summary run_grep(GrepOptions options, std::uint64_t& total, const CommandContext
     out.write(options.json ? match_as_json(match, paths[file])
                            : match_as_text(match, prefix_of(file), color));
   };
-  LineSearch search(regex, tokenizer->vocabulary(), pipeline_slots(context.pool), !options.count);
+  LineSearch search(regex, reader, tokenizer->vocabulary(), pipeline_slots(context.pool), !options.count);
   const auto render = [&](const TokenBatch& batch, std::size_t slot) { search.search(batch, slot); };
   const auto deliver = [&](const TokenBatch& batch, std::size_t slot) {
     search.report(batch, slot, report);

@@ -128,8 +128,7 @@ void DocumentSource::finish() {
       return i < slot.builder.has_seen_kept.size() && slot.builder.has_seen_kept[i];
     };
     if (std::ranges::none_of(slots_, has_seen))
-      context_.log.warn("no record has the field \"{}\", so it is null throughout; check {}", keep[i],
-                        setting("keep"));
+      context_.log.warn("no record has the field \"{}\", so it is null throughout; check its name", keep[i]);
   }
 }
 

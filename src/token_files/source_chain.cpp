@@ -50,7 +50,7 @@ void SourceChain::open_file() {
                       inputs_[file_ + 1].number == input.number + 1;
   // One fragment may hold ids from both sides of a cut.
   if (input.path == "-" || is_cut || cut_at_) layout.stored.reset();
-  cut_at_ = is_cut ? input.manifest->file_tokens : std::nullopt;
+  cut_at_ = layout.cut_at = is_cut ? input.manifest->file_tokens : std::nullopt;
   source_ = std::move(opened.source);
 }
 

@@ -68,6 +68,7 @@ struct TokenFileLayout {
 
   bool has_borders = true;  // whether it or its manifest says where documents end; if not, it is read as one
   std::optional<StoredIds> stored;
+  std::optional<std::uint64_t> cut_at;     // its tokens, if its last document goes on in the next file
   std::optional<std::uint64_t> documents;  // as the manifest of one file without borders counts them
   BosEos bos_eos;                          // those that it says its documents have
 };

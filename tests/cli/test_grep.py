@@ -117,6 +117,26 @@ def test_a_position_leads_dump_to_the_match(files):
     assert json.loads(shown)["text"] == " cats"
 
 
+@pytest.mark.parametrize("file_tokens", [1, 3, 10])
+@pytest.mark.parametrize("batch_tokens", [2, 1000])
+def test_a_match_is_placed_in_the_numbered_file_that_holds_its_first_token(
+    tmp_path, file_tokens, batch_tokens
+):
+    texts = ["a cat and a dog\nand one more cat", "no", "the cat", "it is not a cat at all, this cat"]
+    records = "".join(json.dumps({"text": text}) + "\n" for text in texts).encode()
+    tessera(
+        "encode", "--jsonl", "--eos", "--file-tokens", file_tokens, "-o", tmp_path / "a.npy", stdin=records
+    )
+    files = sorted(tmp_path.glob("a_*.npy"))
+    places = [
+        (str(file), int(at)) for file in files for at in np.flatnonzero(np.load(file) == ids_of(" cat")[0])
+    ]
+    options = ["cat", *files, "--batch-tokens", batch_tokens]
+    assert [(row["path"], row["position"]) for row in matches(*options)] == places
+    counts = json.loads(tessera("grep", "-c", "--json", *options))["files"]
+    assert [file["path"] for file in counts for _ in range(file["matches"])] == [path for path, _ in places]
+
+
 def test_exit_codes(files):
     assert matches("bird", "a.jsonl") == []
     assert "missing.bin" in refused("grep", "cat", "missing.bin", code=2)

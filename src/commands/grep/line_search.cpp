@@ -55,27 +55,34 @@ void LineSearch::search(const TokenBatch& batch, std::size_t slot) {
       lines = lines.substr(0, lines.rfind('\n'));
     }
     find_in_lines(lines, i, found);
-    if (with_details_) find_tokens(passage, text_begin, std::span(found.hits).subspan(earlier));
+    if (with_details_ || (fragment.file != 0 && reader_.layout(fragment.file - 1).cut_at))
+      find_tokens(passage, text_begin, std::span(found.hits).subspan(earlier));
   }
 }
 
 TextMatch LineSearch::match_of(const Hit& hit, const Findings& found, TokenPlace first) const {
   constexpr int kContextCharacters = 40;
-  if (!with_details_) return {first};
+  const TokenPlace place = moved(first, hit.token);
+  if (!with_details_) return {place};
   const std::string_view text = PaddedText(found.text);
   std::size_t begin = hit.begin, end = hit.end;
   for (int i = 0; i < kContextCharacters; ++i) {
     if (begin != 0 && text[begin - 1] != '\n') begin -= utf8::decode_before(text, begin).size;
     if (text[end] != '\n') end += utf8::decode(text, end).size;
   }
-  first.position += hit.token;
-  return {first, text.substr(begin, hit.begin - begin), text.substr(hit.begin, hit.end - hit.begin),
+  return {place, text.substr(begin, hit.begin - begin), text.substr(hit.begin, hit.end - hit.begin),
           text.substr(hit.end, end - hit.end)};
 }
 
-void LineSearch::extend_open_line(std::span<const TokenId> ids, std::size_t from) {
-  open_.places.emplace_back(open_.ids.size(), TokenPlace{next_.file, next_.document, next_.position + from});
-  open_.ids.append(ids.subspan(from));
+// A document may go on through several numbered files.
+TokenPlace LineSearch::moved(TokenPlace place, std::uint64_t tokens) const {
+  place.position += tokens;
+  while (place.file < last_file_) {
+    const std::optional<std::uint64_t> size = reader_.layout(place.file).cut_at;
+    if (!size || place.position < *size) break;
+    place = {place.file + 1, 0, place.position - *size};
+  }
+  return place;
 }
 
 void LineSearch::close_open_line(const Report& report) {
@@ -86,39 +93,37 @@ void LineSearch::close_open_line(const Report& report) {
   found.text.clear();
   const std::string_view rest = decode(passage, found).substr(begin);
   find_in_lines(rest.substr(0, rest.find('\n')), 0, found);
-
-  // The token says which file a match is in, so it is needed even for a count.
   find_tokens(passage, 0, found.hits);
-  auto stretch = open_.places.begin();
-  for (Hit hit : found.hits) {
-    while (stretch + 1 != open_.places.end() && stretch[1].first <= hit.token) ++stretch;
-    hit.token -= stretch->first;
-    report(match_of(hit, found, stretch->second));
-  }
+  for (const Hit& hit : found.hits) report(match_of(hit, found, open_.start));
 }
 
 void LineSearch::report(const TokenBatch& batch, std::size_t slot, const Report& report) {
-  const auto is_break = [&](TokenId id) { return has_newline(id); };
+  const auto is_break = [&](TokenId id) {
+    return vocabulary_.bytes(id).find('\n') != std::string_view::npos;
+  };
   const Findings& found = of_slots_[slot];
   auto hit = found.hits.begin();
   for (std::size_t i = 0; i < batch.fragments.size(); ++i) {
     const Fragment& fragment = batch.fragments[i];
     const std::span<const TokenId> ids = batch.ids_of(fragment);
-    if (fragment.file != next_.file) next_ = {fragment.file};
+    // A fragment names the file in which it ends.
+    std::uint32_t first_file = last_file_ = fragment.file;
+    while (first_file > next_.file && reader_.layout(first_file - 1).cut_at) --first_file;
+    if (fragment.starts_document && first_file != next_.file) next_ = {first_file};
     if (!fragment.starts_document) {
       const std::size_t before = std::ranges::find_if(ids, is_break) - ids.begin();
-      extend_open_line(ids.first(std::min(before + 1, ids.size())), 0);
+      open_.ids.append(ids.first(std::min(before + 1, ids.size())));
       if (before != ids.size() || fragment.ends_document) close_open_line(report);
     }
     for (; hit != found.hits.end() && hit->passage == i; ++hit) report(match_of(*hit, found, next_));
     if (!fragment.ends_document) {
       const std::size_t through = ids.rend() - std::find_if(ids.rbegin(), ids.rend(), is_break);
       if (through != 0 || fragment.starts_document) {
-        open_ = {.follows_text = through != 0, .follows_newline = through != 0};
-        extend_open_line(ids, through - (through != 0));
+        const std::size_t first = through - (through != 0);
+        open_ = {Buffer<TokenId>(ids.subspan(first)), moved(next_, first), through != 0, through != 0};
       }
     }
-    next_.position += ids.size();
+    next_ = moved(next_, ids.size());
     next_.document += fragment.ends_document;
   }
 }

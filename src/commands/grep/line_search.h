@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "base/user_regex.h"
-#include "corpus/token_batch.h"
+#include "token_files/token_reader.h"
 
 namespace tessera {
 
@@ -30,9 +30,14 @@ class LineSearch {
  public:
   using Report = std::function<void(const TextMatch&)>;
 
-  // Without `with_details`, a match has nothing but its file.
-  LineSearch(const UserRegex& regex, const Vocabulary& vocabulary, std::size_t slots, bool with_details)
-      : regex_(regex), vocabulary_(vocabulary), with_details_(with_details), of_slots_(slots) {}
+  // Without `with_details`, a match has only the right file, and no text.
+  LineSearch(const UserRegex& regex, const TokenReader& reader, const Vocabulary& vocabulary,
+             std::size_t slots, bool with_details)
+      : regex_(regex),
+        reader_(reader),
+        vocabulary_(vocabulary),
+        with_details_(with_details),
+        of_slots_(slots) {}
 
   // As the `render` and the `deliver` of a BatchConsumer.
   void search(const TokenBatch& batch, std::size_t slot);
@@ -57,7 +62,7 @@ class LineSearch {
 
   struct OpenLine {
     Buffer<TokenId> ids;
-    std::vector<std::pair<std::size_t, TokenPlace>> places;  // where each stretch of those ids came from
+    TokenPlace start;
     bool follows_text = false;
     bool follows_newline = false;  // which lies in its first token
   };
@@ -67,16 +72,17 @@ class LineSearch {
   void find_tokens(Passage passage, std::size_t text_begin, std::span<Hit> hits) const;
   TextMatch match_of(const Hit& hit, const Findings& found, TokenPlace first) const;
 
-  bool has_newline(TokenId id) const { return vocabulary_.bytes(id).find('\n') != std::string_view::npos; }
-  void extend_open_line(std::span<const TokenId> ids, std::size_t from);
+  TokenPlace moved(TokenPlace place, std::uint64_t tokens) const;
   void close_open_line(const Report& report);
 
   const UserRegex& regex_;
+  const TokenReader& reader_;
   const Vocabulary& vocabulary_;
   bool with_details_;
   std::vector<Findings> of_slots_;
   OpenLine open_;
-  TokenPlace next_;  // of the next fragment
+  TokenPlace next_;              // of the next fragment
+  std::uint32_t last_file_ = 0;  // that a fragment has reached
 };
 
 }  // namespace tessera
