@@ -6,14 +6,25 @@
 #include "records/json/json_framing.h"
 
 namespace tessera {
+namespace {
+
+// Under these names, a string may hold the messages as JSON. Under any other it is text, whatever it holds.
+bool names_messages(const InputOptions& options) {
+  return options.field == "messages" || options.field == "conversations";
+}
+
+}  // namespace
 
 bool BatchBuilder::may_be_conversation(const JsonValue& text) const {
   if (request_.conversations == nullptr) return false;
   if (!options().field) return text.type <= JsonValue::Type::null;
+  if (text.type == JsonValue::Type::string) return names_messages(options());
   return text.type == JsonValue::Type::list && starts_list_of_objects(text.token);
 }
 
-bool BatchBuilder::add_conversation(std::span<JsonValue> values) {
+bool BatchBuilder::add_conversation(std::string_view text, std::span<JsonValue> values) {
+  const bool is_string = values[0].type == JsonValue::Type::string;
+  if (is_string && !starts_list_of_objects(text)) return false;
   const auto other = std::ranges::find(names_, request_.no_conversation_with);
   if (other != names_.end() && values[other - names_.begin()].type > JsonValue::Type::null) return false;
   chat::Record record{.is_from_table = file().layout == Layout::table};
@@ -21,7 +32,7 @@ bool BatchBuilder::add_conversation(std::span<JsonValue> values) {
     const JsonValue& value = values[names_.size() + i];
     if (value.type != JsonValue::Type::absent) record.json[i] = value.token;
   }
-  if (options().field) record.json[chat::Record::messages] = values[0].token;
+  if (options().field) record.json[chat::Record::messages] = is_string ? text : values[0].token;
   if (!record.is_conversation()) return false;
   if (strips_)
     fail_usage("{}: a conversation is as its template writes it; drop {}", file().name, setting("strip"));
@@ -60,7 +71,8 @@ bool ReaderSetup::has_conversation_columns(const std::function<bool(std::size_t)
   chat::Record record;
   for (std::size_t i = names.size(); i < record_names.size(); ++i)
     record.json[i - names.size()] = has_column(i) ? "[]" : "";
-  return !corpus.options().field && record.is_conversation();
+  return corpus.options().field ? has_column(0) && names_messages(corpus.options())
+                                : record.is_conversation();
 }
 
 }  // namespace tessera

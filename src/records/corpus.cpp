@@ -141,6 +141,7 @@ bool Corpus::add_files_of(const std::string& path) {
   }
   if (is_mixed && !options_.binary) refuse_misread_folder(std::span(files_).subspan(first));
   std::ranges::move(found.paths, std::back_inserter(paths_));
+  std::ranges::move(found.warnings, std::back_inserter(warnings_));
   std::ranges::move(found.left_out, std::back_inserter(left_out_));
   return found.is_folder;
 }

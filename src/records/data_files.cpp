@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <set>
+#include <utility>
 
 #include "base/error.h"
 #include "hub/hub_cache.h"
@@ -10,21 +11,36 @@
 #include "records/folders/formats.h"
 #include "records/folders/splits.h"
 #include "records/json/json_record.h"
+#include "streams/unpack.h"
 
 namespace tessera {
 namespace {
 
+// Patterns that only exclude choose no config, split or format.
+bool picks_files(const FileChoice& choice) {
+  return !std::ranges::all_of(choice.globs, [](const std::string& glob) { return glob.starts_with('!'); });
+}
+
 // Narrows the files of a dataset down to the part that is wanted.
 class PartChooser {
  public:
-  PartChooser(const Folder& folder, const FileChoice& choice, const FormatFinder& formats)
-      : folder_(folder), choice_(choice), formats_(formats) {}
+  PartChooser(const Folder& folder, const FileChoice& choice, const FormatFinder& formats,
+              std::vector<std::string>& warnings)
+      : folder_(folder), choice_(choice), formats_(formats), warnings_(warnings) {}
 
-  FolderFiles choose(FolderFiles files) const {
+  // `is_declared` unless it is only by their looks that the files are a dataset.
+  FolderFiles choose(FolderFiles files, bool is_declared) const {
     const std::optional<DatasetConfig> in_card = config_in_card(folder_, choice_.config);
     const DatasetConfig config = in_card ? *in_card : config_by_folder(files);
-    files = config.splits.empty() ? by_names(config.data_dir, std::move(files)) : by_patterns(config, files);
-    if (choice_.globs.empty()) refuse_mixed_formats(folder_.prefix, files);
+    files = config.splits.empty() ? by_names(config.data_dir, std::move(files), is_declared)
+                                  : by_patterns(config, files);
+    if (picks_files(choice_)) return files;
+    refuse_mixed_formats(folder_.prefix, files);
+    if (const FolderFile* shard = choice_.globs.empty() ? with_missing_shards(files) : nullptr) {
+      warnings_.push_back(fmt::format(
+          "{}{}: some files of its set are missing, and the others are read; download the rest, or give {}",
+          folder_.prefix, shard->path, setting("glob")));
+    }
     return files;
   }
 
@@ -42,57 +58,87 @@ class PartChooser {
          *choice_.config, listed_names(std::vector(names.begin(), names.end())), setting("dataset_config"));
   }
 
-  // Whether a split of that name is wanted. Patterns stand in for the choice of one.
-  bool wants(const std::string& name) const { return !choice_.split || name == *choice_.split; }
-
   void check_split(const std::vector<std::string>& names) const {
     if (choice_.split && std::ranges::count(names, *choice_.split) == 0) {
       fail("{}: there is no split \"{}\" among {}; check {}", folder_.prefix, *choice_.split,
            listed_names(names), setting("dataset_split"));
     }
-    if (names.size() > 1 && !choice_.split && choice_.globs.empty()) {
+    if (names.size() > 1 && !choice_.split && !picks_files(choice_)) {
       fail("{}: the dataset has the splits {}; choose one with {}, or read them all with {}", folder_.prefix,
            listed_names(names), setting("dataset_split"), setting("glob", "'*'"));
     }
   }
 
+  struct Matches {
+    FolderFiles files;
+    std::string missing;  // a pattern without which the split is not whole
+  };
+
+  static Matches match(const DatasetConfig::Split& split, const FolderFiles& files) {
+    Matches found;
+    for (const std::string& pattern : split.patterns) {
+      const std::size_t before = found.files.size();
+      std::ranges::copy_if(files, std::back_inserter(found.files),
+                           [&](const FolderFile& file) { return matches_path(pattern, file.path); });
+      if (found.files.size() == before && pattern.find_first_of("*?[") == pattern.npos)
+        found.missing = pattern;
+    }
+    if (found.files.empty()) found.missing = split.patterns.front();
+    return found;
+  }
+
   FolderFiles by_patterns(const DatasetConfig& config, const FolderFiles& files) const {
     std::vector<std::string> names;
-    for (const DatasetConfig::Split& split : config.splits) names.push_back(split.name);
-    check_split(names);
+    std::string missing;
     FolderFiles chosen;
-    std::set<std::string_view> seen;
     for (const DatasetConfig::Split& split : config.splits) {
-      if (!wants(split.name)) continue;
-      bool has_files = false;
-      for (const std::string& pattern : split.patterns) {
-        bool is_matched = false;
-        for (const FolderFile& file : files) {
-          if (!matches_path(pattern, file.path)) continue;
-          is_matched = has_files = true;
-          if (seen.insert(file.path).second) chosen.push_back(file);
-        }
-        const bool is_needed = pattern.find_first_of("*?[") == pattern.npos ||
-                               (!has_files && &pattern == &split.patterns.back());
-        if (is_matched || !is_needed) continue;
-        fail(
-            "{}: the card puts the split \"{}\" in {}, and there is no such file; download it, or choose "
-            "files with {}",
-            folder_.prefix, split.name, pattern, setting("glob"));
-      }
+      Matches found = match(split, files);
+      keep_matching(found.files, choice_.globs);
+      if (!found.files.empty() || !found.missing.empty()) names.push_back(split.name);
+      if (choice_.split.value_or(split.name) != split.name) continue;
+      if (missing.empty()) missing = found.missing;
+      std::ranges::move(found.files, std::back_inserter(chosen));
     }
-    keep_matching(chosen, choice_.globs);
+    check_split(names);
+    if (!missing.empty()) {
+      fail("{}: the card lists {}, and there is no such file; download it, or choose files with {}",
+           folder_.prefix, missing, setting("glob"));
+    }
+    std::set<std::string> seen;
+    std::erase_if(chosen, [&](const FolderFile& file) { return !seen.insert(file.path).second; });
     return formats_.data_among(std::move(chosen));
   }
 
-  FolderFiles by_names(const std::string& data_dir, FolderFiles files) const {
+  // Text beside the data may be notes, or else the corpus, with a table as the odd file.
+  void check_text_left_out(const FolderFiles& files, const FolderFiles& data, bool is_declared) const {
+    constexpr std::size_t kUsualExtras = 3;
+    const auto path_of = [](const FolderFile& file) { return std::string_view(file.path); };
+    FolderFiles others;
+    std::ranges::set_difference(files, data, std::back_inserter(others), {}, path_of, path_of);
+    std::erase_if(others, [](const FolderFile& file) { return file.format == FileFormat::json; });
+    const auto is_prose = [](const FolderFile& file) { return content_extension(file.path) == ".txt"; };
+    if (!is_declared && (others.size() > data.size() + kUsualExtras ||
+                         std::cmp_greater(std::ranges::count_if(others, is_prose), data.size()))) {
+      fail("{}: it has data such as {}, but more other files, such as {}; choose one kind with {}",
+           folder_.prefix, data.front().path, others.front().path, setting("glob"));
+    }
+    std::erase_if(others,
+                  [&](const FolderFile& file) { return file.format != FileFormat::csv && !is_prose(file); });
+    if (others.empty()) return;
+    warnings_.push_back(
+        fmt::format("{}{}: left out as no part of the dataset ({} such in all); choose files with {}",
+                    folder_.prefix, others.front().path, others.size(), setting("glob")));
+  }
+
+  FolderFiles by_names(const std::string& data_dir, FolderFiles files, bool is_declared) const {
     std::erase_if(files, [&](const FolderFile& file) { return !file.path.starts_with(data_dir); });
     if (files.empty() && !data_dir.empty())
       fail("{}{}: the card puts the data here, and there is no such file; download it", folder_.prefix,
            data_dir);
     keep_matching(files, choice_.globs);
-    files = formats_.data_among(std::move(files));
-    if (!choice_.globs.empty() && !choice_.split) return files;
+    const FolderFiles all = std::exchange(files, formats_.data_among(files));
+    if (picks_files(choice_) && !choice_.split) return files;
+    check_text_left_out(all, files, is_declared);
     refuse_several_builds(files);
 
     Splits splits = splits_by_name(folder_, data_dir, files);
@@ -100,6 +146,7 @@ class PartChooser {
     for (const auto& [name, members] : splits.named) names.push_back(name);
     check_split(names);
     if (!splits.unnamed.empty() && !choice_.split) {
+      if (!choice_.globs.empty()) return files;
       fail(
           "{}: {} is named for the split \"{}\", and {} for none; read that split with {}, or all files with "
           "{}",
@@ -123,11 +170,12 @@ class PartChooser {
   const Folder& folder_;
   const FileChoice& choice_;
   const FormatFinder& formats_;
+  std::vector<std::string>& warnings_;
 };
 
 // Returns whether they are a dataset's.
 bool choose_files(Folder& folder, const FileChoice& choice, Sought sought, std::string_view field,
-                  FolderFiles& files) {
+                  FolderFiles& files, std::vector<std::string>& warnings) {
   const FormatFinder formats(folder.prefix, sought, field);
   const bool names_part = choice.split || choice.config;
   const bool is_plain = sought == Sought::bytes && !names_part;
@@ -140,14 +188,15 @@ bool choose_files(Folder& folder, const FileChoice& choice, Sought sought, std::
   if (is_declared || std::ranges::any_of(folder.files, has_records)) {
     refuse_versioned_table(folder);
     files = without_bookkeeping(folder);
+    if (!is_declared && !picks_files(choice)) keep_matching(files, choice.globs);
     const bool is_dataset = is_declared || formats.are_dataset(files);
-    if (is_dataset && (names_part || choice.globs.empty())) {
-      files = PartChooser(folder, choice, formats).choose(std::move(files));
+    if (is_dataset && (names_part || !picks_files(choice))) {
+      files = PartChooser(folder, choice, formats, warnings).choose(std::move(files), is_declared);
       return true;
     }
     // Patterns may pick a dataset out of other files, or text out of a dataset.
     keep_matching(files, choice.globs);
-    if (is_declared || (!choice.globs.empty() && formats.are_dataset(files))) {
+    if (is_declared || (picks_files(choice) && formats.are_dataset(files))) {
       files = formats.data_among(std::move(files));
       return true;
     }
@@ -172,7 +221,8 @@ DataFiles data_files(const std::string& path, const FileChoice& choice, Sought s
 
   Folder folder(resolved);
   FolderFiles files;
-  DataFiles found{.is_folder = true, .is_dataset = choose_files(folder, choice, sought, field, files)};
+  DataFiles found{.is_folder = true};
+  found.is_dataset = choose_files(folder, choice, sought, field, files, found.warnings);
   if (found.is_dataset) {
     std::set<std::string_view> chosen;
     for (const FolderFile& file : files) chosen.insert(file.path);

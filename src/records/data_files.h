@@ -34,6 +34,7 @@ struct DataFiles {
   std::vector<std::string> paths;
   std::vector<FileFormat> formats;    // for each path of a folder
   std::vector<std::string> left_out;  // of a dataset: its card, its bookkeeping and its other parts
+  std::vector<std::string> warnings;
   bool is_folder = false;
   bool is_dataset = false;
 };

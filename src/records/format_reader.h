@@ -49,10 +49,10 @@ class BatchBuilder {
 
   // `values` has one for each of names(), or of record_names(). Throws BadRecord.
   void add_record(PaddedText text, std::span<JsonValue> values) {
-    if (values[0].type != JsonValue::Type::string) {
-      if (values.size() > names_.size() && may_be_conversation(values[0]) && add_conversation(values)) return;
-      if (needs_text_) values[0].require(JsonValue::Type::string, names_[0]);
-    }
+    if (values.size() > names_.size() && may_be_conversation(values[0]) && add_conversation(text, values))
+      return;
+    if (needs_text_ && values[0].type != JsonValue::Type::string)
+      values[0].require(JsonValue::Type::string, names_[0]);
     add(text, values.first(names_.size()));
   }
 
@@ -98,7 +98,7 @@ class BatchBuilder {
 
  private:
   void add_fields(std::span<const JsonValue> values);
-  bool add_conversation(std::span<JsonValue> values);
+  bool add_conversation(std::string_view text, std::span<JsonValue> values);
   std::span<const chat::Range> copy(std::span<const chat::Range> ranges);
 
   const Corpus& corpus_;
@@ -145,7 +145,7 @@ struct ReaderSetup {
     return names.first(names.size() - corpus.options().keep.size());
   }
 
-  // Whether a table without text has conversations. `has_column` is given an index of record_names.
+  // Whether a table may have conversations. `has_column` is given an index of record_names.
   bool has_conversation_columns(const std::function<bool(std::size_t)>& has_column) const;
 
   // For formats that declare their columns. Fails if the run cannot do without names[i].

@@ -235,9 +235,9 @@ class TableReader final : public FormatReader {
     // A column of only nulls has no type, and is as good as absent.
     const Column* text = table.find(setup_.names[0]);
     const auto has_column = [&](std::size_t i) { return table.find(setup_.record_names[i]) != nullptr; };
-    const bool has_conversations = options.field ? text != nullptr && text->kind == Column::Kind::nested
-                                                 : (text == nullptr || text->type == "null") &&
-                                                       setup_.has_conversation_columns(has_column);
+    const bool is_list = options.field && text != nullptr && text->kind == Column::Kind::nested;
+    const bool has_text = !options.field && text != nullptr && text->type != "null";
+    const bool has_conversations = is_list || (!has_text && setup_.has_conversation_columns(has_column));
     if (text != nullptr) check_text_column(*text, table, name);
     const std::span<const std::string> names = has_conversations ? setup_.record_names : setup_.names;
     std::vector<std::string> columns;

@@ -4,7 +4,7 @@ import gzip
 import json
 
 import pytest
-from documents import check_reading
+from documents import check_reading, warning_of
 from plain_gpt2 import id_lines
 from support import pyarrow, refused, run, tessera
 
@@ -62,7 +62,6 @@ ONE_SPLIT = {
         "dataset_infos.json": "{}",
         "stats.json": '{"rows": 2}',
         "files.json": '[{"name": "a"}]',
-        "sizes.csv": "a,b\n1,2\n",
         "figure.png": b"\x89PNG",
         "data/train-00000-of-00002.parquet": A,
         "data/train-00001-of-00002.parquet": B,
@@ -149,9 +148,32 @@ def test_one_of_several_splits_must_be_chosen(make, name):
     for options in (), ("--dataset-split", "none"):
         error = refused("encode", folder, *options)
         assert '"train"' in error and f'"{other}"' in error and "--dataset-split" in error
+    assert "--dataset-split" in refused("encode", folder, "--glob", "!*.md")
     reads(A, folder, "--dataset-split", "train")
     reads(B, folder, "--dataset-split", other)
     assert sorted(tessera("encode", folder, "--glob", "*").splitlines()) == id_lines(A + B).splitlines()
+
+
+def test_a_pattern_may_exclude_the_other_split(make):
+    reads(A, make(TWO_SPLITS["file names"][1]), "--glob", "!test*")
+    reads(A, make(TWO_SPLITS["a card"][1], "card"), "--glob", "!2*")
+
+
+@pytest.mark.parametrize("names", [["1.txt", "2.txt"], [f"{i}.py" for i in range(5)]])
+def test_one_table_does_not_hide_a_corpus(make, names):
+    folder = make({"fixture.parquet": NO, **dict.fromkeys(names, "a")})
+    assert "more other files" in refused("count", folder)
+    reads(A * len(names), folder, "--glob", "!*.parquet")
+    reads(NO, folder, "--glob", "*.parquet")
+
+
+def test_what_may_surprise_gets_a_warning(make):
+    for name in "book.txt", "c.csv":
+        folder = make({"a.jsonl": A, "b.jsonl": B, name: "text\nno\n"}, f"with-{name}")
+        assert f"{name}: left out" in warning_of("count", folder)
+    folder = make({"data/train-00000-of-00003.parquet": A, "data/train-00002-of-00003.parquet": B})
+    assert "missing" in warning_of("count", folder)
+    reads(A + B, folder, "--glob", "*")
 
 
 def test_only_some_files_are_named_for_a_split(make):
@@ -207,7 +229,7 @@ def test_no_part_of_a_dataset_is_passed_over_in_silence(make):
     assert "line 1" in refused("count", make({"0.json": A + B, "1.json": "<html>"}, "damaged"))
     two_lists = '{"a": [{"text": "a"}], "b": [{"text": "b"}]}'
     assert "jq -c" in refused("count", make({"0.jsonl": A, "1.json": two_lists}, "lists"))
-    reads(A + B, make({"0.jsonl": A, "1.jsonl-part": B, "notes.txt": "no"}, "renamed"), "--jsonl")
+    reads(A + B, make({"0.jsonl": A, "1.jsonl-part": B, "notes.md": "no"}, "renamed"), "--jsonl")
     (folder := make(saved(".", A), "saved")).joinpath("data-00000-of-00001.arrow").unlink()
     assert "data-00000-of-00001.arrow" in refused("count", folder)
 
@@ -258,13 +280,13 @@ def test_in_source_code_every_file_is_text(make):
         "events.log": '{"level": 1}\n{"level": 2}\n',
         "fixture.bin": "\0\1\2\0",
         "locale.json": '{\n  "messages": {"text": "a"}\n}\n',
-        "min.json": '{"a":[1]}',
+        "min.json": '{"messages":[{"id":"hello"}],"ids":[1],"text":{"a":"b"}}',
         "package.json": '{\n  "name": "a",\n  "contributors": [{"name": "b"}]\n}\n',
         "test/a_test.py": "pass\n",
         "train.py": "import datasets\n",
     }
     reads(files.values(), make(files))
-    folder = make({"zz.jsonl": A, "zzz.json": '[{"text": "b"}]'})
+    folder = make({"zz.json": A, "zzz.json": '[{"text": "b"}]'})
     reads([*files.values(), "a", "b"], folder)
     reads(["", "pass\n", "import datasets\n"], folder, "--glob", "*.py")
 
@@ -274,6 +296,12 @@ def test_a_list_without_the_field_is_text_only_among_many_files(make):
     folder = make({"list.json": listed, "notes.txt": "b"})
     assert "--field" in refused("count", folder)
     reads([*"x" * 10, listed, "b"], make({f"{i}.py": "x" for i in range(10)}))
+
+
+def test_an_archive_among_text_can_be_left_out(make):
+    folder = make({"a.txt": "a", "b.zip": b"PK\3\4\0\0"})
+    assert "--glob" in refused("count", folder)
+    reads(A, folder, "--glob", "!*.zip")
 
 
 def test_an_earlier_output_in_the_folder_is_no_text(make):

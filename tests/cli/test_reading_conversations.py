@@ -102,6 +102,25 @@ def test_the_field_names_the_list_and_nothing_else_stands_in(tmp_path, options):
         assert '"dialog"' in refused("encode", path, "--field", "dialog", *options)
 
 
+def test_messages_stored_as_a_string_of_json(tmp_path, options):
+    columns = {
+        "messages": [json.dumps(messages) for messages in CHATS],
+        "tools": [json.dumps(TOOLS)] * len(CHATS),
+    }
+    rows = [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+    (tmp_path / "a.jsonl").write_text(json_lines(rows))
+    with (tmp_path / "a.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([columns, *(row.values() for row in rows)])
+    for path in (
+        tmp_path / "a.jsonl",
+        tmp_path / "a.csv",
+        save_table(pyarrow(), tmp_path / "a.parquet", columns),
+    ):
+        for field in (), ("--field", "messages"):
+            check_reading(WITH_TOOLS, path, *field, *options, shards=())
+    assert tessera("encode", "--field", "messages", stdin=b'{"messages": "Hi"}') == id_lines(["Hi"])
+
+
 def test_csv(tmp_path, options):
     with (path := tmp_path / "a.csv").open("w", newline="") as file:
         rows = ([asked["content"], "", answered["content"]] for asked, answered in CHATS)

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "records/json/json_framing.h"
+#include "records/json/json_record.h"
 #include "streams/text_stream.h"
 #include "streams/unpack.h"
 #include "tables/table.h"
@@ -44,9 +45,10 @@ std::string_view stem_of(std::string_view path) {
 }  // namespace
 
 struct FormatFinder::JsonHead {
-  enum class Shape : std::uint8_t { unknown, indented_object, object, lines, list };
+  enum class Shape : std::uint8_t { unknown, indented_object, object, lines, list, wrapped_list };
   Shape shape = Shape::unknown;
   bool has_field = false;  // the first record
+  bool has_text = false;   // of an object on one line
 
   bool holds_records() const { return has_field || shape >= Shape::lines; }
   bool holds_settings() const { return !holds_records() && shape != Shape::unknown; }
@@ -55,7 +57,9 @@ struct FormatFinder::JsonHead {
 FormatFinder::FormatFinder(std::string prefix, Sought sought, std::string_view field)
     : prefix_(std::move(prefix)), sought_(sought), fields_{std::string(field), "messages",    "conversations",
                                                            "completion",       "instruction", "continuation",
-                                                           "choices",          "input_ids",   "ids"} {}
+                                                           "choices",          "input_ids"} {
+  if (sought == Sought::ids) fields_.emplace_back("ids");
+}
 
 FileFormat FormatFinder::format_by_name(const FolderFile& file) const {
   const std::string_view name = without_wrapping(file.name());
@@ -92,9 +96,15 @@ FormatFinder::JsonHead FormatFinder::json_head(const FolderFile& file) const {
   const bool has_field = JsonOutline(text, fields_).has_field;
   if (outline.rest.starts_with('{')) return {outline.is_indented ? Shape::unknown : Shape::lines, has_field};
   if (!has_field && std::ranges::any_of(outline.lists, first_has_field, &JsonOutline::List::start))
-    return {Shape::list, true};
+    return {Shape::wrapped_list, true};
   if (outline.is_indented && (outline.is_closed || has_field)) return {Shape::indented_object, has_field};
-  return {outline.is_closed ? Shape::object : Shape::unknown, has_field};
+  if (!outline.is_closed) return {Shape::unknown, has_field};
+  try {
+    const JsonValue::Type type = JsonRecordParser().find(PaddedText::assume(text), fields_).front().type;
+    return {Shape::object, has_field, type == JsonValue::Type::string};
+  } catch (const BadRecord&) {
+    return {Shape::object, has_field};
+  }
 }
 
 bool FormatFinder::are_dataset(const FolderFiles& files) const {
@@ -163,8 +173,11 @@ void FormatFinder::mark_text(FolderFiles& files) const {
     bool holds_records = file.format == FileFormat::json && has_json_name(file.path);
     if (holds_records && has_plain_json_name(file)) {
       const JsonHead head = json_head(file);
-      holds_records = head.holds_records() && head.shape != JsonHead::Shape::indented_object &&
-                      (head.has_field || head.shape == JsonHead::Shape::lines || !is_json_rare);
+      using Shape = JsonHead::Shape;
+      const bool starts_with_record =
+          head.has_field && (head.shape == Shape::list || head.shape == Shape::unknown);
+      holds_records = head.has_text || starts_with_record || head.shape == Shape::lines ||
+                      (head.shape >= Shape::list && !is_json_rare);
     }
     if (!holds_records) file.format = FileFormat::text;
   }

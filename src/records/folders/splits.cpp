@@ -3,6 +3,7 @@
 #include <functional>
 #include <utility>
 
+#include "base/parse_number.h"
 #include "records/folders/bookkeeping.h"
 
 namespace tessera {
@@ -91,6 +92,20 @@ Splits group_by(const FolderFiles& files, const std::function<Namings(const Fold
 }
 
 }  // namespace
+
+const FolderFile* with_missing_shards(const FolderFiles& files) {
+  std::map<std::string, std::vector<const FolderFile*>> sets;
+  for (const FolderFile& file : files) {
+    if (const std::string_view stem = before_shard_number(file.name()); !stem.empty())
+      sets[file.parent().append(stem)].push_back(&file);
+  }
+  for (const auto& [stem, members] : sets) {
+    const std::string_view name = members.front()->name();
+    if (members.size() < parse_number<std::size_t>(name.substr(name.rfind("-of-") + 4, 5)))
+      return members.front();
+  }
+  return nullptr;
+}
 
 Splits splits_by_name(const Folder& folder, const std::string& data_dir, const FolderFiles& files) {
   const auto inner = [&](const FolderFile& file) {

@@ -13,6 +13,9 @@ struct Splits {
   FolderFiles unnamed;  // `datasets` drops these
 };
 
+// A file named like train-00000-of-00004.parquet whose set is not whole, or null.
+const FolderFile* with_missing_shards(const FolderFiles& files);
+
 // `files` lie under `data_dir`. Where none is named for a split, all are "train".
 Splits splits_by_name(const Folder& folder, const std::string& data_dir, const FolderFiles& files);
 

@@ -32,9 +32,8 @@ std::shared_ptr<const CsvRecords> CsvRecords::from_start(std::string_view text, 
     return records;
   }
   const csv::Dialect dialect{.quoting = setup.corpus.options().quoting.value_or(csv::Quoting::doubled)};
-  const csv::Header header = csv::find_header(text.substr(0, kMaxHeaderBytes),
-                                              setup.corpus.options().field ? setup.names : setup.record_names,
-                                              dialect, csv::Wanted::any);
+  const csv::Header header =
+      csv::find_header(text.substr(0, kMaxHeaderBytes), setup.record_names, dialect, csv::Wanted::any);
   if (std::string_view rest = header.rest; !is_enough) {
     // The usual header, on the first line and with a row after it, is not kept waiting.
     csv::Row row;
@@ -59,8 +58,9 @@ std::shared_ptr<const CsvRecords> CsvRecords::from_start(std::string_view text, 
   records->width_ = names.size();
   records->positions_ = header.positions;
   records->listed_columns_ = listed_names(names);
-  const auto has_column = [&](std::size_t i) { return i < header.positions.size() && header.positions[i]; };
-  const bool has_conversations = !has_column(0) && setup.has_conversation_columns(has_column);
+  const auto has_column = [&](std::size_t i) { return header.positions[i].has_value(); };
+  const bool has_conversations =
+      (setup.corpus.options().field || !has_column(0)) && setup.has_conversation_columns(has_column);
   if (!has_conversations) records->positions_.resize(setup.names.size());
   for (std::size_t i = has_conversations ? 1 : 0; i < setup.names.size(); ++i) {
     if (!has_column(i)) setup.check_missing_column(i, file.name, records->listed_columns_);

@@ -20,9 +20,9 @@ void add_json_record(PaddedText record, std::uint64_t offset, JsonRecordParser& 
     const bool follows_conversation =
         !out.batch.texts.empty() && out.batch.conversations.size() == out.batch.texts.size();
     std::span<JsonValue> values = json.find(record, follows_conversation ? out.record_names() : out.names());
-    if (values[0].type == JsonValue::Type::string) {
+    if (!out.may_be_conversation(values[0])) {
       values = values.first(out.names().size());
-    } else if (!follows_conversation && out.may_be_conversation(values[0])) {
+    } else if (!follows_conversation) {
       values = json.find(record, out.record_names());
     }
     for (JsonValue& value : values) {

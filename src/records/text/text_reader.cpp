@@ -110,7 +110,13 @@ class TextReader final : public FormatReader {
 
   TextStream open(const CorpusFile& file, std::shared_ptr<InputFile> opened) const {
     auto stored = std::make_unique<FileStream>(std::move(opened), watchers_, file.begin, file.end);
-    return file.begin == 0 ? text_of(std::move(stored), corpus_.options()) : TextStream{std::move(stored)};
+    if (file.begin != 0) return {std::move(stored)};
+    try {
+      return text_of(std::move(stored), corpus_.options());
+    } catch (const Error& error) {
+      if (!file.may_be_odd) throw;
+      fail("{}; or leave the file out with {}", error.what(), setting("glob"));
+    }
   }
 
   void open_large_file(const CorpusFile& file) {
