@@ -22,7 +22,7 @@ def llama_ranks(version):
     cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "tessera")
     found = sorted(cache.glob(f"packages/llama-models*/llama_models/llama{version}/tokenizer.model"))
     if not found:
-        pytest.skip("needs the llama-models package, which tools/check/tokenizers installs")
+        pytest.skip("needs the llama-models package, which tools/check/run tokenizer_ids installs")
     return found[0]
 
 

@@ -1,6 +1,6 @@
 """Folders as transformers reads them. The ids are those of transformers 5.17.
 
-tools/check/tokenizer-folders compares many more with transformers itself.
+tools/check/run tokenizer_folders compares many more with transformers itself.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""Choosing a tokenizer, and stage one. tools/check/tokenizers compares ids with the references."""
+"""Choosing a tokenizer, and stage one. tools/check/run tokenizer_ids compares ids with the references."""
 
 import base64
 import json

@@ -1,4 +1,4 @@
-"""`score`, against NumPy in float64. tools/check/python does the same for PyTorch's tensors."""
+"""`score`, against NumPy in float64. tools/check/run python_package does the same for PyTorch's tensors."""
 
 import tracemalloc
 
