@@ -62,7 +62,7 @@ def test_no_part_passes_for_one_of_version_1(folder):
     assert "damaged" in refused("merge", "count")
     tessera("encode", "text", "--shard", "0/1", "-o", "p")
     manifest = folder / "p.manifest.json"
-    manifest.write_text(manifest.read_text().replace('"version": 2', '"version": 1'))
+    manifest.write_text(manifest.read_text().replace('"version": 3', '"version": 1'))
     assert "damaged" in refused("merge", "p")
 
 

@@ -149,14 +149,14 @@ def test_ranks_at_work_remove_their_files_when_another_fails(tmp_path, out):
     (tmp_path / "a.jsonl").write_text(slow)
     (tmp_path / "b.jsonl").write_text('{"text": "a"}\n' * 1000 + "{broken\n" + slow)
     inputs = [tmp_path / "a.jsonl", tmp_path / "b.jsonl"]
-    error = error_of(2, "encode", *inputs, "-j", 2, "--file-tokens", 1000, "-o", out / "ids.bin")
+    error = error_of(2, "encode", *inputs, "--eos", "-j", 2, "--file-tokens", 1000, "-o", out / "ids.bin")
     assert "b.jsonl: line 1001" in error
     assert contents(out) == {}
 
 
 def test_ranks_remove_their_parts_when_the_join_fails(tmp_path, out):
     (out / "ids_000001.bin").symlink_to("missing/folder/ids.bin")
-    options = ["encode", write_corpus(tmp_path / "corpus"), "--file-tokens", 20000, "--force"]
+    options = ["encode", write_corpus(tmp_path / "corpus"), "--eos", "--file-tokens", 20000, "--force"]
     assert "ids_000001.bin" in error_of(3, *options, "-o", out / "ids.bin")
     assert [path.name for path in out.iterdir()] == ["ids_000001.bin"]
 

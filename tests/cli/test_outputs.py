@@ -41,7 +41,7 @@ def files(tmp_path, monkeypatch):
         f"{EVAL} --per-document ids",
         f"{EVAL} --debug-file model/config.json",
         "merge count.part -o count.part",
-        "merge encode.part -o encode.part.manifest.json",
+        "merge encode.part -o encode.part",
         "merge score.part --per-token score.part",
         "merge eval.part --per-document eval.part",
     ],

@@ -47,13 +47,13 @@ def test_merged_token_files_are_those_of_one_run(tmp_path, corpus, name, count):
     ],
 )
 def test_numbered_files_offsets_and_wide_ids(tmp_path, corpus, options):
-    check_tokens(tmp_path, 3, corpus, *options.split())
+    check_tokens(tmp_path, 3, corpus, "--no-eos", *options.split())
 
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_more_shards_than_documents(tmp_path, name):
     (tmp_path / "two.txt").write_text("Hello world\nHello\n")
-    check_tokens(tmp_path, 5, tmp_path / "two.txt", "--lines", "-f", name)
+    check_tokens(tmp_path, 5, tmp_path / "two.txt", "--lines", "--no-eos", "-f", name)
 
 
 def test_parts_are_named_by_file_or_by_manifest(tmp_path):
@@ -63,7 +63,7 @@ def test_parts_are_named_by_file_or_by_manifest(tmp_path):
     ids = np.array([15496, 995, 50256], "<u2").tobytes()
     assert (parts / "p00001.bin").read_bytes() == ids
     manifest = json.loads((parts / "p00001.bin.manifest.json").read_text())
-    assert (manifest["version"], manifest["shard"], manifest["shards"], manifest["tokens"]) == (2, 1, 2, 3)
+    assert (manifest["version"], manifest["shard"], manifest["shards"], manifest["tokens"]) == (3, 1, 2, 3)
     assert [(file["name"], file["bytes"]) for file in manifest["files"]] == [("p00001.bin", 6)]
 
     moved = parts.rename(tmp_path / "moved")
@@ -216,11 +216,11 @@ def test_later_formats_and_broken_manifests_are_refused(tmp_path, text):
     manifest, _ = shards("encode", 1, tmp_path / "encode", *text)
     whole = manifest.read_text()
     for broken, cause in [
-        (whole.replace('"version": 2', '"version": 3'), "format version 3"),
+        (whole.replace('"version": 3', '"version": 4'), "format version 4"),
         (whole.replace('"shards": 1', '"shards": 0'), "damaged"),
         (whole.replace('"part-', '"../encode/part-'), "damaged"),
         (whole[:100], "truncated"),
-        ("[" * 100000, "128 levels"),
+        ("[" * 100000 + "]" * 100000, "128 levels"),
     ]:
         manifest.write_text(broken)
         assert cause in refused("merge", manifest)
@@ -272,7 +272,7 @@ def test_every_option_that_can_change_the_result_tells_runs_apart(tmp_path, text
 
 
 def test_resume_without_shards(tmp_path, text):
-    options = ["encode", *text, "--file-tokens", 50, "--resume", "-o", tmp_path / "out.bin"]
+    options = ["encode", *text, "--eos", "--file-tokens", 50, "--resume", "-o", tmp_path / "out.bin"]
     tessera(*options)
     assert b"already done" in run(*options).stderr
     (tmp_path / "out_000001.bin").unlink()
