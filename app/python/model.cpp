@@ -79,7 +79,7 @@ class BoundModel {
   nb::dict conventions(const nb::dict& arguments) const {
     const eval::Plan plan = model_->plan(task_of(arguments));
     const Vocabulary& vocabulary = plan.vocabulary();
-    const std::string& tokenizer = model_->evaluator().tokenizer_options().name;
+    const std::string& tokenizer = plan.tokenizer().options().name;
     // The harness never looks at config.json.
     const std::optional<TokenId> prefix = vocabulary.named_bos ? vocabulary.named_bos : vocabulary.eos;
     nb::dict facts;

@@ -35,14 +35,14 @@ shards::Fingerprint fingerprint_of(const eval::Plan& plan, const eval::Evaluator
                                    ThreadPool& pool) {
   shards::Fingerprint print;
   print.add_options(plan.task().top_k);
-  add_tokenizer(print, evaluator.tokenizer_options());
+  add_tokenizer(print, plan.tokenizer().options());
   print.add_inputs(evaluator.model().files);
   print.add_inputs(evaluator.baseline_files());
   print.read_whole_files(UINT64_MAX);  // as each shard will
   if (plan.task().input.ids) {
     print.add_inputs(plan.inputs());
   } else {
-    add_text(print, plan.task().input, evaluator.tokenizer_options(), pool);
+    add_text(print, plan.task().input, plan.tokenizer().options(), pool);
   }
   return print;
 }
@@ -60,12 +60,11 @@ Summary run_eval(EvalOptions options, const ShardOptions& sharding, const Comman
   if (!options.report.debug_file.empty()) options.task.top_k = options.report.top_k;
 
   eval::Evaluator evaluator(open_model(options.model, options.precision, {}, options.base), options.tokenizer,
-                            options.precision, context);
-  if (!options.baseline.empty()) evaluator.set_baseline(options.baseline);
+                            options.precision, context, options.baseline);
   const eval::Plan plan = evaluator.plan(options.task);
   const EvalHead head{options.model,
                       options.task.last_word,
-                      evaluator.tokenizer_options(),
+                      plan.tokenizer().options(),
                       static_cast<std::uint32_t>(evaluator.model().vocabulary),
                       options.task.top_k.has_value(),
                       plan.window(),
@@ -77,14 +76,14 @@ Summary run_eval(EvalOptions options, const ShardOptions& sharding, const Comman
         saved);
   };
   const auto make_reducer = [&](Outputs& outputs) {
-    auto reducer = make_eval_reducer(head, evaluator.vocabulary().copy(), options.report, outputs, context);
+    auto reducer = make_eval_reducer(head, plan.vocabulary().copy(), options.report, outputs, context);
     if (saves) saved = &open_for_baseline(options.save_baseline, outputs);
     return reducer;
   };
   const auto fingerprint = [&] { return fingerprint_of(plan, evaluator, context.pool); };
   return run_job({.label = placement.label("eval", fingerprint),
                   .inputs = join_paths({plan.inputs(), evaluator.files(),
-                                        template_files(options.task.input, evaluator.tokenizer_options())}),
+                                        template_files(options.task.input, plan.tokenizer().options())}),
                   .report = options.report,
                   .head = shards::pack(head),
                   .work = work,

@@ -109,8 +109,7 @@ Head head_from(std::string_view bytes, const MergeOptions& options, Outputs& out
 
 Vocabulary vocabulary_of(const EvalHead& head, Log& log) {
   if (!head.tokenizer.name.empty()) return load_tokenizer(head.tokenizer, log)->vocabulary().copy();
-  constexpr std::uint32_t kMaxNameless = 1 << 24;
-  shards::require_sound(head.vocabulary <= kMaxNameless);
+  shards::require_sound(head.vocabulary <= eval::kMaxNamelessTokens);
   return eval::nameless_vocabulary(head.vocabulary);
 }
 

@@ -10,22 +10,17 @@
 namespace tessera::eval {
 
 Evaluator::Evaluator(std::unique_ptr<Model> model, TokenizerOptions tokenizer, Precision precision,
-                     const Context& context)
+                     const Context& context, const std::string& baseline)
     : model_(std::move(model)),
       tokenizer_(model_->info(), std::move(tokenizer), context.log),
       precision_(precision),
-      context_(context) {}
-
-void Evaluator::set_baseline(const std::string& name) {
-  pairing_.emplace(*model_, tokenizer_, name, precision_, context_.log);
+      context_(context) {
+  if (!baseline.empty()) pairing_.emplace(*model_, tokenizer_, baseline, precision, context.log);
 }
 
 Plan Evaluator::plan(Task task) const {
-  if (!pairing_)
-    return {std::move(task), model(), vocabulary(), tokenizer(), tokenizer_options(), WindowRules::current};
-  return {std::move(task),     model(),
-          vocabulary(),        pairing_->tokenizer(),
-          tokenizer_options(), pairing_->baseline().profile().window_rules};
+  const WindowRules rules = pairing_ ? pairing_->baseline().profile().window_rules : WindowRules::current;
+  return {std::move(task), model(), tokenizer_, rules};
 }
 
 std::vector<std::string> Evaluator::baseline_files() const {
@@ -34,7 +29,7 @@ std::vector<std::string> Evaluator::baseline_files() const {
 
 std::vector<std::string> Evaluator::files() const {
   std::vector<std::string> files =
-      join_paths({tokenizer_options().files(), model().files, model().indexes, baseline_files()});
+      join_paths({tokenizer_.options().files(), model().files, model().indexes, baseline_files()});
   for (const std::string& home : model().tokenizer_homes)
     files = join_paths({files, tokenizer_files_in(home)});
   return files;
@@ -45,7 +40,7 @@ Metrics Evaluator::evaluate(const Plan& plan, Shard shard, const ScoredRequestSi
   const RunOptions options = run_options_of(plan, precision_);
   std::optional<BaselineWriter> writer;
   if (saved != nullptr)
-    writer.emplace(*saved, profile_of(*model_, vocabulary()), options, plan.window_rules());
+    writer.emplace(*saved, profile_of(*model_, plan.vocabulary()), options, plan.window_rules());
   Runner runner(*model_,
                 {.precision = precision_,
                  .softcap = model().logit_softcap,

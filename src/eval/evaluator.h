@@ -16,17 +16,12 @@ namespace tessera::eval {
 
 class Evaluator {
  public:
-  // Without a name, the tokenizer is the model's own. A model that has none can evaluate only token files.
+  // `baseline` is what open_model() takes, or a saved file, or empty.
   Evaluator(std::unique_ptr<Model> model, TokenizerOptions tokenizer, Precision precision,
-            const Context& context);
+            const Context& context, const std::string& baseline = {});
 
   const ModelInfo& model() const { return model_->info(); }
-  const Tokenizer* tokenizer() const { return tokenizer_.get(); }
-  const TokenizerOptions& tokenizer_options() const { return tokenizer_.options(); }
-  const Vocabulary& vocabulary() const { return tokenizer_.vocabulary(); }
-
-  // Plans that are made afterwards compare the model with this one: what open_model() takes, or a saved file.
-  void set_baseline(const std::string& name);
+  const ModelTokenizer& tokenizer() const { return tokenizer_; }
 
   // The files of the model, the tokenizer and the baseline, and those of the baseline alone.
   std::vector<std::string> files() const;

@@ -51,13 +51,13 @@ void Metrics::add(const ScoredRequest& scored) {
   for (std::size_t i = 0; i < request.label; ++i) first += request.sequences[i].scored.size();
   const std::size_t count = request.sequences[request.label].scored.size();
   const std::span<const TargetScore> scores = std::span(scored.scores.tokens).subspan(first, count);
-  for (const TargetScore& score : scores) totals.add(score);
-  const auto tokens = static_cast<double>(count);
+  for (const TargetScore& score : scores) {
+    totals.add(score);
+    accuracy_.add(score.correct ? 1 : 0);
+  }
+  accuracy_.end_cluster();
   const auto right = static_cast<double>(std::ranges::count_if(scores, &TargetScore::correct));
   add_correct(correct, request, right, sequence_losses(scored));
-  tokens_squared_ += tokens * tokens;
-  tokens_by_correct_ += tokens * right;
-  correct_squared_ += right * right;
 
   const std::vector<PairedScore>& baseline = scored.scores.baseline.tokens;
   if (baseline.empty()) return;
@@ -72,14 +72,6 @@ void Metrics::add(const ScoredRequest& scored) {
 
 double Metrics::share_stderr(double share) const {
   return documents < 2 ? NAN : std::sqrt(share * (1 - share) / static_cast<double>(documents - 1));
-}
-
-double Metrics::accuracy_stderr() const {
-  if (documents < 2) return NAN;
-  const double share = totals.accuracy();
-  const double squares = correct_squared_ - 2 * share * tokens_by_correct_ + share * share * tokens_squared_;
-  const auto requests = static_cast<double>(documents);
-  return std::sqrt(std::max(squares, 0.0) * requests / (requests - 1)) / static_cast<double>(totals.tokens);
 }
 
 double Metrics::nll_per(std::uint64_t count) const {

@@ -40,15 +40,12 @@ class Metrics {
   double share_stderr(double share) const;
 
   // That of totals.accuracy(), with records as the units, since a record's tokens are not independent.
-  double accuracy_stderr() const;
+  double accuracy_stderr() const { return accuracy_.cluster_robust_error(); }
 
  private:
   double nll_per(std::uint64_t count) const;
 
-  // Sums over records of the products of their counts of tokens and of right guesses.
-  double tokens_squared_ = 0;
-  double tokens_by_correct_ = 0;
-  double correct_squared_ = 0;
+  ClusteredMean accuracy_;
 };
 
 }  // namespace tessera::eval

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "eval/baseline/agreeing_tokenizer.h"
 #include "token_files/token_origin.h"
 
 namespace tessera::eval {
@@ -28,6 +29,11 @@ ModelTokenizer::ModelTokenizer(const ModelInfo& model, TokenizerOptions options,
          options_.name, vocabulary().size(), model.vocabulary, setting("tokenizer"));
   }
   if (is_named_) require_same_tokens(model, *this);
+}
+
+void ModelTokenizer::check_against(std::unique_ptr<Tokenizer> baseline, const std::string& name) {
+  is_checked_ = tokenizer_ != nullptr;
+  if (is_checked_) tokenizer_ = make_agreeing_tokenizer(std::move(tokenizer_), std::move(baseline), name);
 }
 
 // A folder called gpt2 must not be taken for the built-in tokenizer.

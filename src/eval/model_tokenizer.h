@@ -25,9 +25,14 @@ class ModelTokenizer {
   const TokenizerOptions& options() const { return options_; }
   bool is_named() const { return is_named_; }
 
+  // From now on it fails on a text to which the baseline's tokenizer gives other ids.
+  void check_against(std::unique_ptr<Tokenizer> baseline, const std::string& name);
+  bool is_checked() const { return is_checked_; }
+
  private:
   TokenizerOptions options_;
   bool is_named_;
+  bool is_checked_ = false;
   std::unique_ptr<Tokenizer> tokenizer_;
   Vocabulary nameless_;
 };

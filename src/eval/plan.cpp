@@ -30,17 +30,11 @@ std::optional<TokenId> usual_bos(const ModelInfo& model, const Vocabulary& vocab
   return vocabulary.bos ? vocabulary.bos : model.bos_token ? model.bos_token : vocabulary.eos;
 }
 
-Plan::Plan(Task task, const ModelInfo& model, const Vocabulary& vocabulary, const Tokenizer* tokenizer,
-           const TokenizerOptions& named, WindowRules rules)
-    : task_(std::move(task)),
-      model_(model),
-      vocabulary_(vocabulary),
-      tokenizer_(tokenizer),
-      named_(named),
-      window_rules_(rules) {
+Plan::Plan(Task task, const ModelInfo& model, const ModelTokenizer& tokenizer, WindowRules rules)
+    : task_(std::move(task)), model_(model), tokenizer_(tokenizer), window_rules_(rules) {
   task_.input.check("format");
   check_protocol();
-  if (tokenizer == nullptr && !task_.input.ids) {
+  if (tokenizer.get() == nullptr && !task_.input.ids) {
     fail("{}: has no tokenizer; name one with {}, such as {}", model.path, setting("tokenizer"),
          setting("tokenizer", "gpt2"));
   }
@@ -84,7 +78,7 @@ std::size_t Plan::window() const {
 
 TokenId Plan::bos_token() const {
   if (task_.bos_id) return static_cast<TokenId>(*task_.bos_id);
-  if (const std::optional<TokenId> token = usual_bos(model_, vocabulary_)) return *token;
+  if (const std::optional<TokenId> token = usual_bos(model_, vocabulary())) return *token;
   fail_usage("{}: neither the tokenizer nor config.json has a BOS token; give {}", model_.path,
              setting("bos_id", "N"));
 }
@@ -108,7 +102,7 @@ void Plan::for_each_request(Log& log, const RequestSink& sink) const {
   }
   try {
     if (task_.input.ids) return read_token_requests(*this, token_input(task_), log, checked);
-    read_text_requests(*this, *tokenizer_, log, checked);
+    read_text_requests(*this, log, checked);
   } catch (const LimitReached&) {
     return;
   }

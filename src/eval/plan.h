@@ -2,10 +2,10 @@
 #pragma once
 
 #include "base/log.h"
+#include "eval/model_tokenizer.h"
 #include "eval/request.h"
 #include "eval/task.h"
 #include "model/model.h"
-#include "tokenize/load.h"
 
 namespace tessera::eval {
 
@@ -20,8 +20,7 @@ class Plan {
  public:
   // This is where a protocol is checked. All but the task must outlive the plan. Only token files can do
   // without a tokenizer.
-  Plan(Task task, const ModelInfo& model, const Vocabulary& vocabulary, const Tokenizer* tokenizer,
-       const TokenizerOptions& named, WindowRules rules);
+  Plan(Task task, const ModelInfo& model, const ModelTokenizer& tokenizer, WindowRules rules);
 
   // Reads the input from its start.
   void for_each_request(Log& log, const RequestSink& sink) const;
@@ -31,8 +30,8 @@ class Plan {
 
   const Task& task() const { return task_; }
   const std::vector<std::string>& inputs() const { return inputs_; }
-  const Vocabulary& vocabulary() const { return vocabulary_; }
-  const TokenizerOptions& tokenizer_options() const { return named_; }
+  const ModelTokenizer& tokenizer() const { return tokenizer_; }
+  const Vocabulary& vocabulary() const { return tokenizer_.vocabulary(); }
   std::size_t window() const;
   WindowRules window_rules() const { return window_rules_; }
 
@@ -45,9 +44,7 @@ class Plan {
 
   Task task_;
   const ModelInfo& model_;
-  const Vocabulary& vocabulary_;
-  const Tokenizer* tokenizer_;
-  const TokenizerOptions& named_;
+  const ModelTokenizer& tokenizer_;
   WindowRules window_rules_;
   std::vector<std::string> inputs_;
 };

@@ -42,10 +42,10 @@ std::size_t count_characters(std::string_view text) {
 
 class TextReader {
  public:
-  TextReader(const Plan& plan, const Tokenizer& tokenizer, const RequestSink& sink)
+  TextReader(const Plan& plan, const RequestSink& sink)
       : plan_(plan),
         options_(plan.task()),
-        tokenizer_(tokenizer),
+        tokenizer_(*plan.tokenizer().get()),
         sink_([this, &sink](Request&& request) {
           if (request.ends_document) request.origin = origin_;
           sink(std::move(request));
@@ -194,7 +194,7 @@ class TextReader {
   Origin origin_;
   ContinuationRules rules_;
   std::unique_ptr<Encoder> encoder_ = tokenizer_.make_encoder();
-  Conversations conversations_{options_.input.chat, plan_.tokenizer_options(), tokenizer_};
+  Conversations conversations_{options_.input.chat, plan_.tokenizer().options(), tokenizer_};
   ConversationEncoder conversation_encoder_{conversations_, *encoder_};
   Buffer<TokenId> ids_;
   Buffer<TextSpan> spans_;
@@ -206,8 +206,8 @@ class TextReader {
 
 }  // namespace
 
-void read_text_requests(const Plan& plan, const Tokenizer& tokenizer, Log& log, const RequestSink& sink) {
-  TextReader(plan, tokenizer, sink).read(log);
+void read_text_requests(const Plan& plan, Log& log, const RequestSink& sink) {
+  TextReader(plan, sink).read(log);
 }
 
 void read_token_requests(const Plan& plan, const TokenInputOptions& input, Log& log,

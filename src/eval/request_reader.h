@@ -6,7 +6,7 @@
 
 namespace tessera::eval {
 
-void read_text_requests(const Plan& plan, const Tokenizer& tokenizer, Log& log, const RequestSink& sink);
+void read_text_requests(const Plan& plan, Log& log, const RequestSink& sink);
 void read_token_requests(const Plan& plan, const TokenInputOptions& input, Log& log, const RequestSink& sink);
 
 }  // namespace tessera::eval

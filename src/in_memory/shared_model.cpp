@@ -58,7 +58,7 @@ std::vector<SequenceScore> SharedModel::loglikelihood(std::span<const ContextAnd
   const eval::Plan planned = plan(task);
   const eval::ContinuationRules rules{planned.window(), [&] { return planned.bos_token(); },
                                       planned.vocabulary().adds_bos, false};
-  const std::unique_ptr<Encoder> encoder = evaluator_.tokenizer()->make_encoder();
+  const std::unique_ptr<Encoder> encoder = planned.tokenizer().get()->make_encoder();
   std::vector<eval::Request> requests;
   for (const ContextAndContinuation& pair : pairs) {
     requests.push_back(with_place(fmt::format("requests[{}]", requests.size()), [&] {

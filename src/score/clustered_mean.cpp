@@ -37,18 +37,22 @@ void ClusteredMean::end_cluster() {
   for (Grouping& grouping : groupings_) grouping.end_group();
 }
 
+double ClusteredMean::cluster_robust_error() const {
+  const Grouping& clusters = groupings_.front();
+  if (clusters.groups < 2 || !std::isfinite(sum_)) return NAN;
+  return std::sqrt(clusters.variance_of_sum(mean())) / static_cast<double>(tokens_);
+}
+
 // A few clusters often agree by chance, and one that holds most of the tokens agrees with the mean. The finer
 // groupings, which have more groups but see less of the dependence, then give a floor.
 double ClusteredMean::standard_error() const {
   constexpr double kEnoughClusters = 30;
-  const Grouping& clusters = groupings_.front();
-  if (clusters.groups < 2 || !std::isfinite(sum_)) return NAN;
   const auto tokens = static_cast<double>(tokens_);
-  double variance = clusters.variance_of_sum(mean());
-  if (tokens * tokens / clusters.weight < kEnoughClusters) {
-    for (const Grouping& finer : groupings_) variance = std::max(variance, finer.variance_of_sum(mean()));
-  }
-  return std::sqrt(variance) / tokens;
+  double error = cluster_robust_error();
+  if (std::isnan(error) || tokens * tokens / groupings_.front().weight >= kEnoughClusters) return error;
+  for (const Grouping& finer : groupings_)
+    error = std::max(error, std::sqrt(finer.variance_of_sum(mean())) / tokens);
+  return error;
 }
 
 }  // namespace tessera

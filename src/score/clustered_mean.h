@@ -16,6 +16,9 @@ class ClusteredMean {
   double mean() const { return sum_ / static_cast<double>(tokens_); }
   double standard_error() const;
 
+  // The same, without its floor for few clusters.
+  double cluster_robust_error() const;
+
  private:
   // One way to group the tokens: Welford's sums over the groups' means, each weighted by its size squared.
   struct Grouping {

@@ -16,7 +16,6 @@ struct ScoreTotals {
   double squared_deviations = 0;  // of nll from its mean
 
   void add(const TargetScore& score);
-  void add(const ScoreTotals& other);
 
   // The means are NaN without tokens, and the standard error is NaN for one token or an infinite loss.
   double mean_nll() const { return sum_nll / static_cast<double>(tokens); }

@@ -35,26 +35,26 @@ class AgreeingEncoder final : public Encoder {
 
 class AgreeingTokenizer final : public Tokenizer {
  public:
-  AgreeingTokenizer(const Tokenizer& model, std::unique_ptr<Tokenizer> baseline, std::string name)
-      : model_(model), baseline_(std::move(baseline)), name_(std::move(name)) {}
+  AgreeingTokenizer(std::unique_ptr<Tokenizer> model, std::unique_ptr<Tokenizer> baseline, std::string name)
+      : model_(std::move(model)), baseline_(std::move(baseline)), name_(std::move(name)) {}
 
-  const Vocabulary& vocabulary() const override { return model_.vocabulary(); }
-  std::size_t last_cut(std::string_view window) const override { return model_.last_cut(window); }
+  const Vocabulary& vocabulary() const override { return model_->vocabulary(); }
+  std::size_t last_cut(std::string_view window) const override { return model_->last_cut(window); }
   std::unique_ptr<Encoder> make_encoder() const override {
-    return std::make_unique<AgreeingEncoder>(model_, *baseline_, name_);
+    return std::make_unique<AgreeingEncoder>(*model_, *baseline_, name_);
   }
 
  private:
-  const Tokenizer& model_;
+  std::unique_ptr<Tokenizer> model_;
   std::unique_ptr<Tokenizer> baseline_;
   std::string name_;
 };
 
 }  // namespace
 
-std::unique_ptr<Tokenizer> make_agreeing_tokenizer(const Tokenizer& model,
+std::unique_ptr<Tokenizer> make_agreeing_tokenizer(std::unique_ptr<Tokenizer> model,
                                                    std::unique_ptr<Tokenizer> baseline, std::string name) {
-  return std::make_unique<AgreeingTokenizer>(model, std::move(baseline), std::move(name));
+  return std::make_unique<AgreeingTokenizer>(std::move(model), std::move(baseline), std::move(name));
 }
 
 }  // namespace tessera::eval

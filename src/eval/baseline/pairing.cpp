@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "base/error.h"
-#include "eval/baseline/agreeing_tokenizer.h"
 #include "eval/baseline/saved.h"
 
 namespace tessera::eval {
@@ -33,12 +32,28 @@ bool depends_on_added_bos(const Request& request, const Plan& plan) {
   return task.llama_cpp ? !task.bos_id : plan.window_rules() == WindowRules::current;
 }
 
+std::unique_ptr<Baseline> open_live(const std::string& name, Precision precision, ModelTokenizer& tokenizer) {
+  std::unique_ptr<Model> model = open_model(name, precision);
+  // A tokenizer is often named for the model's sake alone, and must not hide that the baseline is unrelated.
+  if (tokenizer.is_named()) require_same_tokens(model->info(), tokenizer);
+  TokenizerOptions options = tokenizer.options();
+  options.name = tokenizer.is_named() ? "" : own_tokenizer(model->info());
+  if (options.name.empty()) {
+    const Vocabulary shared = tokenizer.get() != nullptr ? tokenizer.vocabulary().copy()
+                                                         : nameless_vocabulary(model->info().vocabulary);
+    return make_live_baseline(std::move(model), shared, {});
+  }
+  std::unique_ptr<Tokenizer> own = load_tokenizer(options);
+  auto baseline = make_live_baseline(std::move(model), own->vocabulary(), files_of_tokenizer(options.name));
+  tokenizer.check_against(std::move(own), name);
+  return baseline;
+}
+
 }  // namespace
 
-Pairing::Pairing(const Model& model, const ModelTokenizer& tokenizer, const std::string& name,
-                 Precision precision, Log& log)
-    : tokenizer_(tokenizer),
-      baseline_(is_saved_baseline(name) ? open_saved_baseline(name) : open_live(name, precision)) {
+Pairing::Pairing(const Model& model, ModelTokenizer& tokenizer, const std::string& name, Precision precision,
+                 Log& log)
+    : baseline_(is_saved_baseline(name) ? open_saved_baseline(name) : open_live(name, precision, tokenizer)) {
   const Vocabulary& vocabulary = tokenizer.vocabulary();
   const Profile ours = profile_of(model, vocabulary);
   const Profile& theirs = baseline_->profile();
@@ -55,24 +70,6 @@ Pairing::Pairing(const Model& model, const ModelTokenizer& tokenizer, const std:
     log.warn("{}: the baseline has {} tokens and the model {}; both are scored over the first {} alone",
              theirs.path, real_entries(theirs), real_entries(ours), entries_);
   }
-}
-
-std::unique_ptr<Baseline> Pairing::open_live(const std::string& name, Precision precision) {
-  std::unique_ptr<Model> model = open_model(name, precision);
-  // A tokenizer is often named for the model's sake alone, and must not hide that the baseline is unrelated.
-  if (tokenizer_.is_named()) require_same_tokens(model->info(), tokenizer_);
-  TokenizerOptions options = tokenizer_.options();
-  options.name = tokenizer_.is_named() ? "" : own_tokenizer(model->info());
-  if (options.name.empty()) {
-    const Vocabulary shared = tokenizer_.get() != nullptr ? tokenizer_.vocabulary().copy()
-                                                          : nameless_vocabulary(model->info().vocabulary);
-    return make_live_baseline(std::move(model), shared, {});
-  }
-  std::unique_ptr<Tokenizer> own = load_tokenizer(options);
-  auto baseline = make_live_baseline(std::move(model), own->vocabulary(), files_of_tokenizer(options.name));
-  if (tokenizer_.get() != nullptr)
-    both_tokenizers_ = make_agreeing_tokenizer(*tokenizer_.get(), std::move(own), name);
-  return baseline;
 }
 
 void Pairing::check(const Request& request, const Plan& plan) const {

@@ -9,13 +9,10 @@ namespace tessera::eval {
 class Pairing {
  public:
   // `name` is what open_model() takes, or a saved file. Fails unless the ids mean the same to both models.
-  Pairing(const Model& model, const ModelTokenizer& tokenizer, const std::string& name, Precision precision,
+  Pairing(const Model& model, ModelTokenizer& tokenizer, const std::string& name, Precision precision,
           Log& log);
 
   Baseline& baseline() const { return *baseline_; }
-
-  // The model's, which also fails on a text that the baseline's own would give other ids.
-  const Tokenizer* tokenizer() const { return both_tokenizers_ ? both_tokenizers_.get() : tokenizer_.get(); }
 
   // Both heads are cut to this many rows.
   std::size_t entries() const { return entries_; }
@@ -24,10 +21,6 @@ class Pairing {
   void check(const Request& request, const Plan& plan) const;
 
  private:
-  std::unique_ptr<Baseline> open_live(const std::string& name, Precision precision);
-
-  const ModelTokenizer& tokenizer_;
-  std::unique_ptr<Tokenizer> both_tokenizers_;
   std::unique_ptr<Baseline> baseline_;
   std::size_t entries_ = 0;
 };
