@@ -80,12 +80,21 @@ class TextReader {
  private:
   void add_conversation(const chat::Rendered& rendered) {
     keep_to(Protocol::documents);
+    if (plan_.tokenizer().is_checked()) check_messages(rendered);
     ConversationEncoder& encoder = conversation_encoder_;
     encoder.encode(rendered, {});
     cutter_.add({.ids = encoder.ids(),
                  .trained = encoder.trained(),
                  .spans = rules_.for_debug_file ? encoder.spans() : std::span<const TextSpan>()});
     cutter_.end_document();
+  }
+
+  // A conversation is encoded by a tokenizer of its own, which is not compared with the baseline's.
+  void check_messages(const chat::Rendered& rendered) {
+    for (const chat::Range range : rendered.from_record) {
+      ids_.clear();
+      encoder_->encode(rendered.text.substr(range.begin, range.end - range.begin), ids_, nullptr);
+    }
   }
 
   void add_record(const Document& record) {

@@ -311,6 +311,18 @@ def test_another_tokenizer_is_refused(model, baseline, text, change, live, saved
         assert summary_of(model.folder, baseline.folder, *options, "-t", model.folder)["kl"] > 0
 
 
+def test_another_tokenizer_is_refused_on_conversations_too(tmp_path, model, baseline):
+    template = tmp_path / "chat.jinja"
+    template.write_text(
+        "{% for m in messages %}<chat>{% generation %}{{ m.content }}{% endgeneration %}{% endfor %}"
+    )
+    messages = [{"role": "user", "content": "cat"}, {"role": "assistant", "content": "dog"}]
+    options = [write_records(tmp_path / "chat.jsonl", [{"messages": messages}]), "--chat-template", template]
+    assert summary_of(model.folder, baseline.folder, *options)["tokens"] == 6
+    write_tokenizer(baseline.folder, pre_tokenizer={"type": "ByteLevel", "add_prefix_space": True})
+    assert "other ids" in error_of(model, baseline.folder, *options)
+
+
 def test_naming_a_tokenizer_does_not_hide_that_the_baseline_has_another(model, baseline, text):
     words = ["eval", "--model", model.folder, "--baseline", baseline.folder, "-t", model.folder, text]
     write_tokenizer(baseline.folder, letters="ba" + LETTERS[2:])
