@@ -267,6 +267,7 @@ void TokenWriter::finish(Log& log) {
   manifest_.borders = choose_borders();
   for (Manifest::File& file : manifest_.files) {
     if (manifest_.borders != Borders::eos && manifest_.borders != Borders::bos) file.landmarks.clear();
+    if (is_flat(format()) && manifest_.borders == Borders::none) file.ends_within_document = false;
     if (names_a_file(options_.path)) remove_stale_descriptions(outputs_, file.path, format(), log);
   }
   if (manifest_file_ != nullptr) manifest_file_->write(format_manifest(manifest_file_->name(), manifest_));

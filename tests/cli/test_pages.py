@@ -137,6 +137,7 @@ def test_untrained_and_unknown_tokens(browser, tmp_path):
     browser.open(tmp_path / "page.html")
     assert browser.evaluate(TEXT) == "Q: Yes<50300>"
     assert texts_of(browser, ".untrained") == ["Q", ":"] and texts_of(browser, ".unknown") == ["<50300>"]
+    assert texts_of(browser, "#legend .swatch") == ["trained", "not trained"]
 
 
 def test_choices_have_lines_and_the_charts_count_the_right_ones(browser, tmp_path):

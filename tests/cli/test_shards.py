@@ -47,7 +47,7 @@ def test_merged_token_files_are_those_of_one_run(tmp_path, corpus, name, count):
     ],
 )
 def test_numbered_files_offsets_and_wide_ids(tmp_path, corpus, options):
-    check_tokens(tmp_path, 3, corpus, "--no-eos", *options.split())
+    check_tokens(tmp_path, 3, corpus, *options.split(), *([] if "--eos" in options else ["--no-eos"]))
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -272,7 +272,7 @@ def test_every_option_that_can_change_the_result_tells_runs_apart(tmp_path, text
 
 
 def test_resume_without_shards(tmp_path, text):
-    options = ["encode", *text, "--eos", "--file-tokens", 50, "--resume", "-o", tmp_path / "out.bin"]
+    options = ["encode", *text, "--no-eos", "--file-tokens", 50, "--resume", "-o", tmp_path / "out.bin"]
     tessera(*options)
     assert b"already done" in run(*options).stderr
     (tmp_path / "out_000001.bin").unlink()

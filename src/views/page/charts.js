@@ -160,7 +160,7 @@ function makeScale() {
   return [hasBaseline ? "nats" : "loss in nats", make("span.scale", ...shades)];
 }
 
-const maskLegend = () => (untrained.size > 0 ? [make("span.token.untrained.sample", "not trained")] : []);
+const maskLegend = () => (untrained.size > 0 ? [make("span.swatch.dimmed", "not trained")] : []);
 
 function showMeasure(chosen) {
   measure = chosen;
@@ -184,5 +184,5 @@ if (losses.some((loss) => !Number.isNaN(loss))) {
   showMeasure(measure);
   if (hasBaseline) offerMeasures();
 } else if (untrained.size > 0) {
-  byId("legend").append(make("span.token.sample", "trained"), ...maskLegend());
+  byId("legend").append(make("span.swatch", "trained"), ...maskLegend());
 }
