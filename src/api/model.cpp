@@ -56,8 +56,6 @@ Evaluation Model::evaluate(std::span<const std::string_view> texts, const EvalOp
 
 std::vector<Likelihood> Model::loglikelihood(const std::vector<Continuation>& requests,
                                              const EvalOptions& options) const {
-  if (options.stride != 0 || options.llama_cpp)
-    fail("stride and llama_cpp are for documents, and these requests have a context; drop them");
   std::vector<ContextAndContinuation> pairs;
   pairs.reserve(requests.size());
   for (const Continuation& request : requests) pairs.push_back({request.context, request.continuation});

@@ -70,6 +70,13 @@ void Plan::check_protocol() const {
   }
 }
 
+void Plan::check_fits_continuations() const {
+  if (task_.stride || task_.llama_cpp) {
+    fail_usage("{} is for documents, and these records have a context; drop it",
+               setting(task_.stride ? "stride" : "llama_cpp"));
+  }
+}
+
 std::size_t Plan::window() const {
   constexpr std::size_t kLlamaCppWindow = 512;
   return task_.window.value_or(task_.llama_cpp ? std::min(kLlamaCppWindow, model_.positions)

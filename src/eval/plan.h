@@ -25,6 +25,9 @@ class Plan {
   // Reads the input from its start.
   void for_each_request(Log& log, const RequestSink& sink) const;
 
+  // Fails if the task asks for windows. Only the input tells that it has continuations or choices instead.
+  void check_fits_continuations() const;
+
   // False if some input is a pipe.
   bool can_read_twice() const;
 

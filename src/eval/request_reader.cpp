@@ -100,10 +100,7 @@ class TextReader {
   void add_record(const Document& record) {
     const Protocol protocol = protocol_of(record);
     if (protocol == Protocol::documents) return add_document(record);
-    if (options_.stride || options_.llama_cpp) {
-      fail_usage("{} is for documents, and these records have a context; drop it",
-                 setting(options_.stride ? "stride" : "llama_cpp"));
-    }
+    plan_.check_fits_continuations();
     Request request = protocol == Protocol::choices ? choices_of(record) : continuation_of(record);
     keep_to(protocol);
     request.protocol = protocol;

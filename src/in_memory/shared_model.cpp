@@ -56,6 +56,7 @@ TextMetrics SharedModel::evaluate(std::span<const std::string_view> texts, const
 std::vector<SequenceScore> SharedModel::loglikelihood(std::span<const ContextAndContinuation> pairs,
                                                       const eval::Task& task) {
   const eval::Plan planned = plan(task);
+  planned.check_fits_continuations();
   const eval::ContinuationRules rules{planned.window(), [&] { return planned.bos_token(); },
                                       planned.vocabulary().adds_bos, false};
   const std::unique_ptr<Encoder> encoder = planned.tokenizer().get()->make_encoder();
