@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pyarrow.parquet
-from harness import TESSERA, Bench, corpus, process, public_data, require, self_timed
+from harness import TESSERA, Bench, Command, corpus, process, public_data, require, self_timed
 from published import QWEN
 from references import hub_file, trl_template
 
@@ -53,7 +53,7 @@ def race(bench: Bench, title: str, tokenizer: Path, template: str) -> None:
     if not source.exists():
         write_conversations(source)
     tagged = trl_template(f"{template}_training")
-    encode = [
+    encode: Command = [
         TESSERA,
         "encode",
         "-q",
@@ -66,7 +66,7 @@ def race(bench: Bench, title: str, tokenizer: Path, template: str) -> None:
         ours,
         "--chat-template",
     ]
-    peer = [
+    peer: Command = [
         sys.executable,
         Path(__file__).with_name("conversations_peer.py"),
         tokenizer,

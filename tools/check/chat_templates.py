@@ -128,7 +128,7 @@ UNLABELLED: dict[str, Json] = {
 def variables_of(record: Json) -> Json:
     given = {name: value for name, value in record.items() if name != "chat_template_kwargs"}
     usual = {"tools": None, "documents": None, "add_generation_prompt": False}
-    return usual | TOKENS | given | record.get("chat_template_kwargs", {})
+    return {**usual, **TOKENS, **given, **record.get("chat_template_kwargs", {})}
 
 
 def files_in(archive: Path) -> Iterator[tuple[str, bytes]]:

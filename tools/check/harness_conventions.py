@@ -80,7 +80,7 @@ def worst(ours: list[float], theirs: list[float]) -> float:
 
 def main() -> None:
     torch.manual_seed(0)
-    errors = []
+    errors: list[float] = []
     for name, (named, added, fields, same_windows) in CASES.items():
         with tempfile.TemporaryDirectory() as scratch:
             write_model(Path(scratch), named, added, fields)

@@ -92,9 +92,10 @@ def check(name: str, batch: Batch, columns: dict[str, list[Any]], model: Any, fo
     ours = json.loads(tessera("eval", "--model", MODEL, "--ids", folder / "saved", "--json"))["mean_nll"]
     is_same = True
     for source in "rows.jsonl", "saved":
-        for output in ["out.jsonl"], ["out.parquet"], ["out.bin", "--mask-output", folder / "mask.npy"]:
-            tessera("pack", folder / source, "-t", MODEL, "-o", folder / output[0], *output[1:])
-            rows = tessera("dump", "--ids", folder / output[0], "-t", MODEL, "-f", "jsonl").splitlines()
+        for output in "out.jsonl", "out.parquet", "out.bin":
+            mask = ["--mask-output", str(folder / "mask.npy")] if output == "out.bin" else []
+            tessera("pack", folder / source, "-t", MODEL, "-o", folder / output, *mask)
+            rows = tessera("dump", "--ids", folder / output, "-t", MODEL, "-f", "jsonl").splitlines()
             is_same &= [row["id"] for row in map(json.loads, rows) if row["trained"]] == trained
 
     holds = is_same and abs(ours - theirs) <= TOLERANCE
