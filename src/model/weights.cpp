@@ -66,6 +66,7 @@ void Weights::leave_out(std::string_view start) {
   for (auto entry = entries_.lower_bound(own); entry != entries_.end() && entry->first.starts_with(own);
        ++entry)
     entry->second.must_be_used = false;
+  std::erase_if(updates_, [&](const auto& update) { return (update.first + ".").starts_with(own); });
 }
 
 void Weights::refuse_unused() const {

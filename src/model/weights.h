@@ -58,7 +58,7 @@ class Weights {
   // The matrix of a module with its update merged in, which any number of modules may take.
   WeightMatrix take_table(const std::string& module, const Shape& shape);
 
-  // Lets the weights whose names start so go unused.
+  // Lets the weights and updates whose names start so go unused.
   void leave_out(std::string_view start);
   void refuse_unused() const;
 

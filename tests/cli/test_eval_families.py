@@ -310,6 +310,17 @@ def test_adapter_of_another_tower_too(tmp_path):
     assert_matches(adapter, "gemma3+plain")
 
 
+def test_adapter_of_keys_that_a_layer_takes_from_another(tmp_path):
+    """Gemma 4's checkpoints have those modules, so an adapter may have them too."""
+    adapter = write_adapter(
+        tmp_path / "a", "llama+plain", write_checkpoint(tmp_path / "base", "gemma4_text/shared-keys")
+    )
+    stem = "base_model.model.model.layers.3.self_attn.v_proj"
+    unused = {f"{stem}.lora_A.weight": np.ones((4, 64)), f"{stem}.lora_B.weight": np.ones((32, 4))}
+    write_safetensors(adapter / "adapter_model.safetensors", unused)
+    assert_matches(adapter, "gemma4_text/shared-keys")
+
+
 def test_adapter_with_a_hub_name(tmp_path):
     adapter, cache = write_adapter(tmp_path / "adapter", "llama+all", "some/model"), tmp_path / "cache"
     assert "hf download some/model" in refusal(adapter)
