@@ -6,12 +6,12 @@
 namespace tessera {
 
 Dense::Dense(const DenseSpec& spec, const Modules& layer)
-    : in_(layer.within(spec.module)
-              .linears(spec.in, std::vector(spec.gated ? 2 : 1, spec.width), spec.bias,
-                       spec.gated ? Activation::none : spec.activation)),
-      out_(&layer.within(spec.module).linear(spec.out, {spec.width, layer.width, spec.bias})),
-      gate_(spec.gated ? spec.activation : Activation::none),
-      limit_(spec.limit) {}
+    : Dense{spec,
+            layer.within(spec.module)
+                .linears(spec.in, std::vector(spec.gated ? 2 : 1, spec.width), spec.bias,
+                         spec.gated ? Activation::none : spec.activation),
+            layer.within(spec.module).linear(spec.out, {spec.width, layer.width, spec.bias}),
+            /*interleaved=*/false} {}
 
 Dense::Dense(const DenseSpec& spec, Linears in, const Linear& out, bool interleaved)
     : in_(std::move(in)),

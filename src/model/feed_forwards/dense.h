@@ -23,7 +23,7 @@ class Dense final : public FeedForward {
   const Linear* out_;
   Activation gate_;  // none if there is no gate
   float limit_;
-  bool interleaved_ = false;
+  bool interleaved_;
 };
 
 }  // namespace tessera
