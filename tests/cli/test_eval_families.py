@@ -346,7 +346,7 @@ def test_adapter_with_a_hub_name(tmp_path):
         ({"target_modules": ["q_proj"]}, "v_proj"),
         ({"target_modules": ".*q_proj"}, "v_proj"),
         ({"target_modules": "[qv]_proj"}, "target_modules leaves out"),
-        ({"target_modules": "("}, "target_modules: byte"),
+        ({"target_modules": "("}, "target_modules: the pattern"),
         ({"exclude_modules": r".*\.1\..*"}, "layers.1."),
         ({"modules_to_save": ["lm_head"]}, "lacks lm_head"),
         ({"exclude_modules": ["v_proj"]}, "exclude_modules"),
