@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
+#include <functional>
+#include <span>
 
 #include "base/error.h"
 #include "base/json_writer.h"
@@ -9,6 +11,7 @@
 #include "commands/options/groups.h"
 #include "commands/output_names.h"
 #include "commands/pack/options.h"
+#include "token_files/token_inputs.h"
 #include "views/text_output.h"
 
 namespace tessera {
@@ -72,12 +75,62 @@ Summary summary_as_json(const pack::Summary& summary, std::optional<std::uint64_
   return json.line();
 }
 
+// Moving ids about needs only the vocabulary's size, so files can be packed where their tokenizer is missing.
+Vocabulary load_vocabulary(const TokenInputOptions& input, TokenizerOptions& tokenizer, bool needs_tokens,
+                           Log& log) {
+  const bool is_named = !tokenizer.name.empty();
+  try {
+    return load_tokenizer_for(input, tokenizer, log)->vocabulary().copy();
+  } catch (const Error&) {
+    if (is_named || needs_tokens || tokenizer.name.empty()) throw;
+  }
+  tokenizer = {};
+  Vocabulary blank;
+  const std::uint64_t size = first_origin(find_token_inputs(input)).value_or(TokenOrigin()).vocabulary_size;
+  for (TokenId id = 0; id < size; ++id) blank.set(id, "", TokenKind::special);
+  return blank;
+}
+
+void refuse_other_tokenizers(std::span<const pack::Source> sources, const TokenOrigin& first) {
+  for (const pack::Source& source : sources) {
+    const TokenOrigin own = source.reader->origin({});
+    if (!own.fingerprint || own.fingerprint == first.fingerprint) continue;
+    fail(
+        "{}: it was made with the tokenizer {}, whose vocabulary differs from that of {}; encode all sources "
+        "with one",
+        source.path, own.tokenizer.name, first.tokenizer.name);
+  }
+}
+
+// `encode` asks for no BOS or EOS when it writes Parquet, so the question falls to whoever flattens that. Ids
+// from elsewhere say nothing of themselves, and a conversation has its template's special tokens.
+std::function<void(const TokenBatch&)> check_of_separators(const TokenReader& reader,
+                                                           const Vocabulary& vocabulary) {
+  const TokenOrigin origin = reader.origin({});
+  if (!origin.fingerprint || origin.bos_eos.bos || origin.bos_eos.eos) return nullptr;
+  return [&reader, &vocabulary, is_marked = false](const TokenBatch& batch) mutable {
+    const auto is_special = [&](TokenId id) { return vocabulary.kind(id) == TokenKind::special; };
+    for (const Fragment& fragment : batch.fragments) {
+      const std::string& path = reader.paths()[fragment.file];
+      if (is_marked || fragment.has_labels || format_of_path(path) != TokenFormat::parquet) return;
+      is_marked = std::ranges::any_of(batch.ids_of(fragment), is_special);
+      if (is_marked || fragment.document == 0 || !fragment.ends_document) continue;
+      fail(
+          "{}: its documents have no BOS or EOS, and would run together in the output; encode them with {}, "
+          "or give {}",
+          path, setting("eos"), setting("no_eos"));
+    }
+  };
+}
+
 Summary run_pack(const PackOptions& options, const CommandContext& context) {
   check_pack_options(options, context.log);
   TokenInputOptions input = complete_input(options);
   TokenizerOptions tokenizer_options = options.tokenizer;
-  const std::unique_ptr<Tokenizer> tokenizer = load_tokenizer_for(input, tokenizer_options, context.log);
-  const Vocabulary& vocabulary = tokenizer->vocabulary();
+  const bool is_flat_output = is_flat(output_format(options.settings.output));
+  const bool needs_pad =
+      options.settings.rows.fit && !options.pad_id && (is_flat_output || options.settings.holdout);
+  const Vocabulary vocabulary = load_vocabulary(input, tokenizer_options, needs_pad, context.log);
   Outputs outputs(join_paths({input.files(), tokenizer_options.files()}));
 
   std::deque<TokenReader> readers;
@@ -89,7 +142,16 @@ Summary run_pack(const PackOptions& options, const CommandContext& context) {
   if (sources.empty())
     sources.push_back({&readers.emplace_back(input, vocabulary, context.log), "the input"});
 
-  pack::Settings settings = complete_settings(options, readers[0].origin(tokenizer_options), vocabulary);
+  // A source that names no tokenizer is taken to have the others'.
+  const auto named = std::ranges::find_if(readers, [&](const TokenReader& reader) {
+    return reader.origin(tokenizer_options).fingerprint.has_value();
+  });
+  const TokenOrigin origin = (named == readers.end() ? readers[0] : *named).origin(tokenizer_options);
+  if (sources.size() > 1) refuse_other_tokenizers(sources, origin);
+  pack::Settings settings = complete_settings(options, origin, vocabulary);
+  for (pack::Source& source : sources) {
+    if (is_flat_output && !options.no_eos) source.inspect = check_of_separators(*source.reader, vocabulary);
+  }
   std::optional<views::TextOutput> per_document;
   if (!options.per_document.empty()) {
     refuse_misnamed(options.per_document, "jsonl", "name it .jsonl");
@@ -132,7 +194,8 @@ void add_pack_input_options(Command& command, PackOptions& options) {
   command.flag("--bos", options.marker.bos, "A document begins with each BOS token");
   command.option("--eos-id", "N", options.marker.eos_id, "A document ends with each token of this id");
   command.option("--bos-id", "N", options.marker.bos_id, "A document begins with each token of this id");
-  command.flag("--no-eos", options.no_eos, "Each file is one document");
+  command.flag("--no-eos", options.no_eos,
+               "Documents have no such token: each file is one, and they may run together");
 }
 
 void add_order_options(Command& command, PackOptions& options) {

@@ -37,6 +37,19 @@ std::uint64_t tokens_without_padding(const TokenBatch& batch) {
   return std::accumulate(batch.seq_lengths.begin(), batch.seq_lengths.end(), std::uint64_t{0});
 }
 
+// Of fitted rows with labels.
+std::uint64_t untrained_documents(const TokenBatch& batch) {
+  std::uint64_t count = 0;
+  for (std::size_t row = 0, next = 0; row < batch.seq_lengths_ends.size(); ++row) {
+    const std::uint8_t* marks = &batch.trained[batch.fragments[row].ids_begin];
+    for (; next != batch.seq_lengths_ends[row]; ++next) {
+      const std::uint8_t* const end = marks + batch.seq_lengths[next];
+      count += std::find(std::exchange(marks, end), end, 1) == end;
+    }
+  }
+  return count;
+}
+
 }  // namespace
 
 Destination::Destination(Outputs& outputs, const TokenOutputOptions& options, const RowRule& rows,
@@ -50,7 +63,7 @@ Destination::Destination(Outputs& outputs, const TokenOutputOptions& options, co
       keeps_fields_(!options.kept_names.empty()),
       row_length_(rows.length.value_or(0)),
       listener_(std::move(listener)),
-      trained_tokens_(slots) {
+      counts_(slots) {
   if (rows.length && !rows.fit) cutter_.emplace(*rows.length);
 }
 
@@ -73,9 +86,9 @@ void Destination::arrange(TokenBatch& batch) {
 }
 
 void Destination::render(const TokenBatch& batch, std::size_t slot) {
-  trained_tokens_[slot] = batch.trained.empty()
-                              ? tokens_without_padding(batch)
-                              : static_cast<std::uint64_t>(std::ranges::count(batch.trained, 1));
+  const auto trained = static_cast<std::uint64_t>(std::ranges::count(batch.trained, 1));
+  counts_[slot] = batch.trained.empty() ? Counts{tokens_without_padding(batch), 0}
+                                        : Counts{trained, untrained_documents(batch)};
   if (!batch.fragments.empty()) writer_.render(batch, slot);
 }
 
@@ -83,7 +96,8 @@ void Destination::write(const TokenBatch& batch, std::size_t slot) {
   if (batch.fragments.empty()) return;
   writer_.write(batch, slot);
   totals_.tokens += tokens_without_padding(batch);
-  totals_.trained_tokens += trained_tokens_[slot];
+  totals_.trained_tokens += counts_[slot].trained_tokens;
+  untrained_documents_ += counts_[slot].untrained_documents;
   totals_.rows += batch.fragments.size() - !batch.fragments.end()[-1].ends_document;
 }
 
@@ -109,6 +123,10 @@ void Destination::report(Log& log) const {
     log.info("{}: {} documents were truncated to {} tokens", name_, totals_.truncated_documents, row_length_);
   if (totals_.dropped_documents != 0)
     log.info("{}: {} documents were dropped, as too long or empty", name_, totals_.dropped_documents);
+  if (untrained_documents_ != 0) {
+    log.warn("{}: {} documents, or parts of them, have no trained token, and so teach nothing", name_,
+             untrained_documents_);
+  }
   if (padding_ && totals_.tokens != rows * row_length_ && !writer_.holds_labels()) {
     log.info("{}: {} rows of {} are padded with {} of the token {}; {} would tell a trainer which", name_,
              rows, row_length_, rows * row_length_ - totals_.tokens, padding_->id,

@@ -74,7 +74,13 @@ class Destination {
   PlacementListener listener_;
   std::uint64_t position_ = 0;
   OutputTotals totals_;
-  std::vector<std::uint64_t> trained_tokens_;  // of the batch in each slot
+  std::uint64_t untrained_documents_ = 0;
+
+  struct Counts {
+    std::uint64_t trained_tokens;
+    std::uint64_t untrained_documents;
+  };
+  std::vector<Counts> counts_;  // of the batch in each slot
 };
 
 // The main output, and then the one for held-out documents if there is one.

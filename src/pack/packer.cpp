@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/error.h"
 #include "pack/document_cutter.h"
 #include "pack/gather.h"
 #include "pack/holdout.h"
@@ -23,6 +24,7 @@ class Packer {
       destinations_.emplace_back(outputs, options, settings.rows, settings.origin,
                                  pipeline_slots(context.pool), !destinations_.empty(), settings.on_placement);
     };
+    if (settings.rows.fit && settings.rows.is_pad_guessed) unseen_pad_ = settings.rows.pad_id;
     add_destination(settings.output);
     if (!settings.holdout) return;
     add_destination(settings.holdout_output);
@@ -61,6 +63,12 @@ class Packer {
     read_sources(add, [] {});
     for (Destination& destination : destinations_) {
       if (store.has_labels()) destination.expect_labels();
+      if (unseen_pad_ && destination.padding() && store.size() != 0) {
+        fail(
+            "the input names no tokenizer, and lacks GPT-2's EOS token {}, which would pad its rows; give {} "
+            "or {}",
+            *unseen_pad_, setting("tokenizer"), setting("pad_id"));
+      }
     }
     const Buffer<std::uint64_t> order = choose_order(store);
     const Plan plan = settings_.rows.fit ? plan_fitted_rows(store, order, settings_.rows, settings_.seed,
@@ -114,6 +122,8 @@ class Packer {
       };
       const auto deliver = [&](const TokenBatch& batch, std::size_t /*slot*/) {
         check_labels(batch);
+        if (unseen_pad_ && find_id(batch.ids, *unseen_pad_) != batch.ids.size()) unseen_pad_.reset();
+        if (source.inspect) source.inspect(batch);
         take(cutter.cut(batch));
         return true;
       };
@@ -159,6 +169,7 @@ class Packer {
   Destinations destinations_;
   std::optional<Holdout> holdout_;
   std::optional<BosEos> bos_eos_;
+  std::optional<TokenId> unseen_pad_;
   std::vector<MixSource> shares_;
   std::uint64_t documents_ = 0;
   std::uint64_t open_tokens_ = 0;

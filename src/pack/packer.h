@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -21,7 +22,8 @@ namespace tessera::pack {
 struct Source {
   TokenReader* reader;
   std::string path;
-  std::optional<double> share;  // in a mixture
+  std::optional<double> share;                     // in a mixture
+  std::function<void(const TokenBatch&)> inspect;  // sees each batch as it is read, and may refuse it
 };
 
 struct Settings {

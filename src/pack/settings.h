@@ -35,6 +35,7 @@ struct RowRule {
   bool fit = false;
   std::optional<Overlong> overlong;
   std::optional<TokenId> pad_id;
+  bool is_pad_guessed = false;  // nothing names the tokenizer, so it is used only if the input has it too
 };
 
 // How many of a document's tokens are kept.

@@ -54,11 +54,12 @@ void SourceChain::open_file() {
   source_ = std::move(opened.source);
 }
 
-// A vocabulary with no ordinary tokens stands for a model that came without a tokenizer.
+// A vocabulary with no ordinary tokens stands for a missing tokenizer. The files must still agree.
 void SourceChain::check_vocabulary(const TokenOrigin& origin) {
   if (!origin.fingerprint) return;
   if (!fingerprint_) fingerprint_ = vocabulary_fingerprint(vocabulary_);
-  if (fingerprint_ == origin.fingerprint || fingerprint_ == 0U) return;
+  if (fingerprint_ == 0U) fingerprint_ = origin.fingerprint;
+  if (fingerprint_ == origin.fingerprint) return;
   fail(
       "{}: it was made with the tokenizer {}, and the vocabulary in use differs from that one's; use that "
       "tokenizer, or encode the text again",

@@ -34,6 +34,8 @@ struct TokenInputOptions {
   std::optional<TokenDtype>
       dtype;  // of `bin` with no manifest; by default the narrowest that holds the vocabulary
 
+  std::optional<TokenDtype> likely_dtype;  // replaces that default, which a file's look can still refute
+
   FileChoice choice;  // among the files of a folder
   LabelUse labels = LabelUse::follow;
   std::vector<std::string> keep;  // fields for TokenBatch::kept; a packed row is then an error

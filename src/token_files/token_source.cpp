@@ -58,18 +58,18 @@ bool look_16_bits_wide(std::string_view bytes) {
 
 // Where nothing says how wide bare ids are, they are as wide as the vocabulary needs, unless they plainly are
 // not.
-TokenDtype likely_dtype(ByteStream& stream, std::size_t vocabulary_size) {
+TokenDtype likely_dtype(ByteStream& stream, std::size_t vocabulary_size, std::optional<TokenDtype> implied) {
   constexpr std::size_t kSample = 4096;
   const std::string_view head = stream.peek(kSample).substr(0, kSample);
-  const TokenDtype usual = narrowest_dtype(vocabulary_size);
+  const TokenDtype usual = implied.value_or(narrowest_dtype(vocabulary_size));
   const TokenDtype seen = look_like_ids<std::int64_t>(head)   ? TokenDtype::i64
                           : look_like_ids<std::int32_t>(head) ? TokenDtype::u32
                           : look_16_bits_wide(head)           ? TokenDtype::u16
                                                               : usual;
   if (seen != usual) {
-    fail("{}: its ids look {} bits wide, though this vocabulary takes {}; give {}, or {} if they are not",
-         stream.name(), 8 * size_of(seen), 8 * size_of(usual), setting("dtype", std::string(name_of(seen))),
-         name_of(usual));
+    fail("{}: its ids look {} bits wide, though {} takes {}; give {}, or {} if they are not", stream.name(),
+         8 * size_of(seen), implied ? "the output" : "this vocabulary", 8 * size_of(usual),
+         setting(implied ? "ids_dtype" : "dtype", std::string(name_of(seen))), name_of(usual));
   }
   return usual;
 }
@@ -136,7 +136,8 @@ OpenedTokens open_format(const TokenInput& input, std::optional<TokenFormat> for
   switch (format ? *format : recognise()) {
     case TokenFormat::bin: {
       const std::optional<TokenDtype> known = input.manifest ? input.manifest->dtype : setup.options.dtype;
-      const TokenDtype dtype = known ? *known : likely_dtype(*stream, filter.vocabulary_size());
+      const TokenDtype dtype =
+          known ? *known : likely_dtype(*stream, filter.vocabulary_size(), setup.options.likely_dtype);
       return {read_bin(std::move(stream), dtype, filter)};
     }
     case TokenFormat::npy:

@@ -256,6 +256,21 @@ def test_a_marker_that_cuts_nothing_gets_a_warning():
     assert "--bos-id changes nothing" in warnings("pack", "--bos-id", 2, stdin=b"1 2\n3\n")
 
 
+def test_narrowing_bare_ids_does_not_misread_them(tmp_path):
+    ids = list(range(400, 420))
+    command = [
+        "pack",
+        save(tmp_path / "a", "bin", [ids], wide=True),
+        "--dtype",
+        "u16",
+        "-o",
+        tmp_path / "b.bin",
+    ]
+    assert "--ids-dtype u32" in refused(*command)
+    tessera(*command, "--ids-dtype", "u32")
+    assert load(tmp_path / "b.bin", "bin") == [ids]
+
+
 def test_widening_bare_ids_names_the_option_for_the_input(tmp_path):
     path = save(tmp_path / "a", "bin", [[464, 3290]])
     assert "--ids-dtype" in refused("pack", path, "--dtype", "u32", "-o", tmp_path / "wide.bin")

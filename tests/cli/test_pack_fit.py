@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from packed_rows import load_records, memory_options, random_labelled, save_labelled, save_records, unpacked
 from plain_gpt2 import EOS
-from support import hub_file, refused, seeds, tessera
+from support import hub_file, refused, seeds, tessera, warnings
 from token_formats import contents, load, save
 
 
@@ -91,7 +91,7 @@ def test_overlong_documents(tmp_path, overlong, parts, counts):
     assert sorted(unpacked(rows)) == parts and "labels" not in rows[0]
 
 
-@pytest.mark.parametrize(("options", "pad"), [([], EOS), (["--pad-id", 0], 0)])
+@pytest.mark.parametrize(("options", "pad"), [(["-t", "gpt2"], EOS), (["--pad-id", 0], 0)])
 def test_rows_of_one_length_are_padded(tmp_path, options, pad):
     documents = random_labelled(random.Random(0), 50, range(5, 12))
     command = ["pack", save_labelled(tmp_path / "in.jsonl", documents), "--length", 20, "--fit"]
@@ -121,6 +121,20 @@ def test_the_padding_is_the_tokenizer_s_own(tmp_path):
     roberta = hub_file("FacebookAI/roberta-base", "tokenizer.json").parent
     tessera("pack", "-t", roberta, "--length", 4, "--fit", "-o", tmp_path / "a.npy", stdin=b"0 7 2")
     assert np.load(tmp_path / "a.npy").tolist() == [[0, 7, 2, 1]]
+
+
+def test_padding_is_not_taken_from_a_tokenizer_that_nothing_points_to(tmp_path):
+    command = ["pack", "--length", 3, "--fit", "-o", tmp_path / "a.npy"]
+    assert "--pad-id" in refused(*command, stdin=b"1 2")
+    tessera(*command, stdin=b"1 50256")
+    assert np.load(tmp_path / "a.npy").tolist() == [[1, EOS, EOS]]
+
+
+def test_documents_that_truncation_leaves_untrained_are_counted(tmp_path):
+    documents = [([1, 2, 3], [-100, -100, 3]), ([4, 5, 6], [-100, 5, 6])]
+    command = ["pack", save_labelled(tmp_path / "in.jsonl", documents), "--fit", "-f", "jsonl", "--length"]
+    assert "1 documents" in warnings(*command, 2, "--overlong", "truncate")
+    assert warnings(*command, 6) == ""
 
 
 def test_fitted_rows_can_be_fitted_again(tmp_path):

@@ -2,12 +2,13 @@
 
 import json
 import random
+import shutil
 
 import numpy as np
 import pytest
 from packed_rows import load_records, memory_options, random_labelled, save_labelled, save_records
 from plain_gpt2 import EOS
-from support import hub_file, refused, run, seeds, tessera
+from support import hub_file, public_data, refused, run, seeds, tessera
 from test_pack import shuffled
 from token_formats import contents, load
 
@@ -61,7 +62,7 @@ def test_labels_are_kept_and_padding_is_gone(tmp_path, record):
 @pytest.mark.parametrize("options", [[], ["--shuffle"], ["--length", 2], ["--length", 8, "--fit"]], ids=str)
 def test_losing_a_mask_is_an_error(tmp_path, options):
     source = save_records(tmp_path / "in.jsonl", [PROMPTED])
-    command = ["pack", source, *options, "-o", tmp_path / "out.npy"]
+    command = ["pack", source, "-t", "gpt2", *options, "-o", tmp_path / "out.npy"]
     error = refused(*command)
     assert "--mask-output" in error and "--train-on all" in error
     assert list(contents(tmp_path)) == ["in.jsonl"]
@@ -122,7 +123,7 @@ def test_labels_that_are_no_mask(tmp_path):
         ("--keep id --length 4 -o out.jsonl", "--length"),
         ("--keep id -o out.bin", "parquet"),
         ("--holdout-mask-output m.npy -o out.npy", "--holdout"),
-        ("--train-on last -o out.jsonl", "encode"),
+        ("--train-on last -o out.jsonl", "--train-on"),
     ],
 )
 def test_wrong_command_lines(tmp_path, options, words):
@@ -178,3 +179,27 @@ def test_a_file_that_was_written_without_borders(tmp_path):
     turns = encode(b"a<|endoftext|>b<|endoftext|>\n" * 2, "--lines", "--allow-special", "--no-eos")
     assert "written with 2 documents" in refused("pack", turns, "--shuffle")
     assert len(tessera("pack", turns, "--shuffle", "--eos").splitlines()) == 4
+
+
+def test_parquet_without_eos_is_not_flattened_in_silence(tmp_path):
+    tessera("encode", "--lines", "-o", "a.parquet", stdin=b"a\nb\n", cwd=tmp_path)
+    command = ["pack", "a.parquet", "--length", 2, "-o", "out.npy"]
+    assert "--no-eos" in refused(*command, cwd=tmp_path)
+    tessera(*command, "--no-eos", cwd=tmp_path)
+    assert np.load(tmp_path / "out.npy").tolist() == [[64, 65]]
+    tessera("pack", "-t", "gpt2", "-o", "a.parquet", stdin=b"1 50256\n2 50256\n", cwd=tmp_path)
+    tessera(*command, cwd=tmp_path)
+
+
+def test_files_are_packed_where_their_tokenizer_is_missing(tmp_path):
+    own = shutil.copy(public_data("tokenizers/gpt-neox-tokenizer.json"), tmp_path / "tokenizer.json")
+    tessera("encode", "-t", own, "--lines", "--eos-id", 0, "-o", "a.bin", stdin=b"a\nb\nc\n", cwd=tmp_path)
+    tessera("encode", "--eos", "-o", "gpt2.bin", stdin=b"a", cwd=tmp_path)
+    own.rename(tmp_path / "moved.json")
+    tessera("pack", "a.bin", "--shuffle", "-o", "b.bin", cwd=tmp_path)
+    text = tessera("decode", "b.bin", "-t", "moved.json", "--lines", cwd=tmp_path)
+    assert [line[:1] for line in text.splitlines()] == shuffled([b"a", b"b", b"c"], 0)
+    assert "vocabulary" in refused("decode", "b.bin", "-t", "gpt2", cwd=tmp_path)
+    for paths in ["a.bin", "gpt2.bin"], ["--mix", "1:a.bin", "--mix", "1:gpt2.bin"]:
+        assert "gpt2.bin" in refused("pack", *paths, cwd=tmp_path)
+    assert "does not load" in refused("pack", "a.bin", "--length", 4, "--fit", "-o", "c.npy", cwd=tmp_path)

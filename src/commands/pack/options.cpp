@@ -8,10 +8,6 @@
 namespace tessera {
 namespace {
 
-TokenFormat output_format(const TokenOutputOptions& output) {
-  return output.format.value_or(format_of_path(output.path));
-}
-
 void check_pack_output(const TokenOutputOptions& output, const PackOptions& options) {
   refuse_sharing_with_tokens(output.path, options.per_document, "per_document");
   refuse_sharing_with_tokens(output.path, options.json ? "-" : "", "json");
@@ -50,6 +46,10 @@ std::optional<TokenId> choose_pad_id(const PackOptions& options, const TokenOrig
 
 }  // namespace
 
+TokenFormat output_format(const TokenOutputOptions& output) {
+  return output.format.value_or(format_of_path(output.path));
+}
+
 void check_pack_options(const PackOptions& options, Log& log) {
   const pack::Settings& settings = options.settings;
   const auto require = [](bool is_given, const char* name, bool has_other, const char* other) {
@@ -73,8 +73,6 @@ void check_pack_options(const PackOptions& options, Log& log) {
     fail_usage("{} needs a share above 0", setting("mix"));
   if (!options.input.keep.empty() && settings.rows.length)
     fail_usage("a row of {} has no one record's fields; leave out {}", setting("length"), setting("keep"));
-  if (settings.output.train_on == TrainOn::last)
-    fail_usage("token files do not record turns; give {} to encode", setting("train_on", "last"));
   if (options.seed && !settings.shuffle && !settings.holdout && !settings.rows.fit && !settings.tokens &&
       options.mix.empty()) {
     log.warn("{} alone changes nothing; add {}", setting("seed"), setting("shuffle"));
@@ -93,6 +91,7 @@ pack::Settings complete_settings(const PackOptions& options, const TokenOrigin& 
       marker && (options.names_marker() || (!likely.bos && !likely.eos)))
     likely = marker->is_bos ? BosEos{.bos = marker->id} : BosEos{.eos = marker->id};
   settings.rows.pad_id = choose_pad_id(options, settings.origin, vocabulary);
+  settings.rows.is_pad_guessed = !options.pad_id && !options.marker.eos_id && !origin.fingerprint;
   settings.output.kept_names = options.input.keep;
   settings.holdout_output = settings.output;
   settings.holdout_output.path = options.holdout_output;
@@ -109,10 +108,10 @@ TokenInputOptions complete_input(const PackOptions& options) {
   for (const MixOption& source : options.mix) input.paths.push_back(source.path);
   const TokenOutputOptions& output = options.settings.output;
   if (!input.dtype && output.dtype) {
-    input.dtype = output.dtype;
+    input.likely_dtype = output.dtype;
     input.unknown_id_hint = fmt::format("give a bare input its own width with {}", setting("ids_dtype"));
   }
-  input.borders_from_manifest = !options.names_marker() && !options.no_eos;
+  input.borders_from_manifest = !options.names_marker();
   if (output.train_on == TrainOn::all) input.labels = LabelUse::ignore;
   input.other_labels_hint = fmt::format("carry them with {}, or drop them with {}", setting("keep", "labels"),
                                         setting("train_on", "all"));
