@@ -8,11 +8,14 @@ from pathlib import Path
 
 from harness import TESSERA
 
+SEPARATOR = "\n__ggml_vocab_test__\n"
+
 
 def cases_of(vocabulary: Path) -> list[tuple[str, list[str]]]:
     if not Path(f"{vocabulary}.inp").exists():
         return []
-    texts = Path(f"{vocabulary}.inp").read_bytes().decode().split("\n__ggml_vocab_test__\n")[:-1]
+    cases = Path(f"{vocabulary}.inp").read_bytes().decode()
+    texts = cases.removesuffix(SEPARATOR).split(SEPARATOR)
     return list(zip(texts, map(str.split, Path(f"{vocabulary}.out").read_text().splitlines()), strict=True))
 
 

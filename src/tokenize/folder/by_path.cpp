@@ -121,7 +121,7 @@ TokenizerSpec read_folder(const fs::path& folder, const ReadOptions& options) {
   const ClassTokens of_class = apply_class(side, format, spec);
   add_folder_tokens(side, of_class, options.special, spec, options.log);
   // The model has seen the token that is really added, whichever one the folder calls its BOS.
-  if (of_post_processor) spec.bos = of_post_processor;
+  if (of_post_processor && of_class.start != ClassTokens::Start::bos) spec.bos = of_post_processor;
   return std::move(spec);
 }
 

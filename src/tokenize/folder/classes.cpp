@@ -17,8 +17,9 @@ constexpr std::string_view kEndOfTextToken = "<|endoftext|>";
 constexpr ClassTokens kGpt2Tokens = {{kEndOfTextToken, kEndOfTextToken, kEndOfTextToken}};
 constexpr ClassTokens kNeoxTokens = {{kEndOfTextToken, kEndOfTextToken, kEndOfTextToken, "", "<|padding|>"}};
 constexpr ClassTokens kQwenTokens = {{"", kEndOfTextToken, kEndOfTextToken, "", kEndOfTextToken}, true};
-constexpr ClassTokens kXlmRobertaTokens = {{"<s>", "</s>", "<unk>", "</s>", "<pad>", "<s>", "<mask>"}};
-constexpr ClassTokens kRobertaTokens = {kXlmRobertaTokens.defaults, false, true};
+constexpr ClassTokens kXlmRobertaTokens = {
+    {"<s>", "</s>", "<unk>", "</s>", "<pad>", "<s>", "<mask>"}, false, ClassTokens::Start::bos};
+constexpr ClassTokens kRobertaTokens = {kXlmRobertaTokens.defaults, false, ClassTokens::Start::cls};
 
 template <Pattern pattern, bool normalizes>
 void byte_level_steps(const SideFiles& side, TokenizerSpec& spec) {
@@ -202,7 +203,7 @@ constexpr TokenizerClass kTokenizerClasses[] = {
      "bert convbert distilbert electra mobilebert squeezebert",
      VocabularyFormat::vocab_txt,
      bert_steps,
-     {{"", "", "[UNK]", "[SEP]", "[PAD]", "[CLS]", "[MASK]"}, false, true},
+     {{"", "", "[UNK]", "[SEP]", "[PAD]", "[CLS]", "[MASK]"}, false, ClassTokens::Start::cls},
      bert_settings},
     {"QWen", "qwen", VocabularyFormat::ranks, qwen_rank_steps},
     {"TikToken", "kimi_k2", VocabularyFormat::ranks, no_more_steps},

@@ -21,7 +21,9 @@ enum class VocabularyFormat : std::uint8_t {
 struct ClassTokens {
   std::array<std::string_view, kTokenRoles.size()> defaults;  // for the roles that the folder leaves open
   bool resets_settings = false;                               // its special tokens lose lstrip and the like
-  bool starts_with_cls = false;  // it adds that token before a text, and not its BOS
+
+  // The token that it adds before a text, if it does not leave that to the files.
+  enum class Start : std::uint8_t { any, bos, cls } start = Start::any;
 };
 
 // Fails if the folder names a class whose steps for this format we do not know.

@@ -117,7 +117,7 @@ void add_folder_tokens(const SideFiles& side, const ClassTokens& of_class, std::
     const TokenId id = add_special(token, role == kBosRole || role == kEosRole);
     if (role == kBosRole) spec.bos = spec.named_bos = id;
     if (role == kPadRole) spec.pad = id;
-    if (role == kClsRole && of_class.starts_with_cls) spec.bos = id;
+    if (role == kClsRole && of_class.start == ClassTokens::Start::cls) spec.bos = id;
     if (role == kEosRole) spec.eos = id;
   }
   for (const AddedToken& token : side.other_special) {
