@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from gguf_models import gguf_bytes
-from support import public_data, refused, tessera, warnings
+from support import public_data, refused, tessera
 from tokenizer_files import BYTE_OF, decoded, ids, r50k, rank_lines, save
 
 BYTES = [bytes([byte]) for byte in range(256)]
@@ -190,7 +190,7 @@ def test_gguf_pre_tokenizers_of_several_regexes(tmp_path):
     assert ids("11111", "-t", write_gguf(tmp_path, **BYTE_LEVEL | {"pre": "falcon"})) == [3, 1, 3]
     assert ids("11 a", "-t", write_gguf(tmp_path, **BYTE_LEVEL | {"pre": "deepseek-coder"})) == [1, 1, 4]
     path = write_gguf(tmp_path, **{key: value for key, value in BYTE_LEVEL.items() if key != "pre"})
-    assert "names no pre-tokenizer" in warnings("encode", "-t", path, "--text", "a")
+    assert "names no pre-tokenizer" in refused("encode", "-t", path, "--text", "a")
 
 
 def test_a_wordpiece_vocabulary_in_gguf(tmp_path):

@@ -130,12 +130,6 @@ TokenizerSpec read_gguf_file(const fs::path& path, const ReadOptions& options) {
   const GgufFile file(path);
   TokenizerSpec spec = with_place(file.name(), [&] { return read_gguf_tokenizer(file); });
   spec.source = path;
-  if (!names_pre_tokenizer(file)) {
-    options.log.warn(
-        "{}: names no pre-tokenizer, so text is split by llama.cpp's default, which may not suit the model; "
-        "convert it again, or give its own tokenizer with {}",
-        file.name(), setting("tokenizer"));
-  }
   return spec;
 }
 

@@ -17,7 +17,6 @@ TokenizerSpec read_rank_file(std::string_view content, const std::string& patter
 bool is_tekken(std::string_view json);
 TokenizerSpec read_tekken(PaddedText content);
 TokenizerSpec read_gguf_tokenizer(const GgufFile& file);
-bool names_pre_tokenizer(const GgufFile& file);  // or needs none
 TokenizerSpec read_sentencepiece(std::string_view content);
 TokenizerSpec read_vocab_and_merges(PaddedText vocab_json, std::string_view merges_txt);
 

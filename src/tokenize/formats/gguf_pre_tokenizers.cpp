@@ -55,7 +55,6 @@ std::vector<std::string_view> regexes_named(std::string_view name) {
   if (name == "deepseek-llm") return {kLineBreak, kDeepSeekWord, kSigns, R"(\s+$)", kAsian, R"(\p{N}+)"};
   if (name == "deepseek-coder") return {kLineBreak, R"(\s?\p{L}+)", R"(\s?\p{P}+)", kAsian, R"(\p{N})"};
   if (name == "falcon") return {R"([\p{P}$+<=>^~|`]+)", gpt2, kThreeDigits};
-  if (name == kDefaultGgufPreTokenizer) return {R"([\p{P}$+<=>^~|]+)", gpt2, R"(\p{N}+)", kThreeDigits};
   return {};
 }
 

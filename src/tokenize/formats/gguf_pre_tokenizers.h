@@ -7,9 +7,6 @@
 
 namespace tessera {
 
-// What llama.cpp takes for a file that names none.
-constexpr std::string_view kDefaultGgufPreTokenizer = "default";
-
 // Gives `spec` the splits of this name, and the settings that come with them. False if we do not know it.
 bool set_gguf_pre_tokenizer(std::string_view name, TokenizerSpec& spec);
 

@@ -101,8 +101,13 @@ void read_gguf_merges(const GgufFile& file, ModelSpec& model) {
        name, key, setting("tokenizer"));
 }
 
+// llama.cpp guesses for an old file, and its guess gives other ids than the model's own.
 std::string_view pre_tokenizer_of(const GgufFile& file) {
-  return file.text("tokenizer.ggml.pre").value_or(kDefaultGgufPreTokenizer);
+  const std::string_view name = file.text("tokenizer.ggml.pre").value_or("default");
+  if (name == "default")
+    fail("names no pre-tokenizer; convert it again, or give the model's tokenizer.json with {}",
+         setting("tokenizer"));
+  return name;
 }
 
 void read_gguf_byte_level(const GgufFile& file, TokenizerSpec& spec) {
@@ -198,10 +203,6 @@ constexpr GgufTokenizerKind kGgufTokenizerKinds[] = {{"gpt2", read_gguf_byte_lev
                                                      {"bert", read_gguf_wordpiece}};
 
 }  // namespace
-
-bool names_pre_tokenizer(const GgufFile& file) {
-  return file.text("tokenizer.ggml.model") != "gpt2" || pre_tokenizer_of(file) != kDefaultGgufPreTokenizer;
-}
 
 TokenizerSpec read_gguf_tokenizer(const GgufFile& file) {
   const std::string_view name = file.text("tokenizer.ggml.model").value_or("none");
