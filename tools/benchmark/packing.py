@@ -73,7 +73,7 @@ def write_documents(text: NDArray[np.uint16], count: int, path: Path) -> None:
             ids.tofile(file)
 
 
-def race_fit(bench: Bench, text: NDArray[np.uint16], count: int, rounds: int | None) -> dict[str, Result]:
+def race_fit(bench: Bench, text: NDArray[np.uint16], count: int, with_trl: bool) -> dict[str, Result]:
     title = f"pack --fit, {count:,} documents"
     names = "documents.bin", "documents.parquet", "rows.npy", "rows.parquet"
     flat, table, flat_rows, table_rows = (bench.scratch / name for name in names)
@@ -90,33 +90,36 @@ def race_fit(bench: Bench, text: NDArray[np.uint16], count: int, rounds: int | N
             return self_timed(process([sys.executable, peer, table, f"{cache}/rows", ROW_LENGTH, cache]))()
 
     contestants = {
-        "TRL, Parquet to Parquet": trl,
         "tessera, Parquet to Parquet": fit(table, table_rows),
         "tessera, bin to npy": fit(flat, flat_rows),
     }
-    results = bench.race(title, contestants, rounds)
-    theirs, from_table, from_flat = results.values()
+    results = bench.race(title, contestants | ({"TRL, Parquet to Parquet": trl} if with_trl else {}))
+    from_table, from_flat, *peers = results.values()
     summary = json.loads(from_table.output)
     require(
         summary["documents"] == count and summary["tokens"] == flat.stat().st_size // 2, f"{title} keeps all"
     )
     require(summary["rows"] == json.loads(from_flat.output)["rows"], f"{title} fits both formats alike")
-    call = statistics.median(float(sample.output.split()[1]) for sample in theirs.samples)
-    bench.goal(title, "TRL, both from Parquet to Parquet", theirs.seconds / from_table.seconds, 10)
-    bench.goal(title, "TRL's pack_dataset alone, with ours from bin to npy", call / from_flat.seconds, 10)
-    bench.goal(
-        title, "TRL's pack_dataset alone, with ours from Parquet to Parquet", call / from_table.seconds, None
-    )
-    bench.goal(
-        title, "TRL's number of rows", summary["rows"] / int(theirs.output.split()[0]), 1, at_most=True
-    )
+    for theirs in peers:
+        call = statistics.median(float(sample.output.split()[1]) for sample in theirs.samples)
+        bench.goal(title, "TRL, both from Parquet to Parquet", theirs.seconds / from_table.seconds, 10)
+        bench.goal(title, "TRL's pack_dataset alone, with ours from bin to npy", call / from_flat.seconds, 10)
+        bench.goal(
+            title,
+            "TRL's pack_dataset alone, with ours from Parquet to Parquet",
+            call / from_table.seconds,
+            None,
+        )
+        bench.goal(
+            title, "TRL's number of rows", summary["rows"] / int(theirs.output.split()[0]), 1, at_most=True
+        )
     for path in flat, table, flat_rows, table_rows:
         path.unlink()
     return results
 
 
 def race_fits(bench: Bench, text: NDArray[np.uint16], count: int) -> None:
-    small, large = race_fit(bench, text, count, None), race_fit(bench, text, 10 * count, 1)
+    small, large = race_fit(bench, text, count, True), race_fit(bench, text, 10 * count, False)
     for name in (name for name in small if name.startswith("tessera")):
         title = f"pack --fit, {10 * count:,} documents{name.removeprefix('tessera')}"
         memory = (large[name].peak_mb or 0) / (small[name].peak_mb or 1)

@@ -53,8 +53,8 @@ std::string outline(const std::vector<Command>& commands, const Markup& markup) 
       {"NO_COLOR", "Turns colour off, unless --color says always"},
       {"TMPDIR", "Where temporary files go"}};
   const std::vector<Entry> codes = {{"0", "Success, or the output's reader closed the pipe"},
-                                    {"1", "Bad data, or failed input or output"},
-                                    {"2", "A wrong command line"}};
+                                    {"1", "Bad data, or failed input or output. For grep, no match"},
+                                    {"2", "A wrong command line. For grep, any error"}};
   return text + markup.section("Environment") + markup.list("", variables) + markup.section("Exit status") +
          markup.list("", codes);
 }
