@@ -142,7 +142,7 @@ std::vector<std::string> Format::files(const Options& options, const std::string
 
 std::string Format::date() const {
   const std::tm time = impl_->now();
-  const std::string day = fmt::format("{}-{:02}-{:02}", 1900 + time.tm_year, 1 + time.tm_mon, time.tm_mday);
+  std::string day = fmt::format("{}-{:02}-{:02}", 1900 + time.tm_year, 1 + time.tm_mon, time.tm_mday);
   if (time.tm_hour + time.tm_min + time.tm_sec == 0) return day;
   return fmt::format("{} {:02}:{:02}:{:02}", day, time.tm_hour, time.tm_min, time.tm_sec);
 }

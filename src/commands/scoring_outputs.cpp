@@ -73,7 +73,7 @@ ScoringOutputs::ScoringOutputs(const ReportOptions& options, Outputs& outputs)
 
 void ScoringOutputs::add_document(std::uint64_t document, views::SummaryFields fields,
                                   std::string_view origin) {
-  fields.insert(fields.begin(), views::SummaryField{"doc", document});
+  fields.insert(fields.begin(), 1, {"doc", document});
   unwritten_lines_ += views::summary_json(fields);
   if (!origin.empty()) unwritten_lines_.insert(unwritten_lines_.size() - 2, fmt::format(",{}", origin));
 }

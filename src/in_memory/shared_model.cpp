@@ -73,7 +73,8 @@ std::vector<SequenceScore> SharedModel::loglikelihood(std::span<const ContextAnd
 std::vector<SequenceScore> SharedModel::loglikelihood(std::vector<EncodedContinuation> encoded) {
   const std::size_t positions = evaluator_.model().positions;
   std::vector<eval::Request> requests;
-  for (auto& [ids, count] : encoded) {
+  for (EncodedContinuation& each : encoded) {
+    auto& [ids, count] = each;
     if (count == 0 || count >= ids.size() || ids.size() - 1 > positions) {
       fail(
           "requests[{}]: cannot score the last {} of {} tokens with {} positions; give a context and a "

@@ -41,7 +41,8 @@ void write_string_repr(Context& context, Value string) {
   const char quote = text.find('\'') != text.npos && text.find('"') == text.npos ? '"' : '\'';
   context.write(std::string_view(&quote, 1));
   write_escaped(
-      context, string, [&](unsigned char c) { return c < ' ' || c > '~' || c == '\\' || c == quote; },
+      context, string,
+      [&](unsigned char c) { return c < ' ' || c > '~' || c == '\\' || static_cast<char>(c) == quote; },
       [](std::uint32_t code) -> std::string {
         if (code == '\n' || code == '\r' || code == '\t')
           return code == '\n' ? "\\n" : code == '\r' ? "\\r" : "\\t";

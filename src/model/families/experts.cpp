@@ -9,11 +9,11 @@ ExpertsSpec read_experts(const ConfigFile& file, std::string_view width_name) {
   const char* name = file.has("n_routed_experts")    ? "n_routed_experts"
                      : file.has("num_local_experts") ? "num_local_experts"
                                                      : "num_experts";
-  const ExpertsSpec experts{.count = file.size(name),
-                            .active = file.size("num_experts_per_tok"),
-                            .expert = {.module = "mlp.experts",
-                                       .width = file.size(width_name),
-                                       .activation = file.activation("hidden_act", "silu")}};
+  ExpertsSpec experts{.count = file.size(name),
+                      .active = file.size("num_experts_per_tok"),
+                      .expert = {.module = "mlp.experts",
+                                 .width = file.size(width_name),
+                                 .activation = file.activation("hidden_act", "silu")}};
   if (experts.active > experts.count)
     fail("{} of {} experts cannot be active; correct one of the two", experts.active, experts.count);
   return experts;

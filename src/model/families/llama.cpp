@@ -66,8 +66,9 @@ DecoderConfig smollm3_config(const ConfigFile& given) {
   if (marks != nullptr && (!marks->is_array() || marks->size() < config.layers.size()))
     fail("no_rope_layers is not a list of {} layers; correct it", config.layers.size());
   const auto lacks_rope = [&](std::size_t i) {
-    return marks == nullptr ? (i + 1) % file.size("no_rope_layer_interval", 4) == 0
-                            : (*marks)[i] == 0 || (*marks)[i] == false;
+    if (marks == nullptr) return (i + 1) % file.size("no_rope_layer_interval", 4) == 0;
+    const Json& mark = (*marks)[i];
+    return mark.is_boolean() ? !mark.get<bool>() : mark == 0;
   };
   read_switched_sliding_layers(file, lacks_rope, config);
   for (std::size_t i = 0; i < config.layers.size(); ++i) {

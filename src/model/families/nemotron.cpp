@@ -24,7 +24,7 @@ std::string nemotron_pattern(const ConfigFile& file) {
 
 // Where a field has two names, the older one wins.
 Mamba2Spec read_nemotron_mamba(const ConfigFile& file) {
-  const Mamba2Spec mamba{
+  Mamba2Spec mamba{
       .module = "mixer",
       .heads = file.size("mamba_num_heads", 128),
       .head_width = file.size("mamba_head_dim", 64),

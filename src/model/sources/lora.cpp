@@ -296,7 +296,8 @@ void apply_adapter(const std::string& folder, DecoderConfig& config, Weights& we
       fail("{}: this kind of LoRA is not supported; merge it with peft's merge_and_unload()", tensor.place);
     const std::string full_name = unwrapped(stored);
     const std::string name = weight_name(full_name, names);
-    weights.replace(name, {[tensor] { return tensor; }});
+    const auto load = [tensor] { return Tensor(tensor); };
+    weights.replace(name, {load});
     if (name != embeddings && name != head) continue;
 
     // Fine-tuning often adds tokens, and then saves the larger tables. Only modules_to_save unties them.
@@ -304,7 +305,7 @@ void apply_adapter(const std::string& folder, DecoderConfig& config, Weights& we
     const std::string& twin = name == head ? embeddings : head;
     const bool unties =
         !stays_tied && names_module(settings, "modules_to_save", full_name.substr(0, full_name.rfind('.')));
-    if (config.tied_head && !unties && !is_saved(twin)) weights.replace(twin, {[tensor] { return tensor; }});
+    if (config.tied_head && !unties && !is_saved(twin)) weights.replace(twin, {load});
   }
 }
 
