@@ -36,7 +36,7 @@ target_include_directories(tessera_records SYSTEM PRIVATE ${YAML_INCLUDE_DIR})
 
 tessera_module(corpus USES base records tokenize)
 
-tessera_module(token_files USES base streams tables records tensor tokenize corpus)
+tessera_module(token_files USES base streams tables records tensor tokenize corpus shards)
 
 tessera_module(pack USES base streams tokenize corpus token_files)
 

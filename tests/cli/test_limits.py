@@ -78,7 +78,7 @@ def test_records_for_eval(tmp_path):
             "eval", "--model", model.folder, "-t", "gpt2", "--jsonl", stdin=json.dumps(record).encode()
         )
 
-    assert "over 16 MiB" in error_of(context="a" * 16 * MIB, continuation="b")
+    assert "over 16 MiB" in error_of(context="a" * 16 * MIB, continuation=" b")
     assert "over 16 MiB" in error_of(context="a" * MIB, choices=["b"] * 17, label=0)
     assert "more than 100000 choices" in error_of(context="a", choices=["b"] * 100_001, label=0)
 
@@ -123,7 +123,7 @@ def test_parts_of_a_tokenizer():
     assert "limit of 65536" in refused(*write_tokenizer(["a", "b" * 65537]))
     assert "over 32" in refused(*write_tokenizer(normalizer={"type": "Sequence", "normalizers": [nfc] * 33}))
     assert "4096" in refused(*write_tokenizer(normalizer=nfc), stdin=("a" + "\u0301" * 5000).encode())
-    assert "over 65536 bytes" in refused("encode", "--split", "a" * 65537, code=2)
+    assert "over 65536 bytes" in refused("encode", "--two-stage", "--split", "a" * 65537, code=2)
 
 
 def test_one_long_document_takes_flat_memory_with_a_sentencepiece_bpe():
@@ -202,9 +202,10 @@ def test_a_header_that_claims_terabytes_allocates_nothing(tmp_path, name):
 
 def test_a_config_that_claims_terabytes_allocates_nothing(tmp_path):
     config = tmp_path / "model" / "config.json"
-    last_scores = dict.fromkeys(["vocab_size", "n_positions", "n_embd", "n_layer"], 2**24)
-    config.write_text(json.dumps({"model_type": "gpt2", "n_head": 1, **last_scores}))
-    assert "config.json implies" in refused(*EVAL, **within(100))
+    sizes = dict.fromkeys(["vocab_size", "n_positions", "n_embd"], 2**24)
+    for layers, words in (4096, "config.json implies"), (2**24, "over 4096"):
+        config.write_text(json.dumps({"model_type": "gpt2", "n_head": 1, "n_layer": layers, **sizes}))
+        assert words in refused(*EVAL, **within(100))
 
 
 @pytest.mark.parametrize("size", [1, 10**18])

@@ -61,7 +61,9 @@ def test_scores_overview_and_links(browser, tmp_path):
     targets = np.full((2, 600), 64)
     targets[1, 555] = 89  # "z"
     np.savez(tmp_path / "batch.npz", logits=logits, targets=targets)
-    tessera("score", tmp_path / "batch.npz", "--no-shift", "--debug-file", tmp_path / "page.html")
+    tessera(
+        "score", tmp_path / "batch.npz", "--no-shift", "-t", "gpt2", "--debug-file", tmp_path / "page.html"
+    )
     browser.open(tmp_path / "page.html", width=380, height=500, dark=True)
     assert "perplexity" in browser.evaluate("document.querySelector('header').innerText")
     assert browser.evaluate("document.documentElement.scrollWidth") == 380

@@ -29,7 +29,7 @@ std::unique_ptr<Decoder> random_decoder(unsigned last_seed) {
     for (float& value : *values) value = std::normal_distribution<float>(0, 0.3F)(random);
     const Tensor tensor{
         .shape = shape, .data = reinterpret_cast<const char*>(values->data()), .owner = values};
-    weights.add(name + ".weight", {[tensor] { return tensor; }});
+    weights.add(name + ".weight", {[tensor] { return Tensor(tensor); }});
   };
   add("embed_tokens", {300, kWidth}, 0);
   add("norm", {kWidth}, 0);
