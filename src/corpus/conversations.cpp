@@ -24,21 +24,6 @@ chat::TokenizerInfo info_of(const TokenizerOptions& named, const Vocabulary& voc
   return info;
 }
 
-// Tells whether a token has a byte in one of some ranges. Both come in order.
-class RangeCursor {
- public:
-  explicit RangeCursor(std::span<const chat::Range> ranges) : rest_(ranges) {}
-
-  bool overlaps(TextSpan span) {
-    while (!rest_.empty() && rest_.front().end <= span.start) rest_ = rest_.subspan(1);
-    // A space that the tokenizer put in has no bytes, and belongs to what follows it.
-    return !rest_.empty() && rest_.front().begin < std::max(span.end, span.start + 1);
-  }
-
- private:
-  std::span<const chat::Range> rest_;
-};
-
 bool is_blank(std::string_view text) { return text.find_first_not_of(" \t\r\n") == text.npos; }
 
 // Some special tokens take the whitespace around them, which may be a message's.
@@ -132,10 +117,10 @@ void ConversationEncoder::encode(const chat::Rendered& rendered, BosEos bos_eos)
   }
 
   trained_.resize(ids_.size());
-  RangeCursor trained(rendered.trained);
-  for (std::size_t i = 0; i < ids_.size(); ++i) {
-    const TextSpan span = is_special(ids_[i]) ? without_whitespace(spans_[i], rendered.text) : spans_[i];
-    trained_[i] = trained.overlaps(span) ? 1 : 0;
+  std::ranges::fill(trained_, 0);
+  for (const chat::Range range : rendered.trained) {
+    const auto [first, end] = tokens_in(range, rendered.text);
+    std::fill(&trained_[first], &trained_[end], 1);
   }
 
   if (bos_eos.eos && !ends_with(*bos_eos.eos)) {
@@ -168,21 +153,22 @@ void ConversationEncoder::encode_templated(const chat::Rendered& rendered) {
   with_special_->encode(rendered.text, ids_, &spans_);
   if (conversations_.named_.allow_special) return;
 
-  // The template's own special tokens. The unknown token is special too, but stands for a message's text.
-  std::vector<std::pair<TokenId, TextSpan>> markers;
-  bool has_quoted = false;
-  RangeCursor from_record(rendered.from_record);
-  for (std::size_t i = 0; i < ids_.size(); ++i) {
-    if (!is_special(ids_[i])) continue;
-    if (from_record.overlaps(without_whitespace(spans_[i], rendered.text))) {
-      has_quoted = true;
-    } else {
-      markers.emplace_back(ids_[i], spans_[i]);
+  // Special tokens that lie in a message. The unknown token is one, and stands for that message's text.
+  std::vector<std::size_t> quoted;
+  for (const chat::Range range : rendered.from_record) {
+    const auto [first, end] = tokens_in(range, rendered.text);
+    for (std::size_t i = first; i < end; ++i) {
+      if (is_special(ids_[i])) quoted.push_back(i);
     }
   }
-  if (!has_quoted) return;
+  if (quoted.empty()) return;
 
-  // A message holds the text of a special token, so all between the markers is encoded again, as text.
+  // They are text, so all between the template's own special tokens is encoded again.
+  std::vector<std::pair<TokenId, TextSpan>> markers;
+  for (std::size_t i = 0; i < ids_.size(); ++i) {
+    if (is_special(ids_[i]) && !std::ranges::binary_search(quoted, i))
+      markers.emplace_back(ids_[i], spans_[i]);
+  }
   ids_.clear();
   spans_.clear();
   std::uint32_t done = 0;
@@ -199,6 +185,19 @@ void ConversationEncoder::encode_templated(const chat::Rendered& rendered) {
     done = span.end;
   }
   encode_up_to(rendered.text.size());
+}
+
+// A space that the tokenizer put in has no bytes, and belongs to what follows it.
+std::pair<std::size_t, std::size_t> ConversationEncoder::tokens_in(chat::Range range,
+                                                                   std::string_view text) const {
+  const auto lies_before = [&](TextSpan span) { return std::max(span.end, span.start + 1) <= range.begin; };
+  const auto starts_within = [&](TextSpan span) { return span.start < range.end; };
+  std::size_t first = std::ranges::partition_point(spans_, lies_before) - spans_.begin();
+  std::size_t end = std::ranges::partition_point(spans_, starts_within) - spans_.begin();
+  if (first < end && is_special(ids_[first]) && lies_before(without_whitespace(spans_[first], text))) ++first;
+  if (first < end && is_special(ids_[end - 1]) && !starts_within(without_whitespace(spans_[end - 1], text)))
+    --end;
+  return {first, std::max(first, end)};
 }
 
 void ConversationEncoder::add(TokenId id, std::size_t start, std::size_t end) {

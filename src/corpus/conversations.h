@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <utility>
 
 #include "chat/chat.h"
 #include "corpus/token_batch.h"
@@ -63,6 +64,8 @@ class ConversationEncoder {
  private:
   void encode_templated(const chat::Rendered& rendered);
   void encode_completion(PaddedText text);
+  // The first and the end of the tokens that have a byte in `range`.
+  std::pair<std::size_t, std::size_t> tokens_in(chat::Range range, std::string_view text) const;
   void add(TokenId id, std::size_t start, std::size_t end);
   bool is_special(TokenId id) const { return vocabulary_.kind(id) == TokenKind::special; }
   bool ends_with(TokenId eos) const;

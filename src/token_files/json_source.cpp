@@ -27,6 +27,15 @@ bool append_whole_numbers(std::string_view text, Buffer<std::int64_t>& numbers) 
   const char* at = skip_json_space(text.data());
   if (at == end) return true;
   for (std::int64_t* out = numbers.room(text.size() / 2 + 1);; at += 1 + (at[1] == ' ')) {
+    // Where the next id starts is known sooner if it hangs on branches, which are well predicted here.
+    while (true) {
+      const auto [id, size] = read_short_decimal(at);
+      if (size == 0 || at[size] != ',' || at + size == end) break;
+      *out++ = id;
+      at += size + 1;
+      if (*at == ' ') break;
+    }
+    at += *at == ' ';
     const bool is_negative = *at == '-';
     const auto [value, digits] = read_short_decimal(at + is_negative);
     if (digits != 0) [[likely]] {

@@ -84,12 +84,24 @@ void ParquetFile::end_group(bool is_last) {
   begin_group();
 }
 
+// A group takes longer to compress than the pipeline's slots take to fill, so the workers would wait for it.
 void ParquetFile::write_group() {
-  std::vector<IdTableWriter::Lists> lists = {{group_.ids, group_.offsets}};
-  if (encoding_.with_labels) lists.push_back({group_.labels, group_.offsets});
-  if (encoding_.packed) lists.push_back({group_.seq_lengths, group_.seq_lengths_offsets});
-  output_.write(
-      with_place(output_.name(), [&] { return writer().row_group(lists, PaddedText(group_.fields)); }));
+  wait();
+  std::swap(group_, leaving_);
+  std::vector<IdTableWriter::Lists> lists = {{leaving_.ids, leaving_.offsets}};
+  if (encoding_.with_labels) lists.push_back({leaving_.labels, leaving_.offsets});
+  if (encoding_.packed) lists.push_back({leaving_.seq_lengths, leaving_.seq_lengths_offsets});
+  constexpr auto kOnAThreadIfOneStarts = std::launch::async | std::launch::deferred;
+  written_ = std::async(
+      encoding_.write_behind ? kOnAThreadIfOneStarts : std::launch::deferred, [this, lists, &to = writer()] {
+        output_.write(
+            with_place(output_.name(), [&] { return to.row_group(lists, PaddedText(leaving_.fields)); }));
+      });
+  if (!encoding_.write_behind) wait();
+}
+
+void ParquetFile::wait() {
+  if (written_.valid()) written_.get();
 }
 
 IdTableWriter& ParquetFile::writer() {
@@ -112,6 +124,7 @@ void ParquetFile::close(std::string_view origin) {
       offset += size;
     });
   }
+  wait();
   output_.write(with_place(output_.name(), [&] { return writer().footer(origin); }));
 }
 

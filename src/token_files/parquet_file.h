@@ -1,6 +1,7 @@
 // The rows of a token file in Parquet, gathered into row groups.
 #pragma once
 
+#include <future>
 #include <memory>
 #include <span>
 #include <string>
@@ -38,6 +39,7 @@ class ParquetFile {
   void begin_group();
   void end_group(bool is_last);
   void write_group();
+  void wait();
   IdTableWriter& writer();
 
   OutputFile& output_;
@@ -46,11 +48,14 @@ class ParquetFile {
   std::span<const std::string> kept_names_;
   std::unique_ptr<IdTableWriter> writer_;
   Group group_;
+  Group leaving_;
 
   // The last record can still change a field's type, so groups that have fields wait for it here.
   TemporaryFile waiting_;
   std::uint64_t waiting_size_ = 0;
   std::vector<std::size_t> waiting_counts_;  // of each buffer of each group
+
+  std::future<void> written_;  // last, so that its thread ends before what it uses
 };
 
 }  // namespace tessera

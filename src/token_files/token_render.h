@@ -22,6 +22,7 @@ struct TokenEncoding {
   bool keeps_labels = false;  // one of the kept fields has that name
   bool with_mask = false;     // in a file of its own
   bool trains_all = false;    // the batches' masks do not count
+  bool write_behind = false;  // a second thread may compress and write
   bool with_labels = false;   // the one thing that is known only from the first batch
 };
 

@@ -23,7 +23,8 @@ void check_mask_path(const TokenOutputOptions& options) {
     fail_usage("{} cannot go to a pipe here; name a file", setting(options.mask_setting));
 }
 
-TokenEncoding choose_encoding(const TokenOutputOptions& options, std::size_t vocabulary_size) {
+TokenEncoding choose_encoding(const TokenOutputOptions& options, std::size_t vocabulary_size,
+                              std::size_t slots) {
   const TokenFormat format = options.format.value_or(format_of_path(options.path));
   const bool is_megatron = format == TokenFormat::megatron;
   if (has_compressed_name(options.path)) {
@@ -64,7 +65,8 @@ TokenEncoding choose_encoding(const TokenOutputOptions& options, std::size_t voc
           .with_kept = holds_labels(format) && !kept.empty(),
           .keeps_labels = std::ranges::count(kept, "labels") != 0,
           .with_mask = !options.mask_path.empty(),
-          .trains_all = options.train_on == TrainOn::all};
+          .trains_all = options.train_on == TrainOn::all,
+          .write_behind = slots > 1};
 }
 
 std::uint64_t count_id(std::span<const TokenId> ids, TokenId id) {
@@ -101,7 +103,7 @@ TokenWriter::TokenWriter(Outputs& outputs, const TokenOutputOptions& options, co
                          std::size_t slots)
     : outputs_(outputs),
       options_(options),
-      encoding_(choose_encoding(options, origin.vocabulary_size)),
+      encoding_(choose_encoding(options, origin.vocabulary_size, slots)),
       first_encoding_(encoding_),
       slots_(slots),
       manifest_{.format = format(),

@@ -22,7 +22,8 @@ def write_conversations(path: Path) -> None:
             text = prose.read(choose.randrange(most // 10, most))
             if not text:
                 sys.exit("the prose corpus is too short")
-            return {"role": role, "content": text.strip()}
+            # transformers would turn the text of a special token into its id.
+            return {"role": role, "content": text.strip().replace("<", "(")}
 
         while out.tell() < MEGABYTES * 1e6:
             messages = [says("system", 200)] if choose.random() < 0.3 else []

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import datasets
-from transformers import AutoTokenizer
+from transformers import PreTrainedTokenizerFast
 
 folder, template_path, source, output, processes = sys.argv[1:]
 start = time.perf_counter()
-tokenizer = AutoTokenizer.from_pretrained(folder)
+# AutoTokenizer would drop a step of SmolLM2's tokenizer.json.
+tokenizer = PreTrainedTokenizerFast(tokenizer_file=f"{folder}/tokenizer.json")
 template = Path(template_path).read_text()
 
 

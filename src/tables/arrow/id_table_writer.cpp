@@ -7,8 +7,7 @@
 #include <arrow/util/key_value_metadata.h>
 #include <parquet/arrow/writer.h>
 
-#include <nlohmann/json.hpp>
-
+#include "base/json.h"
 #include "tables/arrow/columns.h"
 
 namespace tessera::tables {
@@ -190,10 +189,12 @@ class ParquetIdWriter final : public IdTableWriter {
     if (file_) return *file_;
     parquet::WriterProperties::Builder properties;
     properties.compression(arrow::Compression::SNAPPY)->enable_page_checksum();
+    properties.set_size_statistics_level(parquet::SizeStatisticsLevel::None);
     arrow::FieldVector columns;
     for (const std::string& name : lists_) {
       columns.push_back(arrow::field(name, arrow::list(arrow::int32())));
-      properties.disable_statistics(name + ".list.element");
+      // A dictionary would make the file an eighth smaller, and its writing take half as long again.
+      properties.disable_statistics(name + ".list.element")->disable_dictionary(name + ".list.element");
     }
     for (const FieldType& field : fields_) columns.push_back(field.field());
     file_ = checked(parquet::arrow::FileWriter::Open(arrow::Schema(columns), arrow::default_memory_pool(),

@@ -67,15 +67,20 @@ class ByteBpe final : public PieceModel {
     // A token covers as many bytes as it has, not counting those that the vocabulary lacks.
     void locate(const char* text, std::span<const std::uint32_t> bounds, std::span<const TokenId> ids,
                 Buffer<TextSpan>& spans) override {
-      TextSpan* out = spans.room(ids.size());
-      std::uint32_t at = bounds.front();
-      for (const TokenId id : ids) {
-        const std::uint32_t start = at;
-        std::size_t size = model_.tokens_.bytes(id).size();
-        for (; !model_.table_.has_all_bytes() && size != 0; ++at) size -= !model_.lacks(text[at]);
-        *out++ = {start, at += size};
-      }
-      spans.set_end(out);
+      const auto lay_out = [&](bool passes_dropped_bytes) {
+        TextSpan* out = spans.room(ids.size());
+        std::uint32_t at = bounds.front();
+        for (const TokenId id : ids) {
+          const std::uint32_t start = at;
+          std::size_t size = model_.tokens_.bytes(id).size();
+          for (; passes_dropped_bytes && size != 0; ++at) size -= !model_.lacks(text[at]);
+          *out++ = {start, at += size};
+        }
+        return at;
+      };
+      // The tokens cover the text, unless it has a byte that the vocabulary lacks.
+      if (lay_out(false) != bounds.back()) lay_out(true);
+      spans.set_end(spans.end() + ids.size());
     }
 
    private:
