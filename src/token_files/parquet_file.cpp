@@ -84,7 +84,7 @@ void ParquetFile::end_group(bool is_last) {
   begin_group();
 }
 
-// A group takes longer to compress than the pipeline's slots take to fill, so the workers would wait for it.
+// A group takes longer to encode than the pipeline's slots take to fill, so the workers would wait for it.
 void ParquetFile::write_group() {
   wait();
   std::swap(group_, leaving_);

@@ -1,6 +1,7 @@
 """Token files in Parquet, against what pyarrow reads and writes."""
 
 import json
+import random
 
 import pytest
 from plain_gpt2 import EOS, ids_of
@@ -134,3 +135,23 @@ def test_a_kept_field_may_not_replace_the_ids(tmp_path):
     assert "input_ids" in refused(
         "encode", "--jsonl", "--keep", "input_ids", "-o", tmp_path / "a.parquet", code=2
     )
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_pyarrow_reads_our_pages_at_any_width_and_length(tmp_path, seed):
+    choose = random.Random(seed)
+    values = [0, *choose.sample(range(1, 50257), [0, 1, 2, 200, 256, 5000, 40000, 50000][seed])]
+    lengths = choose.choices([0, 1, 7, 8, 9, 63, 64, 504, 505, 9000], k=20) + [300_000, 0] * (seed % 2)
+    rows = [choose.choices(values, k=length) for length in (lengths if seed else [0, 0])]
+    lines = "".join(json.dumps({"ids": row}) + "\n" for row in rows).encode()
+    table = pyarrow().parquet
+    tessera("pack", "-o", tmp_path / "a.parquet", stdin=lines)
+    read = table.read_table(tmp_path / "a.parquet", page_checksum_verification=True)
+    assert read["input_ids"].to_pylist() == rows
+
+
+def test_parquet_holds_an_id_of_millions(tmp_path):
+    table = pyarrow().parquet
+    options = ["--special", "<x>=2000000", "--allow-special", "-o", tmp_path / "a.parquet"]
+    tessera("encode", "--text", "<x>Hello<x>", *options)
+    assert table.read_table(tmp_path / "a.parquet")["input_ids"].to_pylist() == [[2000000, 15496, 2000000]]

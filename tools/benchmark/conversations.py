@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pyarrow.parquet
 from harness import TESSERA, Bench, Command, corpus, process, public_data, require, self_timed
-from published import QWEN
 from references import hub_file, trl_template
 
 MEGABYTES = 100
@@ -30,22 +29,6 @@ def write_conversations(path: Path) -> None:
             for _ in range(choose.randint(1, 4)):
                 messages += [says("user", 400), says("assistant", 1600)]
             print(json.dumps({"messages": messages}, ensure_ascii=False), file=out)
-
-
-def qwen_tokenizer(folder: Path) -> Path | None:
-    """Qwen's rank file as the tokenizer.json that its models come with."""
-    from tokenizers.normalizers import NFC
-    from transformers import PreTrainedTokenizerFast
-    from transformers.convert_slow_tokenizer import TikTokenConverter
-
-    if not (ranks := public_data("tokenizers/qwen.tiktoken")):
-        return None
-    converted = TikTokenConverter(str(ranks), QWEN, extra_special_tokens=[]).converted()
-    converted.normalizer = NFC()
-    converted.add_special_tokens(["<|endoftext|>", "<|im_start|>", "<|im_end|>"])
-    converted.add_tokens(["<tool_call>", "</tool_call>", "<think>", "</think>"])
-    PreTrainedTokenizerFast(tokenizer_object=converted, eos_token="<|im_end|>").save_pretrained(folder)
-    return folder
 
 
 def race(bench: Bench, title: str, tokenizer: Path, template: str) -> None:
@@ -98,5 +81,6 @@ def run(bench: Bench) -> None:
             bench, title, hub_file("HuggingFaceTB/SmolLM2-135M-Instruct", "tokenizer.json").parent, "smollm2"
         )
     title = f"{MEGABYTES} MB of conversations to Parquet, Qwen 3"
-    if bench.wants(title) and (tokenizer := qwen_tokenizer(bench.scratch / "qwen")):
-        race(bench, title, tokenizer, "qwen3")
+    if bench.wants(title) and (ranks := public_data("tokenizers/qwen.tiktoken")):
+        process([sys.executable, Path(__file__).with_name("qwen_folder.py"), ranks, bench.scratch / "qwen"])()
+        race(bench, title, bench.scratch / "qwen", "qwen3")

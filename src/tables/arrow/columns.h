@@ -57,6 +57,7 @@ std::int64_t next_row_count(const TableRows& last);
 
 std::unique_ptr<Table> open_parquet(Content content);
 std::unique_ptr<Table> open_ipc(Content content);
+std::unique_ptr<IdTableWriter> make_id_page_writer(std::span<const std::string> lists);
 std::unique_ptr<IdTableWriter> make_id_table_writer(std::span<const std::string> lists,
                                                     std::span<const std::string> fields);
 

@@ -2,12 +2,12 @@
 // values.
 #include <arrow/array.h>
 #include <arrow/builder.h>
-#include <arrow/io/interfaces.h>
 #include <arrow/table.h>
 #include <arrow/util/key_value_metadata.h>
 #include <parquet/arrow/writer.h>
 
 #include "base/json.h"
+#include "tables/arrow/collector.h"
 #include "tables/arrow/columns.h"
 
 namespace tessera::tables {
@@ -118,28 +118,6 @@ class FieldType {
   std::vector<FieldType> inner_;  // a list's element, or an object's members
 };
 
-// Collects the file's next bytes, so that no error of writing has to pass through Arrow.
-class Collector final : public arrow::io::OutputStream {
- public:
-  std::string take() {
-    taken_ += std::ssize(bytes_);
-    return std::exchange(bytes_, {});
-  }
-
-  using OutputStream::Write;
-  arrow::Status Write(const void* data, std::int64_t size) override {
-    bytes_.append(static_cast<const char*>(data), size);
-    return arrow::Status::OK();
-  }
-  arrow::Result<std::int64_t> Tell() const override { return taken_ + std::ssize(bytes_); }
-  arrow::Status Close() override { return arrow::Status::OK(); }
-  bool closed() const override { return false; }
-
- private:
-  std::string bytes_;
-  std::int64_t taken_ = 0;
-};
-
 class ParquetIdWriter final : public IdTableWriter {
  public:
   ParquetIdWriter(std::span<const std::string> lists, std::span<const std::string> fields)
@@ -179,7 +157,7 @@ class ParquetIdWriter final : public IdTableWriter {
 
  private:
   Value rows_of(std::string_view fields) const {
-    Value rows = fields_.empty() ? Value::array() : Value::parse(fields, nullptr, false);
+    Value rows = Value::parse(fields, nullptr, false);
     if (rows.is_discarded())
       fail("a kept field holds a value that Parquet cannot store; leave that field out");
     return rows;
@@ -189,12 +167,10 @@ class ParquetIdWriter final : public IdTableWriter {
     if (file_) return *file_;
     parquet::WriterProperties::Builder properties;
     properties.compression(arrow::Compression::SNAPPY)->enable_page_checksum();
-    properties.set_size_statistics_level(parquet::SizeStatisticsLevel::None);
     arrow::FieldVector columns;
     for (const std::string& name : lists_) {
       columns.push_back(arrow::field(name, arrow::list(arrow::int32())));
-      // A dictionary would make the file an eighth smaller, and its writing take half as long again.
-      properties.disable_statistics(name + ".list.element")->disable_dictionary(name + ".list.element");
+      properties.disable_statistics(name + ".list.element");
     }
     for (const FieldType& field : fields_) columns.push_back(field.field());
     file_ = checked(parquet::arrow::FileWriter::Open(arrow::Schema(columns), arrow::default_memory_pool(),
@@ -212,6 +188,7 @@ class ParquetIdWriter final : public IdTableWriter {
 
 std::unique_ptr<IdTableWriter> make_id_table_writer(std::span<const std::string> lists,
                                                     std::span<const std::string> fields) {
+  if (fields.empty()) return make_id_page_writer(lists);
   return std::make_unique<ParquetIdWriter>(lists, fields);
 }
 
