@@ -7,6 +7,8 @@ import sys
 import pytest
 from harness import ROOT
 
-sys.exit(
-    pytest.main(["-q", "-p", "no:cacheprovider", str(ROOT / "tests/python/with_torch.py"), *sys.argv[1:]])
-)
+# Spawned workers import this file again.
+if __name__ == "__main__":
+    sys.exit(
+        pytest.main(["-q", "-p", "no:cacheprovider", str(ROOT / "tests/python/with_torch.py"), *sys.argv[1:]])
+    )
