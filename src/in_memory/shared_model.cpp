@@ -74,7 +74,8 @@ std::vector<SequenceScore> SharedModel::loglikelihood(std::vector<EncodedContinu
   const std::size_t positions = evaluator_.model().positions;
   std::vector<eval::Request> requests;
   for (EncodedContinuation& each : encoded) {
-    auto& [ids, count] = each;
+    std::vector<TokenId> ids = std::move(each.ids);
+    const std::size_t count = each.continuation_tokens;
     if (count == 0 || count >= ids.size() || ids.size() - 1 > positions) {
       fail(
           "requests[{}]: cannot score the last {} of {} tokens with {} positions; give a context and a "

@@ -123,7 +123,7 @@ class IdPageWriter final : public IdTableWriter {
     arrow::FieldVector columns;
     for (const std::string& name : lists) columns.push_back(arrow::field(name, arrow::list(arrow::int32())));
     const arrow::Schema schema(columns);
-    const std::shared_ptr<parquet::WriterProperties> properties = parquet::default_writer_properties();
+    const std::shared_ptr<parquet::WriterProperties>& properties = parquet::default_writer_properties();
     check(parquet::arrow::ToParquetSchema(&schema, *properties, &schema_));
     metadata_ = parquet::FileMetaDataBuilder::Make(schema_.get(), properties);
     check(bytes_->Write("PAR1", 4));

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "base/words.h"
+
 namespace tessera {
 namespace {
 
