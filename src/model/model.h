@@ -28,6 +28,8 @@ struct ModelInfo {
   float logit_softcap = 0;               // the scorer applies it; 0 for none
   std::size_t batch_rows = 0;            // a batch is slow if it has fewer
   std::size_t short_context = SIZE_MAX;  // LongRoPE has other frequencies for a longer sequence
+  // What its scheme quantizes besides the weights, and we do not: "activations", "kv_cache".
+  std::vector<std::string> also_quantizes;
 };
 
 class Model {

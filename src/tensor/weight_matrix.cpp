@@ -26,9 +26,27 @@ Tensor joined_mxfp4(Tensor blocks, Tensor scales) {
 
 }  // namespace
 
+std::vector<Extent> WeightMatrix::extents() const {
+  const std::size_t count = view_.rows * view_.columns;
+  std::vector<Extent> all = {
+      {tensor_->file, {view_.data + bytes_of(view_.type, view_.origin), bytes_of(view_.type, count)}}};
+  if (const Tensor* scales = view_.scales) {
+    const std::size_t group = block_of(view_.type).values;
+    all.push_back({scales->file, {scales->data + view_.origin / group, count / group}});
+  }
+  return all;
+}
+
+std::size_t WeightMatrix::bytes() const {
+  std::size_t total = 0;
+  for (const Extent& extent : extents()) total += extent.bytes.size();
+  return total;
+}
+
 void WeightMatrix::release() const {
-  if (tensor_->file != nullptr)
-    tensor_->file->release({view_.data + bytes_of(view_.type, view_.origin), bytes()});
+  for (const Extent& extent : extents()) {
+    if (extent.file != nullptr) extent.file->release(extent.bytes);
+  }
 }
 
 void join_mxfp4(ArrayIndex& tensors) {

@@ -3,11 +3,19 @@
 
 #include <cstddef>
 #include <memory>
+#include <string_view>
 #include <utility>
+#include <vector>
 
 #include "tensor/array_file.h"
 
 namespace tessera {
+
+// A range of stored bytes, and the file that holds it, which is null for one in memory.
+struct Extent {
+  const MappedFile* file;
+  std::string_view bytes;
+};
 
 // It keeps its file mapped. Axes before the last count as rows, so an expert is a range of its stack's rows.
 class WeightMatrix {
@@ -16,7 +24,13 @@ class WeightMatrix {
       : tensor_(std::make_shared<const Tensor>(std::move(tensor))), view_(tensor_->matrix()) {}
 
   const MatrixView& view() const { return view_; }
-  std::size_t bytes() const { return bytes_of(view_.type, view_.rows * view_.columns); }
+  std::string_view type_name() const { return name_of(view_.type); }
+
+  // Where its values are stored, and then its scales and the like if those lie apart.
+  std::vector<Extent> extents() const;
+
+  // The size of all that.
+  std::size_t bytes() const;
 
   WeightMatrix rows(std::size_t first, std::size_t count) const {
     return {tensor_, view_.row_range(first, count)};
