@@ -4,7 +4,7 @@
 //   outputs.open("train.bin").write(bytes);
 //   outputs.commit();
 //
-// docs/outputs.md says what users can rely on, and what is durable when.
+// docs/command-line.md says what users can rely on, and what is durable when.
 #pragma once
 
 #include <sys/types.h>

@@ -1,5 +1,14 @@
-// The partial result of `count`, `score` or `eval`, as docs/scale.md describes it: a label, a head that tells
-// how to finish the job, and records. The same bytes go to a file or to another MPI rank.
+// The partial result of `count`, `score` or `eval`. The same bytes go to a file or to another MPI rank.
+//
+//   header   "TESSPART", and the version, which is 3
+//   records  for each its length, its content, and the content's XXH3, seeded with the previous record's hash
+//            or for the first with the version minus 1
+//   trailer  the last hash again, and "PARTENDS"
+//
+// Numbers are little-endian u64 with no padding, and a string or a list is a count followed by its items. The
+// first record is the PartLabel, and the second the head, which tells `merge` how to finish the job. The
+// `Members` lists in src/commands give the fields of heads and records. Each version has only added fields at
+// their ends, which an older part is read as having empty.
 #pragma once
 
 #include <cstdint>

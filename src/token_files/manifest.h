@@ -1,5 +1,7 @@
 // OUT.manifest.json, which says what a token file or a numbered set of them is. docs/token-files.md describes
-// it. That of a shard also makes its files a part for `merge`, as docs/scale.md describes.
+// it. That of a shard also makes its files a part for `merge`, and is written last. A token file's header is
+// also written last, so its `hash` is the XXH3 of its first 4,096 bytes, seeded with the XXH3 of the rest. In
+// version 1 that hash covers only samples, and there is no `checksum`.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,7 @@
-// The .idx half of Megatron's IndexedDataset: where each document lies in the .bin half.
+// The .idx half of Megatron's IndexedDataset: where each document lies in the .bin half. After the magic come
+// the version (u64), the ids' type (u8), the number of sequences and that of documents plus one (u64); then
+// each sequence's length (i32), each one's byte offset (i64), and the first sequence of each document (i64),
+// with the number of sequences last.
 #pragma once
 
 #include <cstdint>
