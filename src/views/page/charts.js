@@ -98,6 +98,18 @@ function rowsBeside(row, count) {
   return rows.sort((a, b) => a - b);
 }
 
+// As rowsBeside, with a few more rows if it takes those to begin and end with a whole word.
+function wordsBeside(row, count) {
+  const LONGEST_WORD = 8; // in tokens; scripts without spaces have no border to find
+  const isInWord = (each) =>
+    textOf(each) === "" || (/^[\p{L}\p{M}\p{N}]/u.test(textOf(each)) && /(^|[\p{L}\p{M}\p{N}])$/u.test(textOf(each - 1)));
+  const rows = rowsBeside(row, count + Math.sign(count) * LONGEST_WORD);
+  if (rows.length < Math.abs(count) + LONGEST_WORD) return rows;
+  if (count > 0) return rows.slice(0, count + Math.max(0, rows.slice(count).findIndex((each) => !isInWord(each))));
+  const start = rows.slice(1, LONGEST_WORD + 1).findLastIndex((each) => !isInWord(each));
+  return rows.slice(start < 0 ? LONGEST_WORD : start + 1);
+}
+
 // The text of the rows, on one line.
 function excerpt(rows) {
   const text = rows.map((row) => gapBefore(row) + textOf(row)).join("");
@@ -131,7 +143,7 @@ function greatestTokens(title) {
     while (textOf(first) === "" && first > 0) --first; // to the token that holds the character
     const mark = make("mark", ...(textOf(first).trim() ? excerpt([first]) : [visibleTextOf(ids[row])]));
     mark.style.backgroundColor = measure.colorOf(measure === LOSS ? LOSS.steps[4] : measure.values[row]);
-    const text = [...excerpt(rowsBeside(first, -4)), mark, ...excerpt(rowsBeside(row, 11))];
+    const text = [...excerpt(wordsBeside(first, -4)), mark, ...excerpt(wordsBeside(row, 11))];
     return listLine(row, measure.values[row], [], text);
   });
   return panel(title, "nats", ...(lines.length > 0 ? lines : [make("small", "No token moved.")]));
@@ -142,8 +154,8 @@ function greatestDocuments(title) {
   if (groups.length < 2) return [];
   groups.sort((a, b) => Math.abs(b.mean) - Math.abs(a.mean));
   const lines = groups.slice(0, LIST_SIZE).map(({ key, first, mean }) => {
-    const lead = rowsBeside(first, runOf(first).choice === undefined ? -1 : -6);
-    return listLine(first, mean, [make("small", key)], excerpt([...lead, first, ...rowsBeside(first, 47)]));
+    const lead = wordsBeside(first, runOf(first).choice === undefined ? -1 : -6);
+    return listLine(first, mean, [make("small", key)], excerpt([...lead, first, ...wordsBeside(first, 47)]));
   });
   return panel(title, "mean nats", ...lines);
 }
@@ -160,14 +172,18 @@ function makeScale() {
   return [hasBaseline ? "nats" : "loss in nats", make("span.scale", ...shades)];
 }
 
-const maskLegend = () => (untrained.size > 0 ? [make("span.swatch.dimmed", "not trained")] : []);
+const hasSpecial = Object.values(vocabulary).some(([, , , kind]) => kind === "special");
+const tileLegend = () => [
+  ...(untrained.size > 0 ? [make("span.swatch.dimmed", "not trained")] : []),
+  ...(hasSpecial ? [make("span.swatch.framed", "special")] : []),
+];
 
 function showMeasure(chosen) {
   measure = chosen;
   const makers = [histogram, meanByPosition, greatestTokens, greatestDocuments];
   measure.panels ??= makers.flatMap((maker, i) => maker(measure.titles[i]));
   byId("overview").replaceChildren(...measure.panels);
-  byId("legend").replaceChildren(...makeScale(), ...maskLegend());
+  byId("legend").replaceChildren(...makeScale(), ...tileLegend());
   tiles.forEach(paint);
 }
 
@@ -183,6 +199,6 @@ function offerMeasures() {
 if (losses.some((loss) => !Number.isNaN(loss))) {
   showMeasure(measure);
   if (hasBaseline) offerMeasures();
-} else if (untrained.size > 0) {
-  byId("legend").append(make("span.swatch", "trained"), ...maskLegend());
+} else {
+  byId("legend").append(...(untrained.size > 0 ? [make("span.swatch", "trained")] : []), ...tileLegend());
 }
