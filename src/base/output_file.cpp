@@ -43,6 +43,9 @@ OutputFile::OutputFile(const std::string& path, std::shared_ptr<HiddenNames> hid
   if (!appends && !is_terminal()) origin_ = lseek(descriptor_, 0, SEEK_CUR);
 }
 
+OutputFile::OutputFile(const std::string& path, std::string& memory)
+    : name_(is_standard(path) ? "standard output" : path), target_("-"), memory_(&memory) {}
+
 void OutputFile::open_beside_target() {
   hidden_names_->clear_leftovers(target_.path);
   // Naming an O_TMPFILE later goes through /proc.
@@ -71,6 +74,10 @@ bool OutputFile::has_reader() const {
 void OutputFile::write(std::string_view bytes) {
   if (hasher_) hasher_->append(bytes);
   size_ += bytes.size();
+  if (memory_ != nullptr) {
+    memory_->append(bytes);
+    return;
+  }
   while (!bytes.empty()) {
     const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
     if (count >= 0) {

@@ -21,6 +21,10 @@ class OutputFile {
   // Standard output is "" or "-".
   explicit OutputFile(const std::string& path,
                       std::shared_ptr<HiddenNames> hidden_names = std::make_shared<HiddenNames>());
+
+  // A stream that appends to `memory`.
+  OutputFile(const std::string& path, std::string& memory);
+
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();
@@ -59,6 +63,7 @@ class OutputFile {
   OutputPath target_;
   std::shared_ptr<HiddenNames> hidden_names_;
   std::string hidden_path_;
+  std::string* memory_ = nullptr;
   int descriptor_ = -1;
   std::int64_t origin_ = -1;
   std::uint64_t size_ = 0;

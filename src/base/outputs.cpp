@@ -57,6 +57,10 @@ void refuse_overwriting_inputs(const std::string& output, std::span<const std::s
 }
 
 OutputFile& Outputs::open(const std::string& path) {
+  if (memory_ != nullptr) {
+    const auto found = memory_->find(is_standard(path) ? "-" : path);
+    if (found != memory_->end()) return files_.emplace_back(path, found->second);
+  }
   refuse_overwriting_inputs(path, inputs_);
   OutputFile& file = files_.emplace_back(path, hidden_names_);
   // Outputs may share a stream, but of two with one name only the last would be left. That includes a name

@@ -30,12 +30,17 @@ Paths join_paths(std::initializer_list<std::span<const std::string>> lists);
 // Fails if `output` is the same file as one of `inputs`, in which "-" is standard input.
 void refuse_overwriting_inputs(const std::string& output, std::span<const std::string> inputs);
 
+// Outputs that a program wants in memory, by their paths. Standard output is "-".
+using MemoryFiles = std::map<std::string, std::string>;
+
 class Renames;
 
 class Outputs {
  public:
-  // `inputs` are the files that the run reads, which no output may replace.
-  explicit Outputs(Paths inputs = {}) : inputs_(std::move(inputs)) {}
+  // `inputs` are the files that the run reads, which no output may replace. The paths that `memory` has are
+  // written there.
+  explicit Outputs(Paths inputs = {}, MemoryFiles* memory = nullptr)
+      : inputs_(std::move(inputs)), memory_(memory) {}
   Outputs(const Outputs&) = delete;
   Outputs& operator=(const Outputs&) = delete;
 
@@ -73,6 +78,7 @@ class Outputs {
                      Renames& renames) const;
 
   Paths inputs_;
+  MemoryFiles* memory_;
   bool is_part_ = false;
   std::deque<OutputFile> files_;
   OutputFile* description_ = nullptr;

@@ -75,7 +75,7 @@ void report(std::span<const views::Pair> pairs, const SequenceMetrics& metrics, 
   const views::Format format = options.format.value_or(views::format_of(options.output));
   const TokenInputOptions sequences{.paths = {options.predictions, options.targets, options.sources},
                                     .format = options.input.format};
-  Outputs outputs(join_paths({sequences.files(), options.tokenizer.files()}));
+  Outputs outputs(join_paths({sequences.files(), options.tokenizer.files()}), context.memory);
   refuse_misnamed(options.output, format);
   const bool has_own_file = !is_standard(options.output);
   if (has_own_file || !options.json) {

@@ -6,6 +6,7 @@
 
 #include "base/color.h"
 #include "base/context.h"
+#include "base/outputs.h"
 
 namespace tessera {
 
@@ -21,6 +22,7 @@ struct CommandContext : Context {
   ColorChoice color = ColorChoice::never;
   shards::Communicator* communicator = nullptr;  // the ranks of tessera-mpi
   std::uint64_t options_hash = 0;                // of the options that can change the result
+  MemoryFiles* memory = nullptr;  // for the command's Outputs. Python takes standard output there
 
   // mpirun hands its ranks a terminal wherever the output goes, so there a terminal says nothing.
   bool trusts_terminal() const { return communicator == nullptr; }

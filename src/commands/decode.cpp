@@ -86,7 +86,7 @@ class alignas(128) TextRenderer {
 void decode(DecodeOptions options, const CommandContext& context) {
   const std::unique_ptr<Tokenizer> tokenizer =
       load_tokenizer_for(options.input, options.tokenizer, context.log);
-  Outputs outputs(join_paths({options.input.files(), options.tokenizer.files()}));
+  Outputs outputs(join_paths({options.input.files(), options.tokenizer.files()}), context.memory);
   BlockWriter blocks(outputs.open(options.output));
   // Plain text may be of any text format, as it is whatever was encoded.
   const auto is_named = [&](const char* extension) { return options.output.ends_with(extension); };
@@ -160,7 +160,7 @@ Command decode_command() {
       "tessera decode --columns predictions,targets debug.tsv",
   };
   command.run = [&options, &columns](const CommandContext& context) {
-    columns ? decode_columns(*columns, options, context.log) : decode(options, context);
+    columns ? decode_columns(*columns, options, context) : decode(options, context);
     return Summary();
   };
   return command;

@@ -47,7 +47,7 @@ std::string_view text_of(const MappedFile& file, std::string& storage) {
 
 }  // namespace
 
-void decode_columns(std::string_view columns, const DecodeOptions& options, Log& log) {
+void decode_columns(std::string_view columns, const DecodeOptions& options, const CommandContext& context) {
   if (options.lines || options.jsonl || options.input.format || options.input.dtype) {
     fail_usage("--columns: the file keeps its own format; drop --lines, --jsonl, --format and --dtype");
   }
@@ -55,10 +55,10 @@ void decode_columns(std::string_view columns, const DecodeOptions& options, Log&
   const ColumnOptions chosen{split_columns(columns), options.input.pad_id, options.skip_special,
                              options.unknown_ids};
   const std::string path = options.input.paths.empty() ? "-" : options.input.paths[0];
-  Outputs outputs(join_paths({{&path, 1}, options.tokenizer.files()}));
+  Outputs outputs(join_paths({{&path, 1}, options.tokenizer.files()}), context.memory);
   views::TextOutput out(outputs.open(options.output));
 
-  const auto tokenizer = load_tokenizer(options.tokenizer, log);
+  const auto tokenizer = load_tokenizer(options.tokenizer, context.log);
   const MappedFile file(path);
   std::string storage;
   const std::string_view text = text_of(file, storage);

@@ -3,11 +3,12 @@
 
 #include <string_view>
 
+#include "commands/context.h"
 #include "commands/decode.h"
 
 namespace tessera {
 
 // `columns` holds names or numbers, with commas between.
-void decode_columns(std::string_view columns, const DecodeOptions& options, Log& log);
+void decode_columns(std::string_view columns, const DecodeOptions& options, const CommandContext& context);
 
 }  // namespace tessera

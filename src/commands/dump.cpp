@@ -51,7 +51,7 @@ class RowWriter {
   RowWriter(const DumpOptions& options, const Paths& inputs, const Vocabulary& vocabulary,
             const CommandContext& context)
       : docs_(options.docs.value_or(DocumentRange())),
-        outputs_(join_paths({inputs, options.tokenizer.files()})),
+        outputs_(join_paths({inputs, options.tokenizer.files()}), context.memory),
         file_(outputs_, options.output, vocabulary,
               {.title = title_of(options),
                .color = context.color,
@@ -202,8 +202,9 @@ Summary run_dump(DumpOptions options, const CommandContext& context) {
                              ? load_tokenizer_for(options.input.token_input(), options.tokenizer, context.log)
                              : load_tokenizer(options.tokenizer, context.log);
   Progress silent;  // a bar would be drawn into the rows
-  const CommandContext own{
-      {context.pool, is_standard(options.output) ? silent : context.progress, context.log}, context.color};
+  const bool prints = is_standard(options.output) && context.memory == nullptr;
+  CommandContext own{{context.pool, prints ? silent : context.progress, context.log}, context.color};
+  own.memory = context.memory;
   options.input.ids ? dump_token_files(options, tokenizer->vocabulary(), own)
                     : dump_text(options, *tokenizer, own);
   return {};

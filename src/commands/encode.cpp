@@ -102,8 +102,9 @@ Summary encode_part(EncodeOptions options, const std::optional<shards::PartLabel
   const std::unique_ptr<Tokenizer> tokenizer = load_tokenizer(options.tokenizer, context.log);
   const BosEos bos_eos = choose_bos_eos(options.bos_eos, tokenizer->vocabulary());
 
-  Outputs outputs(join_paths(
-      {corpus.paths(), options.tokenizer.files(), template_files(options.input, options.tokenizer)}));
+  Outputs outputs(join_paths({corpus.paths(), options.tokenizer.files(),
+                              template_files(options.input, options.tokenizer)}),
+                  context.memory);
   const std::string& path = options.output.path;
   options.output.part = label;
   options.output.lists_lengths = false;

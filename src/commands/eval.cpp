@@ -59,8 +59,10 @@ Summary run_eval(EvalOptions options, const ShardOptions& sharding, const Comman
                    names_in_rows_of_eval());
   if (!options.report.debug_file.empty()) options.task.top_k = options.report.top_k;
 
-  eval::Evaluator evaluator(open_model(options.model, options.precision, {}, options.base), options.tokenizer,
-                            options.precision, context, options.baseline);
+  eval::Evaluator evaluator(
+      open_model(
+          options.model, options.precision, [&] { context.progress.advance(0); }, options.base),
+      options.tokenizer, options.precision, context, options.baseline);
   const eval::Plan plan = evaluator.plan(options.task);
   const EvalHead head{options.model,
                       options.task.last_word,
@@ -110,37 +112,12 @@ Command eval_command() {
   command.option("--save-baseline", "FILE", options.save_baseline,
                  "Store the model's results, for --baseline in later runs");
 
-  command.group("Protocol");
-  command
-      .option("--window", "N", options.task.window,
-              "The most tokens that the model sees (default: its limit, up to 4096)")
-      .between(1, UINT32_MAX);
-  command
-      .option("--stride", "S", options.task.stride,
-              "Start a window every S tokens, with no BOS token (default: rolling windows)")
-      .between(1, UINT32_MAX)
-      .answers("protocol");
-  command.flag("--last-word", options.task.last_word, "Score only each document's last word, as for LAMBADA")
-      .answers("protocol");
-  command
-      .flag("--llama-cpp", options.task.llama_cpp,
-            "Score as llama-perplexity does: the second half of each window of 512")
-      .answers("protocol");
-  command
-      .option("--choice-delimiter", "STRING", options.task.choice_delimiter,
-              "What comes between a context and a choice (default: a space)")
-      .may_be_empty();
-  command.flag("--allow-split-join", options.task.allow_split_join,
-               "Let a continuation go on with the last word of its context");
-  command.option("--limit", "N", options.task.limit, "Stop after N documents or records").between(1, 1e19);
-
+  add_protocol_options(command, options.task);
   add_text_or_ids_options(command, options.task.input);
   add_token_format_option(command, options.task.input.format,
                           "The token files' format (default: by content and name)");
 
   add_tokenizer_options(command, options.tokenizer);
-  command.group("Tokenizer");
-  command.option("--bos-id", "N", options.task.bos_id, "Use this id as the BOS token");
   add_scoring_options(command, options.precision, options.report);
   add_keep_option(command, options.task.input);
   const ShardOptions& sharding = add_shard_options(command);

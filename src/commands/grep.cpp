@@ -65,7 +65,7 @@ Summary run_grep(GrepOptions options, std::uint64_t& total, const CommandContext
       load_tokenizer_for(options.input, options.tokenizer, context.log);
   refuse_misnamed(options.output, options.json ? (options.count ? "json" : "jsonl") : "text",
                   "name it .txt, or .jsonl with " + setting("json"));
-  Outputs outputs(join_paths({options.input.files(), options.tokenizer.files()}));
+  Outputs outputs(join_paths({options.input.files(), options.tokenizer.files()}), context.memory);
   views::TextOutput out(outputs.open(options.output));
   const bool color = uses_color(context.color, out.is_terminal());
 

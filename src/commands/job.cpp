@@ -106,7 +106,7 @@ shards::PartLabel Placement::label(std::string command,
 }
 
 Summary run_job(const Job& job, const Placement& placement, const CommandContext& context) {
-  Outputs outputs(job.inputs);
+  Outputs outputs(job.inputs, context.memory);
   if (placement.role == Role::shard) {
     run_as_shard(job, placement.resume, outputs, context.log);
     return {};

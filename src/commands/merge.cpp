@@ -172,7 +172,7 @@ Summary run_merge(const MergeOptions& options, const CommandContext& context) {
     fail_usage("{}: a part of {} has nothing for {}; leave it out", parts.front().name, command, option);
   }
 
-  Outputs outputs(join_paths({options.inputs, paths}));
+  Outputs outputs(join_paths({options.inputs, paths}), context.memory);
   Summary summary;
   if (manifests.size() == parts.size()) {
     std::vector<Manifest> in_order;

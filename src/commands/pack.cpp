@@ -131,7 +131,7 @@ Summary run_pack(const PackOptions& options, const CommandContext& context) {
   const bool needs_pad =
       options.settings.rows.fit && !options.pad_id && (is_flat_output || options.settings.holdout);
   const Vocabulary vocabulary = load_vocabulary(input, tokenizer_options, needs_pad, context.log);
-  Outputs outputs(join_paths({input.files(), tokenizer_options.files()}));
+  Outputs outputs(join_paths({input.files(), tokenizer_options.files()}), context.memory);
 
   std::deque<TokenReader> readers;
   std::vector<pack::Source> sources;

@@ -98,7 +98,7 @@ void measure_corpus(const Corpus& corpus, const Tokenizer& tokenizer, const Toke
 Summary run_stats(StatsOptions options, const CommandContext& context) {
   if (!options.group_by.empty()) options.input.keep = {options.group_by};
   const Corpus corpus(options.input, &context.pool);
-  Outputs outputs(corpus.paths());
+  Outputs outputs(corpus.paths(), context.memory);
   views::CorpusStats stats{.title = options.input.text ? "text" : views::short_names(options.input.paths),
                            .over = options.over,
                            .group_field = options.group_by};

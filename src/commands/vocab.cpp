@@ -44,7 +44,7 @@ Summary run_vocab(const VocabOptions& options, const CommandContext& context) {
   }
   if (options.grep) keep_matching(*options.grep, vocabulary, ids);
 
-  Outputs outputs(options.tokenizer.files());
+  Outputs outputs(options.tokenizer.files(), context.memory);
   views::TextOutput out(outputs.open(options.output));
   const views::Format format = options.format.value_or(views::format_of(options.output));
   refuse_misnamed(options.output, format);

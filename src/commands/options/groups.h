@@ -11,6 +11,10 @@
 
 namespace tessera {
 
+namespace eval {
+struct Task;
+}
+
 void add_file_choice_options(Command& command, FileChoice& choice);
 void add_input_options(Command& command, InputOptions& options);
 void add_conversation_options(Command& command, chat::Options& options);
@@ -28,6 +32,7 @@ void add_drop_labels_option(Command& command, TrainOn& train_on);
 
 void add_tokenizer_options(Command& command, TokenizerOptions& options);
 void add_bos_eos_options(Command& command, BosEosOptions& options);
+void add_protocol_options(Command& command, eval::Task& task);
 
 // Each of these leaves the heading "Output" open.
 void add_token_output_options(Command& command, TokenOutputOptions& options);
