@@ -106,6 +106,9 @@ class Format {
   // The files that a template would be read from, which no output may overwrite.
   static std::vector<std::string> files(const Options& options, const std::string& tokenizer_name);
 
+  // The template's own text, for a conversation without tools.
+  std::string source() const;
+
   // The shards of a run must agree on the date. uses_date() says whether a template may ask for it, and is
   // false if there is none. has_used_date() says whether one has.
   std::string date() const;
@@ -127,6 +130,9 @@ class Renderer {
 
   // The result lasts until the next call. Throws BadConversation or UnusableTemplate.
   Rendered render(const Record& record);
+
+  // The text alone, with the generation prompt if asked. The turns need not be told apart for that.
+  std::string_view text_of(const Record& record, bool add_prompt);
 
  private:
   class Impl;

@@ -109,6 +109,12 @@ const ChatTemplate& Format::Impl::template_for(bool has_tools) {
   return compiled_.try_emplace(source.place, source, *setup_).first->second;
 }
 
+std::string Format::Impl::source() {
+  const std::scoped_lock lock(mutex_);
+  if (!setup_) read_files();
+  return choose(false).text;
+}
+
 bool Format::Impl::uses_date() {
   const std::scoped_lock lock(mutex_);
   try {
@@ -139,6 +145,8 @@ std::vector<std::string> Format::files(const Options& options, const std::string
     return {};  // the constructor, or the tokenizer's loader, says what is wrong with the name
   }
 }
+
+std::string Format::source() const { return impl_->source(); }
 
 std::string Format::date() const {
   const std::tm time = impl_->now();

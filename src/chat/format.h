@@ -21,6 +21,7 @@ class Format::Impl {
 
   // Any thread may call these. The first call reads the files.
   const ChatTemplate& template_for(bool has_tools);
+  std::string source();
   void note_use_of_date() { has_used_date_ = true; }
   bool uses_date();
   bool has_used_date() const { return has_used_date_; }

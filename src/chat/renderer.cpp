@@ -23,7 +23,7 @@ class Renderer::Impl {
     if (!labeller) labeller.emplace(format_.template_for(conversation.tools.is_given()));
     const ChatTemplate& chat_template = labeller->chat_template();
     reader_.read_messages(chat_template.forms(), format_.train_on());
-    run(chat_template, conversation);
+    run(chat_template, conversation, false);
 
     const Transcript& transcript = workspace_.transcript;
     for (const jinja::Span& copy : transcript.copies()) append(from_record_, {copy.begin, copy.end});
@@ -33,6 +33,14 @@ class Renderer::Impl {
       labeller->label(transcript, conversation, trained_);
     }
     return {workspace_.context.text(), from_record_, trained_, false};
+  }
+
+  std::string_view text_of(const Record& record, bool add_prompt) {
+    reader_.start(record);
+    const ChatTemplate& chat_template = format_.template_for(reader_.conversation().tools.is_given());
+    reader_.read_messages(chat_template.forms(), TrainOn::all);
+    run(chat_template, reader_.conversation(), add_prompt);
+    return workspace_.context.text();
   }
 
  private:
@@ -47,10 +55,10 @@ class Renderer::Impl {
     return {plain_, from_record_, trained_, true};
   }
 
-  void run(const ChatTemplate& chat_template, const Conversation& conversation) {
+  void run(const ChatTemplate& chat_template, const Conversation& conversation, bool add_prompt) {
     using Kind = jinja::TemplateError::Kind;
     try {
-      chat_template.render(workspace_, conversation, conversation.messages.size(), false);
+      chat_template.render(workspace_, conversation, conversation.messages.size(), add_prompt);
     } catch (const jinja::TemplateError& error) {
       if (error.kind() == Kind::unsupported) fail_template(chat_template.place(), error.what());
       reject("the chat template {} it at {}", error.kind() == Kind::raised ? "rejects" : "fails on",
@@ -75,5 +83,9 @@ Renderer::Renderer(Renderer&&) noexcept = default;
 Renderer::~Renderer() = default;
 
 Rendered Renderer::render(const Record& record) { return impl_->render(record); }
+
+std::string_view Renderer::text_of(const Record& record, bool add_prompt) {
+  return impl_->text_of(record, add_prompt);
+}
 
 }  // namespace tessera::chat

@@ -59,11 +59,13 @@ void prepend(Buffer<T>& values, T value) {
 
 }  // namespace
 
-Conversations::Conversations(const chat::Options& options, TokenizerOptions named, const Tokenizer& tokenizer)
+Conversations::Conversations(const chat::Options& options, TokenizerOptions named, const Tokenizer& tokenizer,
+                             const Tokenizer* with_special)
     : named_(std::move(named)),
       tokenizer_(tokenizer),
       trains_all_(options.train_on == TrainOn::all),
-      format_(options, info_of(named_, tokenizer.vocabulary())) {}
+      format_(options, info_of(named_, tokenizer.vocabulary())),
+      with_special_(with_special) {}
 
 const Tokenizer& Conversations::with_special() const {
   if (named_.has_stage_one()) {
@@ -71,10 +73,11 @@ const Tokenizer& Conversations::with_special() const {
   }
   if (named_.allow_special) return tokenizer_;
   const std::lock_guard lock(loading_);
-  if (!with_special_) {
+  if (with_special_ == nullptr) {
     TokenizerOptions options = named_;
     options.allow_special = true;
-    with_special_ = load_tokenizer(options);
+    loaded_ = load_tokenizer(options);
+    with_special_ = loaded_.get();
   }
   return *with_special_;
 }

@@ -18,8 +18,10 @@ namespace tessera {
 // the template nor the second tokenizer.
 class Conversations {
  public:
-  // `tokenizer` was loaded with `named`, and must outlive this.
-  Conversations(const chat::Options& options, TokenizerOptions named, const Tokenizer& tokenizer);
+  // `tokenizer` was loaded with `named`, and must outlive this. A caller that makes many runs can keep
+  // `with_special`, the same tokenizer with special tokens allowed, which is otherwise loaded when needed.
+  Conversations(const chat::Options& options, TokenizerOptions named, const Tokenizer& tokenizer,
+                const Tokenizer* with_special = nullptr);
 
   const chat::Format& format() const { return format_; }
 
@@ -38,7 +40,8 @@ class Conversations {
   chat::Format format_;
   mutable std::atomic<std::uint64_t> encoded_{0}, untrained_{0};
   mutable std::mutex loading_;
-  mutable std::unique_ptr<Tokenizer> with_special_;
+  mutable const Tokenizer* with_special_;
+  mutable std::unique_ptr<Tokenizer> loaded_;
 };
 
 // The files that a template would be read from.

@@ -160,7 +160,8 @@ void tokenize_corpus(const Corpus& corpus, const Tokenizer& tokenizer, const Tok
   std::optional<Conversations> conversations;
   if (settings.named != nullptr)
     request.conversations =
-        &conversations.emplace(corpus.options().chat, *settings.named, tokenizer).format();
+        &conversations.emplace(corpus.options().chat, *settings.named, tokenizer, settings.with_special)
+             .format();
   DocumentSource source(corpus, request, context);
   std::vector<BatchEncoder> slots(pipeline_slots(context.pool));
   std::vector<Encoders> encoders(context.pool.size());

@@ -16,6 +16,7 @@ struct TokenizeSettings {
   bool lines = false;
   bool warns_of_unknown = false;
   const TokenizerOptions* named = nullptr;  // what the tokenizer was loaded with; conversations need that
+  const Tokenizer* with_special = nullptr;  // as for Conversations
 };
 
 // Starts and finishes the progress. What has come from a slow pipe is delivered without waiting for more.

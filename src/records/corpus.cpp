@@ -97,7 +97,8 @@ Corpus::Corpus(InputOptions options, ThreadPool* pool) : options_(std::move(opti
   if (options_.texts) {
     std::uint64_t bytes = 0;
     for (const std::string_view text : *options_.texts) bytes += text.size();
-    if (options_.shard.index == 0) files_.push_back({"", "texts", Layout::memory, bytes});
+    if (options_.shard.index == 0)
+      files_.push_back({"", options_.jsonl ? "conversations" : "texts", Layout::memory, bytes});
     return;
   }
   if (options_.text) {

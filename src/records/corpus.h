@@ -23,6 +23,7 @@ struct InputOptions {
   std::vector<std::string> paths;  // files and folders; none, or "-", is standard input
   std::optional<std::string> text;
   // Documents in memory, in place of the two above. They are taken as they are, and must outlive the reading.
+  // With `jsonl`, each is a JSON record.
   std::optional<std::span<const std::string_view>> texts;
   FileChoice choice;
 

@@ -1,6 +1,7 @@
 // Documents that the caller holds in memory. Each chunk is copied, which pads it and brings it into the cache
 // of the core that will work on it.
 #include "records/format_reader.h"
+#include "records/text/chunk.h"
 
 namespace tessera {
 namespace {
@@ -10,9 +11,11 @@ class MemoryReader final : public FormatReader {
   explicit MemoryReader(const ReaderSetup& setup)
       : texts_(*setup.corpus.options().texts),
         chunk_bytes_(setup.corpus.options().chunk_bytes),
+        are_records_(setup.corpus.options().jsonl),
         request_(setup.request),
         progress_(*setup.watchers.progress),
-        chunks_(setup.slots) {}
+        chunks_(setup.slots),
+        parsers_(are_records_ ? setup.workers : 0) {}
 
   // A chunk is some whole texts, or the rest of one and some whole texts, or a part of one.
   Pipeline::Taken take(std::size_t slot, std::uint32_t& file) override {
@@ -25,7 +28,7 @@ class MemoryReader final : public FormatReader {
       const std::string_view rest = texts_[next_].substr(offset_);
       const std::size_t cost = chunk.bytes + rest.size() + kTextCostBytes * chunk.texts.size();
       if (cost > chunk_bytes_ && !chunk.texts.empty()) break;
-      const std::size_t size = size_of_first_part(rest);
+      const std::size_t size = are_records_ ? rest.size() : size_of_first_part(rest);
       chunk.texts.push_back(rest.substr(0, size));
       chunk.bytes += size;
       offset_ = size == rest.size() ? 0 : offset_ + size;
@@ -37,16 +40,21 @@ class MemoryReader final : public FormatReader {
     return Pipeline::Taken::item;
   }
 
-  void parse(std::size_t slot, std::size_t /*worker*/, BatchBuilder& out) override {
+  void parse(std::size_t slot, std::size_t worker, BatchBuilder& out) override {
     const Chunk& chunk = chunks_[slot];
+    progress_.advance(chunk.bytes);
     out.place = {};
     out.room(chunk.bytes);
     for (std::size_t i = 0; i < chunk.texts.size(); ++i) {
       const bool ends = i + 1 != chunk.texts.size() || !chunk.is_open;
-      out.add(out.copy(chunk.texts[i]), {}, i != 0 || !chunk.continues, ends);
+      const PaddedText text = out.copy(chunk.texts[i]);
+      if (are_records_) {
+        add_json_record(text, 0, parsers_[worker], out);
+      } else {
+        out.add(text, {}, i != 0 || !chunk.continues, ends);
+      }
       out.place.line += ends;
     }
-    progress_.advance(chunk.bytes);
   }
 
  private:
@@ -72,9 +80,11 @@ class MemoryReader final : public FormatReader {
 
   std::span<const std::string_view> texts_;
   std::size_t chunk_bytes_;
+  bool are_records_;
   const DocumentRequest& request_;
   Progress& progress_;
   std::vector<Chunk> chunks_;
+  std::vector<JsonRecordParser> parsers_;
   std::size_t next_ = 0;
   std::size_t offset_ = 0;  // in that text
 };

@@ -68,6 +68,9 @@ class ChunkJoiner {
   std::shared_ptr<const CsvRecords> csv_;
 };
 
+// `offset` is the record's place in its file, for messages.
+void add_json_record(PaddedText record, std::uint64_t offset, JsonRecordParser& json, BatchBuilder& out);
+
 // Adds the documents of a section that has been joined.
 void parse_section(PaddedText text, const Chunk::Section& section, Layout layout, JsonRecordParser& json,
                    BatchBuilder& out);

@@ -14,6 +14,8 @@ std::string first_invalid_byte(std::string_view text, std::uint64_t offset) {
   return fmt::format("byte {}", offset + utf8::find_invalid(text));
 }
 
+}  // namespace
+
 void add_json_record(PaddedText record, std::uint64_t offset, JsonRecordParser& json, BatchBuilder& out) {
   try {
     // A conversation's fields are looked for at once only after another, so neither kind is parsed twice.
@@ -39,8 +41,6 @@ void add_json_record(PaddedText record, std::uint64_t offset, JsonRecordParser& 
     out.reject(error);
   }
 }
-
-}  // namespace
 
 void parse_section(PaddedText text, const Chunk::Section& section, Layout layout, JsonRecordParser& json,
                    BatchBuilder& out) {
