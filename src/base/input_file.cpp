@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "base/arithmetic.h"
@@ -106,6 +107,15 @@ void MappedFile::release(std::string_view part) const {
   const std::uintptr_t first = (address + page - 1) / page * page;
   const std::uintptr_t last = (address + part.size()) / page * page;
   if (first < last) madvise(reinterpret_cast<void*>(first), last - first, MADV_DONTNEED);
+}
+
+void MappedFile::prefetch(std::string_view part) const {
+  if (mapped_size_ == 0 || part.empty()) return;
+  constexpr std::size_t kStep = 128 << 10;  // Linux cuts a request off at the disk's read-ahead size
+  const std::size_t lead = reinterpret_cast<std::uintptr_t>(part.data()) % sysconf(_SC_PAGESIZE);
+  const std::size_t size = lead + part.size();
+  for (std::size_t done = 0; done < size; done += kStep)
+    madvise(const_cast<char*>(part.data()) - lead + done, std::min(kStep, size - done), MADV_WILLNEED);
 }
 
 }  // namespace tessera

@@ -61,6 +61,9 @@ class MappedFile {
   // Drops the whole pages inside `part` from this process's memory. They stay readable.
   void release(std::string_view part) const;
 
+  // Has the system read `part` into its cache. This waits only while the disk's queue is full.
+  void prefetch(std::string_view part) const;
+
  private:
   void load(InputFile& file, std::uint64_t max_bytes);
 

@@ -59,10 +59,8 @@ Summary run_eval(EvalOptions options, const ShardOptions& sharding, const Comman
                    names_in_rows_of_eval());
   if (!options.report.debug_file.empty()) options.task.top_k = options.report.top_k;
 
-  eval::Evaluator evaluator(
-      open_model(
-          options.model, options.precision, [&] { context.progress.advance(0); }, options.base),
-      options.tokenizer, options.precision, context, options.baseline);
+  eval::Evaluator evaluator(open_model(options.model, options.precision, options.base), options.tokenizer,
+                            options.precision, context, options.baseline);
   const eval::Plan plan = evaluator.plan(options.task);
   const EvalHead head{options.model,
                       options.task.last_word,

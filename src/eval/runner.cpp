@@ -12,14 +12,8 @@ namespace {
 
 constexpr std::size_t kMaxHeld = 1 << 16;
 
-// A batch and each thread's scratch space take memory, and these two ceilings hold GPT-2 under 1.2 GB.
-constexpr std::size_t kMaxBatchRows = 8192;
+// Each thread's scratch space takes memory, and this ceiling holds GPT-2 under 1.2 GB.
 constexpr std::size_t kMaxModelThreads = 64;
-
-// Enough rows that every thread has whole blocks of them.
-std::size_t batch_rows(const ModelInfo& model, const ThreadPool& pool) {
-  return std::clamp<std::size_t>(std::max(256 * pool.size(), model.batch_rows), 2048, kMaxBatchRows);
-}
 
 }  // namespace
 
@@ -39,12 +33,16 @@ Runner::Runner(Model& model, const ScorerOptions& options, const Context& contex
       context_(context),
       sink_(sink),
       pool_(std::min(context.pool.size(), kMaxModelThreads)),
-      max_rows_(batch_rows(model.info(), pool_)),
-      batch_(model.make_batch()) {}
+      max_rows_(model.pass_rows(pool_.size())),
+      batch_(model.make_batch()),
+      progress_(context.progress) {
+  options_.progress = &progress_;
+}
 
 void Runner::add(Request&& request) {
   // Empty documents and the rows of a debug file take memory without filling the batch.
   if (held_ > kMaxHeld) flush();
+  progress_.add_request(weight_of(request));
   held_ += 1 + request.unscored.size();
   Waiting& added = waiting_.emplace_back(Waiting{{std::move(request)}});
   for (const Sequence& sequence : added.scored.request.sequences) added.targets += sequence.scored.size();
@@ -71,7 +69,7 @@ void Runner::flush() {
     if (first.targets != 0) break;
     metrics_.add(first.scored);
     if (sink_) sink_(first.scored);
-    context_.progress.advance(weight_of(first.scored.request));
+    progress_.finish_request(weight_of(first.scored.request));
   }
   if (metrics_.totals.tokens != 0)
     context_.progress.set_note(fmt::format("perplexity {:.2f}", metrics_.totals.perplexity()));
@@ -79,7 +77,8 @@ void Runner::flush() {
 
 // The scorer lasts for one batch, so that its scratch space and the model's are never held together.
 TargetScores Runner::score_batch() {
-  const MatrixView hidden = model_.forward(batch_, pool_);
+  const MatrixView hidden =
+      model_.forward(batch_, pool_, progress_.of_pass(batch_, 0, pairing_ != nullptr ? 2 : 1));
   if (writer_ != nullptr) writer_->write(hidden);
   if (pairing_ != nullptr) return score_pair(hidden);
   const auto scorer = make_hidden_scorer(model_.head(), {}, options_, pool_);
@@ -87,7 +86,7 @@ TargetScores Runner::score_batch() {
 }
 
 TargetScores Runner::score_pair(const MatrixView& hidden) {
-  const MatrixView states = pairing_->baseline().take_states(pool_);
+  const MatrixView states = pairing_->baseline().take_states(pool_, progress_.of_pass(batch_, 1, 2));
   const Profile& baseline = pairing_->baseline().profile();
   const std::size_t entries = pairing_->entries();
   const auto scorer =

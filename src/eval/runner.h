@@ -7,6 +7,7 @@
 #include "base/context.h"
 #include "eval/baseline/pairing.h"
 #include "eval/baseline/saved.h"
+#include "eval/batch_progress.h"
 #include "eval/metrics.h"
 #include "model/model.h"
 #include "score/scorer.h"
@@ -49,6 +50,7 @@ class Runner {
   ThreadPool pool_;
   std::size_t max_rows_;
   Batch batch_;
+  BatchProgress progress_;
   std::vector<Target> targets_;
   std::deque<Waiting> waiting_;
   std::size_t held_ = 0;

@@ -14,9 +14,8 @@ SharedModel::SharedModel(const std::string& name, TokenizerOptions tokenizer, Pr
                          std::size_t threads, Progress& progress, Log& log, const std::string& base)
     : pool_(threads),
       progress_(progress),
-      evaluator_(open_model(
-                     name, precision, [&progress] { progress.advance(0); }, base),
-                 std::move(tokenizer), precision, {pool_, progress, log}) {}
+      evaluator_(open_model(name, precision, base), std::move(tokenizer), precision, {pool_, progress, log}) {
+}
 
 eval::Plan SharedModel::plan(eval::Task task, std::span<const std::string_view> texts) const {
   task.input.texts = texts;

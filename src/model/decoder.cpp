@@ -1,6 +1,8 @@
 #include "model/decoder.h"
 
+#include <algorithm>
 #include <utility>
+#include <variant>
 
 #include "base/error.h"
 #include "linalg/widen.h"
@@ -19,9 +21,8 @@ WeightMatrix take_table(const DecoderConfig& config, Weights& weights, const std
 }  // namespace
 
 Decoder::Decoder(ModelInfo info, const DecoderConfig& config, Weights& weights, Precision precision,
-                 std::function<void()> before_layer)
+                 std::uint64_t memory)
     : info_(std::move(info)),
-      before_layer_(std::move(before_layer)),
       backend_(choose_backend(precision)),
       tokens_{take_table(config, weights, config.names.token_embeddings, config.names.head),
               config.embedding_scale},
@@ -42,22 +43,58 @@ Decoder::Decoder(ModelInfo info, const DecoderConfig& config, Weights& weights, 
   }
   for (const std::string& start : names.left_out) weights.leave_out(start);
   weights.refuse_unused();
+
+  for (const Linear& linear : store_.linears) store_.pager.add(linear.weights());
+  store_.pager.add(head_);
+  store_.token_tables.push_back(tokens_.table);
+  prepared_.resize(layers());
+  claim_.emplace(needs(config), memory);
+}
+
+MemoryClaim::Needs Decoder::needs(const DecoderConfig& config) const {
+  MemoryClaim::Needs needs{.weights = store_.pager.bytes(0, store_.pager.size()),
+                           .kept_row = config.width * sizeof(float)};
+  for (const WeightMatrix& table : store_.token_tables)
+    needs.weights += table.view().data == head().data ? 0 : table.bytes();
+  for (std::size_t i = 0; i < layers(); ++i) {
+    needs.scratch_row = std::max<std::uint64_t>(needs.scratch_row, layers_[i].scratch_bytes());
+    if (const auto* experts = std::get_if<ExpertsSpec>(&config.layers[i].feed_forward))
+      needs.sparsity = std::max(needs.sparsity, experts->count / experts->active);
+  }
+  return needs;
+}
+
+// It has room for the layer in use and for the next, if memory allows. Other models may have been opened or
+// closed since the last pass.
+void Decoder::choose_window() const {
+  std::uint64_t largest = 0;
+  for (const Layer& layer : layers_)
+    largest = std::max(largest, store_.pager.bytes(layer.first_place(), layer.end_place()));
+  store_.pager.set_window(claim_->fits() ? 0 : std::min(2 * largest, claim_->weight_window()));
 }
 
 // Packed copies save a little work in each batch. But a large model is better left in its file, whose pages
 // processes share, and which the system can drop and read again.
-void Decoder::prepare(Workspace& workspace) {
-  if (prepared_) return;
-  constexpr std::size_t kMaxCopiedBytes = std::size_t{4} << 30;
-  std::size_t bytes = 0;
-  for (const Linear& linear : store_.linears) bytes += linear.stored_bytes();
-  workspace.for_each(store_.linears.size(), [&](std::size_t i, Scratch&) {
-    store_.linears[i].prepare(backend_, bytes <= kMaxCopiedBytes);
-  });
-  prepared_ = true;
+void Decoder::prepare(std::size_t layer, Workspace& workspace) {
+  if (prepared_[layer]) return;
+  constexpr std::uint64_t kMaxCopiedBytes = std::uint64_t{4} << 30;
+  const bool may_copy = claim_->fits() && store_.pager.bytes(0, store_.linears.size()) <= kMaxCopiedBytes;
+  const std::size_t first = layers_[layer].first_place();
+  workspace.for_each(layers_[layer].end_place() - first,
+                     [&](std::size_t i, Scratch&) { store_.linears[first + i].prepare(backend_, may_copy); });
+  prepared_[layer] = true;
 }
 
 Pass Decoder::start(const Batch& batch, Workspace& workspace) const {
+  choose_window();
+  if (store_.pager.is_on()) {
+    store_.pager.turn_to(0);
+    // Left to a page fault, each row would bring many of its neighbours from the disk.
+    for (const WeightMatrix& table : store_.token_tables) {
+      table.release();
+      for (std::size_t row = 0; row < batch.rows(); ++row) prefetch(table.rows(batch.id(row), 1));
+    }
+  }
   Pass pass(batch, head().columns);
   workspace.for_each_block(batch.rows(), [&](const Block& block) {
     const Rows position = block.scratch.normed.reset(1, pass.x().width);
@@ -72,23 +109,37 @@ Pass Decoder::start(const Batch& batch, Workspace& workspace) const {
 }
 
 void Decoder::advance(Pass& pass, Workspace& workspace) {
-  prepare(workspace);
-  if (before_layer_) before_layer_();
+  choose_window();  // the pass may have started in another model
+  prepare(pass.next_layer(), workspace);
   layers_[pass.next_layer()].advance(pass, workspace);
 }
 
 MatrixView Decoder::finish(Pass& pass, Workspace& workspace) const {
+  store_.pager.turn_to(store_.linears.size());
   workspace.for_each_block(pass.x().count,
                            [&](const Block& block) { final_norm_.apply(block.of(pass.x())); });
+  store_.pager.wait();
   return pass.x().view();
 }
 
-MatrixView Decoder::forward(const Batch& batch, ThreadPool& pool) {
-  Workspace workspace(pool, backend_);
+MatrixView Decoder::forward(const Batch& batch, ThreadPool& pool, const PassProgress& progress) {
   pass_.reset();
+  Workspace workspace(pool, backend_, [&] {
+    // The head, which comes after the pass, counts as one more layer.
+    if (progress)
+      progress(pass_ ? static_cast<double>(pass_->next_layer()) / static_cast<double>(layers() + 1) : 0);
+  });
   Pass& pass = pass_.emplace(start(batch, workspace));
   while (pass.next_layer() < layers()) advance(pass, workspace);
   return finish(pass, workspace);
+}
+
+void Decoder::release() {
+  pass_.reset();
+  for (Linear& linear : store_.linears) linear.release();
+  for (const WeightMatrix& table : store_.token_tables) table.release();
+  head_.release();
+  prepared_.assign(layers(), false);
 }
 
 }  // namespace tessera

@@ -1,23 +1,28 @@
 // The one decoder that every family runs on: embeddings, layers and a last norm.
 #pragma once
 
-#include <functional>
+#include <cstdint>
 #include <optional>
 #include <vector>
 
+#include "base/cgroup.h"
 #include "model/decoder_config.h"
+#include "model/memory_claim.h"
 #include "model/model.h"
 
 namespace tessera {
 
 class Decoder final : public Model {
  public:
+  // `memory` is how many bytes the process may fill.
   Decoder(ModelInfo info, const DecoderConfig& config, Weights& weights, Precision precision,
-          std::function<void()> before_layer);
+          std::uint64_t memory = available_memory());
 
   const ModelInfo& info() const override { return info_; }
   MatrixView head() const override { return head_.view(); }
-  MatrixView forward(const Batch& batch, ThreadPool& pool) override;
+  std::size_t pass_rows(std::size_t threads) const override { return claim_->pass_rows(threads); }
+  MatrixView forward(const Batch& batch, ThreadPool& pool, const PassProgress& progress) override;
+  void release() override;
 
   // forward() in steps: start(), advance() for each layer, and finish(), whose result lasts as the pass does.
   const MatmulBackend& backend() const { return backend_; }
@@ -27,18 +32,20 @@ class Decoder final : public Model {
   MatrixView finish(Pass& pass, Workspace& workspace) const;
 
  private:
-  void prepare(Workspace& workspace);
+  MemoryClaim::Needs needs(const DecoderConfig& config) const;
+  void choose_window() const;
+  void prepare(std::size_t layer, Workspace& workspace);
 
   ModelInfo info_;
-  std::function<void()> before_layer_;
   const MatmulBackend& backend_;
   Embedding tokens_;
   std::optional<Embedding> positions_;
   WeightMatrix head_;
-  ModuleStore store_;
+  mutable ModuleStore store_;  // a pass moves its pager
   std::vector<Layer> layers_;
   Norm final_norm_;
-  bool prepared_ = false;
+  std::vector<bool> prepared_;  // for each layer
+  std::optional<MemoryClaim> claim_;
   std::optional<Pass> pass_;  // of the last forward()
 };
 

@@ -29,13 +29,25 @@ class Layer {
 
   void advance(Pass& pass, Workspace& workspace) const;
 
+  // Where its linears lie in the model's store.
+  std::size_t first_place() const { return first_place_; }
+  std::size_t end_place() const { return end_place_; }
+
+  // An upper estimate of the workspace that each row of a batch takes, in bytes.
+  std::size_t scratch_bytes() const;
+
  private:
+  ModuleStore& store_;
+  std::size_t width_;
+  std::size_t first_place_;
   Residual around_mixer_;
   std::unique_ptr<Mixer> mixer_;
+  std::size_t feed_forward_place_;
   Residual around_feed_forward_;
   std::unique_ptr<FeedForward> feed_forward_;
   Residual around_layer_input_;
   std::unique_ptr<FeedForward> layer_input_;
+  std::size_t end_place_;
   float gain_;
   bool parallel_;
   bool is_last_;

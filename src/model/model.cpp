@@ -67,8 +67,7 @@ Checkpoint open_adapter(const std::string& folder, const std::string& base) {
 
 }  // namespace
 
-std::unique_ptr<Model> open_model(const std::string& name, Precision precision,
-                                  std::function<void()> before_layer, const std::string& base) {
+std::unique_ptr<Model> open_model(const std::string& name, Precision precision, const std::string& base) {
   const std::string path = resolve_model_path(name);
   if (!base.empty() && !has_adapter(path))
     fail_usage("{}: is not a LoRA adapter; leave out {}", path, setting("base"));
@@ -76,11 +75,7 @@ std::unique_ptr<Model> open_model(const std::string& name, Precision precision,
                                             : has_adapter(path) ? open_adapter(path, base)
                                                                 : open_folder(path);
   std::size_t short_context = SIZE_MAX;
-  std::size_t batch_rows = 0;
   for (const LayerSpec& layer : config.layers) {
-    // An expert's weights are widened once for all of its rows, so it should get a few hundred.
-    if (const auto* experts = std::get_if<ExpertsSpec>(&layer.feed_forward))
-      batch_rows = 256 * experts->count / experts->active;
     if (const auto* attention = std::get_if<AttentionSpec>(&layer.mixer))
       short_context = std::min(short_context, attention->rope.short_context);
   }
@@ -93,9 +88,8 @@ std::unique_ptr<Model> open_model(const std::string& name, Precision precision,
                  .default_window = std::min({config.positions, config.max_default_window, short_context}),
                  .bos_token = config.bos_token,
                  .logit_softcap = config.logit_softcap,
-                 .batch_rows = batch_rows,
                  .short_context = short_context};
-  return std::make_unique<Decoder>(std::move(info), config, weights, precision, std::move(before_layer));
+  return std::make_unique<Decoder>(std::move(info), config, weights, precision);
 }
 
 }  // namespace tessera

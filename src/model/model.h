@@ -26,11 +26,14 @@ struct ModelInfo {
   std::size_t default_window = 0;
   std::optional<std::uint32_t> bos_token;
   float logit_softcap = 0;               // the scorer applies it; 0 for none
-  std::size_t batch_rows = 0;            // a batch is slow if it has fewer
   std::size_t short_context = SIZE_MAX;  // LongRoPE has other frequencies for a longer sequence
   // What its scheme quantizes besides the weights, and we do not: "activations", "kv_cache".
   std::vector<std::string> also_quantizes;
 };
+
+// Is told what share of a pass is done, many times a second and on the thread that runs it. It may throw, to
+// stop the pass.
+using PassProgress = std::function<void(double share)>;
 
 class Model {
  public:
@@ -43,16 +46,20 @@ class Model {
 
   Batch make_batch() const { return Batch(info().short_context); }
 
+  // How many rows a batch should have, given the memory that all open models share.
+  virtual std::size_t pass_rows(std::size_t threads) const = 0;
+
   // The final hidden states of the batch's outputs, valid until the next call. Their bits depend neither on
   // the batch's other sequences nor on the number of threads. Ids and lengths must be within info().
-  virtual MatrixView forward(const Batch& batch, ThreadPool& pool) = 0;
+  virtual MatrixView forward(const Batch& batch, ThreadPool& pool, const PassProgress& progress) = 0;
+
+  // Frees that result, the packed weights and the pages of the files. The next forward() is like the first.
+  virtual void release() = 0;
 };
 
 // `name` is a checkpoint's or an adapter's folder, a hub name, or a GGUF file. This checks the whole
-// checkpoint, but is quick: the weights are not read before the first forward(). That calls
-// `before_layer`, which may throw to stop a pass that would take minutes. `base` replaces the base
+// checkpoint, but is quick: the weights are not read before the first forward(). `base` replaces the base
 // model that an adapter names.
-std::unique_ptr<Model> open_model(const std::string& name, Precision precision,
-                                  std::function<void()> before_layer = {}, const std::string& base = {});
+std::unique_ptr<Model> open_model(const std::string& name, Precision precision, const std::string& base = {});
 
 }  // namespace tessera

@@ -42,7 +42,7 @@ void Linear::prepare(const MatmulBackend& usual, bool may_copy) {
   const MatmulBackend::Traits& traits = backend.traits();
   const std::size_t inputs = weights_.view().columns;
   const std::size_t depth = std::min(traits.depth_block, inputs);
-  const std::size_t stored_panel = stored_bytes() / outputs() * traits.panel_width * depth / inputs;
+  const std::size_t stored_panel = weights_.bytes() / outputs() * traits.panel_width * depth / inputs;
   if (may_copy && backend.panel_bytes(depth) <= stored_panel + stored_panel / 4) return pack(backend);
   packed_.pack_on_use(weights_.view().transposed(), backend);
 }

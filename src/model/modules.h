@@ -11,6 +11,7 @@
 #include "base/buffer.h"
 #include "linalg/matmul.h"
 #include "model/kernels.h"
+#include "model/pager.h"
 #include "model/rotary.h"
 #include "model/weights.h"
 #include "model/workspace.h"
@@ -62,11 +63,17 @@ class Linear {
          std::optional<LowRank> update = {}, bool in_f32 = false);
 
   std::size_t outputs() const { return weights_.view().rows; }
-  std::size_t stored_bytes() const { return weights_.bytes(); }
+  const WeightMatrix& weights() const { return weights_; }
 
   // It must come before apply(). The weights are packed now if `may_copy`, and if that takes about as much
   // memory as it frees. Otherwise they stay in their file, and are widened a tile at a time.
   void prepare(const MatmulBackend& usual, bool may_copy);
+
+  // Undoes prepare(), and unmaps the weights.
+  void release() {
+    packed_ = PackedMatrix();
+    weights_.release();
+  }
 
   // out = activation(in * weights + bias). With `accumulate`, what `out` held is part of the sum.
   void apply(Rows in, Rows out, Scratch& scratch, bool accumulate = false) const;
@@ -98,8 +105,10 @@ struct Linears {
 
 // Holds what a model's layers refer to.
 struct ModuleStore {
-  std::deque<Linear> linears;
+  std::deque<Linear> linears;  // as they are opened, which is about the order in which a pass uses them
   std::deque<RotaryTable> rotaries;
+  std::vector<WeightMatrix> token_tables;  // of which a pass reads only its tokens' rows
+  Pager pager;                             // has the linears' weights in that order, and then the head
 };
 
 // Opens the modules whose names follow a prefix. A module's tensors are NAME.weight and NAME.bias.
@@ -115,6 +124,9 @@ struct Modules {
   }
 
   Modules root() const { return {weights, store, style, width}; }
+
+  // The place in the store, and in its pager, of the next Linear to be opened.
+  std::size_t place() const { return store.linears.size(); }
 
   bool has(const std::string& tensor) const { return weights.contains(prefix + tensor); }
   Buffer<float> values(const std::string& tensor, const Shape& shape) const;

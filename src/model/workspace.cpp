@@ -18,7 +18,10 @@ void Workspace::for_each_block(std::size_t rows, const std::function<void(const 
 }
 
 void Workspace::for_each(std::size_t tasks, const std::function<void(std::size_t, Scratch&)>& work) {
-  pool_.for_each(tasks, [&](std::size_t task, std::size_t worker) { work(task, scratch_[worker]); });
+  pool_.for_each(tasks, [&](std::size_t task, std::size_t worker) {
+    if (worker == 0 && before_task_) before_task_();
+    work(task, scratch_[worker]);
+  });
 }
 
 Rows Workspace::allocate(std::size_t count, std::size_t width) {

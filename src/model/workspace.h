@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <deque>
 #include <functional>
+#include <utility>
 #include <vector>
 
 #include "base/arithmetic.h"
@@ -35,8 +36,12 @@ struct Block {
 
 class Workspace {
  public:
-  Workspace(ThreadPool& pool, const MatmulBackend& backend)
-      : pool_(pool), block_rows_(backend.traits().row_block), scratch_(pool.size()) {}
+  // The calling thread calls `before_task`, which may throw to stop the work.
+  Workspace(ThreadPool& pool, const MatmulBackend& backend, std::function<void()> before_task = {})
+      : pool_(pool),
+        before_task_(std::move(before_task)),
+        block_rows_(backend.traits().row_block),
+        scratch_(pool.size()) {}
 
   // Each thread gets equally many blocks, of about equal size.
   void for_each_block(std::size_t rows, const std::function<void(const Block&)>& work);
@@ -53,6 +58,7 @@ class Workspace {
 
  private:
   ThreadPool& pool_;
+  std::function<void()> before_task_;
   std::size_t block_rows_;
   std::vector<Scratch> scratch_;
   std::deque<RowBuffer> buffers_;

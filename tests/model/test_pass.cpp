@@ -43,7 +43,7 @@ std::unique_ptr<Decoder> random_decoder(unsigned last_seed) {
                         .feed_forward = DenseSpec{.width = kWidth}};
   const DecoderConfig config{
       .vocabulary = 300, .width = kWidth, .layers = {layer, layer, layer}, .tied_head = true};
-  return std::make_unique<Decoder>(ModelInfo(), config, weights, Precision::f32, nullptr);
+  return std::make_unique<Decoder>(ModelInfo(), config, weights, Precision::f32);
 }
 
 std::vector<double> values_of(const MatrixView& states) {
@@ -96,7 +96,7 @@ TEST_CASE("any positions give the bits that all positions give") {
   const auto model = random_decoder(0);
   Batch all(SIZE_MAX);
   all.add(counting(300), counting(300));
-  const MatrixView states = model->forward(all, pool);
+  const MatrixView states = model->forward(all, pool, {});
   const Ids wanted = {0, 3, 4, 130, 225, 226, 290};
   std::vector<double> expected;
   for (const std::uint32_t row : wanted)
@@ -105,7 +105,7 @@ TEST_CASE("any positions give the bits that all positions give") {
   Batch some(SIZE_MAX);
   some.add(counting(140), Ids{});
   some.add(counting(300), wanted);
-  CHECK(values_of(model->forward(some, pool)) == expected);
+  CHECK(values_of(model->forward(some, pool, {})) == expected);
 }
 
 TEST_CASE("a fork of a pass goes on in another model") {
@@ -124,8 +124,8 @@ TEST_CASE("a fork of a pass goes on in another model") {
 
   const std::vector<double> own = values_of(first->finish(pass, workspace));
   const std::vector<double> forked = values_of(second->finish(fork, workspace));
-  CHECK(own == values_of(first->forward(batch, pool)));
-  CHECK(forked == values_of(second->forward(batch, pool)));
+  CHECK(own == values_of(first->forward(batch, pool, {})));
+  CHECK(forked == values_of(second->forward(batch, pool, {})));
   CHECK(own != forked);
 }
 

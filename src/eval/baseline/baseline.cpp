@@ -35,8 +35,8 @@ class LiveBaseline final : public Baseline {
     batch_.add(sequence.inputs(), sequence.predicting());
   }
 
-  MatrixView take_states(ThreadPool& pool) override {
-    return model_->forward(std::exchange(batch_, model_->make_batch()), pool);
+  MatrixView take_states(ThreadPool& pool, const PassProgress& progress) override {
+    return model_->forward(std::exchange(batch_, model_->make_batch()), pool, progress);
   }
 
  private:

@@ -53,7 +53,7 @@ class Baseline {
   virtual void finish() {}
 
   // The hidden state of each target that was added since the last call. They are valid until the next add().
-  virtual MatrixView take_states(ThreadPool& pool) = 0;
+  virtual MatrixView take_states(ThreadPool& pool, const PassProgress& progress) = 0;
 };
 
 // `vocabulary` is that of the model's tokenizer, and `tokenizer_files` are where it came from.

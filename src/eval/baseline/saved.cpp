@@ -110,7 +110,7 @@ class SavedBaseline final : public Baseline {
     fail_other_text("which goes on after this ends");
   }
 
-  MatrixView take_states(ThreadPool&) override {
+  MatrixView take_states(ThreadPool&, const PassProgress& /*progress*/) override {
     const std::size_t rows = states_.size() / row_bytes();
     states_.clear();
     return {states_.data(), ElementType::f32, rows, header_.width, header_.width};

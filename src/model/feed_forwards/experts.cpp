@@ -15,23 +15,34 @@ namespace tessera {
 namespace {
 
 // One module of each expert, from the tensors NAME and NAME_bias.
-std::vector<const Linear*> open_stack(const Modules& modules, const std::string& name, std::size_t count,
-                                      const Linear::Options& options) {
-  const auto [inputs, outputs, has_bias, activation, in_f32] = options;
-  const bool inputs_first = modules.style.inputs_first;
-  const WeightMatrix stack = modules.weights.take(
-      modules.prefix + name, inputs_first ? Shape{count, inputs, outputs} : Shape{count, outputs, inputs});
-  const Buffer<float> biases = has_bias ? modules.values(name + "_bias", {count, outputs}) : Buffer<float>();
-  std::vector<const Linear*> linears;
-  for (std::size_t i = 0; i < count; ++i) {
-    linears.push_back(&modules.store.linears.emplace_back(
-        inputs_first ? stack.rows(i * inputs, inputs).transposed() : stack.rows(i * outputs, outputs),
-        has_bias ? Buffer<float>(std::span(biases).subspan(i * outputs, outputs)) : Buffer<float>(),
-        activation));
+class Stack {
+ public:
+  Stack(const Modules& modules, const std::string& name, std::size_t count, const Linear::Options& options)
+      : options_(options),
+        inputs_first_(modules.style.inputs_first),
+        matrices_(modules.weights.take(modules.prefix + name,
+                                       inputs_first_ ? Shape{count, options.inputs, options.outputs}
+                                                     : Shape{count, options.outputs, options.inputs})) {
+    if (options.has_bias) biases_ = modules.values(name + "_bias", {count, options.outputs});
   }
-  return linears;
-}
 
+  const Linear& open(std::size_t i, ModuleStore& store) const {
+    const auto [inputs, outputs, has_bias, activation, in_f32] = options_;
+    return store.linears.emplace_back(
+        inputs_first_ ? matrices_.rows(i * inputs, inputs).transposed()
+                      : matrices_.rows(i * outputs, outputs),
+        has_bias ? Buffer<float>(std::span(biases_).subspan(i * outputs, outputs)) : Buffer<float>(),
+        activation);
+  }
+
+ private:
+  Linear::Options options_;
+  bool inputs_first_;
+  WeightMatrix matrices_;
+  Buffer<float> biases_;
+};
+
+// Each expert's linears are opened together, since a pass uses them together.
 std::vector<Dense> open_experts(const ExpertsSpec& spec, const Modules& layer) {
   std::vector<Dense> experts;
   DenseSpec each = spec.expert;
@@ -54,18 +65,16 @@ std::vector<Dense> open_experts(const ExpertsSpec& spec, const Modules& layer) {
                                 stacks.weights.peek(stacks.prefix + "gate_up_proj").shape ==
                                     Shape{spec.count, layer.width, 2 * each.width};
   }
-  std::vector<std::vector<const Linear*>> in;
+  std::vector<Stack> in;
   const Linear::Options options{layer.width, (is_fused ? 2 : 1) * each.width, each.bias,
                                 each.gated ? Activation::none : each.activation};
-  if (each.gated)
-    in.push_back(open_stack(stacks, is_fused ? "gate_up_proj" : "gate_proj", spec.count, options));
-  if (!each.gated || !is_fused) in.push_back(open_stack(stacks, "up_proj", spec.count, options));
-  const std::vector<const Linear*> out =
-      open_stack(stacks, "down_proj", spec.count, {each.width, layer.width, each.bias});
+  if (each.gated) in.emplace_back(stacks, is_fused ? "gate_up_proj" : "gate_proj", spec.count, options);
+  if (!each.gated || !is_fused) in.emplace_back(stacks, "up_proj", spec.count, options);
+  const Stack out(stacks, "down_proj", spec.count, {each.width, layer.width, each.bias});
   for (std::size_t i = 0; i < spec.count; ++i) {
     Linears own;
-    for (const auto& stack : in) own.parts.push_back(stack[i]);
-    experts.emplace_back(each, own, *out[i], is_fused && spec.interleaved);
+    for (const Stack& stack : in) own.parts.push_back(&stack.open(i, layer.store));
+    experts.emplace_back(each, own, out.open(i, layer.store), is_fused && spec.interleaved);
   }
   return experts;
 }
@@ -75,7 +84,10 @@ class Experts final : public FeedForward {
   Experts(const ExpertsSpec& spec, const Modules& layer)
       : active_(spec.active),
         router_(spec, layer),
+        pager_(layer.store.pager),
+        first_place_(layer.place()),
         experts_(open_experts(spec, layer)),
+        linears_each_((layer.place() - first_place_) / spec.count),
         around_experts_(spec.around_experts, layer),
         around_shared_(spec.around_shared, layer) {
     if (spec.shared) shared_.emplace(*spec.shared, layer);
@@ -95,12 +107,15 @@ class Experts final : public FeedForward {
     });
     std::ranges::stable_sort(routes, {}, &Route::expert);
 
-    // Routes go in waves, which bound the memory of the results that wait to be added.
+    // Routes go in waves, which bound the memory of the results that wait to be added, and of the
+    // weights in use.
     constexpr std::size_t kMinWave = 4096;
     const Rows results =
         step.workspace.allocate(std::min(routes.size(), std::max(x.count, kMinWave)), x.width);
-    for (std::size_t first = 0; first < routes.size(); first += results.count) {
-      const std::span<const Route> wave = part_of(std::span(routes), first, results.count);
+    for (std::span<const Route> rest = routes; !rest.empty();) {
+      const std::span<const Route> wave = next_wave(rest, results.count);
+      rest = rest.subspan(wave.size());
+      pager_.turn_to(place_of(wave[0].expert));
       run_experts(wave, inputs, results, step.workspace);
       step.for_each_block([&](const Block& block) {
         for (std::size_t i = 0; i < wave.size(); ++i) {
@@ -109,6 +124,7 @@ class Experts final : public FeedForward {
       });
     }
 
+    pager_.turn_to(place_of(experts_.size()));
     step.for_each_block([&](const Block& block) {
       const Rows total = block.of(results);
       clear_rows(total);
@@ -119,6 +135,20 @@ class Experts final : public FeedForward {
   }
 
  private:
+  std::size_t place_of(std::size_t expert) const { return first_place_ + expert * linears_each_; }
+
+  // The routes of the first expert, and of as many more as the results and the pager have room for.
+  std::span<const Route> next_wave(std::span<const Route> routes, std::size_t most) const {
+    const std::size_t first = routes[0].expert;
+    const std::size_t cut = routes.size() > most ? routes[most].expert : experts_.size();
+    const auto joins = [&](const Route& route) {
+      return route.expert == first ||
+             (route.expert < cut && pager_.has_room(place_of(first), place_of(route.expert + 1)));
+    };
+    routes = part_of(routes, 0, most);
+    return {routes.begin(), std::ranges::partition_point(routes, joins)};
+  }
+
   // Gives each route a row of `results`.
   void run_experts(std::span<const Route> routes, Rows inputs, Rows results, Workspace& workspace) const {
     std::vector<std::span<const Route>> tasks;
@@ -153,7 +183,10 @@ class Experts final : public FeedForward {
 
   std::size_t active_;
   ExpertRouter router_;
+  Pager& pager_;
+  std::size_t first_place_;
   std::vector<Dense> experts_;
+  std::size_t linears_each_;
   Residual around_experts_;
   Residual around_shared_;
   std::optional<Dense> shared_;

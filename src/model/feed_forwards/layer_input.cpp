@@ -25,7 +25,9 @@ class LayerInput final : public FeedForward {
             Buffer<float>())),
         norm_(root.norm("per_layer_projection_norm", spec.width)),
         gate_(layer.linear("per_layer_input_gate", {layer.width, spec.width})),
-        out_(layer.linear("per_layer_projection", {spec.width, layer.width})) {}
+        out_(layer.linear("per_layer_projection", {spec.width, layer.width})) {
+    if (spec.layer == 0) root.store.token_tables.push_back(own_tokens_.table);
+  }
 
   void apply(const Step& step) const override {
     const Rows inputs = step.allocate(spec_.width);
