@@ -55,10 +55,11 @@ void decode_columns(std::string_view columns, const DecodeOptions& options, cons
   const ColumnOptions chosen{split_columns(columns), options.input.pad_id, options.skip_special,
                              options.unknown_ids};
   const std::string path = options.input.paths.empty() ? "-" : options.input.paths[0];
-  Outputs outputs(join_paths({{&path, 1}, options.tokenizer.files()}), context.memory);
+  TokenizerOptions named = options.tokenizer;
+  const auto tokenizer = load_tokenizer_for(options.input, named, context.log);
+  Outputs outputs(join_paths({{&path, 1}, named.files()}), context.memory);
   views::TextOutput out(outputs.open(options.output));
 
-  const auto tokenizer = load_tokenizer(options.tokenizer, context.log);
   const MappedFile file(path);
   std::string storage;
   const std::string_view text = text_of(file, storage);

@@ -1,5 +1,6 @@
 #include "token_files/manifest.h"
 
+#include <array>
 #include <filesystem>
 
 #include "base/error.h"
@@ -31,13 +32,19 @@ Manifest read_manifest(const std::string& path) {
   return parse_manifest(path, MappedFile(path, kMaxSettingsBytes).bytes());
 }
 
+std::string hidden_manifest_path(const std::string& output) {
+  return manifest_path(std::string(output).insert(output.rfind('/') + 1, "."));
+}
+
 std::vector<std::string> possible_manifests(const std::string& path) {
   const std::string extension = std::filesystem::path(path).extension();
   const std::string stem = path.substr(0, path.size() - extension.size());
   std::vector<std::string> paths = {path, without_file_number(stem) + extension};
   if (extension == ".bin" || extension == ".idx" || extension == kRowsEnding)
     paths.insert(paths.end(), {stem, without_file_number(stem)});
+  const std::array hidden = {hidden_manifest_path(paths[0]), hidden_manifest_path(paths[1])};
   for (std::string& output : paths) output += kManifestEnding;
+  paths.insert(paths.end(), hidden.begin(), hidden.end());
   return paths;
 }
 

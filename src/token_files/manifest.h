@@ -22,6 +22,9 @@ constexpr std::string_view kRowsEnding = ".documents";
 
 inline std::string manifest_path(std::string output) { return output.append(kManifestEnding); }
 
+// That of `ids` and `jsonl`, since loaders take every visible file beside those for data.
+std::string hidden_manifest_path(const std::string& output);
+
 // How the documents of a format that does not record them are found.
 enum class Borders : std::uint8_t { none, eos, bos, lengths };
 

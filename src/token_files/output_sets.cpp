@@ -38,9 +38,10 @@ std::optional<Manifest> manifest_at(const std::string& path) {
   }
 }
 
-bool describes_only(const std::string& manifest, const std::string& ids) {
+// A set's visible manifest is replaced with the set. Its hidden one may have no successor.
+bool is_outdated_by(const std::string& manifest, const std::string& ids) {
   const std::optional<Manifest> found = manifest_at(manifest);
-  return found && !found->file_tokens &&
+  return found && (!found->file_tokens || fs::path(manifest).filename().native().starts_with('.')) &&
          fs::path(found->files.front().path).filename() == fs::path(ids).filename();
 }
 
@@ -87,12 +88,12 @@ void replace_numbered_files(Outputs& outputs, const std::string& path, TokenForm
   });
 }
 
-void refuse_taking_manifest(const std::string& path, TokenFormat format, bool is_numbered) {
-  const std::optional<Manifest> other = manifest_at(manifest_path(path));
+void refuse_taking_manifest(const std::string& manifest, TokenFormat format, bool is_numbered) {
+  const std::optional<Manifest> other = manifest_at(manifest);
   if (!other || (other->file_tokens.has_value() == is_numbered &&
                  (other->format == TokenFormat::megatron) == (format == TokenFormat::megatron)))
     return;
-  const bool is_needed = other->has_labels || !is_builtin_tokenizer(other->origin.tokenizer.name) ||
+  const bool is_needed = other->has_labels || other->origin.must_be_told() ||
                          (other->format == TokenFormat::bin && other->dtype != TokenDtype::u16);
   if (is_needed && is_unchanged(other->files.front(), other->version)) {
     fail("{}: it describes {}, which this run would leave without it; remove both, or choose another name",
@@ -108,8 +109,11 @@ void remove_stale_descriptions(Outputs& outputs, const std::string& ids, TokenFo
   outputs.remove_stale([=] {
     Paths stale;
     if (!index.empty() && is_megatron_index(index)) stale.push_back(index);
-    for (const std::string& manifest : std::set{manifest_path(ids), manifest_path(stem)}) {
-      if (describes_only(manifest, ids)) stale.push_back(manifest);
+    const std::string set = without_file_number(stem) + fs::path(ids).extension().native();
+    for (const std::string& manifest :
+         std::set{manifest_path(ids), manifest_path(stem), hidden_manifest_path(ids),
+                  hidden_manifest_path(stem.ends_with("_000000") ? set : ids)}) {
+      if (is_outdated_by(manifest, ids)) stale.push_back(manifest);
     }
     return stale;
   });

@@ -21,7 +21,7 @@ void replace_numbered_files(Outputs& outputs, const std::string& path, TokenForm
 
 // A file and a numbered set of the same name would share a manifest. Fails if the other cannot be read right
 // without it.
-void refuse_taking_manifest(const std::string& path, TokenFormat format, bool is_numbered);
+void refuse_taking_manifest(const std::string& manifest, TokenFormat format, bool is_numbered);
 
 // An index or a manifest must not stay beside other ids than those that it describes.
 void remove_stale_descriptions(Outputs& outputs, const std::string& ids, TokenFormat format, Log& log);

@@ -77,7 +77,7 @@ class InputFinder {
       if (manifest && manifest->file_tokens) return listed_in(manifest_path(path));
     }
     std::vector<TokenInput> inputs;
-    // Numbered files of these formats have no manifest.
+    // Numbered files of these formats have no visible manifest.
     const TokenFormat format = format_of_path(path);
     if (holds_labels(format) && !is_there(path) && is_there(numbered_path(path, format, 0))) {
       for (const std::string& file : find_numbered_files(path, format)) inputs.push_back(input_of(file));
@@ -138,7 +138,8 @@ class InputFinder {
       const std::shared_ptr<const Manifest> manifest = load(path);
       if (!manifest) continue;
       const auto is_it = [&](const Manifest::File& file) {
-        return manifest->file_tokens ? file.path.ends_with(name) : own_file(*manifest) == ids;
+        return manifest->file_tokens ? file.path.ends_with(name)
+                                     : own_file(*manifest) == ids || path == hidden_manifest_path(ids);
       };
       const auto found = std::ranges::find_if(manifest->files, is_it);
       if (found == manifest->files.end()) continue;

@@ -20,6 +20,16 @@ bool is_ordinary(const Vocabulary& vocabulary, TokenId id) {
 
 }  // namespace
 
+bool is_chosen(const TokenizerOptions& tokenizer) {
+  return !(tokenizer.name + tokenizer.dict + tokenizer.labels).empty() || !tokenizer.special.empty();
+}
+
+bool TokenOrigin::must_be_told() const {
+  TokenizerOptions changes = tokenizer;
+  if (is_builtin_tokenizer(changes.name)) changes.name.clear();
+  return fingerprint && is_chosen(changes);
+}
+
 std::uint64_t vocabulary_fingerprint(const Vocabulary& vocabulary) {
   std::uint64_t sum = 0;
   for (TokenId id = 0; id < vocabulary.size(); ++id) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <exception>
+#include <filesystem>
 
 #include "base/error.h"
 #include "base/parse_number.h"
@@ -31,11 +32,6 @@ bool ends_within_character(const Vocabulary& vocabulary, std::span<const TokenId
     }
   }
   return false;
-}
-
-bool is_chosen(const TokenizerOptions& tokenizer) {
-  return !tokenizer.name.empty() || !tokenizer.dict.empty() || !tokenizer.labels.empty() ||
-         !tokenizer.special.empty();
 }
 
 }  // namespace
@@ -243,8 +239,18 @@ class TokenReader::State {
 
 std::unique_ptr<Tokenizer> load_tokenizer_for(const TokenInputOptions& input, TokenizerOptions& tokenizer,
                                               Log& log) {
-  const std::optional<TokenOrigin> origin =
-      is_chosen(tokenizer) ? std::nullopt : first_origin(find_token_inputs(input));
+  if (is_chosen(tokenizer)) return load_tokenizer(tokenizer, log);
+  const std::vector<TokenInput> inputs = find_token_inputs(input);
+  const std::optional<TokenOrigin> origin = first_origin(inputs);
+  for (const TokenInput& file : inputs) {
+    if (origin || !file.manifest || !file.manifest->origin.must_be_told() ||
+        !std::filesystem::exists(file.path))
+      continue;
+    fail(
+        "{}: it has changed since it was made with the tokenizer {}; say which made it now with {}, or "
+        "remove {}",
+        file.path, file.manifest->origin.tokenizer.name, setting("tokenizer"), file.manifest->path);
+  }
   if (!origin) return load_tokenizer(tokenizer, log);
   tokenizer = origin->tokenizer;
   try {

@@ -114,15 +114,18 @@ TokenWriter::TokenWriter(Outputs& outputs, const TokenOutputOptions& options, co
                 .row_length = options.row_length,
                 .label = options.part},
       markers_(is_flat(format()) && !options.packed && !options.row_length ? origin.bos_eos : BosEos()) {
-  const bool has_manifest =
-      names_a_file(options.path) && (options.part || is_flat(format()) || format() == TokenFormat::megatron ||
-                                     (format() == TokenFormat::ids && encoding_.with_mask));
-  if (has_manifest) refuse_taking_manifest(options.path, format(), options.file_tokens.has_value());
+  const bool is_visible =
+      options.part || is_binary(format()) || (format() == TokenFormat::ids && encoding_.with_mask);
+  const bool has_manifest = names_a_file(options.path) &&
+                            (options.part || format() != TokenFormat::parquet) &&
+                            (is_visible || origin.must_be_told());
+  const std::string manifest = is_visible ? manifest_path(options.path) : hidden_manifest_path(options.path);
+  if (has_manifest) refuse_taking_manifest(manifest, format(), options.file_tokens.has_value());
   // A part is nothing without its manifest, which is therefore the last file to appear.
   if (options.part) outputs.make_part();
-  if (has_manifest && options.part) manifest_file_ = &outputs.open(manifest_path(options.path));
+  if (has_manifest && options.part) manifest_file_ = &outputs.open(manifest);
   open_next_file();
-  if (has_manifest && !options.part) manifest_file_ = &outputs.open_description(manifest_path(options.path));
+  if (has_manifest && !options.part) manifest_file_ = &outputs.open_description(manifest);
   if (options.file_tokens) replace_numbered_files(outputs, options.path, format(), options.force);
   if (options.file_tokens && encoding_.with_mask)
     replace_numbered_files(outputs, options.mask_path, TokenFormat::bin, options.force);
@@ -269,7 +272,10 @@ void TokenWriter::finish(Log& log) {
   manifest_.borders = choose_borders();
   for (Manifest::File& file : manifest_.files) {
     if (manifest_.borders != Borders::eos && manifest_.borders != Borders::bos) file.landmarks.clear();
-    if (is_flat(format()) && manifest_.borders == Borders::none) file.ends_within_document = false;
+    // In text, a cut ends a line, and so a document, whether or not there is a manifest.
+    const bool is_text = !is_binary(format()) && !options_.part && !encoding_.with_mask;
+    if (is_text || (is_flat(format()) && manifest_.borders == Borders::none))
+      file.ends_within_document = false;
     if (names_a_file(options_.path)) remove_stale_descriptions(outputs_, file.path, format(), log);
   }
   if (manifest_file_ != nullptr) manifest_file_->write(format_manifest(manifest_file_->name(), manifest_));

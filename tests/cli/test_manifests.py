@@ -305,3 +305,47 @@ def test_a_file_that_was_compressed_keeps_its_manifest(tmp_path):
     tessera("encode", "--lines", "--eos", "--dtype", "u32", "-o", tmp_path / "a.bin", stdin=INPUT)
     (tmp_path / "a.bin.gz").write_bytes(gzip.compress((tmp_path / "a.bin").read_bytes()))
     assert lines(tmp_path / "a.bin.gz") == TEXTS
+
+
+@pytest.mark.parametrize("name", ["a.ids", "a.jsonl"])
+def test_text_formats_name_another_tokenizer_in_a_hidden_file(tmp_path, name):
+    words, path = word_tokenizer(tmp_path / "words", WORDS), tmp_path / name
+    tessera("encode", "-t", words, "--lines", "-o", path, stdin=b"one two\nthree")
+    assert {file.name for file in tmp_path.iterdir()} == {"words", name, f".{name}.manifest.json"}
+    assert lines(path) == ["one two", "three"]
+    assert b"three" in tessera("dump", "--ids", path)
+    assert tessera("grep", "-c", "two", path) == b"1\n"
+    if name == "a.jsonl":
+        assert tessera("decode", "--columns", "ids", path) == b'{"ids":"one two"}\n{"ids":"three"}\n'
+    tessera("pack", path, "-o", tmp_path / "b.jsonl")
+    assert lines(tmp_path / "b.jsonl") == ["one two", "three"]
+    assert "made with the tokenizer" in refused("decode", "-t", "gpt2", path)
+
+    path.write_bytes(path.read_bytes() * 2)
+    assert "with -t" in refused("decode", path)
+    assert lines("-t", words, path) == ["one two", "three"] * 2
+
+    tessera("encode", "--text", "Hello", "-o", path)
+    assert not (tmp_path / f".{name}.manifest.json").exists()
+    assert lines(path) == ["Hello"]
+
+
+def test_a_numbered_set_of_text_shares_one_hidden_manifest(tmp_path):
+    options = ["--lines", "--file-tokens", 2, "--force", "-o", tmp_path / "a.jsonl"]
+    tessera("encode", "-t", word_tokenizer(tmp_path / "words", WORDS), *options, stdin=b"one two three")
+    assert lines(tmp_path / "a.jsonl") == ["one two", "three"]
+    assert lines(tmp_path / "a_000001.jsonl") == ["three"]
+    tessera("encode", *options, stdin=b"Hello")
+    assert {file.name for file in tmp_path.iterdir()} == {"words", "a_000000.jsonl"}
+
+
+def test_ids_from_a_pipe_that_gpt2_lacks_ask_for_the_tokenizer():
+    assert "with -t" in refused("decode", stdin=b'{"ids":[15496,100257]}\n')
+
+
+def test_a_file_of_ids_is_not_counted_as_text(tmp_path):
+    tessera("encode", "--text", "Hello world", "-o", path := tmp_path / "a.ids")
+    assert "token file" in refused("count", path)
+    assert tessera("count", "--binary", path).split()[2] == b"10"
+    path.write_text("user-17\nuser-23\n")
+    assert tessera("count", path).split()[2] == b"16"

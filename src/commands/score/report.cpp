@@ -7,6 +7,7 @@
 #include "commands/scoring_outputs.h"
 #include "eval/model_tokenizer.h"
 #include "tensor/npy_header.h"
+#include "token_files/token_origin.h"
 
 namespace tessera {
 namespace {
@@ -29,9 +30,7 @@ Shape joined_shape(const ScoreLayout& layout) {
 // Without a tokenizer, another model's ids would mostly pass for GPT-2's, and show as the wrong text.
 Vocabulary vocabulary_to_show(const TokenizerOptions& options, std::uint64_t model_size, Log& log) {
   Vocabulary vocabulary = load_tokenizer(options, log)->vocabulary().copy();
-  const bool is_described =
-      !(options.name + options.dict + options.labels).empty() || !options.special.empty();
-  if (is_described || vocabulary.size() == model_size) return vocabulary;
+  if (is_chosen(options) || vocabulary.size() == model_size) return vocabulary;
   if (model_size > eval::kMaxNamelessTokens)
     fail("a debug file cannot show {} tokens by their ids; give the model's tokenizer with -t", model_size);
   return eval::nameless_vocabulary(model_size);

@@ -30,6 +30,9 @@ std::string_view unmarked_utf16(std::string_view head) {
 
 bool starts_token_file(std::string_view path, std::string_view text) {
   if (text.starts_with("\x93NUMPY") || text.starts_with("MMIDIDX")) return true;
+  if (content_extension(path) == ".ids")
+    return !csv::trimmed(text, kJsonSpace).empty() &&
+           text.substr(0, 4096).find_first_not_of("0123456789 \r\n") == text.npos;
   const auto is_control = [](unsigned char c) { return c < '\t'; };
   return content_extension(path) == ".bin" && std::ranges::any_of(text.substr(0, 4096), is_control);
 }
