@@ -99,6 +99,13 @@ void Outputs::mark_while_unfinished(const std::string& path) {
   marks_.emplace_back(path, hidden_names_).write(kText);
 }
 
+bool Outputs::can_start_over() const {
+  const auto is_stream = [](const std::string& path) {
+    return path == "-" || (!path.empty() && !names_a_file(path));
+  };
+  return std::ranges::none_of(inputs_, is_stream) && std::ranges::all_of(files_, &OutputFile::is_file);
+}
+
 void Outputs::commit() {
   std::vector<OutputFile*> files;
   std::set<std::string> locks;

@@ -69,6 +69,8 @@ class Outputs {
   // match.
   void mark_while_unfinished(const std::string& path);
 
+  // Whether no input and no output is a stream, so that the run can be discarded and made again.
+  bool can_start_over() const;
   // Without this call the outputs are discarded.
   void commit();
 

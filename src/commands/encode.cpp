@@ -96,7 +96,7 @@ bool is_done(const EncodeOptions& options, const shards::PartLabel& label, Log& 
 }
 
 Summary encode_part(EncodeOptions options, const std::optional<shards::PartLabel>& label, bool with_rows,
-                    const CommandContext& context) {
+                    const CommandContext& context) try {
   if (label) options.input.shard = label->cell.rows;
   const Corpus corpus(options.input, &context.pool);
   const std::unique_ptr<Tokenizer> tokenizer = load_tokenizer(options.tokenizer, context.log);
@@ -148,6 +148,9 @@ Summary encode_part(EncodeOptions options, const std::optional<shards::PartLabel
         totals.documents);
   }
   return summary;
+} catch (const LateLabels&) {
+  options.output.expects_labels = true;
+  return encode_part(options, label, with_rows, context);
 }
 
 static Summary run_encode(EncodeOptions options, const ShardOptions& sharding,

@@ -123,7 +123,7 @@ std::function<void(const TokenBatch&)> check_of_separators(const TokenReader& re
   };
 }
 
-Summary run_pack(const PackOptions& options, const CommandContext& context) {
+Summary run_pack(PackOptions options, const CommandContext& context) try {
   check_pack_options(options, context.log);
   TokenInputOptions input = complete_input(options);
   TokenizerOptions tokenizer_options = options.tokenizer;
@@ -175,6 +175,9 @@ Summary run_pack(const PackOptions& options, const CommandContext& context) {
   if (options.json) outputs.open("-").write(json);
   outputs.commit();
   return json;
+} catch (const LateLabels&) {
+  options.settings.output.expects_labels = true;
+  return run_pack(options, context);
 }
 
 void add_pack_input_options(Command& command, PackOptions& options) {

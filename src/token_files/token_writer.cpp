@@ -130,6 +130,7 @@ TokenWriter::TokenWriter(Outputs& outputs, const TokenOutputOptions& options, co
   if (options.file_tokens && encoding_.with_mask)
     replace_numbered_files(outputs, options.mask_path, TokenFormat::bin, options.force);
   if (options.lists_lengths || encoding_.with_mask) lengths_room_ = kMaxLengthsBytes;
+  if (options.expects_labels) expect_labels();
 }
 
 TokenWriter::~TokenWriter() = default;
@@ -151,16 +152,16 @@ void TokenWriter::close_file(bool ends_within_document) {
 
 void TokenWriter::expect_labels() {
   if (!has_begun_) lengths_room_ = kMaxLengthsBytes;
-  if (manifest_.has_labels || (encoding_.trains_all && (has_begun_ || encoding_.keeps_labels))) return;
+  if (std::exchange(has_seen_labels_, true) || (encoding_.trains_all && encoding_.keeps_labels)) return;
   if (tessera::holds_labels(format())) {
     if (encoding_.keeps_labels)
       fail_usage("{}: the documents' masks are written as \"labels\"; leave it out", setting("keep"));
+    if (has_begun_ && outputs_.can_start_over()) throw LateLabels();
+    if (has_begun_ && encoding_.trains_all) return;
     if (has_begun_) {
       fail(
-          "documents with labels follow some that were written without; put one with labels first, or drop "
-          "the "
-          "labels with {}",
-          setting("train_on", "all"));
+          "documents with labels follow some that were written without, and a pipe cannot start over; name "
+          "files for input and output, or put a document with labels first");
     }
     with_labels_ = encoding_.with_labels = true;
   }

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <exception>
 #include <memory>
 #include <optional>
 #include <span>
@@ -39,9 +40,14 @@ struct TokenOutputOptions {
   // Whether the manifest lists the lengths of documents that have no labels, if no BOS or EOS marks them.
   bool lists_lengths = true;
 
+  bool expects_labels = false;  // as expect_labels() says
   // Makes the files a shard's part, which has a manifest in every format.
   std::optional<shards::PartLabel> part;
 };
+
+// Documents with labels have followed some that were written without. It is thrown only where the run can
+// start over, which it must then do with `expects_labels`.
+class LateLabels : public std::exception {};
 
 class TokenWriter {
  public:
@@ -94,6 +100,7 @@ class TokenWriter {
   OutputFile* manifest_file_ = nullptr;
   std::unique_ptr<TokenFile> file_;
   bool has_begun_ = false;
+  bool has_seen_labels_ = false;
   std::uint64_t lengths_room_ = 0;
 
   // The documents can be found by their BOS or EOS if each has it in its place, and nowhere else.

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from packed_rows import load_records, memory_options, random_labelled, save_labelled, save_records
 from plain_gpt2 import EOS
-from support import hub_file, public_data, refused, run, seeds, tessera
+from support import hub_file, public_data, pyarrow, refused, run, seeds, tessera
 from test_pack import shuffled
 from token_formats import contents, load
 
@@ -203,3 +203,29 @@ def test_files_are_packed_where_their_tokenizer_is_missing(tmp_path):
     for paths in ["a.bin", "gpt2.bin"], ["--mix", "1:a.bin", "--mix", "1:gpt2.bin"]:
         assert "gpt2.bin" in refused("pack", *paths, cwd=tmp_path)
     assert "does not load" in refused("pack", "a.bin", "--length", 4, "--fit", "-o", "c.npy", cwd=tmp_path)
+
+
+@pytest.mark.parametrize("name", ["out.jsonl", "out.parquet"])
+@pytest.mark.parametrize("choice", [[], ["--train-on", "all"]])
+def test_labels_that_come_late_give_what_early_ones_would(tmp_path, name, choice):
+    plain = [{"text": "Hello world"}] * 200
+    source, out = tmp_path / "in.jsonl", tmp_path / name
+    source.write_text(
+        "".join(json.dumps(row) + "\n" for row in [*plain, {"prompt": "Hello", "completion": " world"}])
+    )
+    expected = [{"input_ids": [15496, 995], "labels": [15496, 995]}] * 200
+    expected.append({"input_ids": [15496, 995, 50256], "labels": [15496 if choice else -100, 995, 50256]})
+    if name == "out.parquet":
+        pyarrow()
+    for chunk_bytes in (64, 1 << 20):
+        tessera("encode", source, *choice, "--chunk-bytes", chunk_bytes, "-o", out)
+        assert load_records(out) == expected
+
+
+def test_pack_takes_labels_that_come_late_unless_it_cannot_start_over(tmp_path):
+    source = tmp_path / "in.jsonl"
+    source.write_text('{"ids":[1,2]}\n' * 20 + '{"input_ids":[3,4],"labels":[-100,4]}\n')
+    options = ["--batch-tokens", 4, "-o", tmp_path / "out.jsonl"]
+    tessera("pack", source, *options)
+    assert [row["labels"] for row in load_records(tmp_path / "out.jsonl")] == [[1, 2]] * 20 + [[-100, 4]]
+    assert "cannot start over" in refused("pack", *options, stdin=source.read_bytes())
