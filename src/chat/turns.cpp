@@ -3,18 +3,14 @@
 #include <algorithm>
 #include <functional>
 
-#include "jinja/strings.h"
+#include "base/text.h"
 
 namespace tessera::chat {
 namespace {
 
 using jinja::Span;
-using jinja::without_leading_spaces;
-using jinja::without_trailing_spaces;
 
-std::string_view trimmed(std::string_view text) {
-  return without_trailing_spaces(without_leading_spaces(text));
-}
+std::string_view stripped(std::string_view text) { return strip_right(strip_left(text)); }
 
 bool is_blank(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 
@@ -53,7 +49,7 @@ std::string_view header_of(const Transcript& transcript, const Turn& turn) {
 std::size_t given_by(std::string_view prompt, std::string_view turn, std::string_view header) {
   if (turn.starts_with(prompt)) return prompt.size();
   // A first turn may start with a preamble.
-  if (const std::size_t at = header.find(prompt); at != header.npos && !trimmed(prompt).empty())
+  if (const std::size_t at = header.find(prompt); at != header.npos && !stripped(prompt).empty())
     return at + prompt.size();
   // The prompt goes on where this turn does not, as with a <think> that is left out of earlier turns. What
   // they share counts as far as its last whole word or tag.
@@ -75,7 +71,7 @@ std::uint32_t end_of(const Transcript& transcript, std::string_view part) {
 
 // The special token that the template wrote next after a turn, with only whitespace between, or nothing.
 std::string_view token_after(const Transcript& transcript, const Turn& turn, const SpecialTokens& special) {
-  const std::string_view rest = without_leading_spaces(transcript.text().substr(turn.end));
+  const std::string_view rest = strip_left(transcript.text().substr(turn.end));
   const std::string_view token = rest.substr(0, special.at_start_of(rest));
   return transcript.copies_in(turn.end, end_of(transcript, token)).empty() ? token : std::string_view();
 }
@@ -84,19 +80,19 @@ std::uint32_t end_of_reply(const Transcript& transcript, const Turn& turn, std::
                            const Closing& closing, const SpecialTokens& special) {
   const std::string_view tail = transcript.text(transcript.template_text_before(turn.end, start), turn.end);
   if (const std::size_t at = tail.rfind(closing.token); at != tail.npos && !closing.token.empty()) {
-    const std::string_view rest = trimmed(tail.substr(at + closing.token.size()));
+    const std::string_view rest = stripped(tail.substr(at + closing.token.size()));
     if (rest.empty() || rest == special.eos() || rest == closing.trailer)
       return end_of(transcript, tail.substr(at, closing.token.size()));
   }
   // A call of a tool, or the last turn, may end with a token of its own.
   const std::string_view last = special.last_in(tail);
-  const bool is_open = closing.is_by_next_turn || turn.is_interrupted || trimmed(tail).empty();
+  const bool is_open = closing.is_by_next_turn || turn.is_interrupted || stripped(tail).empty();
   if (is_open && (last.empty() || last != special.eos())) {
     if (const std::string_view next = token_after(transcript, turn, special); !next.empty())
       return end_of(transcript, next);
   }
   if (!last.empty() && (!is_open || last == special.eos())) return end_of(transcript, last);
-  return trimmed(tail).empty() ? turn.end : end_of(transcript, without_trailing_spaces(tail));
+  return stripped(tail).empty() ? turn.end : end_of(transcript, strip_right(tail));
 }
 
 }  // namespace
@@ -171,10 +167,10 @@ std::optional<Prompt> prompt_within(const Transcript& whole, const Turn& turn, c
   const auto size = static_cast<std::uint32_t>(prompted.text().size());
   const std::string_view ending = prompted.text().substr(prompted.template_text_before(size));
   if (ending.starts_with(between)) return Prompt{std::string(ending.substr(between.size()))};
-  if (between.starts_with(ending) && trimmed(between.substr(ending.size())).empty())
+  if (between.starts_with(ending) && stripped(between.substr(ending.size())).empty())
     return Prompt{"", std::string(between.substr(ending.size()))};
   const Match match = match_start(ending, between);
-  if (trimmed(between.substr(match.in_pattern)).empty() || trimmed(ending.substr(match.in_text)).empty())
+  if (stripped(between.substr(match.in_pattern)).empty() || stripped(ending.substr(match.in_text)).empty())
     return Prompt{std::string(ending.substr(match.in_text))};
   // The last turn is written in another way than earlier ones, so the prompt is what follows it.
   if (prompted.turns().empty() || prompted.turns().back().end == size) return std::nullopt;
@@ -182,10 +178,10 @@ std::optional<Prompt> prompt_within(const Transcript& whole, const Turn& turn, c
 }
 
 bool Prompt::fits(const Transcript& transcript, const Turn& turn) const {
-  const std::string_view header = trimmed(header_of(transcript, turn));
+  const std::string_view header = stripped(header_of(transcript, turn));
   // A lone tag, such as </think>, is an answer to the prompt and no header.
   const bool is_one_tag = header.starts_with('<') && header.find('>') + 1 == header.size();
-  return trimmed(text).empty() || header.empty() || is_one_tag || given_by(text, header, header) != 0;
+  return stripped(text).empty() || header.empty() || is_one_tag || given_by(text, header, header) != 0;
 }
 
 Closing Closing::of(const Transcript& transcript, const Turn& turn, const SpecialTokens& special) {
@@ -195,8 +191,8 @@ Closing Closing::of(const Transcript& transcript, const Turn& turn, const Specia
   const std::string_view token =
       eos != tail.npos ? tail.substr(eos, special.eos().size()) : special.last_in(tail);
   if (token.empty())
-    return {"", "", trimmed(tail).empty() && !token_after(transcript, turn, special).empty()};
-  return {std::string(token), std::string(trimmed(transcript.text(end_of(transcript, token), turn.end))),
+    return {"", "", stripped(tail).empty() && !token_after(transcript, turn, special).empty()};
+  return {std::string(token), std::string(stripped(transcript.text(end_of(transcript, token), turn.end))),
           false};
 }
 

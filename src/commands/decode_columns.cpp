@@ -5,9 +5,9 @@
 #include "base/error.h"
 #include "base/input_file.h"
 #include "base/outputs.h"
+#include "base/text.h"
 #include "base/utf8.h"
 #include "commands/decode_columns/rewrite.h"
-#include "records/csv.h"
 #include "streams/text_stream.h"
 #include "tables/table.h"
 #include "views/text_output.h"
@@ -19,7 +19,7 @@ std::vector<std::string> split_columns(std::string_view list) {
   std::vector<std::string> columns;
   for (std::size_t start = 0; start <= list.size();) {
     const std::size_t end = std::min(list.find(',', start), list.size());
-    const std::string& column = columns.emplace_back(csv::trimmed(list.substr(start, end - start)));
+    const std::string& column = columns.emplace_back(trimmed(list.substr(start, end - start)));
     if (column.empty() || column == "0") {
       fail_usage("--columns: \"{}\" is not a column; give names or numbers from 1, as in predictions,targets",
                  column);

@@ -1,12 +1,12 @@
 #include "commands/output_names.h"
 
 #include <algorithm>
-#include <cctype>
 #include <filesystem>
 
 #include "base/error.h"
 #include "base/output_path.h"
 #include "base/setting.h"
+#include "base/text.h"
 #include "base/words.h"
 
 namespace tessera {
@@ -32,8 +32,7 @@ constexpr NamingRule kNamingRules[] = {
 }  // namespace
 
 void refuse_misnamed(const std::string& path, std::string_view format, std::string_view hint) {
-  std::string extension = std::filesystem::path(path).extension();
-  for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  const std::string extension = lowered(std::filesystem::path(path).extension().native());
   for (const NamingRule& rule : kNamingRules) {
     if (has_word(rule.extensions, extension) && !has_word(rule.formats, format)) {
       fail_usage("{}: the format would be {}, not what {} suggests; {}", path, format, extension, hint);

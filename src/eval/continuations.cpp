@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "base/setting.h"
+#include "base/text.h"
 #include "base/utf8.h"
 #include "records/documents.h"
-#include "records/text/clean_text.h"
 #include "tokenize/unicode.h"
 
 namespace tessera::eval {

@@ -1,7 +1,7 @@
 #include "eval/text_meter.h"
 
+#include "base/text.h"
 #include "base/utf8.h"
-#include "records/text/clean_text.h"
 
 namespace tessera::eval {
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/parse_number.h"
+#include "base/text.h"
 #include "jinja/builtins.h"
 #include "jinja/operators.h"
 #include "jinja/print.h"
@@ -103,7 +104,7 @@ std::optional<Value> to_number(Context& context, Value value) {
   if (value.is(Type::big_integer)) unsupported("converting a huge integer");
   if (!value.is_string()) return value.is_number() ? std::optional(value) : std::nullopt;
   context.spend(value.size());
-  std::string_view text = without_trailing_spaces(without_leading_spaces(value.text()));
+  std::string_view text = strip_right(strip_left(value.text()));
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
   if (const auto integer = parse_number<std::int64_t>(text); integer && !text.starts_with("-0"))
     return Value::integer(*integer);

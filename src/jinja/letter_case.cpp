@@ -4,6 +4,7 @@
 #include <array>
 #include <string>
 
+#include "base/text.h"
 #include "base/utf8.h"
 #include "jinja/strings.h"
 
@@ -98,7 +99,7 @@ Value change_case(Context& context, Value string, Case wanted) {
       if (wanted == Case::python_title) is_capital = !has_case(code);
       if (wanted == Case::jinja_title) {
         if (is_capital) word = at;
-        is_capital = is_space(next.code) || std::u32string_view(U"-({[<").find(next.code) < 5;
+        is_capital = is_python_space(next.code) || std::u32string_view(U"-({[<").find(next.code) < 5;
       }
     }
     context.write(out);

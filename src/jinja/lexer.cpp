@@ -6,9 +6,9 @@
 #include <string>
 
 #include "base/parse_number.h"
+#include "base/text.h"
 #include "base/utf8.h"
 #include "jinja/error.h"
-#include "jinja/strings.h"
 
 namespace tessera::jinja {
 namespace {
@@ -74,7 +74,7 @@ class Lexer {
     line_ += static_cast<std::uint32_t>(std::count(rest_.begin(), rest_.begin() + size, '\n'));
     rest_.remove_prefix(size);
   }
-  void skip_spaces() { skip(rest_.size() - without_leading_spaces(rest_).size()); }
+  void skip_spaces() { skip(rest_.size() - strip_left(rest_).size()); }
   bool skip(std::string_view text) {
     if (!rest_.starts_with(text)) return false;
     skip(text.size());
@@ -92,12 +92,11 @@ class Lexer {
     std::string_view text = rest_.substr(0, size);
     const char sign = peek(size + 2);
     if (sign == '-') {
-      text = without_trailing_spaces(text);
+      text = strip_right(text);
     } else if (sign != '+' && peek(size + 1) != '{') {
       const std::size_t line_start = text.rfind('\n') + 1;
       const bool starts_line = line_start != 0 || rest_.data() == source_.data() || rest_.data()[-1] == '\n';
-      if (starts_line && without_leading_spaces(text.substr(line_start)).empty())
-        text = text.substr(0, line_start);
+      if (starts_line && strip_left(text.substr(line_start)).empty()) text = text.substr(0, line_start);
     }
     if (!text.empty()) add(Token::Kind::text, text.size());
     skip(size - text.size() + 2 + (sign == '-' || sign == '+'));
@@ -136,9 +135,9 @@ class Lexer {
 
   // The length of " word " at the start of a tag's text, if the tag holds nothing else.
   static std::optional<std::size_t> lone_word(std::string_view tag, std::string_view word) {
-    std::string_view after = without_leading_spaces(tag);
+    std::string_view after = strip_left(tag);
     if (!after.starts_with(word)) return std::nullopt;
-    after = without_leading_spaces(after.substr(word.size()));
+    after = strip_left(after.substr(word.size()));
     if (!after.starts_with("%}") && !after.starts_with("-%}") && !after.starts_with("+%}"))
       return std::nullopt;
     return tag.size() - after.size();

@@ -4,32 +4,13 @@
 #include <cstring>
 #include <utility>
 
+#include "base/text.h"
 #include "base/utf8.h"
 
 namespace tessera::jinja {
 namespace {
 
 constexpr std::size_t kNowhere = std::string_view::npos;
-
-template <class Test>
-std::string_view without_leading(std::string_view text, Test is_dropped) {
-  while (!text.empty()) {
-    const utf8::Char first = utf8::decode(text, 0);
-    if (!is_dropped(first.code)) break;
-    text.remove_prefix(first.size);
-  }
-  return text;
-}
-
-template <class Test>
-std::string_view without_trailing(std::string_view text, Test is_dropped) {
-  while (!text.empty()) {
-    const utf8::Char last = utf8::decode_before(text, text.size());
-    if (!is_dropped(last.code)) break;
-    text.remove_suffix(last.size);
-  }
-  return text;
-}
 
 bool is_line_break(char32_t code) {
   return (code >= '\n' && code <= '\r') || (code >= 0x1C && code <= 0x1E) || code == 0x85 || code == 0x2028 ||
@@ -49,27 +30,16 @@ bool cut_at(Context& context, std::string_view separator, Side from, std::string
 }
 
 bool cut_at_spaces(Side from, std::string_view& rest, std::string_view& part) {
-  const auto is_in_word = [](char32_t code) { return !is_space(code); };
+  const auto is_in_word = [](char32_t code) { return !is_python_space(code); };
   const bool is_left = from == Side::left;
-  const std::string_view others =
-      is_left ? without_leading(rest, is_in_word) : without_trailing(rest, is_in_word);
+  const std::string_view others = is_left ? strip_left(rest, is_in_word) : strip_right(rest, is_in_word);
   if (others.empty()) return false;
   part = rest.substr(is_left ? 0 : others.size(), rest.size() - others.size());
-  rest = is_left ? without_leading_spaces(others) : without_trailing_spaces(others);
+  rest = is_left ? strip_left(others) : strip_right(others);
   return true;
 }
 
 }  // namespace
-
-bool is_space(char32_t code) {
-  if (code < 0x80) return (code >= '\t' && code <= '\r') || (code >= 0x1C && code <= ' ');
-  return code == 0x85 || code == 0xA0 || code == 0x1680 || (code >= 0x2000 && code <= 0x200A) ||
-         code == 0x2028 || code == 0x2029 || code == 0x202F || code == 0x205F || code == 0x3000;
-}
-
-std::string_view without_leading_spaces(std::string_view text) { return without_leading(text, is_space); }
-
-std::string_view without_trailing_spaces(std::string_view text) { return without_trailing(text, is_space); }
 
 std::size_t count_characters(std::string_view text) {
   std::size_t count = text.size();
@@ -116,12 +86,12 @@ Value strip(Context& context, Value string, Value characters, Side side) {
   const std::string_view set = characters.is_given() ? text_of(characters) : "";
   const auto is_dropped = [&](char32_t code) {
     context.spend(1 + set.size());
-    if (!characters.is_given()) return is_space(code);
-    return !without_leading(set, [&](char32_t member) { return member != code; }).empty();
+    if (!characters.is_given()) return is_python_space(code);
+    return !strip_left(set, [&](char32_t member) { return member != code; }).empty();
   };
   std::string_view text = string.text();
-  if (side != Side::right) text = without_leading(text, is_dropped);
-  if (side != Side::left) text = without_trailing(text, is_dropped);
+  if (side != Side::right) text = strip_left(text, is_dropped);
+  if (side != Side::left) text = strip_right(text, is_dropped);
   return context.substring(string, text);
 }
 
@@ -132,7 +102,7 @@ std::span<Value> split(Context& context, Value string, Value separator, std::int
   std::string_view rest = string.text();
   if (at_spaces) {
     context.spend(rest.size());
-    rest = from == Side::left ? without_leading_spaces(rest) : without_trailing_spaces(rest);
+    rest = from == Side::left ? strip_left(rest) : strip_right(rest);
   }
   for (std::string_view part; std::cmp_not_equal(parts.size(), count);) {
     if (at_spaces ? !cut_at_spaces(from, rest, part) : !cut_at(context, separator.text(), from, rest, part))
@@ -148,7 +118,7 @@ std::span<Value> split_lines(Context& context, Value string, bool keep_ends) {
   context.spend(string.size());
   ArenaList<Value> lines(context.arena);
   for (std::string_view rest = string.text(); !rest.empty();) {
-    const std::string_view after = without_leading(rest, [](char32_t code) { return !is_line_break(code); });
+    const std::string_view after = strip_left(rest, [](char32_t code) { return !is_line_break(code); });
     const std::size_t size = rest.size() - after.size();
     const std::size_t ending = after.empty()               ? 0
                                : after.starts_with("\r\n") ? 2

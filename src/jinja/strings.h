@@ -11,10 +11,6 @@
 
 namespace tessera::jinja {
 
-bool is_space(char32_t code);
-std::string_view without_leading_spaces(std::string_view text);
-std::string_view without_trailing_spaces(std::string_view text);
-
 std::size_t count_characters(std::string_view text);
 // The text's size if it has no such character.
 std::size_t offset_of_character(std::string_view text, std::size_t index);

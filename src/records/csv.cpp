@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/parse_number.h"
+#include "base/text.h"
 
 namespace tessera::csv {
 namespace {
@@ -87,20 +88,6 @@ bool is_number(std::string_view cell) { return parse_number<double>(value_of(cel
 
 bool is_blank(std::span<const std::string_view> cells) {
   return std::ranges::all_of(cells, [](std::string_view cell) { return value_of(cell).empty(); });
-}
-
-std::string_view take_line(std::string_view& text) {
-  const std::string_view line(text.begin(),
-                              std::ranges::find_if(text, [](char c) { return c == '\n' || c == '\r'; }));
-  text.remove_prefix(line.size());
-  if (text.starts_with('\r')) text.remove_prefix(1);
-  if (text.starts_with('\n')) text.remove_prefix(1);
-  return line;
-}
-
-std::string_view trimmed(std::string_view text, std::string_view blanks) {
-  text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
-  return text.substr(0, text.find_last_not_of(blanks) + 1);
 }
 
 }  // namespace tessera::csv

@@ -60,8 +60,4 @@ std::string_view value_of(std::string_view cell);
 bool is_number(std::string_view cell);
 bool is_blank(std::span<const std::string_view> cells);
 
-// Removes the first line from `text`, and returns it without its LF, CRLF or CR.
-std::string_view take_line(std::string_view& text);
-std::string_view trimmed(std::string_view text, std::string_view blanks = " \t");
-
 }  // namespace tessera::csv

@@ -1,18 +1,12 @@
 // Finding a table's header and its delimiter.
 #include <algorithm>
-#include <cctype>
 #include <map>
 
+#include "base/text.h"
 #include "records/csv.h"
 
 namespace tessera::csv {
 namespace {
-
-std::string lowered(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return lower;
-}
 
 bool starts_with_empty_row(std::string_view text) { return trimmed(take_line(text), " \t;,\"").empty(); }
 

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "base/pipeline.h"
+#include "base/text.h"
 #include "records/documents.h"
 #include "records/text/clean_text.h"
 #include "streams/byte_stream.h"

@@ -10,6 +10,7 @@
 #include <new>
 
 #include "base/error.h"
+#include "base/text.h"
 
 namespace tessera {
 namespace {
@@ -141,9 +142,7 @@ class ZstdStream : public FilterStream {
 
 std::string last_extension(std::string_view path) {
   const std::size_t dot = path.find_last_of("./");
-  std::string extension(dot != std::string_view::npos && path[dot] == '.' ? path.substr(dot) : "");
-  for (char& c : extension) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return extension;
+  return lowered(dot != std::string_view::npos && path[dot] == '.' ? path.substr(dot) : "");
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/json_writer.h"
+#include "base/text.h"
 #include "base/utf8.h"
 #include "records/csv.h"
 #include "records/json/json_record.h"
@@ -13,9 +14,6 @@
 
 namespace tessera {
 namespace {
-
-using csv::take_line;
-using csv::trimmed;
 
 // Is given the cells of ids, in order, and writes the file with those replaced.
 class CellRewriter {

@@ -8,8 +8,8 @@
 
 #include "base/error.h"
 #include "base/input_file.h"
+#include "base/text.h"
 #include "base/utf8.h"
-#include "records/csv.h"
 #include "records/json/json_record.h"
 
 namespace tessera {
@@ -91,10 +91,9 @@ std::optional<CardText> yaml_with_configs(const Folder& folder) {
     const MappedFile file(path);
     const std::string_view text = utf8::without_byte_order_mark(file.bytes());
     std::string_view rest = text.substr(std::min(text.find_first_not_of(" \r\n"), text.size()));
-    if (name == "README.md" && csv::trimmed(csv::take_line(rest)) != "---") continue;
+    if (name == "README.md" && trimmed(take_line(rest)) != "---") continue;
     bool has_configs = false;
-    while (!rest.empty() && !rest.starts_with("---"))
-      has_configs |= csv::take_line(rest).starts_with("configs:");
+    while (!rest.empty() && !rest.starts_with("---")) has_configs |= take_line(rest).starts_with("configs:");
     if (has_configs) return CardText{path, std::string(text.data(), rest.data())};
   }
   return std::nullopt;

@@ -1,4 +1,4 @@
-// Stripping text, and repairing its UTF-8.
+// Checking and repairing UTF-8.
 #pragma once
 
 #include <string_view>
@@ -6,10 +6,6 @@
 #include "base/buffer.h"
 
 namespace tessera {
-
-// As Python's str.lstrip and str.rstrip.
-std::string_view strip_left(std::string_view text);
-std::string_view strip_right(std::string_view text);
 
 bool is_utf8(std::string_view text);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "base/utf8.h"
 #include "records/text/misreading.h"
 
@@ -27,7 +28,7 @@ std::shared_ptr<const CsvRecords> CsvRecords::from_start(std::string_view text, 
   constexpr std::size_t kMaxHeaderBytes = 1 << 20;
   const bool is_enough = ends_file || text.size() >= kMaxHeaderBytes;
   const auto records = std::make_shared<CsvRecords>();
-  if (is_enough && csv::trimmed(text, " \t\r\n").empty()) {
+  if (is_enough && trimmed(text, " \t\r\n").empty()) {
     records->header_size_ = text.size();
     return records;
   }
@@ -117,7 +118,7 @@ void CsvRecords::check_quotes(const csv::Row& row, std::string_view raw, csv::Fl
     return;
   }
   const auto has_escape = [](std::string_view cell) {
-    return !csv::trimmed(cell).starts_with('"') && cell.find("\\\"") != cell.npos;
+    return !trimmed(cell).starts_with('"') && cell.find("\\\"") != cell.npos;
   };
   if (flaw != csv::Flaw::none || std::ranges::any_of(row, has_escape)) {
     out.refuse(fmt::format(

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "records/csv.h"
+#include "base/text.h"
 #include "records/json/json_framing.h"
 #include "streams/text_stream.h"
 #include "streams/unpack.h"
@@ -31,7 +31,7 @@ std::string_view unmarked_utf16(std::string_view head) {
 bool starts_token_file(std::string_view path, std::string_view text) {
   if (text.starts_with("\x93NUMPY") || text.starts_with("MMIDIDX")) return true;
   if (content_extension(path) == ".ids")
-    return !csv::trimmed(text, kJsonSpace).empty() &&
+    return !trimmed(text, kJsonSpace).empty() &&
            text.substr(0, 4096).find_first_not_of("0123456789 \r\n") == text.npos;
   const auto is_control = [](unsigned char c) { return c < '\t'; };
   return content_extension(path) == ".bin" && std::ranges::any_of(text.substr(0, 4096), is_control);
@@ -40,11 +40,11 @@ bool starts_token_file(std::string_view path, std::string_view text) {
 // One object alone may as well be a program's settings, and one above other lines a text's heading.
 bool starts_json_records(std::string_view text, bool is_all) {
   if (starts_list_of_objects(text))
-    return csv::trimmed(text.substr(text.find('{') + 1), kJsonSpace).starts_with('"');
+    return trimmed(text.substr(text.find('{') + 1), kJsonSpace).starts_with('"');
   if (!text.starts_with("{\"")) return false;
   const std::vector<std::string> fields = {"text", "messages"};
   const JsonOutline first(text, {});
-  const bool is_one_line = csv::trimmed(text, kJsonSpace).find('\n') == text.npos;
+  const bool is_one_line = trimmed(text, kJsonSpace).find('\n') == text.npos;
   return first.rest.starts_with('{') ||
          (is_one_line && (is_all ? JsonOutline(text, fields).has_field : text.find("\":") != text.npos));
 }

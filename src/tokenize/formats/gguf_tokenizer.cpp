@@ -1,10 +1,10 @@
 // The tokenizer in a GGUF file's metadata, with llama.cpp's ids.
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <string>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/words.h"
 #include "tensor/gguf.h"
 #include "tokenize/formats/byte_level.h"
@@ -121,8 +121,7 @@ void read_gguf_byte_level(const GgufFile& file, TokenizerSpec& spec) {
 
 // The format has no place for this, so llama.cpp goes by the model's name.
 void strip_after_phi3_tokens(const GgufFile& file, TokenizerSpec& spec) {
-  std::string name(file.text("general.name").value_or(""));
-  std::ranges::transform(name, name.begin(), [](unsigned char byte) { return std::tolower(byte); });
+  const std::string name = lowered(file.text("general.name").value_or(""));
   if (name.find("phi-3") == name.npos && name.find("phi3") == name.npos) return;
   for (AddedToken& token : spec.added)
     token.takes_whitespace_after =

@@ -1,11 +1,11 @@
 // The lines of a small text file, as people save it.
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <string_view>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/utf8.h"
 
 namespace tessera {
@@ -17,15 +17,8 @@ void for_each_line(std::string_view text, Visit visit) {
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
     fail("the file is UTF-16; save it as UTF-8");
   text = utf8::without_byte_order_mark(text);
-  const auto is_blank = [](char c) { return c == ' ' || c == '\t'; };
   for (std::size_t number = 1; !text.empty(); ++number) {
-    std::string_view line(text.begin(),
-                          std::ranges::find_if(text, [](char c) { return c == '\n' || c == '\r'; }));
-    text.remove_prefix(line.size());
-    text.remove_prefix(text.starts_with("\r\n") ? 2 : !text.empty());
-    while (!line.empty() && is_blank(line.front())) line.remove_prefix(1);
-    while (!line.empty() && is_blank(line.back())) line.remove_suffix(1);
-    if (!line.empty()) visit(line, number);
+    if (const std::string_view line = trimmed(take_line(text)); !line.empty()) visit(line, number);
   }
 }
 
