@@ -8,6 +8,13 @@
 
 namespace tessera {
 
+bool path_exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+bool is_plain_file(const std::string& path) {
+  std::error_code absent;
+  return std::filesystem::is_regular_file(path, absent);
+}
+
 OutputPath::OutputPath(const std::string& given) {
   namespace fs = std::filesystem;
   if (is_standard(given)) {

@@ -1,4 +1,4 @@
-// What the path of an output means: a file to replace, or a stream to write into.
+// What lies at a path, and what that of an output means: a file to replace, or a stream to write into.
 #pragma once
 
 #include <cstdint>
@@ -7,6 +7,10 @@
 namespace tessera {
 
 inline bool is_standard(const std::string& path) { return path.empty() || path == "-"; }
+
+// These follow links. What cannot be looked at counts as absent.
+bool path_exists(const std::string& path);
+bool is_plain_file(const std::string& path);
 
 struct OutputPath {
   enum class Kind : std::uint8_t {

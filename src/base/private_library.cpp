@@ -5,6 +5,8 @@
 
 #include <filesystem>
 
+#include "base/output_path.h"
+
 namespace tessera {
 namespace {
 
@@ -30,8 +32,7 @@ std::optional<std::string> find_private_library(std::string_view name) {
   const std::filesystem::path installed = (in_python ? home / "../../.." : home) / TESSERA_MODULE_FOLDER;
   // In a build, the libraries lie beside the programs.
   for (const std::filesystem::path& path : {home / name, installed / name}) {
-    std::error_code unknown;
-    if (std::filesystem::exists(path, unknown)) return path.string();
+    if (path_exists(path)) return path.string();
   }
   return std::nullopt;
 }

@@ -1,11 +1,11 @@
 #include "chat/template_files.h"
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
 #include <optional>
 
 #include "base/json.h"
+#include "base/output_path.h"
 #include "base/utf8.h"
 #include "jinja/template.h"
 #include "tensor/gguf.h"
@@ -21,20 +21,10 @@ constexpr const char* kProcessorFile = "chat_template.json";
 constexpr const char* kConfigFile = "tokenizer_config.json";
 constexpr const char* kTokensFile = "special_tokens_map.json";
 
-bool is_file(const fs::path& path) {
-  std::error_code absent;
-  return fs::is_regular_file(path, absent);
-}
-
 std::optional<fs::path> folder_of(const fs::path& path) {
   if (std::error_code absent; fs::is_directory(path, absent)) return path;
   if (path.filename() == "tokenizer.json") return path.parent_path();
   return std::nullopt;
-}
-
-bool is_gguf(const fs::path& path) {
-  std::array<char, 4> start{};
-  return is_file(path) && looks_like_gguf({start.data(), InputFile(path).read(start)});
 }
 
 TemplateSource read_jinja(const fs::path& path) {
@@ -80,11 +70,11 @@ bool read_config(const fs::path& path, TemplateFiles& found) {
 // In transformers' order: Jinja files replace the config's templates, and a processor's is the last resort.
 TemplateFiles read_folder(const fs::path& folder) {
   TemplateFiles found;
-  const bool is_recent = is_file(folder / kConfigFile) && read_config(folder / kConfigFile, found);
-  if (!is_recent && is_file(folder / kTokensFile)) read_config(folder / kTokensFile, found);
-  if (is_file(folder / kJinjaFile)) found.templates = {{"default", read_jinja(folder / kJinjaFile)}};
-  if (is_file(folder / kToolUseFile)) found.templates["tool_use"] = read_jinja(folder / kToolUseFile);
-  if (found.templates.empty() && is_file(folder / kProcessorFile))
+  const bool is_recent = is_plain_file(folder / kConfigFile) && read_config(folder / kConfigFile, found);
+  if (!is_recent && is_plain_file(folder / kTokensFile)) read_config(folder / kTokensFile, found);
+  if (is_plain_file(folder / kJinjaFile)) found.templates = {{"default", read_jinja(folder / kJinjaFile)}};
+  if (is_plain_file(folder / kToolUseFile)) found.templates["tool_use"] = read_jinja(folder / kToolUseFile);
+  if (found.templates.empty() && is_plain_file(folder / kProcessorFile))
     read_config(folder / kProcessorFile, found);
   return found;
 }
@@ -118,11 +108,11 @@ TemplateFiles read_gguf(const std::string& path) {
 
 TemplateFiles read_tokenizer_templates(const std::string& path) {
   if (const std::optional<fs::path> folder = folder_of(path)) return read_folder(*folder);
-  return is_gguf(path) ? read_gguf(path) : TemplateFiles();
+  return is_gguf_file(path) ? read_gguf(path) : TemplateFiles();
 }
 
 TemplateFiles read_named_templates(const std::string& path) {
-  if (folder_of(path) || is_gguf(path)) return read_tokenizer_templates(path);
+  if (folder_of(path) || is_gguf_file(path)) return read_tokenizer_templates(path);
   TemplateFiles found;
   if (path.ends_with(".json")) {
     read_config(path, found);
@@ -137,7 +127,7 @@ std::vector<std::string> template_files_of(const std::string& path) {
   if (!folder) return {path};
   std::vector<std::string> files;
   for (const char* name : {kJinjaFile, kToolUseFile, kProcessorFile, kConfigFile, kTokensFile}) {
-    if (is_file(*folder / name)) files.push_back(*folder / name);
+    if (is_plain_file(*folder / name)) files.push_back(*folder / name);
   }
   return files;
 }

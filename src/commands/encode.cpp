@@ -1,9 +1,9 @@
 #include "commands/encode.h"
 
 #include <algorithm>
-#include <filesystem>
 
 #include "base/json_writer.h"
+#include "base/output_path.h"
 #include "commands/commands.h"
 #include "commands/count.h"
 #include "commands/fingerprints.h"
@@ -90,8 +90,7 @@ Summary summary_of(const Totals& totals) {
 }
 
 bool is_done(const EncodeOptions& options, const shards::PartLabel& label, Log& log) {
-  std::error_code absent;
-  return (options.per_document.empty() || std::filesystem::exists(options.per_document, absent)) &&
+  return (options.per_document.empty() || path_exists(options.per_document)) &&
          has_finished_manifest(options.output.path, label, log);
 }
 

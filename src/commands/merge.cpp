@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/input_file.h"
+#include "base/output_path.h"
 #include "commands/commands.h"
 #include "commands/count.h"
 #include "commands/encode.h"
@@ -29,8 +30,7 @@ std::vector<std::string> find_parts(const std::vector<std::string>& given) {
   };
   for (const std::string& path : given) {
     if (path.empty() || path == "-") fail_usage("parts cannot come from standard input; name their files");
-    std::error_code absent;
-    const bool is_file = fs::is_regular_file(path, absent);
+    const bool is_file = is_plain_file(path);
     const bool is_part_file = is_file && shards::is_part_file(MappedFile(path).bytes());
     const std::string part = is_part_file ? path : find_manifest(path).value_or(path);
     if (part == path && !is_file && InputFile(path).size() == std::nullopt) {

@@ -1,9 +1,9 @@
 #include "shards/part_file.h"
 
-#include <filesystem>
 #include <utility>
 
 #include "base/input_file.h"
+#include "base/output_path.h"
 
 namespace tessera::shards {
 namespace {
@@ -108,7 +108,7 @@ std::optional<std::string_view> PartReader::next() {
 }
 
 bool has_finished_part(const std::string& path, const PartLabel& wanted, Log& log) {
-  if (std::error_code absent; !std::filesystem::is_regular_file(path, absent)) return false;
+  if (!is_plain_file(path)) return false;
   try {
     const MappedFile file(path);
     PartReader reader(file.bytes());

@@ -7,6 +7,7 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/input_file.h"
+#include "base/output_path.h"
 #include "tensor/stored_types.h"
 
 namespace tessera {
@@ -225,6 +226,11 @@ Tensor GgufFile::tensor(std::string_view name) const {
           .data = data_.data() + entry.offset,
           .owner = file_,
           .file = file_.get()};
+}
+
+bool is_gguf_file(const std::string& path) {
+  char start[4];
+  return is_plain_file(path) && looks_like_gguf({start, InputFile(path).read(start)});
 }
 
 }  // namespace tessera

@@ -16,6 +16,9 @@ namespace tessera {
 
 inline bool looks_like_gguf(std::string_view bytes) { return bytes.starts_with("GGUF"); }
 
+// By its first bytes. A pipe never is, since reading them would use them up.
+bool is_gguf_file(const std::string& path);
+
 class GgufFile {
  public:
   struct List {

@@ -51,7 +51,7 @@ std::vector<std::string> possible_manifests(const std::string& path) {
 std::optional<std::string> find_manifest(const std::string& path) {
   if (path.ends_with(kManifestEnding)) return path;
   for (const std::string& manifest : possible_manifests(path)) {
-    if (std::error_code absent; std::filesystem::exists(manifest, absent)) return manifest;
+    if (path_exists(manifest)) return manifest;
   }
   return std::nullopt;
 }
@@ -67,7 +67,7 @@ void check_files(const Manifest& part) {
   const std::string advice =
       fmt::format("copy it again, or run {} again", part.label ? part.label->cell.flags() : "it");
   for (const ListedFile& listed : part.all_files()) {
-    if (std::error_code absent; !std::filesystem::is_regular_file(listed.path, absent)) {
+    if (!is_plain_file(listed.path)) {
       fail("{}: missing, though its manifest lists it; {}", listed.path, advice);
     }
     const std::uint64_t size = InputFile(listed.path).size().value_or(0);

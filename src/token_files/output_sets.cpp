@@ -1,13 +1,12 @@
 #include "token_files/output_sets.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
 #include <set>
 
 #include "base/error.h"
+#include "base/output_path.h"
 #include "token_files/token_file.h"
 
 namespace tessera {
@@ -30,7 +29,7 @@ struct NumberedName {
 };
 
 std::optional<Manifest> manifest_at(const std::string& path) {
-  if (std::error_code absent; !fs::is_regular_file(path, absent)) return std::nullopt;
+  if (!is_plain_file(path)) return std::nullopt;
   try {
     return read_manifest(path);
   } catch (const Error&) {
@@ -80,8 +79,7 @@ void replace_numbered_files(Outputs& outputs, const std::string& path, TokenForm
   for (const std::string& mark : marks) outputs.mark_while_unfinished(mark);
   outputs.remove_stale([=] {
     Paths found = find_numbered_files(path, format);
-    const auto exists = [](const std::string& file) { return access(file.c_str(), F_OK) == 0; };
-    if (!found.empty() && !force && std::ranges::none_of(marks, exists)) {
+    if (!found.empty() && !force && std::ranges::none_of(marks, path_exists)) {
       fail("{}: numbered files are already there; remove them, or use {}", found.front(), setting("force"));
     }
     return found;

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/output_path.h"
 
 namespace tessera {
 
@@ -31,8 +32,8 @@ std::uint64_t SourceChain::stored_bytes() const {
 
 void SourceChain::open_file() {
   TokenInput& input = inputs_[file_];
-  if (std::error_code absent; input.manifest && !input.matches_manifest()) {
-    if (std::filesystem::exists(input.path, absent))
+  if (input.manifest && !input.matches_manifest()) {
+    if (path_exists(input.path))
       log_.warn("{}: not used, as {} has changed since it was written", input.manifest->path, input.path);
     input.manifest.reset();
   }

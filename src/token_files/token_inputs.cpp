@@ -18,16 +18,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool is_there(const fs::path& path) {
-  std::error_code absent;
-  return fs::exists(path, absent);
-}
-
-bool is_plain_file(const std::string& path) {
-  std::error_code absent;
-  return fs::is_regular_file(path, absent);
-}
-
 std::string absolute_name(const std::string& path) {
   return is_standard(path) ? path : fs::absolute(path).lexically_normal().native();
 }
@@ -40,7 +30,7 @@ std::optional<std::string> megatron_prefix(const std::string& path, std::optiona
     if (is_megatron_index(prefix + ".idx")) return prefix;
     if (format && !is_megatron_index(path + ".idx")) return prefix;
   }
-  const bool is_prefix = format || (!is_there(path) && is_megatron_index(path + ".idx"));
+  const bool is_prefix = format || (!path_exists(path) && is_megatron_index(path + ".idx"));
   return is_prefix ? std::optional(path) : std::nullopt;
 }
 
@@ -72,14 +62,14 @@ class InputFinder {
   std::vector<TokenInput> inputs_of(const std::string& path) {
     if (is_standard(path)) return {{path}};
     if (path.ends_with(kManifestEnding)) return listed_in(path);
-    if (!is_there(path) && is_there(manifest_path(path))) {
+    if (!path_exists(path) && path_exists(manifest_path(path))) {
       const std::shared_ptr<const Manifest> manifest = load(manifest_path(path));
       if (manifest && manifest->file_tokens) return listed_in(manifest_path(path));
     }
     std::vector<TokenInput> inputs;
     // Numbered files of these formats have no visible manifest.
     const TokenFormat format = format_of_path(path);
-    if (holds_labels(format) && !is_there(path) && is_there(numbered_path(path, format, 0))) {
+    if (holds_labels(format) && !path_exists(path) && path_exists(numbered_path(path, format, 0))) {
       for (const std::string& file : find_numbered_files(path, format)) inputs.push_back(input_of(file));
     }
     return inputs.empty() ? std::vector{input_of(path)} : inputs;
@@ -108,7 +98,7 @@ class InputFinder {
   std::vector<TokenInput> listed_in(const std::string& path) {
     std::shared_ptr<const Manifest>& manifest = manifests_[path];
     if (!manifest) manifest = std::make_shared<Manifest>(read_manifest(path));
-    const bool is_named_for_it = !manifest->file_tokens && is_there(own_file(*manifest));
+    const bool is_named_for_it = !manifest->file_tokens && path_exists(own_file(*manifest));
     std::vector<TokenInput> inputs;
     for (std::size_t i = 0; i < manifest->files.size(); ++i) {
       const std::string ids = is_named_for_it ? own_file(*manifest) : manifest->files[i].path;
@@ -122,7 +112,7 @@ class InputFinder {
     TokenInput input{path};
     if (const std::optional<std::string> prefix = megatron_prefix(path, options_.format)) {
       input = {*prefix + ".bin", *prefix + ".idx"};
-      if (!is_there(input.path)) input.pieces = numbered_pieces(*prefix);
+      if (!path_exists(input.path)) input.pieces = numbered_pieces(*prefix);
     }
     std::error_code absent;
     const std::string unpacked =
@@ -173,7 +163,7 @@ std::string TokenInput::mask_path() const {
   const std::optional<ListedFile>& mask = listed().mask;
   if (!mask) return "";
   const fs::path beside = fs::path(manifest->path).replace_filename(fs::path(mask->path).filename());
-  return !is_there(mask->path) && is_there(beside) ? beside.native() : mask->path;
+  return !path_exists(mask->path) && path_exists(beside) ? beside.native() : mask->path;
 }
 
 std::vector<std::string> TokenInput::files() const {

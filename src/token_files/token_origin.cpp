@@ -6,6 +6,7 @@
 
 #include "base/hash.h"
 #include "base/output_file.h"
+#include "base/output_path.h"
 
 namespace tessera {
 namespace {
@@ -43,7 +44,7 @@ TokenOrigin origin_of(const TokenizerOptions& tokenizer, const Vocabulary& vocab
                       const BosEos& bos_eos) {
   TokenOrigin origin{tokenizer, vocabulary_fingerprint(vocabulary), vocabulary.size(), bos_eos};
   for (std::string* path : {&origin.tokenizer.name, &origin.tokenizer.dict, &origin.tokenizer.labels}) {
-    if (std::error_code absent; !is_builtin_tokenizer(*path) && std::filesystem::exists(*path, absent))
+    if (!is_builtin_tokenizer(*path) && path_exists(*path))
       *path = std::filesystem::absolute(*path).lexically_normal();
   }
   if (origin.tokenizer.name.empty()) origin.tokenizer.name = "gpt2";

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <bit>
 #include <exception>
-#include <filesystem>
 
 #include "base/error.h"
+#include "base/output_path.h"
 #include "base/parse_number.h"
 #include "base/pipeline.h"
 #include "base/utf8.h"
@@ -243,8 +243,7 @@ std::unique_ptr<Tokenizer> load_tokenizer_for(const TokenInputOptions& input, To
   const std::vector<TokenInput> inputs = find_token_inputs(input);
   const std::optional<TokenOrigin> origin = first_origin(inputs);
   for (const TokenInput& file : inputs) {
-    if (origin || !file.manifest || !file.manifest->origin.must_be_told() ||
-        !std::filesystem::exists(file.path))
+    if (origin || !file.manifest || !file.manifest->origin.must_be_told() || !path_exists(file.path))
       continue;
     fail(
         "{}: it has changed since it was made with the tokenizer {}; say which made it now with {}, or "

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/output_path.h"
 #include "commands/score/row_fields.h"
 
 namespace tessera {
@@ -163,8 +164,7 @@ std::optional<Tensor> ScoreInputs::baseline_targets(const std::string& values, c
 std::shared_ptr<ArrayFile> ScoreInputs::file(const std::string& path, bool keep) {
   if (const auto found = kept_.find(path); found != kept_.end()) return found->second;
   auto opened = std::make_shared<ArrayFile>(path);
-  std::error_code ignored;
-  const bool read_once = path == "-" || !std::filesystem::is_regular_file(path, ignored);
+  const bool read_once = path == "-" || !is_plain_file(path);
   if (keep || read_once) kept_[path] = opened;
   return opened;
 }

@@ -1,8 +1,8 @@
 #include "tokenize/folder/files.h"
 
 #include <algorithm>
-#include <array>
 
+#include "base/output_path.h"
 #include "hub/hub_cache.h"
 #include "tensor/gguf.h"
 #include "tokenize/folder/side_files.h"
@@ -27,14 +27,8 @@ bool holds_vocabulary_or_merges(std::string_view path) {
 std::optional<fs::path> folder_of_tokenizer(const fs::path& path) {
   std::error_code absent;
   if (fs::is_directory(path, absent)) return path;
-  if (path.filename() == kTokenizerJson && fs::exists(path, absent)) return path.parent_path();
+  if (path.filename() == kTokenizerJson && path_exists(path)) return path.parent_path();
   return std::nullopt;
-}
-
-bool is_gguf_file(const fs::path& path) {
-  if (std::error_code absent; !fs::is_regular_file(path, absent)) return false;
-  std::array<char, 4> start{};
-  return looks_like_gguf({start.data(), InputFile(path).read(start)});
 }
 
 std::vector<std::string> tokenizer_files_in(const std::string& folder) {
@@ -56,7 +50,7 @@ std::vector<std::string> files_of_tokenizer(const std::string& name) {
   if (!folder) return {path};
   std::vector<std::string> files = folder == path ? tokenizer_files_in(path) : std::vector<std::string>{path};
   for (const std::string_view side_file : kSideFiles) {
-    if (std::error_code absent; fs::exists(*folder / side_file, absent)) files.push_back(*folder / side_file);
+    if (path_exists(*folder / side_file)) files.push_back(*folder / side_file);
   }
   return files;
 }

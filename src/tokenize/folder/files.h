@@ -25,9 +25,6 @@ constexpr VocabAndMerges kVocabAndMerges[] = {{"vocab.json", "merges.txt"}, {"en
 // The folder whose side files apply. They speak of a single file only if it is the folder's tokenizer.json.
 std::optional<std::filesystem::path> folder_of_tokenizer(const std::filesystem::path& path);
 
-// By its first bytes. A pipe never is, since reading them would use them up.
-bool is_gguf_file(const std::filesystem::path& path);
-
 // Returns read(content), with the file's name before any error.
 template <class Read>
 auto read_tokenizer_file(const std::filesystem::path& path, Read read) {
