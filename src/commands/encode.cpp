@@ -163,7 +163,7 @@ static Summary run_encode(EncodeOptions options, const ShardOptions& sharding,
     fail_usage("--json and the tokens cannot share standard output; name a file with -o");
   if (options.no_eos && options.bos_eos.eos_id)
     fail_usage("--no-eos and --eos-id contradict each other; drop one");
-  output.format = output.format.value_or(format_of_path(output.path));
+  output.format = output.chosen_format();
   output.force |= placement.resume;  // numbered files may be left from the run that was cut off
 
   const bool with_rows = !options.per_document.empty();

@@ -127,7 +127,7 @@ Summary run_pack(PackOptions options, const CommandContext& context) try {
   check_pack_options(options, context.log);
   TokenInputOptions input = complete_input(options);
   TokenizerOptions tokenizer_options = options.tokenizer;
-  const bool is_flat_output = is_flat(output_format(options.settings.output));
+  const bool is_flat_output = is_flat(options.settings.output.chosen_format());
   const bool needs_pad =
       options.settings.rows.fit && !options.pad_id && (is_flat_output || options.settings.holdout);
   const Vocabulary vocabulary = load_vocabulary(input, tokenizer_options, needs_pad, context.log);

@@ -1,6 +1,7 @@
 // The unit in which token ids travel, whether they come from text or from a token file.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -51,6 +52,16 @@ struct TokenBatch {
   // documents, and for each row where its lengths end. What they leave of a row is padding.
   Buffer<std::uint32_t> seq_lengths;
   Buffer<std::size_t> seq_lengths_ends;
+
+  void clear() {
+    const auto clear_all = [](auto&... buffers) { (buffers.clear(), ...); };
+    clear_all(fragments, ids, trained, spans, lines, kept, kept_text, seq_lengths, seq_lengths_ends);
+  }
+  // Gives a mark of 1 to those of the first `count` ids, or of all, that have none yet.
+  void mark_trained(std::size_t count = SIZE_MAX) {
+    const std::size_t unmarked = std::min(count, ids.size()) - trained.size();
+    trained.set_end(std::fill_n(trained.room(unmarked), unmarked, 1));
+  }
 
   std::span<const TokenId> ids_of(const Fragment& fragment) const {
     return {ids.data() + fragment.ids_begin, ids.data() + fragment.ids_end};

@@ -28,10 +28,7 @@ class alignas(128) BatchEncoder {
   void encode(const DocumentBatch& documents, Encoders& encoders, const Corpus& corpus,
               const TokenizeSettings& settings) {
     settings_ = settings;
-    batch.ids.clear();
-    batch.trained.clear();
-    batch.spans.clear();
-    batch.kept.clear();
+    batch.clear();
     batch.kept.append(documents.kept);
     batch.fragments.resize(documents.texts.size());
     own_ends_.resize(documents.texts.size());
@@ -59,7 +56,7 @@ class alignas(128) BatchEncoder {
                                    documents.starts_document(first) ? TextStart::document : TextStart::cut);
       });
     }
-    if (!batch.trained.empty()) mark_plain_text();
+    if (!batch.trained.empty()) batch.mark_trained();
   }
 
   // Sets each fragment's range of ids to what it will be. `after_tokens` says that the first fragment goes on
@@ -86,18 +83,12 @@ class alignas(128) BatchEncoder {
   void add_conversation(const chat::Rendered& rendered, ConversationEncoder& encoder, std::uint32_t file,
                         std::size_t i) {
     encoder.encode(rendered, settings_.bos_eos);
-    mark_plain_text();
+    batch.mark_trained();
     batch.ids.append(encoder.ids());
     batch.trained.append(encoder.trained());
     if (settings_.spans) batch.spans.append(encoder.spans());
     batch.fragments[i] = {.text = rendered.text, .file = file, .has_labels = true};
     own_ends_[i] = batch.ids.size();
-  }
-
-  // Beside a conversation, plain text is trained throughout.
-  void mark_plain_text() {
-    const std::size_t unmarked = batch.ids.size() - batch.trained.size();
-    batch.trained.set_end(std::fill_n(batch.trained.room(unmarked), unmarked, 1));
   }
 
   std::size_t own_begin(std::size_t i) const { return i == 0 ? 0 : own_ends_[i - 1]; }

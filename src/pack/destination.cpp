@@ -11,15 +11,9 @@
 namespace tessera::pack {
 namespace {
 
-// The other formats record where each row ends.
-bool has_rows_of_one_length(TokenFormat format) {
-  return format == TokenFormat::bin || format == TokenFormat::npy || format == TokenFormat::llmc;
-}
-
 std::optional<Destination::Padding> choose_padding(const TokenOutputOptions& options, const RowRule& rows) {
-  if (!rows.fit || !rows.length ||
-      !has_rows_of_one_length(options.format.value_or(format_of_path(options.path))))
-    return std::nullopt;
+  // The other formats record where each row ends.
+  if (!rows.fit || !rows.length || !is_flat(options.chosen_format())) return std::nullopt;
   if (!rows.pad_id) fail_usage("the tokenizer has no token to pad rows with; give {}", setting("pad_id"));
   return {{*rows.length, *rows.pad_id}};
 }

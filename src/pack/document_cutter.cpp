@@ -83,7 +83,7 @@ void DocumentCutter::cut_at_markers(const TokenBatch& batch, const Fragment& who
   const std::size_t parts_before = parts_.size();
   stream.file = whole.file;
   if (!stream.first_id && begin != end) stream.first_id = batch.ids[begin];
-  if (const std::optional<Borders::Marker> marker = stream.marker) {
+  if (const std::optional<BorderRule::Marker> marker = stream.marker) {
     const bool may_begin = stream.bos_eos.bos == marker->id;
     for (std::size_t at = begin; (at += find_id({batch.ids.data() + at, end - at}, marker->id)) != end;
          ++at) {

@@ -16,7 +16,7 @@ namespace tessera::pack {
 // Where borders are needed, a file in which they cannot be told is an error.
 class DocumentCutter {
  public:
-  DocumentCutter(const TokenReader& reader, const Borders& borders, Log& log)
+  DocumentCutter(const TokenReader& reader, const BorderRule& borders, Log& log)
       : reader_(reader), borders_(borders), log_(log) {}
 
   // Takes every batch in order. The parts last as long as the batch, and until the next call.
@@ -33,7 +33,7 @@ class DocumentCutter {
  private:
   // A file without borders, or several numbered ones between which a document may go on.
   struct Stream {
-    std::optional<Borders::Marker> marker;
+    std::optional<BorderRule::Marker> marker;
     BosEos bos_eos;
     std::optional<TokenId> first_id;
     std::optional<std::uint64_t> stated_documents;  // by its manifest
@@ -50,7 +50,7 @@ class DocumentCutter {
   void add(const TokenBatch& batch, const Fragment& whole, std::size_t begin, std::size_t end, bool ends);
 
   const TokenReader& reader_;
-  Borders borders_;
+  BorderRule borders_;
   Log& log_;
   Buffer<DocumentPart> parts_;
   std::optional<Stream> stream_;

@@ -60,26 +60,12 @@ void load_ids(std::string_view bytes, Coding coding, TokenBatch& batch) {
   } else if (coding == Coding::u32) {
     std::memcpy(ids, bytes.data(), bytes.size());
   } else {
-    mark_rest_trained(batch);
+    batch.mark_trained();
     std::uint8_t* const trained = batch.trained.room(count);
     split_marks(bytes.data(), count, ids, trained);
     batch.trained.set_end(trained + count);
   }
   batch.ids.set_end(ids + count);
-}
-
-void mark_rest_trained(TokenBatch& batch) {
-  const std::size_t count = batch.ids.size() - batch.trained.size();
-  batch.trained.set_end(std::fill_n(batch.trained.room(count), count, 1));
-}
-
-void clear(TokenBatch& batch) {
-  batch.fragments.clear();
-  batch.ids.clear();
-  batch.trained.clear();
-  batch.kept.clear();
-  batch.seq_lengths.clear();
-  batch.seq_lengths_ends.clear();
 }
 
 }  // namespace tessera::pack

@@ -32,9 +32,4 @@ void store_ids(const DocumentPart& part, Coding coding, Buffer<char>& out);
 // Appends the ids in `bytes`, which padding must follow, and their marks if they are `labelled`.
 void load_ids(std::string_view bytes, Coding coding, TokenBatch& batch);
 
-// Gives a mark of 1 to the ids at the batch's end that have none yet.
-void mark_rest_trained(TokenBatch& batch);
-
-void clear(TokenBatch& batch);
-
 }  // namespace tessera::pack

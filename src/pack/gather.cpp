@@ -64,7 +64,7 @@ void fill_batch(Gathered& item, std::span<const Extent> extents, const Destinati
   fetch(slices, extents, item.size, item.bytes);
   const char* next = item.bytes.data();
   TokenBatch& batch = item.batch;
-  clear(batch);
+  batch.clear();
   const bool fits = destination.fits();
   const bool keeps_fields = destination.keeps_fields();
   const bool has_labels = destination.has_labels();
@@ -77,7 +77,7 @@ void fill_batch(Gathered& item, std::span<const Extent> extents, const Destinati
       continue;
     }
     load_ids(bytes, slice.coding, batch);
-    if (has_labels) mark_rest_trained(batch);
+    if (has_labels) batch.mark_trained();
     if (fits) {
       // No trainer is to predict a document from its neighbour.
       if (has_labels) *(batch.trained.end() - slice.count) = 0;

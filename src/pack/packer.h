@@ -27,7 +27,7 @@ struct Source {
 };
 
 struct Settings {
-  Borders borders;
+  BorderRule borders;
   bool shuffle = false;
   std::uint64_t seed = 0;
   std::optional<std::uint64_t> tokens;

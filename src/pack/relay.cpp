@@ -23,7 +23,7 @@ void Relay::add(const DocumentPart& part, bool is_held_out) {
     waiting_.clear();
   }
   if (part.has_labels) {
-    mark_rest_trained(batch);
+    batch.mark_trained();
     batch.trained.append({part.trained, part.ids.size()});
   }
   batch.ids.append(part.ids);
@@ -51,12 +51,12 @@ void Relay::flush() {
 void Relay::flush(bool is_held_out) {
   TokenBatch& batch = batches_[is_held_out];
   if (batch.fragments.empty()) return;
-  if (!batch.trained.empty()) mark_rest_trained(batch);
+  if (!batch.trained.empty()) batch.mark_trained();
   Destination& destination = destinations_[is_held_out];
   destination.arrange(batch);
   destination.render(batch, 0);
   destination.write(batch, 0);
-  clear(batch);
+  batch.clear();
 }
 
 }  // namespace tessera::pack

@@ -3,8 +3,6 @@
 #include <span>
 #include <utility>
 
-#include "pack/document_part.h"
-
 namespace tessera::pack {
 namespace {
 
@@ -22,10 +20,10 @@ void take_front(Buffer<T>& waiting, std::size_t whole, Buffer<T>& values) {
 
 void RowCutter::cut(TokenBatch& batch) {
   has_labels_ |= !batch.trained.empty();
-  if (has_labels_) mark_rest_trained(waiting_);
+  if (has_labels_) waiting_.mark_trained();
   waiting_.ids.append(batch.ids);
   waiting_.trained.append(batch.trained);
-  if (has_labels_) mark_rest_trained(waiting_);
+  if (has_labels_) waiting_.mark_trained();
 
   const std::size_t whole = waiting_.ids.size() / length_ * length_;
   take_front(waiting_.ids, whole, batch.ids);

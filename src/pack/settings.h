@@ -12,7 +12,7 @@
 namespace tessera::pack {
 
 // How documents are found in a file that does not record them.
-struct Borders {
+struct BorderRule {
   struct Marker {
     TokenId id;
     bool is_bos;  // it begins a document, and does not end one

@@ -54,10 +54,7 @@ class TokenReader::State {
   // What precedes an error is handed over first, as the caller may want no more.
   bool read(TokenBatch& batch) {
     if (failure_) std::rethrow_exception(failure_);
-    batch.fragments.clear();
-    batch.trained.clear();
-    batch.ids.clear();
-    batch.kept_text.clear();
+    batch.clear();
     kept_ends_.clear();
     batch.ids.append(held_back_);
     batch.trained.append(held_back_trained_);
@@ -73,7 +70,7 @@ class TokenReader::State {
     const std::size_t begin = open_begin(batch);
     if (!failure_) hold_back_last_character(batch, begin);
     if (batch.ids.size() != begin) add_fragment(batch, false);
-    if (!batch.trained.empty()) train_up_to(batch, batch.ids.size());
+    if (!batch.trained.empty()) batch.mark_trained();
     list_kept(batch);
     counter_.number(batch);
     return !batch.fragments.empty() || !at_end();
@@ -111,12 +108,6 @@ class TokenReader::State {
     return batch.fragments.empty() ? 0 : batch.fragments.end()[-1].ids_end;
   }
 
-  // Beside a document with labels, all tokens of the others are trained.
-  static void train_up_to(TokenBatch& batch, std::size_t size) {
-    const std::size_t count = size - batch.trained.size();
-    batch.trained.set_end(std::fill_n(batch.trained.room(count), count, 1));
-  }
-
   void fill(TokenBatch& batch) {
     const std::size_t start = batch.ids.size();
     const auto used = [&] {
@@ -135,7 +126,7 @@ class TokenReader::State {
       }
       has_labels_ = source().fields().has_labels;
       if (has_labels_) {
-        train_up_to(batch, before);
+        batch.mark_trained(before);
         batch.trained.append(source().fields().trained);
       }
       if (stop == Stop::document_end) add_fragment(batch, true);
@@ -218,7 +209,6 @@ class TokenReader::State {
   }
 
   void list_kept(TokenBatch& batch) const {
-    batch.kept.clear();
     std::size_t begin = 0;
     for (const std::size_t end : kept_ends_) {
       batch.kept.push_back(PaddedText(batch.kept_text).substr(begin, end - begin));

@@ -25,7 +25,7 @@ void check_mask_path(const TokenOutputOptions& options) {
 
 TokenEncoding choose_encoding(const TokenOutputOptions& options, std::size_t vocabulary_size,
                               std::size_t slots) {
-  const TokenFormat format = options.format.value_or(format_of_path(options.path));
+  const TokenFormat format = options.chosen_format();
   const bool is_megatron = format == TokenFormat::megatron;
   if (has_compressed_name(options.path)) {
     fail_usage("{}: output is not compressed; drop the extension, and run gzip or zstd on the result",

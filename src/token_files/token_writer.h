@@ -43,6 +43,8 @@ struct TokenOutputOptions {
   bool expects_labels = false;  // as expect_labels() says
   // Makes the files a shard's part, which has a manifest in every format.
   std::optional<shards::PartLabel> part;
+
+  TokenFormat chosen_format() const { return format.value_or(format_of_path(path)); }
 };
 
 // Documents with labels have followed some that were written without. It is thrown only where the run can

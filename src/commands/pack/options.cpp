@@ -11,21 +11,21 @@ namespace {
 void check_pack_output(const TokenOutputOptions& output, const PackOptions& options) {
   refuse_sharing_with_tokens(output.path, options.per_document, "per_document");
   refuse_sharing_with_tokens(output.path, options.json ? "-" : "", "json");
-  if (!output.kept_names.empty() && !holds_labels(output_format(output)))
+  if (!output.kept_names.empty() && !holds_labels(output.chosen_format()))
     fail_usage("only jsonl and parquet hold the fields of {}; write one of those", setting("keep"));
-  refuse_misnamed(output.path, output_format(output));
+  refuse_misnamed(output.path, output.chosen_format());
 }
 
-pack::Borders choose_borders(const PackOptions& options, const pack::Settings& settings,
-                             const Vocabulary& vocabulary) {
-  pack::Borders borders{.is_chosen = options.names_marker() || options.no_eos};
+pack::BorderRule choose_borders(const PackOptions& options, const pack::Settings& settings,
+                                const Vocabulary& vocabulary) {
+  pack::BorderRule borders{.is_chosen = options.names_marker() || options.no_eos};
   const BosEos tokens =
       borders.is_chosen ? choose_bos_eos(options.marker, vocabulary) : BosEos{.eos = vocabulary.eos};
   if (tokens.bos) borders.marker = {*tokens.bos, true};
   if (tokens.eos) borders.marker = {*tokens.eos, false};
 
   // Text ids are left out, as they are also how one looks into a file that is a single document.
-  const TokenFormat format = output_format(settings.output);
+  const TokenFormat format = settings.output.chosen_format();
   const bool records_documents = holds_labels(format) || format == TokenFormat::megatron;
   borders.must_be_many = settings.shuffle || settings.holdout || settings.tokens;
   borders.are_needed = borders.must_be_many || settings.rows.fit || !options.per_document.empty() ||
@@ -45,10 +45,6 @@ std::optional<TokenId> choose_pad_id(const PackOptions& options, const TokenOrig
 }
 
 }  // namespace
-
-TokenFormat output_format(const TokenOutputOptions& output) {
-  return output.format.value_or(format_of_path(output.path));
-}
 
 void check_pack_options(const PackOptions& options, Log& log) {
   const pack::Settings& settings = options.settings;

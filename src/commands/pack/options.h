@@ -36,8 +36,6 @@ struct PackOptions {
 
 void check_pack_options(const PackOptions& options, Log& log);
 
-TokenFormat output_format(const TokenOutputOptions& output);
-
 // With the paths of all sources.
 TokenInputOptions complete_input(const PackOptions& options);
 
