@@ -16,7 +16,7 @@ bool names_messages(const InputOptions& options) {
 }  // namespace
 
 bool BatchBuilder::may_be_conversation(const JsonValue& text) const {
-  if (request_.conversations == nullptr) return false;
+  if (setup_.request.conversations == nullptr) return false;
   if (!options().field) return text.type <= JsonValue::Type::null;
   if (text.type == JsonValue::Type::string) return names_messages(options());
   return text.type == JsonValue::Type::list && starts_list_of_objects(text.token);
@@ -25,7 +25,7 @@ bool BatchBuilder::may_be_conversation(const JsonValue& text) const {
 bool BatchBuilder::add_conversation(std::string_view text, std::span<JsonValue> values) {
   const bool is_string = values[0].type == JsonValue::Type::string;
   if (is_string && !starts_list_of_objects(text)) return false;
-  const auto other = std::ranges::find(names_, request_.no_conversation_with);
+  const auto other = std::ranges::find(names_, setup_.request.no_conversation_with);
   if (other != names_.end() && values[other - names_.begin()].type > JsonValue::Type::null) return false;
   chat::Record record{.is_from_table = file().layout == Layout::table};
   for (std::size_t i = 0; i < record.json.size(); ++i) {
@@ -38,12 +38,12 @@ bool BatchBuilder::add_conversation(std::string_view text, std::span<JsonValue> 
     fail_usage("{}: a conversation is as its template writes it; drop {}", file().name, setting("strip"));
   for (std::size_t i = 0; i < record.json.size(); ++i) {
     if (!is_utf8(record.json[i]))
-      reject_invalid_utf8(options().field.value_or(record_names_[names_.size() + i]));
+      reject_invalid_utf8(options().field.value_or(setup_.record_names[names_.size() + i]));
   }
 
   chat::Rendered rendered;
   try {
-    if (!*renderer) *renderer = std::make_unique<chat::Renderer>(*request_.conversations);
+    if (!*renderer) *renderer = std::make_unique<chat::Renderer>(*setup_.request.conversations);
     rendered = (*renderer)->render(record);
   } catch (const chat::BadConversation& error) {
     reject_record(error.what());

@@ -9,18 +9,25 @@ using Next = Pipeline::Next;
 
 DocumentSource::DocumentSource(const Corpus& corpus, DocumentRequest request, const Context& context)
     : corpus_(corpus),
-      request_(std::move(request)),
       context_(context),
-      names_(request_.fields),
       renderers_(context.pool.size()),
-      pipeline_(context.pool, pipeline_slots(context.pool)) {
-  names_.insert(names_.begin(), corpus.options().field.value_or("text"));
-  names_.insert(names_.end(), corpus.options().keep.begin(), corpus.options().keep.end());
-  record_names_ = names_;
-  if (request_.conversations != nullptr)
-    record_names_.insert(record_names_.end(), chat::Record::kNames.begin(), chat::Record::kNames.end());
-  while (slots_.size() < pipeline_slots(context.pool))
-    slots_.push_back({{corpus, request_, names_, record_names_}});
+      pipeline_(context.pool, pipeline_slots(context.pool)),
+      setup_{corpus,
+             std::move(request),
+             {corpus.options().field.value_or("text")},
+             {},
+             pipe_,
+             {&context.progress, &pipeline_.cancelled()},
+             pipeline_slots(context.pool),
+             context.pool.size()} {
+  std::vector<std::string>& names = setup_.names;
+  names.insert(names.end(), setup_.request.fields.begin(), setup_.request.fields.end());
+  names.insert(names.end(), corpus.options().keep.begin(), corpus.options().keep.end());
+  setup_.record_names = names;
+  if (setup_.request.conversations != nullptr)
+    setup_.record_names.insert(setup_.record_names.end(), chat::Record::kNames.begin(),
+                               chat::Record::kNames.end());
+  while (slots_.size() < setup_.slots) slots_.push_back({BatchBuilder(setup_)});
 
   pipeline_.add_parallel([this](std::size_t slot, std::size_t) {
     slots_[slot].reader->load(slot);
@@ -45,8 +52,7 @@ DocumentSource::DocumentSource(const Corpus& corpus, DocumentRequest request, co
 const InputFormat& DocumentSource::open_next_file() {
   const CorpusFile& file = corpus_.files()[next_file_];
   if (file.size || corpus_.options().binary) return format_of(file);
-  pipe_ = unpacked(std::make_unique<FileStream>(std::make_shared<InputFile>(file.path),
-                                                ReadWatchers{&context_.progress, &pipeline_.cancelled()}));
+  pipe_ = unpacked(std::make_unique<FileStream>(std::make_shared<InputFile>(file.path), setup_.watchers));
   return starts_table(*pipe_) ? kTableFormat : kTextFormat;
 }
 
@@ -55,16 +61,7 @@ Pipeline::Taken DocumentSource::take(std::size_t slot) {
   if (reader_ == nullptr) {
     const InputFormat& format = open_next_file();
     std::unique_ptr<FormatReader>& reader = readers_[&format];
-    if (!reader) {
-      reader = format.make_reader({corpus_,
-                                   request_,
-                                   names_,
-                                   record_names_,
-                                   pipe_,
-                                   {&context_.progress, &pipeline_.cancelled()},
-                                   slots_.size(),
-                                   context_.pool.size()});
-    }
+    if (!reader) reader = format.make_reader(setup_);
     reader_ = reader.get();
   }
   slots_[slot].reader = reader_;
@@ -112,7 +109,7 @@ bool DocumentSource::another_shard_has_good_record() const {
   if (std::exchange(options.shard, {}).count == 1) return false;
   const Corpus whole(options);
   Progress silent;
-  DocumentSource source(whole, request_, {context_.pool, silent, Log::silent()});
+  DocumentSource source(whole, setup_.request, {context_.pool, silent, Log::silent()});
   source.run([&](std::size_t) { return !source.has_good_record_; });
   return source.has_good_record_;
 }
@@ -138,7 +135,7 @@ void DocumentSource::for_each(const std::function<void(const Document&)>& visit)
       const DocumentBatch::Place place = batch(slot).places[i];
       report_problems(slots_[slot].builder, i);
       try {
-        visit({batch(slot), i, corpus_.files()[place.file], line_of(place), names_});
+        visit({batch(slot), i, corpus_.files()[place.file], line_of(place), setup_.names});
       } catch (const BadRecord& error) {
         report_bad_record(place, error.what());
       }

@@ -44,12 +44,10 @@ class DocumentSource {
   void finish();
 
   const Corpus& corpus_;
-  DocumentRequest request_;
   Context context_;
-  std::vector<std::string> names_;
-  std::vector<std::string> record_names_;
   std::vector<std::unique_ptr<chat::Renderer>> renderers_;  // for each worker
   Pipeline pipeline_;
+  ReaderSetup setup_;
   std::vector<Slot> slots_;
   std::map<const InputFormat*, std::unique_ptr<FormatReader>> readers_;
   std::uint32_t next_file_ = 0;

@@ -16,6 +16,29 @@ namespace tessera {
 // Only a plain text can be tokenized as the bytes that it has.
 [[noreturn]] void reject_invalid_utf8(std::string_view field);
 
+struct ReaderSetup {
+  const Corpus& corpus;
+  DocumentRequest request;
+  std::vector<std::string> names;  // of the text's field, of the request's fields, and of those that are kept
+  std::vector<std::string>
+      record_names;                   // the same, and then those of a conversation if the request takes any
+  std::unique_ptr<ByteStream>& pipe;  // the next file, if it had to be opened to tell its format
+  ReadWatchers watchers;
+  std::size_t slots;
+  std::size_t workers;
+
+  // The names without those that are only kept.
+  std::span<const std::string> needed_names() const {
+    return std::span(names).first(names.size() - corpus.options().keep.size());
+  }
+
+  // Whether a table may have conversations. `has_column` is given an index of record_names.
+  bool has_conversation_columns(const std::function<bool(std::size_t)>& has_column) const;
+
+  // For formats that declare their columns. Fails if the run cannot do without names[i].
+  void check_missing_column(std::size_t i, std::string_view file, std::string_view listed_columns) const;
+};
+
 // Fills a batch, on any thread. What is wrong with the input is kept, to be told in the input's order.
 class BatchBuilder {
  public:
@@ -27,20 +50,12 @@ class BatchBuilder {
     bool is_fatal = false;     // even if bad records are to be skipped
   };
 
-  // `names` are those of the text's field, of the request's fields, and of those that are kept. In
-  // `record_names`, those of a conversation follow, if the request takes any.
-  BatchBuilder(const Corpus& corpus, const DocumentRequest& request, std::span<const std::string> names,
-               std::span<const std::string> record_names)
-      : corpus_(corpus),
-        request_(request),
-        names_(names),
-        record_names_(record_names),
-        needs_text_(request.needs_text) {}
+  explicit BatchBuilder(const ReaderSetup& setup) : setup_(setup) {}
 
-  const InputOptions& options() const { return corpus_.options(); }
-  const CorpusFile& file() const { return corpus_.files()[place.file]; }
+  const InputOptions& options() const { return setup_.corpus.options(); }
+  const CorpusFile& file() const { return setup_.corpus.files()[place.file]; }
   std::span<const std::string> names() const { return names_; }
-  std::span<const std::string> record_names() const { return record_names_; }
+  std::span<const std::string> record_names() const { return setup_.record_names; }
   bool is_kept(std::size_t i) const {
     return i < names_.size() && i + options().keep.size() >= names_.size();
   }
@@ -102,12 +117,10 @@ class BatchBuilder {
   bool add_conversation(std::string_view text, std::span<JsonValue> values);
   std::span<const chat::Range> copy(std::span<const chat::Range> ranges);
 
-  const Corpus& corpus_;
-  const DocumentRequest& request_;
-  std::span<const std::string> names_;
-  std::span<const std::string> record_names_;
-  bool needs_text_;
-  bool strips_ = corpus_.options().strip;
+  const ReaderSetup& setup_;
+  std::span<const std::string> names_ = setup_.names;
+  bool needs_text_ = setup_.request.needs_text;
+  bool strips_ = options().strip;
   std::vector<Buffer<char>> storage_ = std::vector<Buffer<char>>(1);
   std::size_t used_ = 0;  // of the last
   Buffer<char> kept_;
@@ -131,27 +144,10 @@ class FormatReader {
   virtual void parse(std::size_t slot, std::size_t worker, BatchBuilder& out) = 0;
 };
 
-struct ReaderSetup {
-  const Corpus& corpus;
-  const DocumentRequest& request;
-  std::span<const std::string> names;  // these two as in BatchBuilder
-  std::span<const std::string> record_names;
-  std::unique_ptr<ByteStream>& pipe;  // the next file, if it had to be opened to tell its format
-  ReadWatchers watchers;
-  std::size_t slots;
-  std::size_t workers;
-
-  // The names without those that are only kept.
-  std::span<const std::string> needed_names() const {
-    return names.first(names.size() - corpus.options().keep.size());
-  }
-
-  // Whether a table may have conversations. `has_column` is given an index of record_names.
-  bool has_conversation_columns(const std::function<bool(std::size_t)>& has_column) const;
-
-  // For formats that declare their columns. Fails if the run cannot do without names[i].
-  void check_missing_column(std::size_t i, std::string_view file, std::string_view listed_columns) const;
-};
+template <class Reader>
+std::unique_ptr<FormatReader> make_reader(const ReaderSetup& setup) {
+  return std::make_unique<Reader>(setup);
+}
 
 struct InputFormat {
   std::unique_ptr<FormatReader> (*make_reader)(const ReaderSetup& setup);

@@ -89,13 +89,9 @@ class MemoryReader final : public FormatReader {
   std::size_t offset_ = 0;  // in that text
 };
 
-std::unique_ptr<FormatReader> make_memory_reader(const ReaderSetup& setup) {
-  return std::make_unique<MemoryReader>(setup);
-}
-
 }  // namespace
 
 // All of the texts go to the first shard, so the other two functions are never called.
-const InputFormat kMemoryFormat{make_memory_reader, nullptr, nullptr};
+const InputFormat kMemoryFormat{make_reader<MemoryReader>, nullptr, nullptr};
 
 }  // namespace tessera

@@ -257,7 +257,7 @@ class TableReader final : public FormatReader {
     return columns;
   }
 
-  ReaderSetup setup_;
+  const ReaderSetup& setup_;
   std::vector<Slot> slots_;
   std::vector<RowParser> parsers_;
   std::uint32_t last_opened_ = 0;
@@ -268,14 +268,10 @@ class TableReader final : public FormatReader {
   std::size_t ahead_bytes_ = 0;
 };
 
-std::unique_ptr<FormatReader> make_table_reader(const ReaderSetup& setup) {
-  return std::make_unique<TableReader>(setup);
-}
-
 }  // namespace
 
 // A table gives each row to one range of its bytes, wherever the ranges meet.
-const InputFormat kTableFormat{make_table_reader,
+const InputFormat kTableFormat{make_reader<TableReader>,
                                [](const Corpus&, const CorpusFile&, std::uint64_t wanted) { return wanted; },
                                [](const CorpusFile&) { return std::uint64_t{0}; }};
 

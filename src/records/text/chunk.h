@@ -57,7 +57,7 @@ class ChunkJoiner {
   std::string_view find_line_end(std::string_view text, const Chunk::Section& section);
   std::size_t cut_inside(std::string_view document, std::size_t searched, std::size_t unsure) const;
 
-  ReaderSetup setup_;
+  const ReaderSetup& setup_;
   std::vector<std::string> record_fields_;  // an object that has one of these is a record
   Buffer<char> carry_;
   std::size_t searched_ = 0;  // bytes of carry_ that are known to hold no delimiter

@@ -28,7 +28,8 @@ std::string_view without_last_wide_character(std::string_view text) {
 ChunkJoiner::ChunkJoiner(const ReaderSetup& setup)
     : setup_(setup), record_fields_(setup.needed_names().begin(), setup.needed_names().end()) {
   if (setup.corpus.options().field) return;
-  std::ranges::copy(setup.record_names.subspan(setup.names.size()), std::back_inserter(record_fields_));
+  std::ranges::copy(std::span(setup.record_names).subspan(setup.names.size()),
+                    std::back_inserter(record_fields_));
 }
 
 bool ChunkJoiner::join(Chunk& chunk) {

@@ -24,12 +24,7 @@ TextStream text_of(std::unique_ptr<ByteStream> stored, const InputOptions& optio
 class TextReader final : public FormatReader {
  public:
   explicit TextReader(const ReaderSetup& setup)
-      : corpus_(setup.corpus),
-        watchers_(setup.watchers),
-        pipe_(setup.pipe),
-        chunks_(setup.slots),
-        parsers_(setup.workers),
-        joiner_(setup) {}
+      : setup_(setup), chunks_(setup.slots), parsers_(setup.workers), joiner_(setup) {}
 
   // This reads only what cannot be read by position: pipes and archives.
   Pipeline::Taken take(std::size_t slot, std::uint32_t& file) override {
@@ -109,7 +104,7 @@ class TextReader final : public FormatReader {
   }
 
   TextStream open(const CorpusFile& file, std::shared_ptr<InputFile> opened) const {
-    auto stored = std::make_unique<FileStream>(std::move(opened), watchers_, file.begin, file.end);
+    auto stored = std::make_unique<FileStream>(std::move(opened), setup_.watchers, file.begin, file.end);
     if (file.begin != 0) return {std::move(stored)};
     try {
       return text_of(std::move(stored), corpus_.options());
@@ -124,8 +119,8 @@ class TextReader final : public FormatReader {
       stream_ = std::make_unique<MemoryStream>(file.name, *text);
       return;
     }
-    const auto opened = pipe_ ? nullptr : std::make_shared<InputFile>(file.path);
-    TextStream text = pipe_ ? text_of(std::move(pipe_), corpus_.options()) : open(file, opened);
+    const auto opened = setup_.pipe ? nullptr : std::make_shared<InputFile>(file.path);
+    TextStream text = setup_.pipe ? text_of(std::move(setup_.pipe), corpus_.options()) : open(file, opened);
     offset_ = file.begin + text.mark_bytes;
     if (const std::optional<std::uint64_t> size = opened ? opened->size() : std::nullopt;
         size && text.is_verbatim) {
@@ -144,7 +139,7 @@ class TextReader final : public FormatReader {
     chunk.large_file = by_position_;
     const std::size_t told = std::min(size, read_ahead_);
     read_ahead_ -= told;
-    watchers_.progress->advance(size - told);
+    setup_.watchers.progress->advance(size - told);
   }
 
   void take_from_stream(Chunk& chunk, Chunk::Section& section) {
@@ -173,9 +168,8 @@ class TextReader final : public FormatReader {
     section.end = chunk.bytes.size();
   }
 
-  const Corpus& corpus_;
-  ReadWatchers watchers_;
-  std::unique_ptr<ByteStream>& pipe_;
+  const ReaderSetup& setup_;
+  const Corpus& corpus_ = setup_.corpus;
   std::vector<Chunk> chunks_;
   std::vector<JsonRecordParser> parsers_;
   ChunkJoiner joiner_;
@@ -213,12 +207,8 @@ std::uint64_t newlines_before(const CorpusFile& file) {
   return count;
 }
 
-std::unique_ptr<FormatReader> make_text_reader(const ReaderSetup& setup) {
-  return std::make_unique<TextReader>(setup);
-}
-
 }  // namespace
 
-const InputFormat kTextFormat{make_text_reader, document_start, newlines_before};
+const InputFormat kTextFormat{make_reader<TextReader>, document_start, newlines_before};
 
 }  // namespace tessera
