@@ -13,7 +13,6 @@ Template::Template(std::string_view source) : program_(std::make_unique<Program>
   resolve_names(*program_);
 }
 
-Template::Template(Template&&) noexcept = default;
 Template::~Template() = default;
 
 void Template::render(Context& context, std::span<const Entry> variables) const {

@@ -22,7 +22,6 @@ struct Program;
 class Template {
  public:
   explicit Template(std::string_view source);
-  Template(Template&&) noexcept;
   ~Template();
 
   // Writes to the context. Of two variables with one name, the last counts.

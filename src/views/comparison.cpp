@@ -94,23 +94,20 @@ StyledText styled(std::span<const TokenRun> runs, std::string_view changed_style
 // Each group of rows is aligned by itself, so that one long sequence does not widen them all.
 void write_table(std::span<const Pair> pairs, std::span<const Figure> summary, const ViewSetup& setup) {
   constexpr std::size_t kGroup = 40;
-  const auto cell = [&](std::string_view text, std::string_view look) {
-    return StyledText(setup.color).add(text, look);
-  };
   for (std::size_t first = 0; first < pairs.size(); first += kGroup) {
     std::vector<Grid::Align> columns(std::size(kColumns), Grid::Align::left);
     columns.front() = columns.back() = Grid::Align::right;
-    Grid grid(columns);
-    for (const std::string_view name : kColumns) grid.add(cell(name, style::kBold));
+    Grid grid(columns, setup.color);
+    for (const std::string_view name : kColumns) grid.add(name, style::kBold);
     for (const Pair& pair : pairs.subspan(first, std::min(kGroup, pairs.size() - first))) {
       const std::optional<std::size_t> difference = first_difference(pair.comparable, pair.target);
       const PairRuns runs = runs_of(pair, setup.vocabulary);
-      grid.add(cell(std::to_string(pair.doc), style::kFaint));
+      grid.add(std::to_string(pair.doc), style::kFaint);
       grid.add(styled(runs.source, style::kPlain, setup.color));
       grid.add(styled(runs.prediction, style::kWrong, setup.color));
       grid.add(styled(runs.target, style::kWanted, setup.color));
-      grid.add(difference ? cell("false", style::kBad) : cell("true", style::kGood));
-      grid.add(cell(difference ? std::to_string(*difference) : "", style::kPlain));
+      grid.add(difference ? "false" : "true", difference ? style::kBad : style::kGood);
+      grid.add(difference ? std::to_string(*difference) : "");
     }
     setup.out.write(grid.lines() + '\n');
   }

@@ -132,10 +132,10 @@ std::string Grid::lines() const {
 }
 
 std::string summary_lines(std::span<const Figure> summary, bool color) {
-  Grid grid({Grid::Align::left, Grid::Align::left});
+  Grid grid({Grid::Align::left, Grid::Align::left}, color);
   for (const Figure& figure : summary) {
-    grid.add(StyledText(color).add(escaped(figure.name), style::kFaint));
-    grid.add(StyledText(color).add(escaped(figure.value), style::kBold));
+    grid.add(figure.name, style::kFaint);
+    grid.add(figure.value, style::kBold);
   }
   return grid.lines();
 }

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/escape.h"
 #include "views/document_part.h"
 
 namespace tessera::views {
@@ -60,14 +61,19 @@ class Grid {
   enum class Align : bool { left, right };
   static constexpr std::size_t kGap = 2;
 
-  explicit Grid(std::vector<Align> columns) : columns_(std::move(columns)) {}
+  explicit Grid(std::vector<Align> columns, bool color = false)
+      : columns_(std::move(columns)), color_(color) {}
 
   // Cells fill the rows from the left.
   void add(const StyledText& cell) { cells_.push_back(cell); }
+  void add(std::string_view text, std::string_view style = style::kPlain) {
+    cells_.emplace_back(color_).add(escaped(text), style);
+  }
   std::string lines() const;
 
  private:
   std::vector<Align> columns_;
+  bool color_;
   std::vector<StyledText> cells_;
 };
 

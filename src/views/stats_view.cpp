@@ -17,18 +17,17 @@ namespace tessera::views {
 namespace {
 
 std::string table_text(const StatsTable& table, bool color) {
-  const auto cell = [&](std::string_view text, std::string_view look) {
-    return StyledText(color).add(escaped(text), look);
-  };
   std::vector<Grid::Align> columns(table.headings.size() + 1, Grid::Align::right);
   columns.front() = Grid::Align::left;
-  Grid grid(columns);
-  grid.add(cell(table.corner, table.corner.empty() ? style::kPlain : style::kBold));
-  for (const std::string& heading : table.headings) grid.add(cell(heading, style::kBold));
+  Grid grid(columns, color);
+  grid.add(table.corner, style::kBold);
+  for (const std::string& heading : table.headings) grid.add(heading, style::kBold);
   for (const StatsRow& row : table.rows) {
-    grid.add(cell(row.name, style::kFaint).end_direction());
+    grid.add(StyledText(color).add(escaped(row.name), style::kFaint).end_direction());
     for (const Amount& amount : row.amounts)
-      grid.add(cell(amount.share.empty() ? "" : "(" + amount.share + ") ", style::kFaint).add(amount.figure));
+      grid.add(StyledText(color)
+                   .add(amount.share.empty() ? "" : "(" + amount.share + ") ", style::kFaint)
+                   .add(amount.figure));
   }
   return grid.lines();
 }
@@ -114,21 +113,19 @@ std::string histograms_html(const CorpusStats& stats) {
 }  // namespace
 
 std::string stats_table(const CorpusStats& stats, bool color) {
-  const auto cell = [&](std::string_view text, std::string_view look) {
-    return StyledText(color).add(escaped(text), look);
-  };
   std::string text = table_text(table_of_tokenizers(stats), color);
   for (const TokenizerStats& of : stats.tokenizers) {
     if (!of.groups.empty()) text += '\n' + table_text(table_of_groups(of, stats), color);
   }
   for (const TokenizerStats& of : stats.tokenizers) {
     for (const Difference& difference : of.differences) {
-      Grid lines({Grid::Align::left, Grid::Align::left});
-      lines.add(cell("  " + column_name(stats.tokenizers.front(), stats), style::kFaint));
+      Grid lines({Grid::Align::left, Grid::Align::left}, color);
+      lines.add("  " + column_name(stats.tokenizers.front(), stats), style::kFaint);
       lines.add(styled_tokens(difference.theirs, difference.equal_tokens, color));
-      lines.add(cell("  " + column_name(of, stats), style::kFaint));
+      lines.add("  " + column_name(of, stats), style::kFaint);
       lines.add(styled_tokens(difference.ours, difference.equal_tokens, color));
-      text += fmt::format("\n{}\n{}", cell(heading_of(difference), style::kBold).bytes(), lines.lines());
+      text += fmt::format("\n{}\n{}", StyledText(color).add(heading_of(difference), style::kBold).bytes(),
+                          lines.lines());
     }
   }
   return text;

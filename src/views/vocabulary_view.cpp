@@ -11,18 +11,14 @@ namespace {
 
 // The text comes last, so that one long token widens no column.
 void write_vocabulary_table(std::span<const TokenId> ids, const ViewSetup& setup) {
-  const auto cell = [&](std::string_view text, std::string_view look) {
-    return StyledText(setup.color).add(text, look);
-  };
-  Grid grid({Grid::Align::right, Grid::Align::left, Grid::Align::left, Grid::Align::left});
-  for (const char* name : {"id", "special", "bytes", "text"}) grid.add(cell(name, style::kBold));
+  Grid grid({Grid::Align::right, Grid::Align::left, Grid::Align::left, Grid::Align::left}, setup.color);
+  for (const char* name : {"id", "special", "bytes", "text"}) grid.add(name, style::kBold);
   for (const TokenId id : ids) {
     const bool is_special = setup.vocabulary.kind(id) == TokenKind::special;
-    grid.add(cell(std::to_string(id), style::kPlain));
-    grid.add(is_special ? cell("true", style::kPlain) : cell("false", style::kFaint));
-    grid.add(cell(short_hex(setup.vocabulary.bytes(id)), style::kFaint));
-    grid.add(
-        cell(visible(setup.vocabulary.bytes(id)), is_special ? style::kSpecial : style::kAlternating[0]));
+    grid.add(std::to_string(id));
+    grid.add(is_special ? "true" : "false", is_special ? style::kPlain : style::kFaint);
+    grid.add(short_hex(setup.vocabulary.bytes(id)), style::kFaint);
+    grid.add(visible(setup.vocabulary.bytes(id)), is_special ? style::kSpecial : style::kAlternating[0]);
   }
   setup.out.write(grid.lines());
 }
