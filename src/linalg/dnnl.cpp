@@ -249,16 +249,23 @@ bool DnnlGemm::loads() {
 }
 
 const DnnlGemm& DnnlGemm::of(std::size_t depth, ElementType type) {
+  using Key = std::pair<std::size_t, ElementType>;
+  // Every tile comes here, so a thread takes the lock only for a shape that is new to it.
+  thread_local std::map<Key, const DnnlGemm*> seen;
+  const DnnlGemm*& own = seen[{depth, type}];
+  if (own != nullptr) return *own;
+
   static std::mutex mutex;
   // Never destroyed: at exit the library may have gone first.
-  static auto& known = *new std::map<std::pair<std::size_t, ElementType>, std::unique_ptr<DnnlGemm>>;
+  static auto& known = *new std::map<Key, std::unique_ptr<DnnlGemm>>;
   const std::lock_guard lock(mutex);
   std::unique_ptr<DnnlGemm>& gemm = known[{depth, type}];
   if (gemm == nullptr) {
     const OneThread alone;
     gemm = std::make_unique<LoadedGemm>(depth, type == ElementType::bf16 ? dnnl_bf16 : dnnl_f32);
   }
-  return *gemm;
+  own = gemm.get();
+  return *own;
 }
 
 }  // namespace tessera
