@@ -18,8 +18,10 @@ class DnnlBackend final : public MatmulBackend {
              .precision = Precision::bf16,
              .level = held_as == ElementType::bf16 ? CpuLevel::avx512 : CpuLevel::portable,
              .extension = held_as == ElementType::bf16 ? CpuExtension::avx512_bf16 : CpuExtension::none,
+             .use = held_as == ElementType::bf16 ? Use::anywhere : Use::in_tests,
              .panel_width = kSide,
              .depth_block = SIZE_MAX,
+             .row_tile = kSide,
              .row_block = kSide}),
         held_as_(held_as) {}
 
@@ -30,6 +32,8 @@ class DnnlBackend final : public MatmulBackend {
     const std::size_t bytes = kSide * std::max<std::size_t>(depth, 1) * 2;
     return std::clamp<std::size_t>(l2_cache_bytes() / 2 / bytes, 4, 8) * kSide;
   }
+
+  std::size_t long_row_block() const override { return kSide; }
 
   std::size_t panel_bytes(std::size_t depth) const override {
     return depth == 0 ? 0 : round_up(gemm(depth).packed_bytes(), 64);
@@ -95,12 +99,8 @@ class DnnlBackend final : public MatmulBackend {
 
 BackendList dnnl_backends() {
   static const DnnlBackend backend(ElementType::bf16);
-  return {&backend};
-}
-
-const MatmulBackend& emulated_dnnl_backend() {
-  static const DnnlBackend backend(ElementType::f32);
-  return backend;
+  static const DnnlBackend emulated(ElementType::f32);
+  return {&backend, &emulated};
 }
 
 }  // namespace tessera

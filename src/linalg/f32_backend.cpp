@@ -92,12 +92,14 @@ class F32Backend final : public MatmulBackend {
   static constexpr std::size_t kRows = Rows;
   static constexpr std::size_t kWidth = Width;
 
-  F32Backend(std::string_view name, Precision precision, CpuLevel level)
+  F32Backend(std::string_view name, Precision precision, CpuLevel level, Use use = Use::anywhere)
       : MatmulBackend({.name = name,
                        .precision = precision,
                        .level = level,
+                       .use = use,
                        .panel_width = Width,
                        .depth_block = kDepthBlock,
+                       .row_tile = Rows,
                        .row_block = rows_in_l2(kLeftStride * sizeof(float), 50)}) {}
 
   std::size_t panel_bytes(std::size_t depth) const override { return depth * Width * sizeof(float); }
@@ -142,8 +144,9 @@ BackendList f32_backends() {
   static const Wide rounded_avx512("bf16-avx512", Precision::bf16, CpuLevel::avx512);
   static const Narrow rounded_avx2("bf16-avx2", Precision::bf16, CpuLevel::avx2);
   static const Narrow rounded_portable("bf16-portable", Precision::bf16, CpuLevel::portable);
-  // This one is never the fastest. It lets a CPU without AVX-512 test that level's tile.
-  static const Wide wide("f32-wide", Precision::f32, std::min(cpu_level(), CpuLevel::avx2));
+  // This one lets a CPU without AVX-512 test that level's tile.
+  static const Wide wide("f32-wide", Precision::f32, std::min(cpu_level(), CpuLevel::avx2),
+                         MatmulBackend::Use::in_tests);
   return {&avx512, &avx2, &portable, &wide, &rounded_avx512, &rounded_avx2, &rounded_portable};
 }
 

@@ -8,7 +8,6 @@
 #include "base/simd.h"
 #include "linalg/backends.h"
 #include "linalg/quantize.h"
-#include "linalg/widen.h"
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "linalg/i16_backend.cpp"
 #include <hwy/foreach_target.h>
@@ -28,7 +27,7 @@ template <std::size_t Rows>
 struct alignas(64) LeftRows {
   using Grain = std::int16_t[Rows][kI16Grain];
   Grain values[kDepthBlock / kI16Grain];
-  float steps[Rows][kDepthBlock / kI16Block];
+  float steps[kDepthBlock / kI16Block][Rows];
 };
 
 // A panel is a run of these. Its last may be cut short.
@@ -56,7 +55,7 @@ struct ScalarTile {
       }
       for (std::size_t i = 0; i < kWidth; ++i) {
         const auto sum = static_cast<float>(static_cast<std::int32_t>(sums[i]));
-        out[i] = std::fma(sum * panel[block].steps[i], left.steps[0][block], out[i]);
+        out[i] = std::fma(sum * panel[block].steps[i], left.steps[block][0], out[i]);
       }
     }
   }
@@ -112,7 +111,7 @@ struct VectorTile {
       sum_block(&left.values[first / kI16Grain], panel[block], std::min(kI16Block, depth - first), sums);
 #pragma GCC unroll 32
       for (std::size_t row = 0; row < Rows; ++row) {
-        const Floats step = hn::Set(d, left.steps[row][block]);
+        const Floats step = hn::Set(d, left.steps[block][row]);
 #pragma GCC unroll 32
         for (std::size_t v = 0; v < kVectors; ++v) {
           float* target = out + row * out_stride + v * kLanes;
@@ -164,13 +163,16 @@ using HWY_NAMESPACE::PanelBlock;
 template <class Tile, void (*Kernel)(const Strip&)>
 class I16Backend final : public MatmulBackend {
  public:
-  I16Backend(std::string_view name, CpuLevel level, CpuExtension extension = CpuExtension::none)
+  I16Backend(std::string_view name, CpuLevel level, CpuExtension extension = CpuExtension::none,
+             Use use = Use::anywhere)
       : MatmulBackend({.name = name,
                        .precision = Precision::i16,
                        .level = level,
                        .extension = extension,
+                       .use = use,
                        .panel_width = kWidth,
                        .depth_block = kDepthBlock,
+                       .row_tile = kRows,
                        .row_block = rows_in_l2(sizeof(Left) / kRows, 75)}) {}
 
   // Rounding the left operand costs more than copying it, so it should serve more columns.
@@ -185,11 +187,7 @@ class I16Backend final : public MatmulBackend {
     auto* block = reinterpret_cast<Block*>(panel);
     for (std::size_t first = 0; first < right.rows; first += kI16Block, ++block) {
       const MatrixView part = right.row_range(first, std::min(kI16Block, right.rows - first));
-      const std::size_t depth = round_up(part.rows, kI16Grain);
-      alignas(64) float values[kI16Block * kWidth];
-      if (part.rows != depth || part.columns != kWidth) std::fill_n(values, depth * kWidth, 0.0F);
-      widen(part, values, kWidth, traits().level);
-      quantize_columns(values, depth, kWidth, block->values[0][0], block->steps, traits().level);
+      Quantizer{traits().level}.columns(part, kWidth, block->values[0][0], block->steps);
     }
   }
 
@@ -197,23 +195,15 @@ class I16Backend final : public MatmulBackend {
     const std::size_t tiles = divide_up(left.rows, kRows);
     packed.clear();
     packed.resize(tiles * sizeof(Left));
-    auto* out = reinterpret_cast<Left*>(packed.data());
-    if (left.rows % kRows != 0) out[tiles - 1] = {};
-    const std::size_t depth = round_up(left.columns, kI16Grain);
-    const bool in_place = left.type == ElementType::f32 && left.column_stride == 1 && !left.big_endian &&
-                          left.columns == depth &&
-                          reinterpret_cast<std::uintptr_t>(left.data) % alignof(float) == 0;
-    alignas(64) float copy[kWidenRows][kDepthBlock];
-    for (float* row : copy) std::fill(row + left.columns, row + depth, 0.0F);
-    for (std::size_t row = 0; row < left.rows; ++row) {
-      if (!in_place && row % kWidenRows == 0)
-        widen(left.row_range(row, std::min(kWidenRows, left.rows - row)), copy[0], kDepthBlock,
-              traits().level);
-      const float* values =
-          in_place ? reinterpret_cast<const float*>(left.address(row, 0)) : copy[row % kWidenRows];
-      Left& tile = out[row / kRows];
-      quantize_row(values, depth, tile.values[0][row % kRows], kRows * kI16Grain, tile.steps[row % kRows],
-                   traits().level);
+    auto* tile = reinterpret_cast<Left*>(packed.data());
+    if (left.rows % kRows != 0) tile[tiles - 1] = {};
+    for (std::size_t row = 0; row < left.rows; row += kRows, ++tile) {
+      for (std::size_t first = 0; first < left.columns; first += kI16Block) {
+        Quantizer{traits().level}.rows(left.block(row, first, std::min(kRows, left.rows - row),
+                                                  std::min(kI16Block, left.columns - first)),
+                                       {tile->values[first / kI16Grain][0], kI16Grain, kRows * kI16Grain,
+                                        tile->steps[first / kI16Block]});
+      }
     }
   }
 
@@ -240,8 +230,9 @@ BackendList i16_backends() {
   static const TESSERA_I16_BACKEND(N_AVX2, VectorTile<6, 16, true>)
       avx_vnni("i16-avx-vnni", CpuLevel::avx2, CpuExtension::avx_vnni);
   static const TESSERA_I16_BACKEND(N_AVX2, VectorTile<6, 16, false>) avx2("i16-avx2", CpuLevel::avx2);
-  // This one is never the fastest. It lets a CPU without AVX-512 test that level's tile.
-  static const TESSERA_I16_BACKEND(N_AVX2, VectorTile<12, 32, false>) wide("i16-wide", CpuLevel::avx2);
+  // This one lets a CPU without AVX-512 test that level's tile.
+  static const TESSERA_I16_BACKEND(N_AVX2, VectorTile<12, 32, false>)
+      wide("i16-wide", CpuLevel::avx2, CpuExtension::none, MatmulBackend::Use::in_tests);
   return {&avx512_vnni, &avx512, &avx_vnni, &avx2, &wide, &scalar};
 #else
   return {&scalar};

@@ -49,7 +49,8 @@ void Matmul::multiply(const MatrixView& left, const PackedMatrix& right, MatmulO
                       const AfterTile& after_tile) {
   out.columns = std::min(out.columns, right.columns() - out.first_column);
   if (right.stored_) panel_.resize(right.block_bytes_);
-  const std::size_t block = right.backend().traits().row_block;
+  const std::size_t block =
+      right.stored_ ? right.backend().long_row_block() : right.backend().traits().row_block;
   for (std::size_t row = 0; row < left.rows; row += block, out.data += block * out.stride)
     multiply_rows(left.row_range(row, std::min(block, left.rows - row)), row, right, out, after_tile);
 }

@@ -85,7 +85,7 @@ using AfterTile = std::function<void(const MatmulTile&)>;
 class Matmul {
  public:
   // Each element of the output is given to `after_tile` exactly once. A call is quickest with the back end's
-  // row_block of rows, and with many columns. At Precision::f32, `left` may have fewer columns than
+  // long_row_block() of rows, and with many columns. At Precision::f32, `left` may have fewer columns than
   // right.depth(), as in causal attention, and the rest of `right` is not used.
   void multiply(const MatrixView& left, const PackedMatrix& right, MatmulOutput out,
                 const AfterTile& after_tile = {});

@@ -13,15 +13,12 @@ enum class Precision : std::uint8_t { automatic, f32, bf16, i16 };
 constexpr std::size_t kI16Block = 256;
 
 // How a precision rounds the operands of a dot product. With both cut into blocks, the error has a standard
-// deviation of about `error` * sqrt(sum of |left block|^2 * |right block|^2).
+// deviation of about `error` * sqrt(sum of |left block|^2 * |right block|^2). A block's size is its
+// Euclidean norm, or `peak_weight` times its largest magnitude if that is more.
 struct Rounding {
   std::size_t block;
   float error;
+  float peak_weight = 0;
 };
-
-// For bf16 or i16.
-constexpr Rounding rounding_of(Precision precision) {
-  return precision == Precision::bf16 ? Rounding{1, 2.4e-3F} : Rounding{kI16Block, 1e-5F};
-}
 
 }  // namespace tessera

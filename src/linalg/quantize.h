@@ -10,20 +10,33 @@
 #include <cstdint>
 
 #include "base/cpu.h"
+#include "tensor/matrix_view.h"
 
 namespace tessera {
 
-// Depths and widths are padded with zeros to a multiple of this.
+// Depths are padded with zeros to a multiple of this.
 constexpr std::size_t kI16Grain = 16;
 
-// One row of any number of blocks, each with its step. Each kI16Grain integers go `out_stride` after the
-// last.
-void quantize_row(const float* values, std::size_t depth, std::int16_t* out, std::size_t out_stride,
-                  float* steps, CpuLevel level);
+// A block's norm is scaled to this, unless an integer would then pass the limit.
+constexpr float kI16Norm = 46300;
 
-// One block [depth, width], with a step for each column. The result is [depth / 2, width, 2], since the
-// instructions multiply pairs of neighbours in depth.
-void quantize_columns(const float* values, std::size_t depth, std::size_t width, std::int16_t* out,
-                      float* steps, CpuLevel level);
+struct Quantizer {
+  CpuLevel level;
+  float limit = 32760;  // of an integer's size
+
+  struct Output {
+    std::int16_t* values;
+    std::size_t row_stride;
+    std::size_t grain_stride;  // from each kI16Grain integers of a row to the next
+    float* steps;              // one for each row
+  };
+
+  // Rows of one block each, in any type and order.
+  void rows(const MatrixView& block, const Output& out) const;
+
+  // Columns of one block each, and zeros up to `width`, which is a multiple of 16. The result is
+  // [depth / 2, width, 2], since the instructions multiply pairs of neighbours in depth.
+  void columns(const MatrixView& block, std::size_t width, std::int16_t* out, float* steps) const;
+};
 
 }  // namespace tessera

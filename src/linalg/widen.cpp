@@ -1,6 +1,7 @@
 #include "linalg/widen.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/simd.h"
 #undef HWY_TARGET_INCLUDE
@@ -19,7 +20,12 @@ void widen_plainly(const MatrixView& from, float* out, std::size_t out_stride) {
   if (from.columns == 0) return;
   for (std::size_t row = 0; row < from.rows; ++row) {
     for (std::size_t column = 0; column < from.columns; ++column) {
-      out[row * out_stride + column] = static_cast<float>(from.at(row, column));
+      float* target = out + row * out_stride + column;
+      if (from.type == ElementType::f32 && !from.big_endian) {
+        std::memcpy(target, from.address(row, column), sizeof(float));
+      } else {
+        *target = static_cast<float>(from.at(row, column));
+      }
     }
   }
 }

@@ -13,7 +13,8 @@ namespace tessera {
 // widen() transposes this many rows together, so fewer at a time are slow.
 constexpr std::size_t kWidenRows = 8;
 
-// out[row * out_stride + column] = from.at(row, column). Quick where either stride of `from` is 1.
+// out[row * out_stride + column] = from.at(row, column). Quick where either stride of `from` is 1. An f32
+// keeps its bits, whatever they are.
 void widen(const MatrixView& from, float* out, std::size_t out_stride, CpuLevel level = cpu_level());
 
 // sums[i] += terms[i]

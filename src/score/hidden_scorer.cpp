@@ -51,8 +51,12 @@ class HiddenScorer final : public Scorer {
     planned_for_ = hidden_type;
     stages_.clear();
     const bool all_bf16 = hidden_type == ElementType::bf16 && head_.weights.type == ElementType::bf16;
-    const bool in_bf16 = options_.precision == Precision::bf16 ||
-                         (options_.precision == Precision::automatic && all_bf16 && has_bf16_products());
+    // Winograd's integers outrun the bf16 products of the CPUs that have both.
+    const bool screen_wins =
+        !screens().empty() && backend(Precision::i16).traits().use == MatmulBackend::Use::with_spare_adders;
+    const bool in_bf16 =
+        options_.precision == Precision::bf16 ||
+        (options_.precision == Precision::automatic && all_bf16 && has_bf16_products() && !screen_wins);
     if (!in_bf16) {
       for (const MatmulBackend* screen : screens()) add_stage(make_screened_logits, *screen);
     }

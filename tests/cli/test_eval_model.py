@@ -54,6 +54,29 @@ def test_precisions(tmp_path, precision, tolerance):
     assert_matches(model, documents_for(model, 40), "--precision", precision, tolerance=tolerance)
 
 
+@pytest.mark.parametrize(
+    ("precision", "backend", "tolerance"),
+    [("auto", "winograd-f32-wide", 1e-4), ("i16", "winograd-i16-wide", 1e-2)],
+)
+def test_the_tiles_of_other_cpus_give_the_same_bits_in_any_batch(tmp_path, precision, backend, tolerance):
+    model = TinyModel(tmp_path, n_embd=272, n_head=4, n_layer=2)
+    documents = documents_for(model, 5, 30, 11)
+    options, env = ["--ids", "--precision", precision], {"TESSERA_MATMUL": backend}
+    assert_matches(model, documents, *options[1:], tolerance=tolerance, env=env)
+    together = evaluate(model, *options, "-j", 3, stdin=id_lines(documents), env=env).losses
+    alone = evaluate(model, *options, "-j", 1, stdin=id_lines(documents[1:]), env=env).losses
+    assert list(together[-len(alone) :]) == list(alone)
+    assert "named nothing" in refused(
+        "eval",
+        "--model",
+        tmp_path,
+        "--ids",
+        stdin=id_lines(documents),
+        env={"TESSERA_MATMUL": "nothing"},
+        code=2,
+    )
+
+
 def test_llama_cpp_begins_windows_with_a_bos_id_that_is_given(tmp_path):
     model = TinyModel(tmp_path)
     options = ["--ids", "--llama-cpp", "--window", 6, "--bos-id", 20]

@@ -129,6 +129,20 @@ def tiny_times_huge(random, hidden, weights):
 
 
 @kind
+def norms_of_every_size(random, hidden, weights):
+    hidden *= 10.0 ** random.uniform(-20, 1, (TOKENS, 1))
+    weights *= 10.0 ** random.uniform(-20, 0.5, (VOCABULARY, 1))
+
+
+@kind
+def one_value_in_each_row(random, hidden, weights):
+    """Such rows reach the integers' limit long before their norm does."""
+    for rows in hidden, weights:
+        rows[np.arange(len(rows)), random.integers(8, size=len(rows))] *= 30
+    hidden /= 10
+
+
+@kind
 def bias_that_masks(random, hidden, weights):
     bias = random.normal(size=VOCABULARY) * 4
     bias[random.random(VOCABULARY) < 0.3] = -np.inf
@@ -181,11 +195,15 @@ class Problem:
         assert nll == pytest.approx(plain_nll(self.logits, self.targets), abs=BOUND, rel=0)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("seed", "backend"), [(0, ""), (1, ""), (2, ""), (3, "winograd-i16-wide")])
 @pytest.mark.parametrize("name", KINDS)
-def test_the_bound_holds_and_neither_threads_nor_a_debug_file_change_a_bit(tmp_path, name, seed):
+def test_the_bound_holds_and_neither_threads_nor_a_debug_file_change_a_bit(
+    tmp_path, monkeypatch, name, seed, backend
+):
+    if backend:
+        monkeypatch.setenv("TESSERA_MATMUL", backend)
     problem = Problem(tmp_path, name, seed)
-    options = ["--precision", "i16" if seed == 1 else "auto"]
+    options = ["--precision", "i16" if seed % 2 else "auto"]
     if seed:
         options += ["--vocab-tile", problem.random.choice([7, 100, 1000, 10**6])]
     nll, summary, _ = problem.score(*options, "-j", 1)

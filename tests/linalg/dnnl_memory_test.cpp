@@ -9,7 +9,6 @@
 #include <fstream>
 #include <set>
 
-#include "linalg/backends.h"
 #include "linalg/matmul.h"
 #include "support/catch.h"
 
@@ -26,11 +25,11 @@ Outcome multiply_with(std::size_t spare_megabytes, std::size_t taken_later) {
   const rlimit limit{bytes, bytes};
   setrlimit(RLIMIT_AS, &limit);
   try {
-    if (!emulated_dnnl_backend().runs_at(cpu_level())) return kNotLoaded;
+    if (!backend_named("bf16-onednn-emulated").runs_at(cpu_level())) return kNotLoaded;
     const Memory taken(taken_later << 20);
     const std::vector<float> ones(64, 1);
     float sum = 0;
-    const PackedMatrix right(MatrixView::of(ones.data(), 64, 1, 1), emulated_dnnl_backend());
+    const PackedMatrix right(MatrixView::of(ones.data(), 64, 1, 1), backend_named("bf16-onednn-emulated"));
     Matmul().multiply(MatrixView::of(ones.data(), 1, 64, 64), right, {&sum, 1});
     REQUIRE(sum == 64);
     return kMultiplied;
@@ -46,7 +45,8 @@ TEST_CASE("limited", "[.]") {
 }
 
 TEST_CASE("memory that runs out before or inside oneDNN is never a crash") {
-  if (std::getenv("TESSERA_SANITIZER") != nullptr || !emulated_dnnl_backend().runs_at(cpu_level())) {
+  if (std::getenv("TESSERA_SANITIZER") != nullptr ||
+      !backend_named("bf16-onednn-emulated").runs_at(cpu_level())) {
     skip("needs oneDNN, and no sanitizer");
     return;
   }

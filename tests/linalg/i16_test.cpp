@@ -47,6 +47,7 @@ TEST_CASE("every i16 back end gives the bits of the scalar reference") {
     const bool accumulate = depth % 2 == 0;
     const std::vector<float> expected = product(left.view, right.view, scalar, accumulate);
     for (const MatmulBackend* backend : i16_backends_here()) {
+      if (backend->traits().name.starts_with("winograd")) continue;  // it has a lower limit, and its own test
       CAPTURE(backend->traits().name, depth);
       CHECK((product(left.view, right.view, *backend, accumulate) == expected));
     }
@@ -89,7 +90,7 @@ TEST_CASE("i16 takes zeros and any magnitude, and turns NaN and infinity into Na
   }
 }
 
-TEST_CASE("rounding_of() predicts the errors of both coarse precisions") {
+TEST_CASE("rounding() predicts the errors of both coarse precisions") {
   constexpr std::size_t kSide = 32;
   constexpr std::size_t kDepth = 512;
   std::mt19937 random(3);
@@ -102,7 +103,7 @@ TEST_CASE("rounding_of() predicts the errors of both coarse precisions") {
     const std::vector<float> coarse = product(left, right, choose_backend(precision));
     double squares = 0;
     for (std::size_t i = 0; i < fine.size(); ++i) squares += std::pow(coarse[i] - fine[i], 2);
-    const Rounding rounding = rounding_of(precision);
+    const Rounding rounding = choose_backend(precision).rounding();
     const double ratio =
         std::sqrt(squares / fine.size()) / (rounding.error * std::sqrt(kDepth * rounding.block));
     CHECK((ratio > 0.8 && ratio < 1.05));

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <random>
@@ -10,6 +11,7 @@
 
 #include "base/threads.h"
 #include "linalg/backends.h"
+#include "linalg/dnnl.h"
 #include "linalg/widen.h"
 #include "support/catch.h"
 #include "support/random_matrix.h"
@@ -19,13 +21,11 @@ using test::RandomMatrix;
 
 namespace {
 
-// Every back end that this CPU runs, and oneDNN's calls on any CPU.
 BackendList runnable_backends() {
   BackendList all;
   for (const MatmulBackend* backend : matmul_backends()) {
     if (backend->runs_at(cpu_level())) all.push_back(backend);
   }
-  if (emulated_dnnl_backend().runs_at(cpu_level())) all.push_back(&emulated_dnnl_backend());
   return all;
 }
 
@@ -39,7 +39,7 @@ double kept(double value, Precision precision) {
 double worst_error(const MatmulBackend& backend, std::mt19937& random, std::size_t depth) {
   const Precision precision = backend.traits().precision;
   const bool tall = random() % 4 == 0;
-  const std::size_t rows = 1 + random() % (tall ? 600 : 26);
+  const std::size_t rows = 1 + random() % (tall ? 900 : 26);
   const std::size_t all_columns = 1 + random() % (tall ? 5 : 150);
   const bool causal = random() % 3 == 0 && precision == Precision::f32;
   const RandomMatrix left(rows, causal ? random() % (depth + 1) : depth, random);
@@ -96,7 +96,7 @@ TEST_CASE("every back end equals the scalar reference") {
 }
 
 TEST_CASE("oneDNN leaves the calling thread's OpenMP limit as it was") {
-  const bool has_dnnl = emulated_dnnl_backend().runs_at(cpu_level());
+  const bool has_dnnl = backend_named("bf16-onednn-emulated").runs_at(cpu_level());
   void* openmp = dlopen("libgomp.so.1", RTLD_LAZY | RTLD_NOLOAD);
   if (!has_dnnl || openmp == nullptr) {
     skip("needs oneDNN with GCC's OpenMP");
@@ -107,7 +107,7 @@ TEST_CASE("oneDNN leaves the calling thread's OpenMP limit as it was") {
   std::thread([&] {
     reinterpret_cast<void (*)(int)>(dlsym(openmp, "omp_set_num_threads"))(3);
     std::mt19937 random(5);
-    const PackedMatrix packed(RandomMatrix(9, 1, random).view, emulated_dnnl_backend());
+    const PackedMatrix packed(RandomMatrix(9, 1, random).view, backend_named("bf16-onednn-emulated"));
     after = limit();
   }).join();
   CHECK(after == 3);
@@ -137,6 +137,26 @@ TEST_CASE(
       Matmul().multiply(left.view.row_range(row, 1), stored, {&alone[row * 37], 37});
     });
     CHECK((together == alone));
+  }
+}
+
+TEST_CASE("threads share oneDNN's plan for a shape, and each finds it again") {
+  if (!DnnlGemm::loads()) {
+    skip("needs oneDNN");
+    return;
+  }
+  std::vector<const DnnlGemm*> plans(60);
+  ThreadPool(3).for_each(plans.size(), [&](std::size_t i, std::size_t) {
+    plans[i] = &DnnlGemm::of(11 + i % 2, ElementType::f32);
+  });
+  CHECK(plans[0] != plans[1]);
+  CHECK(std::equal(plans.begin() + 2, plans.end(), plans.begin()));
+}
+
+TEST_CASE("a block of rows is whole tiles, so that only the last is padded") {
+  for (const MatmulBackend* backend : matmul_backends()) {
+    CHECK(backend->traits().row_block % backend->traits().row_tile == 0);
+    CHECK(backend->long_row_block() % backend->traits().row_tile == 0);
   }
 }
 

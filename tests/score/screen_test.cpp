@@ -79,10 +79,10 @@ struct Messages : Log {
 TEST_CASE("every coarse back end keeps the bound as a screen") {
   const float spread = GENERATE(0.0F, 1e-3F, 1.0F);
   const TestHead head(spread);
-  BackendList backends(matmul_backends().begin(), matmul_backends().end());
-  backends.push_back(&emulated_dnnl_backend());
-  for (const MatmulBackend* backend : backends) {
-    if (backend->traits().precision == Precision::f32 || !backend->runs_at(cpu_level())) continue;
+  for (const MatmulBackend* backend : matmul_backends()) {
+    const Precision precision = backend->traits().precision;
+    if ((precision != Precision::bf16 && precision != Precision::i16) || !backend->runs_at(cpu_level()))
+      continue;
     CAPTURE(backend->traits().name);
     Messages log;
     head.check(

@@ -1,6 +1,7 @@
 """Compares each token's loss from `eval` with transformers in float64, and fails if one is past its bound."""
 
 import argparse
+import hashlib
 import json
 import subprocess
 import sys
@@ -9,13 +10,13 @@ import time
 from pathlib import Path
 
 import torch
-from harness import TESSERA, require
+from harness import CACHE, TESSERA, require
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
-from transformers import AutoModelForCausalLM, logging
+from transformers import AutoModelForCausalLM, __version__, logging
 
 MODELS = ("openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M", "EleutherAI/pythia-160m")
-BOUNDS = {"auto": 2e-3, "f32": 5e-4, "i16": float("inf"), "bf16": float("inf")}
+BOUNDS = {"f32": 5e-4, "auto": 2e-3, "i16": float("inf"), "bf16": float("inf")}
 MAX_I16_ERROR_OF_MEAN = 1e-4  # 0.01% of the perplexity
 
 
@@ -32,6 +33,15 @@ def reference_losses(name: str, ids: list[int], dtype: torch.dtype) -> torch.Ten
             torch.nn.functional.cross_entropy(logits, sequence[done + 1 : end + 1], reduction="none")
         )
     return torch.cat(losses)
+
+
+def cached_losses(name: str, ids: list[int], dtype: torch.dtype) -> torch.Tensor:
+    key = hashlib.sha256(repr((name, ids, dtype, __version__)).encode()).hexdigest()[:16]
+    path = CACHE / "losses" / f"{key}.json"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(reference_losses(name, ids, dtype).tolist()))
+    return torch.tensor(json.loads(path.read_text()), dtype=torch.float64)
 
 
 def our_losses(name: str, text: str, ids: list[int], precision: str) -> tuple[torch.Tensor, float]:
@@ -77,16 +87,19 @@ def main() -> None:
         start = args.file.read_text("utf-8")[: 20 * args.tokens]
         text = tokenizer.decode(tokenizer.encode(start).ids[: args.tokens])
         ids = tokenizer.encode(text).ids
-        expected = reference_losses(name, ids, torch.float64)
-        theirs = report(name, "transformers in f32", reference_losses(name, ids, torch.float32) - expected)
+        expected = cached_losses(name, ids, torch.float64)
+        theirs = report(name, "transformers in f32", cached_losses(name, ids, torch.float32) - expected)
+        worst = {}
         for precision in args.precision:
             losses, seconds = our_losses(name, text, ids, precision)
             errors = losses - expected
-            ours = report(name, f"`{precision}`", errors, f"{len(ids) / seconds:,.0f}")
+            ours = worst[precision] = report(name, f"`{precision}`", errors, f"{len(ids) / seconds:,.0f}")
             # Some models, such as Pythia, lose more than the bound in any f32 arithmetic.
             within_bounds &= ours <= max(BOUNDS[precision], 2 * theirs)
             if precision == "i16" and theirs <= BOUNDS["f32"]:
                 within_bounds &= abs(float(errors.mean())) <= MAX_I16_ERROR_OF_MEAN
+        if "auto" in worst and "f32" in worst:
+            within_bounds &= worst["auto"] <= max(BOUNDS["auto"], 2 * worst["f32"])
     sys.exit(0 if within_bounds else "an error is past its bound")
 
 

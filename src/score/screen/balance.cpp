@@ -20,10 +20,8 @@ float fixed_uniform(std::uint64_t key) {
 
 }  // namespace
 
-Balance::Balance(const MatrixView& weights, Precision precision, CpuLevel level)
-    : kernels_(screen_kernels(level)),
-      rounding_(rounding_of(precision)),
-      centre_(round_up(weights.columns, 16)) {
+Balance::Balance(const MatrixView& weights, Rounding rounding, CpuLevel level)
+    : kernels_(screen_kernels(level)), rounding_(rounding), centre_(round_up(weights.columns, 16)) {
   constexpr std::size_t kMaxSampled = 256;
   const std::size_t sampled = std::min(weights.rows, kMaxSampled);
   const auto count = static_cast<double>(sampled);
@@ -66,13 +64,13 @@ Balance::Balance(const MatrixView& weights, Precision precision, CpuLevel level)
 
 float Balance::apply_to_weights(float* row) const {
   kernels_.balance({row, padded_depth()}, centre_.data(), inverses_.data());
-  return kernels_.size({row, padded_depth()}, rounding_.block) / typical_size_;
+  return kernels_.size({row, padded_depth()}, rounding_) / typical_size_;
 }
 
 Balance::State Balance::apply_to_state(float* state) const {
   const double offset = kernels_.dot(centre_, state);
   std::transform(deviations_.begin(), deviations_.end(), state, state, std::multiplies());
-  return {offset, rounding_.error * kernels_.size({state, padded_depth()}, rounding_.block) * typical_size_};
+  return {offset, rounding_.error * kernels_.size({state, padded_depth()}, rounding_) * typical_size_};
 }
 
 }  // namespace tessera

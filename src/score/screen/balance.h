@@ -15,7 +15,7 @@ namespace tessera {
 class Balance {
  public:
   // c and s come from a sample of the rows. A poor sample costs speed, but no accuracy.
-  Balance(const MatrixView& weights, Precision precision, CpuLevel level);
+  Balance(const MatrixView& weights, Rounding rounding, CpuLevel level);
 
   std::size_t padded_depth() const { return centre_.size(); }
 

@@ -11,7 +11,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "linalg/load-inl.h"
+#include "linalg/exp-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tessera::HWY_NAMESPACE {
@@ -44,15 +44,23 @@ void balance(std::span<float> values, const float* centre, const float* factors)
   }
 }
 
-float size(std::span<const float> values, std::size_t block) {
+float size(std::span<const float> values, const Rounding& rounding) {
   const FloatTag d;
+  const std::size_t block = rounding.block;
   const std::size_t step = std::max(block, kLanes);
   Floats fourths = hn::Zero(d);
   for (std::size_t first = 0; first < values.size(); first += step) {
     Floats squares = hn::Zero(d);
-    for (std::size_t i = first; i < std::min(first + step, values.size()); i += kLanes)
-      squares = hn::MulAdd(hn::LoadU(d, &values[i]), hn::LoadU(d, &values[i]), squares);
-    if (block != 1) squares = hn::SumOfLanes(d, squares);
+    Floats peak = hn::Zero(d);
+    for (std::size_t i = first; i < std::min(first + step, values.size()); i += kLanes) {
+      const Floats value = hn::LoadU(d, &values[i]);
+      squares = hn::MulAdd(value, value, squares);
+      peak = hn::Max(hn::Abs(value), peak);
+    }
+    if (block != 1) {
+      peak = hn::Mul(hn::MaxOfLanes(d, peak), splat(rounding.peak_weight));
+      squares = at_least(hn::Mul(peak, peak), hn::SumOfLanes(d, squares));
+    }
     fourths = hn::MulAdd(squares, squares, fourths);
   }
   return std::sqrt(std::sqrt(hn::GetLane(block == 1 ? hn::SumOfLanes(d, fourths) : fourths)));

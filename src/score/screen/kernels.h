@@ -7,6 +7,7 @@
 
 #include "base/cpu.h"
 #include "linalg/matmul.h"
+#include "linalg/precision.h"
 
 namespace tessera {
 
@@ -41,9 +42,9 @@ struct ScreenKernels {
   // values = (values - centre) * factors
   void (*balance)(std::span<float> values, const float* centre, const float* factors);
 
-  // The fourth root of the sum of the fourth powers of the blocks' Euclidean norms. `block` is 1, or a
+  // The fourth root of the sum of the fourth powers of the blocks' sizes. A block has 1 number, or a
   // multiple of 16.
-  float (*size)(std::span<const float> values, std::size_t block);
+  float (*size)(std::span<const float> values, const Rounding& rounding);
 
   // These two work on whole vectors, so whatever has a value for each column needs a multiple of 16.
   void (*add_to_columns)(const MatmulTile& tile, const float* offsets);

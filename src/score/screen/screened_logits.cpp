@@ -30,7 +30,7 @@ class ScreenedLogits final : public LogitSource {
         options_(options),
         pool_(pool),
         kernels_(screen_kernels(options.level)),
-        balance_(covered_rows(), backend.traits().precision, options.level),
+        balance_(covered_rows(), backend.rounding(), options.level),
         panels_(head.weights, backend, options_, pool),
         workers_(pool.size()) {}
 
