@@ -7,12 +7,11 @@
 namespace tessera {
 
 void Workspace::for_each_block(std::size_t rows, const std::function<void(const Block&)>& work) {
-  constexpr std::size_t kGrain = 12;  // whole register tiles of the matmul kernels
-  const std::size_t grains = divide_up(rows, kGrain);
-  const std::size_t blocks = std::min(grains, divide_up(rows, block_rows_ * pool_.size()) * pool_.size());
+  const std::size_t tiles = divide_up(rows, tile_rows_);
+  const std::size_t blocks = std::min(tiles, divide_up(rows, block_rows_ * pool_.size()) * pool_.size());
   for_each(blocks, [&](std::size_t block, Scratch& scratch) {
-    const std::size_t first = grains * block / blocks * kGrain;
-    const std::size_t end = std::min(rows, grains * (block + 1) / blocks * kGrain);
+    const std::size_t first = tiles * block / blocks * tile_rows_;
+    const std::size_t end = std::min(rows, tiles * (block + 1) / blocks * tile_rows_);
     work({first, end - first, scratch});
   });
 }

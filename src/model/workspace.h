@@ -40,16 +40,18 @@ class Workspace {
   Workspace(ThreadPool& pool, const MatmulBackend& backend, std::function<void()> before_task = {})
       : pool_(pool),
         before_task_(std::move(before_task)),
-        block_rows_(backend.traits().row_block),
+        tile_rows_(backend.traits().row_tile),
+        block_rows_(backend.long_row_block()),
         scratch_(pool.size()) {}
 
-  // Each thread gets equally many blocks, of about equal size.
+  // Each thread gets equally many blocks, of about equal size. Only the last ends inside a matmul tile.
   void for_each_block(std::size_t rows, const std::function<void(const Block&)>& work);
   void for_each(std::size_t tasks, const std::function<void(std::size_t, Scratch&)>& work);
 
   // The most rows that a task should have, for all threads to be busy with so many.
   std::size_t task_rows(std::size_t rows) const {
-    return std::min(block_rows_, round_up(divide_up(rows, pool_.size()), 48));
+    return std::min(block_rows_,
+                    round_up(divide_up(rows, pool_.size()), std::max<std::size_t>(tile_rows_, 48)));
   }
 
   // Uninitialized rows for all threads, which last until recycle().
@@ -59,6 +61,7 @@ class Workspace {
  private:
   ThreadPool& pool_;
   std::function<void()> before_task_;
+  std::size_t tile_rows_;
   std::size_t block_rows_;
   std::vector<Scratch> scratch_;
   std::deque<RowBuffer> buffers_;
