@@ -26,6 +26,7 @@ ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "tests" / "cli"))
 import families  # noqa: E402
 from families import IDS, KEPT  # noqa: E402
+from family_configs import CASES, TOWERS  # noqa: E402
 from tiny_model import losses_of  # noqa: E402
 
 TOLERANCE = 5e-4
@@ -33,7 +34,7 @@ OTHER_TOWER = re.compile("visual|vision|multi_modal")
 
 
 def model_class(case: str) -> Any:
-    if case.split("/")[0] in families.TOWERS:
+    if case.split("/")[0] in TOWERS:
         return transformers.AutoModelForImageTextToText
     return transformers.AutoModelForCausalLM
 
@@ -103,7 +104,7 @@ def worst_error(model: Path, expected: list[float]) -> float:
 
 
 def write_lines(path: Path, stored: dict[str, Any]) -> None:
-    names = [name for name in [*families.CASES, *families.ADAPTERS] if stored.get(name)]
+    names = [name for name in [*CASES, *families.ADAPTERS] if stored.get(name)]
     lines = (f"{json.dumps(name)}:{json.dumps(stored[name], separators=(',', ':'))}" for name in names)
     path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
@@ -112,9 +113,9 @@ def check_losses(write: bool, chosen: str) -> int:
     failures = 0
     stored = json.loads(families.LOSSES.read_text())
     tensors = families.stored_tensors()
-    for name in filter(re.compile(chosen).search, [*families.CASES, *families.ADAPTERS]):
+    for name in filter(re.compile(chosen).search, [*CASES, *families.ADAPTERS]):
         with tempfile.TemporaryDirectory() as scratch:
-            if write and name in families.CASES:
+            if write and name in CASES:
                 inherited = tensors[name.split("/")[0]] if "/" in name else []
                 tensors[name] = sorted(tensor_lines(name, Path(scratch, "new")) ^ {*inherited})
                 write_lines(families.TENSORS, tensors)
