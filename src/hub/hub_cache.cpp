@@ -1,10 +1,12 @@
 #include "hub/hub_cache.h"
 
+#include <fmt/ranges.h>
 #include <pwd.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cctype>
+#include <cerrno>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
@@ -14,6 +16,8 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/words.h"
+#include "hub/gguf_files.h"
 
 namespace tessera {
 namespace {
@@ -103,10 +107,42 @@ std::optional<fs::path> cached(std::string_view kind, const std::string& name) {
   return snapshot_of(cache_folder() / entry, name.substr(std::min(at + 1, name.size())));
 }
 
-[[noreturn]] void fail_not_cached(const std::string& name, std::string_view options) {
+std::string download_command(const std::string& name) {
   const std::size_t at = name.find('@');
-  fail("{}: no such path, and not in the Hugging Face cache; check the path, or run: hf download {}{}{}",
-       name, name.substr(0, at), at == name.npos ? "" : " --revision " + name.substr(at + 1), options);
+  return "hf download " + name.substr(0, at) + (at == name.npos ? "" : " --revision " + name.substr(at + 1));
+}
+
+std::string include_option(const std::string& tag) { return tag.empty() ? "" : " --include '*" + tag + "*'"; }
+
+[[noreturn]] void fail_not_cached(const std::string& name, std::string_view options) {
+  fail("{}: no such path, and not in the Hugging Face cache; check the path, or run: {}{}", name,
+       download_command(name), options);
+}
+
+// `name` is the folder as the user gave it. Without a tag, the folder must hold one model.
+std::string choose_gguf(const std::string& name, const fs::path& folder, const std::string& tag) {
+  const std::vector<std::string> models = gguf_models_in(folder);
+  const std::vector<std::string> chosen = tag.empty() ? models : gguf_models_tagged(models, tag);
+  if (chosen.size() == 1) return first_gguf_part(folder / chosen.front());
+  if (!chosen.empty()) {
+    fail("{}: could be {}; choose one by its quantization or its name, as in {}:{}",
+         tag.empty() ? name : name + ":" + tag, fmt::join(chosen, ", "), name, chosen.front());
+  }
+  const std::string others = models.empty() ? "" : fmt::format(", only {}", fmt::join(models, ", "));
+  fail("{}: has no GGUF file for {}{}; {}", name, tag, others,
+       is_folder(name) ? "check the name"
+                       : "to fetch it, run: " + download_command(name) + include_option(tag));
+}
+
+// Whether a snapshot has neither weights nor a tokenizer outside its GGUF files.
+bool has_only_gguf(const fs::path& snapshot) {
+  std::error_code ignored;
+  for (const fs::path& file : fs::directory_iterator(snapshot, ignored)) {
+    if (has_word(".safetensors .model .tiktoken", file.extension().native()) ||
+        has_word("tokenizer.json tekken.json vocab.json vocab.txt", file.filename().native()))
+      return false;
+  }
+  return !gguf_models_in(snapshot).empty();
 }
 
 }  // namespace
@@ -120,11 +156,21 @@ std::string current_snapshot(const std::string& path) {
        path);
 }
 
-std::string resolve_model_path(const std::string& name) {
-  if (access(name.c_str(), F_OK) == 0) return current_snapshot(name);
-  if (!could_be_hub_name(name)) fail_errno(name, "open");
-  if (const std::optional<fs::path> snapshot = cached("models", name)) return *snapshot;
-  fail_not_cached(name, "");
+std::string resolve_model_path(const std::string& given) {
+  if (access(given.c_str(), F_OK) == 0) return first_gguf_part(current_snapshot(given));
+  const int cause = errno;
+  const std::size_t colon = given.rfind(':');
+  const std::string tag = colon == given.npos ? "" : given.substr(colon + 1);
+  std::string name = tag.empty() ? given : given.substr(0, colon);
+  if (is_folder(name)) return choose_gguf(name, current_snapshot(name), tag);
+
+  constexpr std::string_view kOllamaPrefix = "hf.co/";
+  if (name.starts_with(kOllamaPrefix)) name.erase(0, kOllamaPrefix.size());
+  errno = cause;
+  if (!could_be_hub_name(name)) fail_errno(given, "open");
+  const std::optional<fs::path> snapshot = cached("models", name);
+  if (!snapshot) fail_not_cached(name, include_option(tag));
+  return !tag.empty() || has_only_gguf(*snapshot) ? choose_gguf(name, *snapshot, tag) : snapshot->string();
 }
 
 std::string resolve_dataset_path(const std::string& name) {

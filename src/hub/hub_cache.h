@@ -5,9 +5,10 @@
 
 namespace tessera {
 
-// `name` itself if that path exists, else the cached folder of the hub model, which may be NAME@REVISION.
-// Failing both, the error gives the download command.
-std::string resolve_model_path(const std::string& name);
+// The path itself if it exists, else the cached folder of the hub model, which may be NAME@REVISION.
+// Failing both, the error gives the download command. NAME:Q4_K_M is a GGUF file in such a folder, and any
+// part of a split GGUF file stands for the first.
+std::string resolve_model_path(const std::string& given);
 
 // Likewise for a dataset, except that what may as well be the path of a file is returned as it is.
 std::string resolve_dataset_path(const std::string& name);

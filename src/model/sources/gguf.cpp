@@ -10,7 +10,8 @@ Weights read_gguf_weights(const GgufFile& file) {
   const std::int64_t parts = with_place(path, [&] { return file.integer("split.count").value_or(1); });
   const auto ending = [&](std::int64_t part) { return fmt::format("-{:05}-of-{:05}.gguf", part, parts); };
   if (parts > 1 && !path.ends_with(ending(1))) {
-    fail("{}: the model is split over {} files; give the one whose name ends in {}", path, parts, ending(1));
+    fail("{}: is one of {} parts of a model; give them names that end in {} and so on", path, parts,
+         ending(1));
   }
 
   Weights weights(path, "the metadata");
