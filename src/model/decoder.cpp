@@ -43,6 +43,8 @@ Decoder::Decoder(ModelInfo info, const DecoderConfig& config, Weights& weights, 
   }
   for (const std::string& start : names.left_out) weights.leave_out(start);
   weights.refuse_unused();
+  info_.bytes = weights.bytes_taken();
+  info_.weights = weights.values_taken();
 
   for (const Linear& linear : store_.linears) store_.pager.add(linear.weights());
   store_.pager.add(head_);

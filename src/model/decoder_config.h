@@ -40,6 +40,8 @@ struct DecoderConfig {
 
   // Settles what the config file leaves open.
   void (*fit_to_weights)(DecoderConfig& config, const Weights& weights) = nullptr;
+
+  std::string family;  // the model_type of its text model
 };
 
 }  // namespace tessera

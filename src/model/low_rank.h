@@ -15,6 +15,11 @@ struct LowRank {
   float scale = 1;
   std::optional<Tensor> lengths;  // [outputs]
 
+  std::size_t bytes() const {
+    const auto size = [](const Tensor& tensor) { return bytes_of(tensor.type, tensor.count()); };
+    return size(down) + size(up) + (lengths ? size(*lengths) : 0);
+  }
+
   // What the update adds to the product of `in` and the matrix.
   void apply(Rows in, Rows out, Scratch& scratch, bool accumulate) const;
 

@@ -1,79 +1,17 @@
 #include "model/model.h"
 
 #include <algorithm>
-#include <filesystem>
 
-#include "base/error.h"
-#include "base/input_file.h"
-#include "hub/hub_cache.h"
-#include "model/decoder.h"
-#include "model/families/families.h"
-#include "model/sources/sources.h"
+#include "model/checkpoint.h"
 
 namespace tessera {
-namespace {
-
-struct Checkpoint {
-  DecoderConfig config;
-  Weights weights;
-  std::vector<std::string> tokenizer_homes;
-};
-
-bool is_gguf(const std::string& path) {
-  return std::filesystem::is_regular_file(path) &&
-         (path.ends_with(".gguf") || looks_like_gguf(MappedFile(path).bytes()));
-}
-
-Checkpoint open_gguf(const std::string& path) {
-  const GgufFile file(path);
-  Weights weights = read_gguf_weights(file);
-  DecoderConfig config = gguf_config(file, weights);
-  return {std::move(config), std::move(weights),
-          std::vector(file.contains("tokenizer.ggml.tokens") ? 1 : 0, path)};
-}
-
-Checkpoint open_folder(const std::string& folder) {
-  const std::string config_path = std::filesystem::path(folder) / "config.json";
-  if (!std::filesystem::exists(config_path)) {
-    refuse_pickle(folder);
-    fail("{}: not a folder with a config.json; name one that save_pretrained() wrote, or a GGUF file",
-         folder);
-  }
-  const ConfigFile file = ConfigFile::read(config_path);
-  DecoderConfig config = with_place(config_path, [&] { return read_decoder_config(file); });
-  Weights weights = read_checkpoint(folder, config);
-  weights.add_file(config_path);
-  if (config.fit_to_weights != nullptr) config.fit_to_weights(config, weights);
-  return {std::move(config), std::move(weights), {folder}};
-}
-
-Checkpoint open_base(const std::string& adapter, const std::string& chosen) {
-  try {
-    const std::string base = base_of_adapter(adapter, chosen);
-    if (is_gguf(base))
-      fail("{}: a GGUF file cannot be an adapter's base; merge the two with llama-export-lora", base);
-    return open_folder(base);
-  } catch (const Error& error) {
-    fail("{}, or name the adapter's base model with {}", error.what(), setting("base"));
-  }
-}
-
-Checkpoint open_adapter(const std::string& folder, const std::string& base) {
-  Checkpoint checkpoint = open_base(folder, base);
-  apply_adapter(folder, checkpoint.config, checkpoint.weights);
-  checkpoint.tokenizer_homes.insert(checkpoint.tokenizer_homes.begin(), folder);
-  return checkpoint;
-}
-
-}  // namespace
 
 std::unique_ptr<Model> open_model(const std::string& name, Precision precision, const std::string& base) {
-  const std::string path = resolve_model_path(name);
-  if (!base.empty() && !has_adapter(path))
-    fail_usage("{}: is not a LoRA adapter; leave out {}", path, setting("base"));
-  auto [config, weights, tokenizer_homes] = is_gguf(path)       ? open_gguf(path)
-                                            : has_adapter(path) ? open_adapter(path, base)
-                                                                : open_folder(path);
+  return open_decoder(open_checkpoint(name, base), precision);
+}
+
+std::unique_ptr<Decoder> open_decoder(Checkpoint checkpoint, Precision precision) {
+  auto& [config, weights, tokenizer_homes, path] = checkpoint;
   std::size_t short_context = SIZE_MAX;
   for (const LayerSpec& layer : config.layers) {
     if (const auto* attention = std::get_if<AttentionSpec>(&layer.mixer))

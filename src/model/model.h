@@ -29,6 +29,8 @@ struct ModelInfo {
   std::size_t short_context = SIZE_MAX;  // LongRoPE has other frequencies for a longer sequence
   // What its scheme quantizes besides the weights, and we do not: "activations", "kv_cache".
   std::vector<std::string> also_quantizes;
+  std::uint64_t bytes = 0;    // of the weights that it uses, as they are stored
+  std::uint64_t weights = 0;  // their number
 };
 
 // Is told what share of a pass is done, many times a second and on the thread that runs it. It may throw, to

@@ -36,6 +36,7 @@ class WeightMatrix {
     return {tensor_, view_.row_range(first, count)};
   }
   WeightMatrix transposed() const { return {tensor_, view_.transposed()}; }
+  WeightMatrix with_view(const MatrixView& part) const { return {tensor_, part}; }
 
   // Drops its pages from this process's memory. They stay readable.
   void release() const;

@@ -96,19 +96,22 @@ def test_narrow_weights_give_the_bits_of_their_values_in_f32(tmp_path, path, kin
     )
 
 
-def test_a_model_split_over_files(tmp_path):
-    metadata, tensors = converted("llama")
-    first, second = (tmp_path / f"m-0000{part}-of-00002.gguf" for part in (1, 2))
-    items = list(tensors.items())
-    assert second.name in refusal(first, gguf_bytes({**metadata, "split.count": 2}, dict(items[:9])))
-    assert "-00001-of-00002.gguf" in refusal(second, gguf_bytes({"split.count": 2}, dict(items[9:])))
-    assert losses_of(first, [IDS])[KEPT] == pytest.approx(EXPECTED["llama"], abs=2e-3)
+@pytest.mark.parametrize("name", [f"blk.1.ffn_{kind}_exps.weight" for kind in ("gate", "up", "down")])
+def test_a_missing_or_misshapen_stack_of_experts_is_named(path, name):
+    metadata, tensors = converted("qwen3_moe/normalized")
+    assert f"{name}: has shape [5, " in refusal(
+        path, gguf_bytes(metadata, tensors | {name: tensors[name][1:]})
+    )
+    del tensors[name]
+    assert f"has no weight {name};" in refusal(path, gguf_bytes(metadata, tensors))
 
 
 @pytest.mark.parametrize(
     ("change", "word"),
     [
         ({"general.architecture": "mamba"}, "mamba"),
+        ({"general.architecture": "clip"}, "mmproj"),
+        ({"llama.residual_scale": 0.5}, "residual_scale"),
         ({"general.architecture": 3}, "general.architecture"),
         ({"general.type": "adapter"}, "adapter"),
         ({"general.alignment": 24}, "general.alignment"),

@@ -1,5 +1,6 @@
 """Converts the tests' tiny checkpoints with llama.cpp's own converter, and compares the losses from `eval` on
-each GGUF file with those of transformers in float64. Usage: gguf_converter LLAMA_CPP_SOURCE"""
+each GGUF file with those of transformers in float64.
+Usage: gguf_converter LLAMA_CPP_SOURCE [REGEX]"""
 
 # needs: peft pytest sentencepiece
 
@@ -7,10 +8,12 @@ import contextlib
 import io
 import json
 import logging
+import re
 import sys
 import tempfile
 import warnings
 from pathlib import Path
+from typing import Any
 
 SOURCE = Path(sys.argv[1])
 sys.path[:0] = [
@@ -23,12 +26,33 @@ import families  # noqa: E402
 import gguf  # noqa: E402
 import models  # noqa: E402
 import transformers  # noqa: E402
+from family_configs import YARN  # noqa: E402
 from tiny_model import write_safetensors  # noqa: E402
 
 CASES = """llama/llama3 llama/yarn-betas qwen2/yarn qwen3 gemma3_text/pattern mixtral qwen3_moe/normalized
 qwen2_5_vl qwen3_vl qwen3_vl_moe gpt_oss gpt_oss/yarn qwen3_5 qwen3_5_text/layer-types qwen3_5_text/yarn
 qwen3_5_moe lfm2 lfm2/width gemma4 gemma4_text/layer-inputs gemma4_text/shared-keys gemma4_text/keys-as-values
-gemma4_text/experts"""
+gemma4_text/experts smollm3/no-rope-layers mistral3 mistral3/ministral3 ministral3/query-growth gemma3
+granite/multipliers granite/biases granitemoehybrid/multipliers granitemoehybrid/dense granitemoehybrid/mamba
+olmo2 olmo3/yarn olmo3/layer-types olmoe glm4_moe/groups glm4_moe/weights glm4_moe/attention qwen3_next
+deepseek_v3/groups deepseek_v3/plain-queries deepseek_v3/yarn nemotron_h nemotron_h/experts nemotron_h/biases
+phi3/sliding phi3/partial phi3/longrope phi3/longrope-long gemma2/attention-cap gpt2 gpt_neox/rotary
+gpt_neox/sequential"""
+
+# The format cannot say everything that a config can, so these cases are changed to what it can.
+CHANGES: dict[str, dict[str, Any]] = {
+    "deepseek_v3/yarn": {"rope_scaling": {**YARN, "mscale": 0.7, "mscale_all_dim": 0.7}},
+    "granitemoehybrid/dense": {"layer_types": ["attention", "attention"]},
+    "granitemoehybrid/mamba": {"time_step_limit": None},
+}
+
+# The converter reads these as they were published, and transformers now saves them in other ways.
+AS_PUBLISHED: dict[str, dict[str, Any]] = {
+    "gpt2": {"n_ctx": 256, "n_embd": 64, "n_head": 4},
+    "gpt_neox": {"rotary_pct": 0.25, "rope_parameters": None},
+    "granitemoehybrid": {},
+    "nemotron_h": {"layers_block_type": None, "num_experts_per_tok": None},
+}
 
 
 def convert(folder: Path, path: Path) -> None:
@@ -41,25 +65,35 @@ def convert(folder: Path, path: Path) -> None:
     )
     converter.no_mtp = True
     model = converter(folder, gguf.LlamaFileType.ALL_F32, path, eager=True)
+    model = getattr(model, "impl", model)  # Mistral 3's converter chooses another
     model.set_vocab = lambda: model.gguf_writer.add_bos_token_id(0)
+    if model.model_arch == gguf.MODEL_ARCH.GPT2:  # It takes the MLP to have GPT-2's own width.
+        write_width = model.gguf_writer.add_feed_forward_length
+        model.gguf_writer.add_feed_forward_length = lambda _: write_width(settings["n_inner"])
     with contextlib.redirect_stderr(io.StringIO()):  # its progress bar
         model.write()
 
 
-def error_of(case: str) -> float:
-    with tempfile.TemporaryDirectory() as scratch:
-        folder, path = Path(scratch, "saved"), Path(scratch, "model.gguf")
-        model = models.load(case, families.write_checkpoint(Path(scratch, "own"), case))
-        model.save_pretrained(folder)
-        if (
-            case == "qwen3_vl_moe"
-        ):  # The converter takes its stacks only as Qwen published them, inputs first.
-            weights = {
-                name: w.swapaxes(1, 2) if w.ndim == 3 else w for name, w in families.weights_of(case).items()
-            }
-            write_safetensors(folder / "model.safetensors", weights)
-        convert(folder, path)
-        return models.worst_error(path, models.reference_losses(model))
+def save_as_published(case: str, model: Any, folder: Path) -> None:
+    model.save_pretrained(folder)
+    family = case.split("/")[0]
+    if family in AS_PUBLISHED:
+        config = json.loads((folder / "config.json").read_text()) | AS_PUBLISHED[family]
+        config |= families.config_of(case) | CHANGES.get(case, {})
+        (folder / "config.json").write_text(json.dumps({k: v for k, v in config.items() if v is not None}))
+    if case == "qwen3_vl_moe":  # Qwen's stacks have their inputs first.
+        weights = {
+            name: w.swapaxes(1, 2) if w.ndim == 3 else w for name, w in families.weights_of(case).items()
+        }
+        write_safetensors(folder / "model.safetensors", weights)
+
+
+def error_of(case: str, scratch: Path) -> float:
+    own = families.write_checkpoint(scratch / "own", case, **CHANGES.get(case, {}))
+    model = models.load(case, own)
+    save_as_published(case, model, scratch / "saved")
+    convert(scratch / "saved", scratch / "model.gguf")
+    return models.worst_error(scratch / "model.gguf", models.reference_losses(model))
 
 
 if __name__ == "__main__":
@@ -67,8 +101,9 @@ if __name__ == "__main__":
     logging.disable(logging.WARNING)
     transformers.logging.disable_progress_bar()
     failed = 0
-    for case in CASES.split():
-        error = error_of(case)
+    for case in filter(re.compile("|".join(sys.argv[2:])).search, CASES.split()):
+        with tempfile.TemporaryDirectory() as scratch:
+            error = error_of(case, Path(scratch))
         failed += not error <= models.TOLERANCE
         print(f"{case:32} worst token {error:.1e}", flush=True)
     print(f"{failed} failed.")

@@ -81,6 +81,7 @@ DecoderConfig read_decoder_config(const ConfigFile& whole) {
       !file.section("auto_map").text("AutoModelForCausalLM", "").ends_with(family.own_code))
     file.refuse({"auto_map"});
   DecoderConfig config = family.read(file);
+  config.family = type;
 
   // Models with a vocabulary of their own often keep GPT-2's 50256 here, which names nothing.
   const auto* bos = file.find("bos_token_id");

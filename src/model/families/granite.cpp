@@ -55,17 +55,18 @@ DecoderConfig granite_hybrid_config(const ConfigFile& file) {
       file.text("position_embedding_type", "") == "rope" ? rotary_attention(file) : read_attention(file);
   attention.bias = attention.out_bias = file.flag("attention_bias", false);
 
+  const bool has_experts = file.size("num_local_experts", {}, 0) != 0;
   const DenseSpec shared{.module = "shared_mlp",
                          .in = {"input_linear"},
                          .out = "output_linear",
-                         .width = file.size("shared_intermediate_size", 1024),
+                         .width = file.size("shared_intermediate_size", 1024, has_experts ? 0 : 1),
                          .activation = file.activation("hidden_act", "silu")};
   FeedForwardSpec feed_forward = shared;
-  if (file.size("num_local_experts", {}, 0) != 0) {
+  if (has_experts) {
     ExpertsSpec experts = read_experts(file, "intermediate_size");
     experts.router.module = "block_sparse_moe.router";
     experts.expert.module = "block_sparse_moe.experts";
-    experts.shared = shared;
+    if (shared.width != 0) experts.shared = shared;
     feed_forward = experts;
   }
 

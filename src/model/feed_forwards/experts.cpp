@@ -47,7 +47,7 @@ std::vector<Dense> open_experts(const ExpertsSpec& spec, const Modules& layer) {
   std::vector<Dense> experts;
   DenseSpec each = spec.expert;
   Modules stacks = layer.within(each.module);
-  if (!stacks.has("down_proj")) {
+  if (!stacks.has("down_proj") && !stacks.has("gate_up_proj") && !stacks.has("up_proj")) {
     for (std::size_t i = 0; i < spec.count; ++i) {
       each.module = fmt::format("{}.{}", spec.expert.module, i);
       experts.emplace_back(each, layer);
@@ -55,16 +55,10 @@ std::vector<Dense> open_experts(const ExpertsSpec& spec, const Modules& layer) {
     return experts;
   }
 
-  // Qwen3-VL's stacks may be either way round. gpt-oss has its inputs first, except in MXFP4.
-  const bool is_fused = stacks.has("gate_up_proj");
-  const Tensor down = stacks.weights.peek(stacks.prefix + "down_proj");
-  if (is_fused && spec.interleaved) {
-    stacks.style.inputs_first = !is_quantized(down.type);
-  } else if (is_fused) {
-    stacks.style.inputs_first = down.shape == Shape{spec.count, each.width, layer.width} &&
-                                stacks.weights.peek(stacks.prefix + "gate_up_proj").shape ==
-                                    Shape{spec.count, layer.width, 2 * each.width};
-  }
+  const bool is_fused = each.gated && !stacks.has("gate_proj") && !stacks.has("up_proj");
+  stacks.style.inputs_first =
+      is_fused &&
+      has_inputs_first(spec, layer.width, stacks.weights.peek(stacks.prefix + "gate_up_proj").matrix());
   std::vector<Stack> in;
   const Linear::Options options{layer.width, (is_fused ? 2 : 1) * each.width, each.bias,
                                 each.gated ? Activation::none : each.activation};

@@ -7,6 +7,24 @@
 namespace tessera {
 namespace {
 
+// It gives each head's key and value in turn. GGUF has a stack for each of the two, that of keys transposed.
+Linears open_up_projection(const LatentAttentionSpec& spec, const Modules& modules) {
+  const std::size_t rank = spec.key_value_rank;
+  if (!modules.has("k_b_proj.weight") && !modules.has("v_b_proj.weight"))
+    return {{&modules.linear("kv_b_proj", {rank, spec.heads * (spec.plain_width + spec.value_width)})}};
+  const WeightMatrix keys =
+      modules.weights.take(modules.prefix + "k_b_proj.weight", {spec.heads, rank, spec.plain_width});
+  const WeightMatrix values =
+      modules.weights.take(modules.prefix + "v_b_proj.weight", {spec.heads, spec.value_width, rank});
+  Linears up;
+  for (std::size_t head = 0; head < spec.heads; ++head) {
+    for (const WeightMatrix& matrix :
+         {keys.rows(head * rank, rank).transposed(), values.rows(head * spec.value_width, spec.value_width)})
+      up.parts.push_back(&modules.store.linears.emplace_back(matrix, Buffer<float>()));
+  }
+  return up;
+}
+
 class LatentAttention final : public Mixer {
  public:
   LatentAttention(const LatentAttentionSpec& spec, const Modules& modules)
@@ -18,8 +36,7 @@ class LatentAttention final : public Mixer {
         down_(modules.linear("kv_a_proj_with_mqa",
                              {modules.width, spec.key_value_rank + spec.rotary_width, spec.bias})),
         norm_(modules.norm("kv_a_layernorm", spec.key_value_rank)),
-        up_(modules.linear("kv_b_proj",
-                           {spec.key_value_rank, spec.heads * (spec.plain_width + spec.value_width)})),
+        up_(open_up_projection(spec, modules)),
         out_(modules.linear("o_proj", {spec.heads * spec.value_width, modules.width, spec.bias})),
         rotary_(modules.rotary(spec.rope)) {
     if (spec.query_rank == 0) return;
@@ -78,7 +95,7 @@ class LatentAttention final : public Mixer {
   const Linear& query_up_;
   const Linear& down_;
   Norm norm_;
-  const Linear& up_;
+  Linears up_;
   const Linear& out_;
   RotaryTable& rotary_;
 };

@@ -287,8 +287,8 @@ void apply_adapter(const std::string& folder, DecoderConfig& config, Weights& we
         return scale_of(settings, module, update.down.shape[0]);
       });
       if (stays_tied && name == names.token_embeddings && !is_saved(names.head + ".lora_A.weight"))
-        weights.adapt(names.head, update);
-      weights.adapt(name, std::move(update));
+        weights.adapt(head, update);
+      weights.adapt(name + ".weight", std::move(update));
       continue;
     }
     const Tensor tensor = file.get(stored);

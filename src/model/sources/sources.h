@@ -22,8 +22,15 @@ void refuse_pickle(const std::string& path);
 // If the file is the first of several, this reads the others too.
 Weights read_gguf_weights(const GgufFile& file);
 
-// Most architectures have the norm that transformers calls post_attention_layernorm as ffn_norm.
-std::string gguf_name(std::string_view name, bool has_post_attention_norm);
+// Turns the names that a model's modules ask for into GGUF's.
+Weights::Spelling gguf_spelling(const DecoderConfig& config);
+
+// Fits the config of a family, and the names of the weights, to what llama.cpp's converter has made of them.
+void follow_converter(double rope_magnitude, Weights& weights, DecoderConfig& config);
+
+// Two of its changes: it stores -exp(A_log), and splits Granite's fused MLP.
+Tensor as_a_log(const MatrixView& rates);
+void split_shared_mlp(LayerSpec& layer);
 
 // A folder as peft saves it.
 bool has_adapter(const std::string& folder);
