@@ -7,6 +7,7 @@ set_source_files_properties(base/private_library.cpp PROPERTIES COMPILE_DEFINITI
 tessera_module(hub USES base)
 
 tessera_module(tensor USES base LIBRARIES PkgConfig::isal)
+tessera_embed(tessera_tensor codebooks_text ../data/ggml/codebooks.txt)
 
 tessera_module(jinja USES base LIBRARIES PkgConfig::utf8proc)
 

@@ -116,12 +116,8 @@ void widen_as(const MatrixView& from, float* out, std::size_t out_stride) {
 }
 
 // Blocks lie along the stored rows. A transposed view goes through a buffer that stays in L1.
-void widen_quantized(const MatrixView& from, float* out, std::size_t out_stride) {
-  if (from.column_stride == 1) {
-    for (std::size_t row = 0; row < from.rows; ++row)
-      from.dequantize(row, 0, {out + row * out_stride, from.columns});
-    return;
-  }
+void widen_quantized(const MatrixView& from, float* out, std::size_t out_stride, CpuLevel level) {
+  if (from.column_stride == 1) return dequantize(from, out, out_stride, level);
   constexpr std::size_t kRows = 256;
   constexpr std::size_t kColumns = 16;
   float stored[kColumns * kRows];
@@ -129,15 +125,15 @@ void widen_quantized(const MatrixView& from, float* out, std::size_t out_stride)
     for (std::size_t row = 0; row < from.rows; row += kRows) {
       const MatrixView part = from.block(row, column, std::min(kRows, from.rows - row),
                                          std::min(kColumns, from.columns - column));
-      widen_quantized(part.transposed(), stored, kRows);
+      dequantize(part.transposed(), stored, kRows, level);
       widen_as<ElementType::f32>(MatrixView::of(stored, part.columns, part.rows, kRows).transposed(),
                                  out + row * out_stride + column, out_stride);
     }
   }
 }
 
-void widen_matrix(const MatrixView& from, float* out, std::size_t out_stride) {
-  if (is_quantized(from.type)) return widen_quantized(from, out, out_stride);
+void widen_matrix(const MatrixView& from, float* out, std::size_t out_stride, CpuLevel level) {
+  if (is_quantized(from.type)) return widen_quantized(from, out, out_stride, level);
   if (from.big_endian) return widen_plainly(from, out, out_stride);
   switch (from.type) {
     case ElementType::f32:
@@ -198,7 +194,7 @@ HWY_AFTER_NAMESPACE();
 namespace tessera {
 
 void widen(const MatrixView& from, float* out, std::size_t out_stride, CpuLevel level) {
-  TESSERA_KERNEL(level, widen_matrix)(from, out, out_stride);
+  TESSERA_KERNEL(level, widen_matrix)(from, out, out_stride, level);
 }
 
 void add_to(std::span<float> sums, const float* terms, CpuLevel level) {

@@ -36,7 +36,7 @@ struct DecoderConfig {
   std::optional<std::uint32_t> bos_token;
   ModuleNames names;
   ModuleStyle style;
-  bool has_mxfp4 = false;
+  std::vector<std::string> also_quantizes;  // as in ModelInfo
 
   // Settles what the config file leaves open.
   void (*fit_to_weights)(DecoderConfig& config, const Weights& weights) = nullptr;

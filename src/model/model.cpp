@@ -26,7 +26,8 @@ std::unique_ptr<Decoder> open_decoder(Checkpoint checkpoint, Precision precision
                  .default_window = std::min({config.positions, config.max_default_window, short_context}),
                  .bos_token = config.bos_token,
                  .logit_softcap = config.logit_softcap,
-                 .short_context = short_context};
+                 .short_context = short_context,
+                 .also_quantizes = config.also_quantizes};
   return std::make_unique<Decoder>(std::move(info), config, weights, precision);
 }
 

@@ -56,6 +56,12 @@ std::string ArrayFile::listing() const {
 }
 
 Tensor ArrayFile::get(std::string_view array) const {
+  Tensor tensor = get_any(array);
+  if (is_quantized(tensor.type)) with_place(tensor.place, [&] { refuse_type(name_of(tensor.type)); });
+  return tensor;
+}
+
+Tensor ArrayFile::get_any(std::string_view array) const {
   const auto found = index_.find(array);
   if (found == index_.end()) fail("{}: no array is named '{}'; the file holds {}", name_, array, listing());
   const std::string place = array.empty() ? name_ : fmt::format("{}:{}", name_, array);

@@ -33,6 +33,9 @@ class ArrayFile {
   // The tensor keeps the file mapped. Fails, listing what there is, if the array is absent.
   Tensor get(std::string_view array) const;
 
+  // Also gives floats of 8 bits, which mean little without the scales that a checkpoint has for them.
+  Tensor get_any(std::string_view array) const;
+
   // As in "hidden, labels and 3 more", for messages.
   std::string listing() const;
 

@@ -12,7 +12,14 @@ namespace tessera {
 // clang-format off
 enum class ElementType : std::uint8_t {
   f32, f16, bf16, f64, i8, i16, i32, i64, u8, u16, u32, u64, boolean,
-  q8_0, q4_0, q4_1, q5_0, q5_1, q2_k, q3_k, q4_k, q5_k, q6_k, iq4_nl, iq4_xs, mxfp4, mxfp4_split
+  // GGUF's blocks, which hold their own scales.
+  q8_0, q4_0, q4_1, q5_0, q5_1, q1_0, q2_0, q2_k, q3_k, q4_k, q5_k, q6_k,
+  iq1_s, iq1_m, iq2_xxs, iq2_xs, iq2_s, iq3_xxs, iq3_s, iq4_nl, iq4_xs, tq1_0, tq2_0, mxfp4, nvfp4,
+  // Codes, which a Scaling turns into weights.
+  f8_e4m3, f8_e5m2, f8_e8m0, signed8, fp4,
+  awq4, high_first4,  // nibbles in AWQ's order, and in that of bitsandbytes
+  packed1, packed2, packed3, packed4, packed5, packed6, packed7, packed8,  // unsigned, packed along the rows
+  down1, down2, down3, down4, down5, down6, down7, down8                   // and down the columns, as in GPTQ
 };
 // clang-format on
 

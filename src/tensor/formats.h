@@ -15,5 +15,6 @@ ArrayIndex index_safetensors(std::string_view bytes);
 bool looks_like_safetensors(std::string_view bytes);
 
 [[noreturn]] void refuse_pickle();
+[[noreturn]] void refuse_type(std::string_view name);
 
 }  // namespace tessera

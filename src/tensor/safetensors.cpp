@@ -57,19 +57,22 @@ void require_full_cover(std::vector<std::string_view> ranges, std::string_view d
   }
 }
 
-Tensor to_tensor(const Entry& entry) {
+ElementType type_named(std::string_view name) {
   // In the order of ElementType.
   static constexpr std::array<std::string_view, 13> kTypes = {
       "F32", "F16", "BF16", "F64", "I8", "I16", "I32", "I64", "U8", "U16", "U32", "U64", "BOOL"};
-  const auto* found = std::find(kTypes.begin(), kTypes.end(), entry.type);
-  if (found == kTypes.end())
-    fail("the type {} is not supported; save the array as F32, F16 or BF16", entry.type);
-  Tensor tensor{.type = static_cast<ElementType>(found - kTypes.begin()),
-                .shape = entry.shape,
-                .data = entry.data.data()};
+  const auto* found = std::find(kTypes.begin(), kTypes.end(), name);
+  if (found != kTypes.end()) return static_cast<ElementType>(found - kTypes.begin());
+  for (const ElementType type : {ElementType::f8_e4m3, ElementType::f8_e5m2, ElementType::f8_e8m0}) {
+    if (name == name_of(type)) return type;
+  }
+  refuse_type(name);
+}
 
-  if (!has_possible_size(entry.shape, size_of(tensor.type)) ||
-      tensor.count() * size_of(tensor.type) != entry.data.size()) {
+Tensor to_tensor(const Entry& entry) {
+  Tensor tensor{.type = type_named(entry.type), .shape = entry.shape, .data = entry.data.data()};
+  const std::size_t size = bytes_of(tensor.type, 1);
+  if (!has_possible_size(entry.shape, size) || tensor.count() * size != entry.data.size()) {
     fail_damaged(fmt::format("{} {} does not take {} bytes", entry.type, format_shape(entry.shape),
                              entry.data.size()));
   }
@@ -77,6 +80,10 @@ Tensor to_tensor(const Entry& entry) {
 }
 
 }  // namespace
+
+void refuse_type(std::string_view name) {
+  fail("the type {} is not supported; save the array as F32, F16 or BF16", name);
+}
 
 bool looks_like_safetensors(std::string_view bytes) {
   const std::size_t start = bytes.find_first_not_of(" \t\r\n", 8);

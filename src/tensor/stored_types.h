@@ -1,4 +1,4 @@
-// The one table of how numbers are stored. A quantized type keeps them in blocks that share a scale.
+// The one table of how numbers are stored. A quantized type packs them into blocks.
 #pragma once
 
 #include <cstddef>
@@ -7,36 +7,30 @@
 #include <span>
 #include <string_view>
 
+#include "base/cpu.h"
 #include "tensor/element.h"
 
 namespace tessera {
 
-struct Tensor;
+struct MatrixView;
 
 struct BlockSize {
   std::size_t values;
   std::size_t bytes;
 };
 
-// Where a quantized tensor's values are.
-struct Blocks {
-  const char* data;
-  const Tensor* scales = nullptr;  // for a type that keeps them in a tensor of their own
-};
-
 struct StoredType {
   ElementType type;
   std::string_view name;
   std::optional<std::uint32_t> gguf_code;
-  BlockSize block;  // a type that is not quantized has blocks of one value, and no widen()
+  BlockSize block;  // a type that is not quantized has blocks of one value
 
-  // Fills `out` with the values from `first` on, with the bits that the type's makers give. Whole blocks are
-  // quickest.
-  void (*widen)(Blocks blocks, std::size_t first, std::span<float> out) = nullptr;
+  // Does dequantize()'s work but for the scaling. f64 and the plain integers have none.
+  void (*widen)(const MatrixView& tile, float* out, std::size_t out_stride) = nullptr;
 };
 
-// In the order of ElementType.
-std::span<const StoredType> stored_types();
+// In the order of ElementType. The levels differ only in how quick widen() is.
+std::span<const StoredType> stored_types(CpuLevel level = CpuLevel::portable);
 
 inline const StoredType& stored_type(ElementType type) {
   return stored_types()[static_cast<std::size_t>(type)];

@@ -66,8 +66,8 @@ MatrixView Tensor::matrix() const {
   const std::size_t columns = shape.empty() ? 1 : shape.back();
   if (!strides.empty())
     return {data, type, rows, columns, common_row_stride(strides), strides.back(), big_endian};
-  return {data,       type, rows,        columns, fortran_order ? 1 : columns, fortran_order ? rows : 1,
-          big_endian, 0,    scales.get()};
+  return {data,       type, rows,         columns, fortran_order ? 1 : columns, fortran_order ? rows : 1,
+          big_endian, 0,    scaling.get()};
 }
 
 std::uint64_t Tensor::matrix_row(std::uint64_t index) const {

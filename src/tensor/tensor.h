@@ -37,7 +37,7 @@ struct Tensor {
   std::shared_ptr<const void> owner;  // keeps `data` alive
   const MappedFile* file = nullptr;   // the owner, where that is a file
   Shape strides;  // in elements, for a view such as x[:, :-1]; empty where the order decides
-  std::shared_ptr<const Tensor> scales;  // for a quantized type that stores them apart
+  std::shared_ptr<const Scaling> scaling;  // for codes whose scales are stored apart
 
   std::uint64_t count() const { return count_of(shape); }
 

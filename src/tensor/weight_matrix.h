@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "tensor/array_file.h"
+#include "tensor/tensor.h"
 
 namespace tessera {
 
@@ -24,7 +24,7 @@ class WeightMatrix {
       : tensor_(std::make_shared<const Tensor>(std::move(tensor))), view_(tensor_->matrix()) {}
 
   const MatrixView& view() const { return view_; }
-  std::string_view type_name() const { return name_of(view_.type); }
+  std::string_view type_name() const;
 
   // Where its values are stored, and then its scales and the like if those lie apart.
   std::vector<Extent> extents() const;
@@ -48,8 +48,5 @@ class WeightMatrix {
   std::shared_ptr<const Tensor> tensor_;
   MatrixView view_;
 };
-
-// Makes one tensor NAME of each pair NAME_blocks and NAME_scales, in which gpt-oss keeps its experts.
-void join_mxfp4(ArrayIndex& tensors);
 
 }  // namespace tessera

@@ -95,14 +95,6 @@ def weights_of(case, vocabulary=SIZES["vocab_size"]):
     return weights
 
 
-def from_mxfp4(blocks, scales):
-    """[experts, outputs, blocks, 16] bytes to [experts, inputs, outputs], as in a plain checkpoint."""
-    sizes = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6])
-    values = np.concatenate([sizes, -sizes])[np.stack([blocks & 15, blocks >> 4], axis=-1)]
-    values *= np.exp2(scales.astype(int) - 127)[..., None, None]
-    return values.reshape(*blocks.shape[:2], -1).swapaxes(1, 2)
-
-
 def write_checkpoint(folder, case, **changes):
     """`changes` affect only config.json."""
     folder.mkdir(parents=True, exist_ok=True)

@@ -21,7 +21,7 @@ MODULES = {
     **{f"{part}_norm": f"attn_{part}_norm" for part in "qk"},
     **{f"{part}_proj": f"ffn_{part}" for part in ("gate", "up", "down")},
 }
-TYPES = {"F32": 0, "F16": 1, "Q8_0": 8, "IQ2_XXS": 16, "BF16": 30}
+TYPES = {"F32": 0, "F16": 1, "Q8_0": 8, "Q8_K": 15, "BF16": 30, "F8_E4M3": 43}
 
 
 def metadata_of(config):
@@ -119,9 +119,13 @@ def gguf_bytes(metadata, tensors, matrix_type="F32"):
     for key, value in metadata.items():
         header += text(key) + struct.pack("<I", typed(value)[0]) + typed(value)[1]
     for name, tensor in tensors.items():
-        kind = matrix_type if tensor.ndim == 2 else "F32"
+        kind = "F8_E4M3" if tensor.dtype == "S1" else matrix_type if tensor.ndim == 2 else "F32"
         body += bytes(-len(body) % 32)
         layout = f"<I{tensor.ndim}QIQ"
         header += text(name) + struct.pack(layout, tensor.ndim, *tensor.shape[::-1], TYPES[kind], len(body))
-        body += (quantized(tensor) if "Q" in kind else stored(tensor, kind))[0]
+        body += (
+            tensor.tobytes()
+            if kind == "F8_E4M3"
+            else (quantized(tensor) if "Q" in kind else stored(tensor, kind))[0]
+        )
     return header + bytes(-len(header) % 32) + body

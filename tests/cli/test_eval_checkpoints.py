@@ -158,38 +158,6 @@ def test_qwen2_5_vl_as_it_was_first_published(tmp_path):
     assert_matches(tmp_path, "qwen2_5_vl")
 
 
-def test_experts_in_mxfp4_give_the_bits_of_their_values(tmp_path):
-    random = np.random.RandomState(0)
-    packed, plain = families.weights_of("gpt_oss"), families.weights_of("gpt_oss")
-    for name in [name for name, tensor in plain.items() if tensor.ndim == 3]:
-        experts, inputs, outputs = packed.pop(name).shape
-        blocks = packed[f"{name}_blocks"] = random.randint(0, 256, (experts, outputs, inputs // 32, 16), "u1")
-        scales = packed[f"{name}_scales"] = random.randint(121, 125, blocks.shape[:-1], "u1")
-        plain[name] = families.from_mxfp4(blocks, scales)
-    model = write_checkpoint(tmp_path / "packed", "gpt_oss", quantization_config={"quant_method": "mxfp4"})
-    write_safetensors(model / "model.safetensors", packed)
-    assert losses_of(model, [IDS]) == losses_of(
-        rewrite_weights(tmp_path / "plain", "gpt_oss", lambda _: plain), [IDS]
-    )
-    write_safetensors(model / "model.safetensors", {**packed, f"{name}_scales": scales[1:]})
-    assert "is not MXFP4" in refusal(model)
-
-
-def test_float8_weights_are_refused_by_name(tmp_path):
-    name = "model.norm.weight"
-    file = (
-        rewrite_weights(tmp_path, "llama", lambda weights: {**weights, name: np.zeros(64, "u1")})
-        / "model.safetensors"
-    )
-    file.write_bytes(
-        file.read_bytes().replace(
-            b'"dtype": "U8", "shape": [64], "data_offsets": ',
-            b'"dtype":"F8_E4M3","shape":[64],"data_offsets":',
-        )
-    )
-    assert f"{name}: the type F8_E4M3 is not supported" in refusal(tmp_path)
-
-
 def test_gpt2_as_nanogpt_stores_it(tmp_path):
     def transposed(weights):
         return {name: tensor.T if ".c_" in name else tensor for name, tensor in weights.items()}

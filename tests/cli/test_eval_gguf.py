@@ -143,5 +143,5 @@ def test_damaged_and_unsupported_files(path):
     assert "version 1" in refusal(path, b"GGUF" + struct.pack("<I", 1) + whole[8:])
     assert "big-endian" in refusal(path, b"GGUF" + struct.pack(">I", 3) + whole[8:])
     assert "claims" in refusal(path, whole[:8] + b"\xff" * 8 + whole[16:])
-    assert "IQ2_XXS" in refusal(path, gguf_bytes(metadata, tensors, "IQ2_XXS"))
+    assert "Q8_K" in refusal(path, gguf_bytes(metadata, tensors, "Q8_K"))
     assert "no weights" in refusal(path, gguf_bytes(metadata, {}))

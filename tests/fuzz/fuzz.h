@@ -40,8 +40,8 @@ class Input {
 };
 
 using Target = void(Input input);
-Target chat_templates, columns, fast_and_plain, gguf, npy, parts, patterns, rank_files, safetensors,
-    saved_baselines, sentencepiece_models, token_files, tokenizer_folders, tokenizers;
+Target chat_templates, columns, fast_and_plain, gguf, npy, parts, patterns, quantized, rank_files,
+    safetensors, saved_baselines, sentencepiece_models, token_files, tokenizer_folders, tokenizers;
 
 inline void expect(bool holds, const char* promise) {
   if (!holds) throw std::logic_error(std::string("broken: ") + promise);

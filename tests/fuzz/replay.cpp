@@ -17,6 +17,7 @@ TEST_CASE("what the fuzzers found stays fixed") {
                                                   {"gguf", gguf},
                                                   {"npy", npy},
                                                   {"parts", parts},
+                                                  {"quantized", quantized},
                                                   {"rank_files", rank_files},
                                                   {"safetensors", safetensors},
                                                   {"saved_baselines", saved_baselines},

@@ -20,6 +20,7 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "cli"))
 from gguf_models import gguf_bytes
+from quantized import DTYPES, SCHEMES
 from sentencepiece_file import sentencepiece_model
 from support import tessera
 from tiny_model import TinyModel
@@ -80,6 +81,17 @@ def gguf():
     }
     for kind in ("F32", "F16", "Q8_0"):
         yield gguf_bytes(metadata, {"matrix": np.ones((1, 256), "f4"), "bias": np.ones(3, "f4")}, kind)
+
+
+def quantized():
+    for config, scheme, case in SCHEMES.values():
+        parts = []
+        tensors, _ = scheme(np.random.RandomState(0), (2, 32, 64) if case == "gpt_oss" else (32, 64))
+        for ending, tensor in tensors.items():
+            dtype = DTYPES[tensor.dtype.str[1:]]
+            words = [f"a{ending}", dtype if "F8" in dtype else dtype.lower(), *map(str, tensor.shape)]
+            parts += [" ".join(words), tensor.tobytes()[:256]]
+        yield fields([], config, *parts)
 
 
 def token_files():

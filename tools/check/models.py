@@ -3,7 +3,7 @@ compares every token's loss from `eval` with theirs in float64. Usage: models [-
 
 With --write it first renews what tests/cli/families.py has stored, for the cases that REGEX finds."""
 
-# needs: gguf peft pytest
+# needs: peft pytest
 
 import json
 import re
@@ -14,13 +14,11 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-import gguf
 import numpy as np
 import peft
 import safetensors
 import torch
 import transformers
-from transformers.integrations.mxfp4 import convert_moe_packed_tensors
 
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "tests" / "cli"))
@@ -130,41 +128,12 @@ def check_losses(write: bool, chosen: str) -> int:
     return failures
 
 
-def check_quantized_types() -> int:
-    """The checksums in the C++ test must be those of the gguf package's values for the same bytes."""
-    source = (ROOT / "tests" / "tensor" / "test_quantized.cpp").read_text()
-    cases = re.findall(r"\{ElementType::(\w+), (0x\w+)\}", source)
-    failures = int(len(cases) != 13)
-    for name, checksum in cases:
-        kind = gguf.GGMLQuantizationType[name.upper()]
-        count = 256 * gguf.GGML_QUANT_SIZES[kind][1]
-        blocks = (np.random.RandomState(1).randint(0, 2**32, count, "u4") >> 24).astype("u1")
-        values = gguf.dequantize(blocks, kind)
-        bits = np.where(np.isnan(values), np.uint32(0), values.view("u4")).astype("u8")
-        expected = int((bits * (2 * np.arange(bits.size, dtype="u8") + 1)).sum())
-        failures += expected != int(checksum, 16)
-        print(f"{name:26} checksum {expected:#x}{'' if expected == int(checksum, 16) else ' differs'}")
-    return failures
-
-
-def check_mxfp4_stacks() -> int:
-    """The tests unpack gpt-oss's experts as transformers does."""
-    random = np.random.RandomState(0)
-    blocks, scales = random.randint(0, 256, (3, 5, 2, 16), "u1"), random.randint(110, 140, (3, 5, 2), "u1")
-    expected = convert_moe_packed_tensors(torch.tensor(blocks), torch.tensor(scales), dtype=torch.float32)
-    return int(not np.array_equal(families.from_mxfp4(blocks, scales), expected.numpy()))
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     patterns = [word for word in sys.argv[1:] if word != "--write"]
-    failed = (
-        check_quantized_types()
-        + check_mxfp4_stacks()
-        + check_losses("--write" in sys.argv, "|".join(patterns))
-    )
+    failed = check_losses("--write" in sys.argv, "|".join(patterns))
     print(f"{failed} failed.")
     sys.exit(failed != 0)

@@ -20,6 +20,7 @@ endfunction()
 
 tessera_notice("GPT-2's vocabulary" ${PROJECT_SOURCE_DIR}/data/gpt2/LICENSE)
 tessera_notice("The Unicode Character Database" ${PROJECT_SOURCE_DIR}/data/unicode/LICENSE)
+tessera_notice("ggml's codebooks" ${PROJECT_SOURCE_DIR}/data/ggml/LICENSE)
 if(wheel_libraries)
   tessera_notice("Apache Arrow" ${TESSERA_PYARROW}/pyarrow-*.dist-info/licenses/*)
 endif()

@@ -65,17 +65,11 @@ DecoderConfig read_decoder_config(const ConfigFile& whole) {
   // The first GPT-2 checkpoints are older than model_type.
   const std::string type = file.text("model_type", file.has("n_embd") ? "gpt2" : "");
   const FamilyEntry& family = family_of(type);
-  file.refuse(
-      {"add_cross_attention", "pruned_heads", "quantization", "rope_interleaved", "transformers_weights"});
+  file.refuse({"add_cross_attention", "pruned_heads", "rope_interleaved", "transformers_weights"});
   if (!family.has_experts) file.refuse({"num_experts", "num_local_experts"});
   if (type != "gemma4_text") file.refuse({"per_layer_config"});
   file.require("use_bidirectional_attention", {false, "vision"});
   file.require("is_causal", {true});
-  const std::string method = file.section("quantization_config").text("quant_method", "");
-  if (type != "gpt_oss" || method != "mxfp4") {
-    if (!method.empty()) fail_unsupported(fmt::format("quantization_config with the method \"{}\"", method));
-    file.refuse({"quantization_config"});
-  }
   // A checkpoint's own code may do anything.
   if (family.own_code.empty() ||
       !file.section("auto_map").text("AutoModelForCausalLM", "").ends_with(family.own_code))

@@ -31,7 +31,6 @@ DecoderConfig gpt_oss_config(const ConfigFile& given) {
   DecoderConfig config = llama_like(file, attention, experts);
   read_sliding_layers(
       file, [](std::size_t layer) { return layer % 2 == 0; }, config);
-  config.has_mxfp4 = file.has("quantization_config");
   return config;
 }
 

@@ -20,7 +20,7 @@ ConfigFile text_model_of(const ConfigFile& file) {
   const ConfigFile inner = file.has("text_config") ? file.section("text_config") : file;
   Json text = inner.json();
   text["model_type"] = type == "mistral3" ? inner.text("model_type", "mistral") : kTextTypes.at(type);
-  for (const char* name : {"auto_map", "quantization", "quantization_config", "transformers_weights"}) {
+  for (const char* name : {"auto_map", "transformers_weights"}) {
     if (file.has(name)) text[name] = *file.find(name);
   }
   if (!inner.has("bos_token_id") && file.has("bos_token_id"))

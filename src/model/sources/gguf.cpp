@@ -1,9 +1,29 @@
 #include <memory>
+#include <set>
 
 #include "base/error.h"
 #include "model/sources/sources.h"
+#include "tensor/scaling.h"
 
 namespace tessera {
+namespace {
+
+// A matrix of NVFP4 or FP8 may have a scale of its own, or one for each expert. Gemma 4's router reads those
+// of ffn_down_exps, to the same effect.
+void join_scale(const std::string& module, bool is_gemma4, Weights& weights) {
+  if (!weights.contains(module + ".weight")) return;
+  Tensor weight = weights.peek(module + ".weight");
+  if ((weight.type != ElementType::nvfp4 && weight.type != ElementType::f8_e4m3) || weight.shape.size() < 2 ||
+      weight.count() == 0)
+    return;
+  weights.leave_out(module + ".input_scale");
+  if (!weights.contains(module + ".scale") || (is_gemma4 && module.ends_with("ffn_down_exps"))) return;
+  adjust(weight, Operation::multiply, weights.peek(module + ".scale"), {});
+  weights.replace(module + ".weight", {[weight] { return Tensor(weight); }});
+  weights.leave_out(module + ".scale");
+}
+
+}  // namespace
 
 Weights read_gguf_weights(const GgufFile& file) {
   const std::string& path = file.name();
@@ -15,10 +35,14 @@ Weights read_gguf_weights(const GgufFile& file) {
   }
 
   Weights weights(path, "the metadata");
+  std::set<std::string> scaled_modules;
   const auto add_part = [&](const std::shared_ptr<const GgufFile>& part) {
     weights.add_file(part->name());
-    for (const std::string& name : part->tensor_names())
+    for (const std::string& name : part->tensor_names()) {
       weights.add(name, {[part, name] { return part->tensor(name); }});
+      if (name.ends_with(".scale") || name.ends_with(".input_scale"))
+        scaled_modules.insert(name.substr(0, name.rfind('.')));
+    }
   };
   add_part(std::make_shared<GgufFile>(file));
   for (std::int64_t part = 2; part <= parts; ++part)
@@ -26,6 +50,8 @@ Weights read_gguf_weights(const GgufFile& file) {
   if (parts <= 1 && file.tensor_names().empty()) {
     fail("{}: has no weights; give a whole model, or use this file as {}", path, setting("tokenizer"));
   }
+  const bool is_gemma4 = with_place(path, [&] { return file.text("general.architecture") == "gemma4"; });
+  for (const std::string& module : scaled_modules) join_scale(module, is_gemma4, weights);
   return weights;
 }
 

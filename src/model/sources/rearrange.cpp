@@ -13,7 +13,7 @@ Tensor stacked(const std::vector<MatrixView>& parts) {
   const std::size_t columns = parts.front().columns;
   const bool keeps_type = std::ranges::all_of(parts, [&](const MatrixView& part) {
     return part.type == parts.front().type && part.column_stride == 1 && part.row_stride == columns &&
-           part.scales == nullptr;
+           part.scaling == nullptr;
   });
   const ElementType type = keeps_type ? parts.front().type : ElementType::f32;
   std::size_t rows = 0;

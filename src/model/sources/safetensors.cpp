@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "model/config_file.h"
+#include "model/quantization/quantization.h"
 #include "model/sources/sources.h"
 #include "tensor/array_file.h"
 
@@ -17,6 +18,7 @@ namespace fs = std::filesystem;
 constexpr std::string_view kFetchAgain = "download or save the checkpoint again";
 constexpr std::string_view kWholeFile = "model.safetensors";
 constexpr std::string_view kIndexFile = "model.safetensors.index.json";
+constexpr std::string_view kModeloptFile = "hf_quant_config.json";
 
 // The files that an index names, each once.
 std::vector<std::string> indexed_files(const ConfigFile& index, const fs::path& folder) {
@@ -53,6 +55,38 @@ bool affects_logits(std::string_view name, const ModuleNames& names) {
          module == names.token_embeddings;
 }
 
+// ModelOpt used to keep its settings in a file of their own.
+Quantization quantization_of(const fs::path& folder, Weights& weights) {
+  const auto read = [](const ConfigFile& config, const std::string& path) {
+    return with_place(path, [&] { return read_quantization(config); });
+  };
+  Quantization found = read(ConfigFile::read(folder / "config.json"), folder / "config.json");
+  const std::string path = folder / kModeloptFile;
+  if (found.packing != Packing::none || !fs::exists(path)) return found;
+  weights.add_file(path);
+  return read(ConfigFile(Json::object({{"quantization_config", ConfigFile::read(path).json()}})), path);
+}
+
+// GPT-2 stores its matrices with their inputs first, and these libraries turn those that they quantize.
+bool was_turned(std::string_view name, Packing packing) {
+  return (packing == Packing::gptq || packing == Packing::awq || packing == Packing::bitsandbytes) &&
+         name.starts_with("h.") && name.find(".c_") != name.npos;
+}
+
+Tensor checked_weight(Tensor weight, bool is_turned) {
+  if (is_quantized(weight.type) && !weight.scaling) {
+    fail("{}: holds {} without scales that a quantization_config describes; {}", weight.place,
+         name_of(weight.type), kFetchAgain);
+  }
+  return is_turned && weight.scaling ? transposed(std::move(weight)) : weight;
+}
+
+// AutoGPTQ gave every module a bias.
+bool is_idle_bias(std::string_view name, const std::function<Tensor()>& get, Packing packing) {
+  return packing == Packing::gptq && name.ends_with(".bias") &&
+         std::ranges::all_of(get().floats(), [](float value) { return value == 0; });
+}
+
 }  // namespace
 
 bool has_checkpoint(const std::string& folder) {
@@ -61,28 +95,39 @@ bool has_checkpoint(const std::string& folder) {
                                 has("pytorch_model.bin.index.json"));
 }
 
-Weights read_checkpoint(const std::string& folder, const DecoderConfig& config) {
+Weights read_checkpoint(const std::string& folder, DecoderConfig& config) {
   const ModuleNames& names = config.names;
   const std::string extra_layer = fmt::format("{}.{}.", names.layers, config.layers.size());
   Weights weights(folder, "config.json");
   if (const fs::path index = fs::path(folder) / kIndexFile; fs::exists(index)) weights.add_index(index);
-  ArrayIndex tensors;
+  Quantization quantization = quantization_of(folder, weights);
+  ArrayIndex stored_tensors;
   for (const std::string& path : weight_files(folder)) {
     weights.add_file(path);
     const auto file = std::make_shared<ArrayFile>(path);
     for (const std::string& stored : file->names()) {
-      if (!tensors.emplace(stored, [file, stored] { return file->get(stored); }).second)
+      if (!stored_tensors.emplace(stored, [file, stored] { return file->get_any(stored); }).second)
         fail("{}: has the weight {} twice; {}", folder, stored, kFetchAgain);
     }
   }
-  if (config.has_mxfp4) join_mxfp4(tensors);
-  for (auto& [stored, get] : tensors) {
-    const std::string name = weight_name(stored, names);
+  with_place(folder, [&] { join_quantized(stored_tensors, quantization); });
+  config.also_quantizes.assign(quantization.also_quantizes.begin(), quantization.also_quantizes.end());
+
+  ArrayIndex tensors;
+  for (auto& [stored, get] : stored_tensors) {
+    if (!tensors.emplace(weight_name(stored, names), std::move(get)).second)
+      fail("{}: has the weight {} twice; {}", folder, weight_name(stored, names), kFetchAgain);
+  }
+  with_place(folder, [&] { undo_mlx_conversion(tensors, config); });
+  for (auto& [name, get] : tensors) {
     if (name.starts_with(extra_layer) && std::ranges::count(names.left_out, extra_layer) == 0) {
       fail("{}: has more layers than the {} in config.json; correct num_hidden_layers or n_layer", folder,
            config.layers.size());
     }
-    weights.add(name, {std::move(get), affects_logits(name, names)});
+    const bool must_be_used = affects_logits(name, names) && !is_idle_bias(name, get, quantization.packing);
+    const bool is_turned = was_turned(name, quantization.packing);
+    weights.add(name, {[stored = std::move(get), is_turned] { return checked_weight(stored(), is_turned); },
+                       must_be_used});
   }
   return weights;
 }

@@ -5,13 +5,17 @@
 
 #include "model/decoder_config.h"
 #include "model/weights.h"
+#include "tensor/array_file.h"
 #include "tensor/gguf.h"
 
 namespace tessera {
 
 // A folder as transformers saves it: one safetensors file, or several with an index.
 bool has_checkpoint(const std::string& folder);
-Weights read_checkpoint(const std::string& folder, const DecoderConfig& config);
+Weights read_checkpoint(const std::string& folder, DecoderConfig& config);
+
+// Gives the weights the names and shapes of transformers, or fits the config to them. Errors name no place.
+void undo_mlx_conversion(ArrayIndex& tensors, DecoderConfig& config);
 
 // What Weights calls a tensor that transformers saved: without the trunk, or what wrappers put in front.
 std::string weight_name(std::string stored, const ModuleNames& names);
