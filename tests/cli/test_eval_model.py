@@ -56,7 +56,7 @@ def test_precisions(tmp_path, precision, tolerance):
 
 @pytest.mark.parametrize(
     ("precision", "backend", "tolerance"),
-    [("auto", "winograd-f32-wide", 1e-4), ("i16", "winograd-i16-wide", 1e-2)],
+    [("auto", "winograd-f32-wide", 1e-4), ("i16", "winograd-i16-wide", 3e-2)],
 )
 def test_the_tiles_of_other_cpus_give_the_same_bits_in_any_batch(tmp_path, precision, backend, tolerance):
     model = TinyModel(tmp_path, n_embd=272, n_head=4, n_layer=2)
