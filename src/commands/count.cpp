@@ -38,7 +38,7 @@ struct Counts {
   std::vector<FileCount> files;
 };
 
-JsonObject& add_totals(JsonObject& object, const Totals& totals, bool has_labels) {
+JsonObject with_totals(JsonObject object, const Totals& totals, bool has_labels) {
   object.add("tokens", totals.tokens).add("documents", totals.documents).add("bytes", totals.bytes);
   return has_labels ? object.add("trained_tokens", totals.tokens - totals.untrained_tokens) : object;
 }
@@ -48,11 +48,10 @@ std::string counts_as_json(const Counts& counts) {
   Buffer<char> valid;
   for (const FileCount& file : counts.files) {
     valid.clear();
-    files.emplace_back().add("path", append_valid_utf8(valid, file.path));
-    add_totals(files.back(), file.totals, counts.totals.has_labels);
+    files.push_back(with_totals(JsonObject().add("path", append_valid_utf8(valid, file.path)), file.totals,
+                                counts.totals.has_labels));
   }
-  JsonObject all;
-  return add_totals(all, counts.totals, counts.totals.has_labels).add("files", files).line();
+  return with_totals({}, counts.totals, counts.totals.has_labels).add("files", files).line();
 }
 
 // Columns as wc prints them: a row for each file, and a total if there are several.
@@ -141,6 +140,8 @@ void count_files(const Corpus& corpus, const CountOptions& options, const Comman
 
 }  // namespace
 
+Summary summary_of(const Totals& totals) { return with_totals({}, totals, totals.has_labels).line(); }
+
 Summary summary_of_files(const Corpus& corpus, std::span<const Totals> totals) {
   Counts counts;
   for (std::size_t i = 0; i < totals.size(); ++i) {
@@ -171,8 +172,7 @@ static Summary run_count(const CountOptions& options, const ShardOptions& shardi
   const Corpus corpus(input, &context.pool);
   return run_job(
       {.label = label,
-       .inputs = join_paths(
-           {corpus.paths(), options.tokenizer.files(), template_files(options.input, options.tokenizer)}),
+       .inputs = files_read_for(corpus, options.tokenizer),
        .report = options.report,
        .head = has_rows(options) ? std::string(kCountHasRows) : "",
        .work = [&](const shards::ByteSink& add_record) { count_files(corpus, options, context, add_record); },
@@ -192,7 +192,6 @@ Command count_command() {
   command.option("--per-document", "FILE", options.report.per_document,
                  "Write each document's counts, as JSONL");
   add_keep_option(command, options.input);
-
   add_bos_eos_options(command, options.bos_eos);
   add_tokenizer_options(command, options.tokenizer);
   const ShardOptions& sharding = add_shard_options(command);

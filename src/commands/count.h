@@ -18,7 +18,8 @@ struct CountOptions {
 // The head of a part that has the rows of --per-document. Any other has an empty one.
 constexpr std::string_view kCountHasRows = "rows";
 
-// What --json prints, given the totals of each of the corpus's files.
+// What --json prints, given the totals of a run, or of each of the corpus's files.
+Summary summary_of(const Totals& totals);
 Summary summary_of_files(const Corpus& corpus, std::span<const Totals> totals);
 
 std::unique_ptr<Reducer> make_count_reducer(const ReportOptions& report, Outputs& outputs,

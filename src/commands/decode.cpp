@@ -10,7 +10,6 @@
 #include "base/json_writer.h"
 #include "base/outputs.h"
 #include "commands/commands.h"
-#include "commands/decode_columns.h"
 #include "commands/options/groups.h"
 #include "commands/output_names.h"
 #include "records/text/clean_text.h"
@@ -130,17 +129,10 @@ Command decode_command() {
   auto& options = command.keep<DecodeOptions>();
   auto& columns = command.keep<std::optional<std::string>>();
   command.group("Input");
-  command.option("FILE", "", options.input.paths, "Token files (default: standard input)");
-  add_token_format_option(command, options.input.format,
-                          "Their format (default: by content, and bin by .bin)");
-  add_dtype_option(command, options.input.dtype);
-  add_file_choice_options(command, options.input.choice);
+  add_token_input_options(command, options.input);
   command.option("--columns", "A,B", columns,
                  "Copy a TSV, CSV or JSONL file, decoding these columns (names, or numbers from 1)");
   command.option("--pad-id", "N", options.input.pad_id, "Leave out this id, and -100");
-  command.option("--batch-tokens", "N", options.input.batch_tokens, "Ids that a thread takes at a time")
-      .between(1, 1 << 24)
-      .hidden();
 
   command.group("Output");
   command.option("-o,--output", "PATH", options.output, "Write here (default: standard output)");

@@ -1,4 +1,4 @@
-#include "commands/decode_columns.h"
+// `decode --columns`, which makes someone else's debug file readable.
 
 #include <algorithm>
 
@@ -7,7 +7,7 @@
 #include "base/outputs.h"
 #include "base/text.h"
 #include "base/utf8.h"
-#include "commands/decode_columns/rewrite.h"
+#include "commands/decode.h"
 #include "streams/text_stream.h"
 #include "tables/table.h"
 #include "views/text_output.h"
@@ -47,24 +47,23 @@ std::string_view text_of(const MappedFile& file, std::string& storage) {
 
 }  // namespace
 
-void decode_columns(std::string_view columns, const DecodeOptions& options, const CommandContext& context) {
+void decode_columns(std::string_view columns, DecodeOptions options, const CommandContext& context) {
   if (options.lines || options.jsonl || options.input.format || options.input.dtype) {
     fail_usage("--columns: the file keeps its own format; drop --lines, --jsonl, --format and --dtype");
   }
   if (options.input.paths.size() > 1) fail_usage("--columns: it copies one file; run it once for each");
-  const ColumnOptions chosen{split_columns(columns), options.input.pad_id, options.skip_special,
-                             options.unknown_ids};
+  const std::vector<std::string> chosen = split_columns(columns);
   const std::string path = options.input.paths.empty() ? "-" : options.input.paths[0];
-  TokenizerOptions named = options.tokenizer;
-  const auto tokenizer = load_tokenizer_for(options.input, named, context.log);
-  Outputs outputs(join_paths({{&path, 1}, named.files()}), context.memory);
+  const auto tokenizer = load_tokenizer_for(options.input, options.tokenizer, context.log);
+  Outputs outputs(join_paths({{&path, 1}, options.tokenizer.files()}), context.memory);
   views::TextOutput out(outputs.open(options.output));
 
   const MappedFile file(path);
   std::string storage;
   const std::string_view text = text_of(file, storage);
   with_place(file.name(), [&] {
-    rewrite_columns(text, chosen, tokenizer->vocabulary(), [&](std::string_view part) { out.write(part); });
+    rewrite_columns(text, chosen, options, tokenizer->vocabulary(),
+                    [&](std::string_view part) { out.write(part); });
   });
   out.finish();
   outputs.commit();

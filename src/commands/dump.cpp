@@ -133,8 +133,7 @@ void dump_text(const DumpOptions& options, const Tokenizer& tokenizer, const Com
   const TokenizeSettings settings{.bos_eos = choose_bos_eos(options.bos_eos, tokenizer.vocabulary()),
                                   .spans = true,
                                   .named = &options.tokenizer};
-  RowWriter rows(options, join_paths({corpus.paths(), template_files(options.input, options.tokenizer)}),
-                 tokenizer.vocabulary(), context);
+  RowWriter rows(options, files_read_for(corpus, options.tokenizer), tokenizer.vocabulary(), context);
   tokenize_corpus(corpus, tokenizer, settings, context,
                   {.deliver = [&](const TokenBatch& batch, std::size_t) { return rows.add(batch); }});
   const bool is_cut =

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/json_writer.h"
 #include "base/output_path.h"
 #include "commands/commands.h"
 #include "commands/count.h"
@@ -82,13 +81,6 @@ std::string rows_path_of_shard(const std::string& pattern, const shards::Cell& c
 
 }  // namespace
 
-Summary summary_of(const Totals& totals) {
-  JsonObject summary;
-  summary.add("tokens", totals.tokens).add("documents", totals.documents).add("bytes", totals.bytes);
-  if (totals.has_labels) summary.add("trained_tokens", totals.tokens - totals.untrained_tokens);
-  return summary.line();
-}
-
 bool is_done(const EncodeOptions& options, const shards::PartLabel& label, Log& log) {
   return (options.per_document.empty() || path_exists(options.per_document)) &&
          has_finished_manifest(options.output.path, label, log);
@@ -101,9 +93,7 @@ Summary encode_part(EncodeOptions options, const std::optional<shards::PartLabel
   const std::unique_ptr<Tokenizer> tokenizer = load_tokenizer(options.tokenizer, context.log);
   const BosEos bos_eos = choose_bos_eos(options.bos_eos, tokenizer->vocabulary());
 
-  Outputs outputs(join_paths({corpus.paths(), options.tokenizer.files(),
-                              template_files(options.input, options.tokenizer)}),
-                  context.memory);
+  Outputs outputs(files_read_for(corpus, options.tokenizer), context.memory);
   const std::string& path = options.output.path;
   options.output.part = label;
   options.output.lists_lengths = false;

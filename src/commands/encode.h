@@ -19,8 +19,6 @@ struct EncodeOptions {
   bool json = false;
 };
 
-Summary summary_of(const Totals& totals);
-
 // Encodes the shard of `label` and writes its manifest, with its rows if `with_rows`. Without a label it
 // encodes everything.
 Summary encode_part(EncodeOptions options, const std::optional<shards::PartLabel>& label, bool with_rows,

@@ -113,14 +113,7 @@ Command grep_command() {
   auto& options = command.keep<GrepOptions>();
   command.group("Input");
   command.option("PATTERN", "", options.pattern, "What to look for, within a line").required();
-  command.option("FILE", "", options.input.paths, "Token files or folders (default: standard input)");
-  add_file_choice_options(command, options.input.choice);
-  add_token_format_option(command, options.input.format,
-                          "Their format (default: by content, and bin by .bin)");
-  add_dtype_option(command, options.input.dtype);
-  command.option("--batch-tokens", "N", options.input.batch_tokens, "Ids that a thread takes at a time")
-      .between(1, 1 << 24)
-      .hidden();
+  add_token_input_options(command, options.input);
 
   command.group("Search");
   command.flag("-F,--fixed-strings", options.syntax.is_literal, "The pattern is plain text");

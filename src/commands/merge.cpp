@@ -8,7 +8,6 @@
 #include "base/output_path.h"
 #include "commands/commands.h"
 #include "commands/count.h"
-#include "commands/encode.h"
 #include "commands/encode/token_join.h"
 #include "commands/eval/report.h"
 #include "commands/options/groups.h"
@@ -77,14 +76,10 @@ Summary merge_tokens(const MergeOptions& options, const std::vector<Manifest>& p
   for (const Manifest& part : parts)
     with_place(part.files.front().path, [&] { require_rows(part.rows.has_value(), options); });
   refuse_misnamed(output, parts.front().format);
-  join_tokens(
+  return join_tokens(
       parts,
       {.path = output, .force = options.force, .mask_path = options.mask_path, .train_on = options.train_on},
-      outputs, context);
-  if (!options.report.per_document.empty()) join_rows(parts, outputs.open(options.report.per_document));
-  Summary summary = summary_of(totals_of(parts));
-  if (options.report.json) outputs.open("-").write(summary);
-  return summary;
+      options.report, outputs, context);
 }
 
 // --per-token pads each sequence to the longest that the head names, before any record has borne that out.

@@ -188,9 +188,7 @@ void add_pack_input_options(Command& command, PackOptions& options) {
   command.choice<TokenDtype>("--ids-dtype", options.input.dtype,
                              {{"u16", TokenDtype::u16}, {"u32", TokenDtype::u32}, {"i64", TokenDtype::i64}},
                              "Width of the input's bare ids (default: as --dtype)");
-  command.option("--batch-tokens", "N", options.input.batch_tokens, "Ids that are read at a time")
-      .between(1, 1 << 24)
-      .hidden();
+  add_batch_tokens_option(command, options.input);
 
   command.group("Files that do not record their documents");
   command.flag("--eos", options.marker.eos, "A document ends with each EOS token (the default)");

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "base/outputs.h"
 #include "records/document_source.h"
 
 namespace tessera {
@@ -91,6 +92,10 @@ void Conversations::finish(const InputOptions& input, Log& log) const {
 
 std::vector<std::string> template_files(const InputOptions& input, const TokenizerOptions& named) {
   return chat::Format::files(input.chat, name_for_template(named));
+}
+
+std::vector<std::string> files_read_for(const Corpus& corpus, const TokenizerOptions& named) {
+  return join_paths({corpus.paths(), named.files(), template_files(corpus.options(), named)});
 }
 
 std::string template_date(const InputOptions& input, const TokenizerOptions& named) {

@@ -47,6 +47,9 @@ class Conversations {
 // The files that a template would be read from.
 std::vector<std::string> template_files(const InputOptions& input, const TokenizerOptions& named);
 
+// With those of the corpus and the tokenizer: all that a run over text reads, and no output may replace.
+std::vector<std::string> files_read_for(const Corpus& corpus, const TokenizerOptions& named);
+
 // The day that the run's template would write, on which its shards must agree. Empty if it writes none, or if
 // the input does not begin with a conversation.
 std::string template_date(const InputOptions& input, const TokenizerOptions& named);

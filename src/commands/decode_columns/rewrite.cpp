@@ -1,4 +1,4 @@
-#include "commands/decode_columns/rewrite.h"
+// Finds the cells of ids in a table or in JSON lines, and replaces them.
 
 #include <algorithm>
 #include <map>
@@ -7,6 +7,7 @@
 #include "base/json_writer.h"
 #include "base/text.h"
 #include "base/utf8.h"
+#include "commands/decode.h"
 #include "records/csv.h"
 #include "records/json/json_record.h"
 #include "token_files/id_list.h"
@@ -18,13 +19,12 @@ namespace {
 // Is given the cells of ids, in order, and writes the file with those replaced.
 class CellRewriter {
  public:
-  CellRewriter(std::string_view file, const ColumnOptions& options, const Vocabulary& vocabulary,
+  CellRewriter(std::string_view file, const DecodeOptions& options, const Vocabulary& vocabulary,
                const std::function<void(std::string_view)>& write)
       : file_(file), options_(options), vocabulary_(vocabulary), write_(write) {}
 
   // The text of a list of ids, which must be a part of the file. It lasts until the next call.
   std::string_view decode(std::string_view list, std::string_view column) {
-    constexpr std::int64_t kIgnoredLabel = -100;
     constexpr std::size_t kMaxQuoted = 40;
     const auto place = [&] { return fmt::format("{}, column {}", place_of(list), column); };
     numbers_.clear();
@@ -35,7 +35,7 @@ class CellRewriter {
     }
     ids_.clear();
     for (const std::int64_t id : numbers_) {
-      if ((id == kIgnoredLabel && options_.unknown_ids != UnknownIds::show) || id == options_.pad_id)
+      if ((id == kIgnoredLabel && options_.unknown_ids != UnknownIds::show) || id == options_.input.pad_id)
         continue;
       if (!vocabulary_.contains(id) &&
           (options_.unknown_ids == UnknownIds::error || !std::in_range<std::int32_t>(id))) {
@@ -67,7 +67,7 @@ class CellRewriter {
 
  private:
   std::string_view file_;
-  const ColumnOptions& options_;
+  const DecodeOptions& options_;
   const Vocabulary& vocabulary_;
   const std::function<void(std::string_view)>& write_;
   const char* copied_ = file_.data();
@@ -263,7 +263,8 @@ std::string_view take_content_line(std::string_view& text) {
 
 }  // namespace
 
-void rewrite_columns(std::string_view file, const ColumnOptions& options, const Vocabulary& vocabulary,
+void rewrite_columns(std::string_view file, const std::vector<std::string>& columns,
+                     const DecodeOptions& options, const Vocabulary& vocabulary,
                      const std::function<void(std::string_view)>& write) {
   CellRewriter rewriter(file, options, vocabulary, write);
   const std::string_view text = utf8::without_byte_order_mark(file);
@@ -273,10 +274,9 @@ void rewrite_columns(std::string_view file, const ColumnOptions& options, const 
     fail("the file is one JSON array; make it a record a line with `jq -c '.[]'`");
   if (line.starts_with('{')) {
     JsonRecordParser parser;
-    for (; !line.empty(); line = take_content_line(rest))
-      rewrite_record(line, options.columns, parser, rewriter);
+    for (; !line.empty(); line = take_content_line(rest)) rewrite_record(line, columns, parser, rewriter);
   } else if (!trimmed(text, " \t\r\n").empty()) {
-    TableRewriter(text, options.columns, rewriter).rewrite();
+    TableRewriter(text, columns, rewriter).rewrite();
   }
   rewriter.replace(file.substr(file.size()), "");
 }

@@ -35,9 +35,9 @@ std::string hidden_part(const std::string& output, const shards::Fingerprint& pr
   return path.parent_path() / fmt::format(".{}.{:05}.part", path.filename().native(), rank);
 }
 
-Summary join_hidden_parts(TokenOutputOptions output, const std::string& per_document,
-                          const shards::PartLabel& whole, bool resume, bool prints_summary,
-                          const Paths& inputs, const CommandContext& context) {
+Summary join_hidden_parts(TokenOutputOptions output, const ReportOptions& report,
+                          const shards::PartLabel& whole, bool resume, const Paths& inputs,
+                          const CommandContext& context) {
   std::vector<Manifest> parts;
   for (std::uint64_t rank = 0; rank < context.communicator->size(); ++rank) {
     const std::string path = manifest_path(hidden_part(output.path, whole.fingerprint, rank));
@@ -48,10 +48,7 @@ Summary join_hidden_parts(TokenOutputOptions output, const std::string& per_docu
   }
   Outputs outputs(inputs);
   if (resume) output.part = whole;
-  join_tokens(parts, output, outputs, context);
-  if (!per_document.empty()) join_rows(parts, outputs.open(per_document));
-  Summary summary = summary_of(totals_of(parts));
-  if (prints_summary) outputs.open("-").write(summary);
+  Summary summary = join_tokens(parts, output, report, outputs, context);
   outputs.commit();
   return summary;
 }
@@ -71,9 +68,7 @@ Summary encode_on_ranks(EncodeOptions options, const shards::PartLabel& label, b
   require_one_run(label, ranks);
   const TokenOutputOptions output = options.output;
   const shards::PartLabel whole{label.command, label.fingerprint};
-  const Paths inputs = ranks.leads() ? join_paths({Corpus(options.input).paths(), options.tokenizer.files(),
-                                                   template_files(options.input, options.tokenizer)})
-                                     : Paths();
+  const Paths inputs = ranks.leads() ? files_read_for(Corpus(options.input), options.tokenizer) : Paths();
 
   const bool done = ranks.leads() && resume && is_done(options, whole, context.log);
   const std::string per_document = std::exchange(options.per_document, {});
@@ -84,7 +79,7 @@ Summary encode_on_ranks(EncodeOptions options, const shards::PartLabel& label, b
   options.output.path = part;
   options.output.force = true;
   if (!output.mask_path.empty()) options.output.mask_path = part + ".mask";
-  const bool prints_summary = std::exchange(options.json, false);
+  const ReportOptions report{.json = std::exchange(options.json, false), .per_document = per_document};
   if (!resume || !has_finished_manifest(part, label, context.log))
     encode_part(options, label, !per_document.empty(), context);
 
@@ -94,7 +89,7 @@ Summary encode_on_ranks(EncodeOptions options, const shards::PartLabel& label, b
   Summary summary;
   ranks.reduce("", [&](const shards::Communicator::Fetch& fetch) {
     for (std::uint64_t rank = 0; rank < ranks.size(); ++rank) fetch(rank);
-    summary = join_hidden_parts(output, per_document, whole, resume, prints_summary, inputs, context);
+    summary = join_hidden_parts(output, report, whole, resume, inputs, context);
   });
   if (resume) temporary.emplace(part);
   return summary;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "commands/count.h"
 #include "commands/per_document.h"
 #include "streams/byte_stream.h"
 #include "tables/table.h"
@@ -87,6 +88,29 @@ void copy_part(const Manifest& part, const TokenOutputOptions& output, FragmentC
   }
 }
 
+Totals totals_of(std::span<const Manifest> parts) {
+  Totals totals;
+  for (const Manifest& part : parts) {
+    totals.add(Totals{part.tokens, part.documents, part.bytes,
+                      part.tokens - part.trained_tokens.value_or(part.tokens),
+                      part.trained_tokens.has_value()});
+  }
+  return totals;
+}
+
+void join_rows(std::span<const Manifest> parts, OutputFile& output) {
+  PerDocumentFile joined(output, true);
+  for (const Manifest& part : parts) {
+    if (!part.rows) continue;
+    FileStream stream(std::make_shared<InputFile>(part.rows->path), {});
+    while (stream.fill(std::max<std::size_t>(stream.buffered().size(), 1 << 20))) {
+      const std::size_t size = stream.buffered().rfind('\n') + 1;
+      with_place(stream.name(), [&] { joined.add(stream.buffered().substr(0, size)); });
+      stream.skip(size);
+    }
+  }
+}
+
 }  // namespace
 
 void check_extension(const std::string& output, const Manifest& part) {
@@ -99,18 +123,8 @@ void check_extension(const std::string& output, const Manifest& part) {
              name_of(part.format));
 }
 
-Totals totals_of(std::span<const Manifest> parts) {
-  Totals totals;
-  for (const Manifest& part : parts) {
-    totals.add(Totals{part.tokens, part.documents, part.bytes,
-                      part.tokens - part.trained_tokens.value_or(part.tokens),
-                      part.trained_tokens.has_value()});
-  }
-  return totals;
-}
-
-void join_tokens(std::span<const Manifest> parts, TokenOutputOptions output, Outputs& outputs,
-                 const Context& context) {
+Summary join_tokens(std::span<const Manifest> parts, TokenOutputOptions output, const ReportOptions& report,
+                    Outputs& outputs, const Context& context) {
   for (const Manifest& part : parts) {
     check_files(part);
     for (const ListedFile& file : part.all_files()) outputs.protect({file.path});
@@ -133,19 +147,11 @@ void join_tokens(std::span<const Manifest> parts, TokenOutputOptions output, Out
   context.progress.finish();
   writer.set_totals(totals_of(parts));
   writer.finish(context.log);
-}
 
-void join_rows(std::span<const Manifest> parts, OutputFile& output) {
-  PerDocumentFile joined(output, true);
-  for (const Manifest& part : parts) {
-    if (!part.rows) continue;
-    FileStream stream(std::make_shared<InputFile>(part.rows->path), {});
-    while (stream.fill(std::max<std::size_t>(stream.buffered().size(), 1 << 20))) {
-      const std::size_t size = stream.buffered().rfind('\n') + 1;
-      with_place(stream.name(), [&] { joined.add(stream.buffered().substr(0, size)); });
-      stream.skip(size);
-    }
-  }
+  if (!report.per_document.empty()) join_rows(parts, outputs.open(report.per_document));
+  Summary summary = summary_of(totals_of(parts));
+  if (report.json) outputs.open("-").write(summary);
+  return summary;
 }
 
 }  // namespace tessera

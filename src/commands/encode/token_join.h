@@ -6,21 +6,18 @@
 #include <string>
 
 #include "commands/context.h"
+#include "commands/report_options.h"
 #include "token_files/manifest.h"
 #include "token_files/token_writer.h"
 
 namespace tessera {
 
-Totals totals_of(std::span<const Manifest> parts);
-
 // Refuses an output whose extension promises another format than the part's.
 void check_extension(const std::string& output, const Manifest& part);
 
 // `parts` are all those of a run, in order. They decide the format, whatever `output` says.
-void join_tokens(std::span<const Manifest> parts, TokenOutputOptions output, Outputs& outputs,
-                 const Context& context);
-
-// Writes the rows of --per-document, once join_tokens() has checked the parts.
-void join_rows(std::span<const Manifest> parts, OutputFile& output);
+// Of `report`, only `per_document` and `json` count.
+Summary join_tokens(std::span<const Manifest> parts, TokenOutputOptions output, const ReportOptions& report,
+                    Outputs& outputs, const Context& context);
 
 }  // namespace tessera

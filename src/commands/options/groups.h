@@ -27,6 +27,8 @@ inline void add_keep_option(Command& command, InputOptions& options) {
 void add_token_format_option(Command& command, std::optional<TokenFormat>& format, std::string_view help);
 void add_ids_format_option(Command& command, std::optional<TokenFormat>& format);
 void add_dtype_option(Command& command, std::optional<TokenDtype>& dtype);
+void add_batch_tokens_option(Command& command, TokenInputOptions& options);
+void add_token_input_options(Command& command, TokenInputOptions& options);
 void add_mask_option(Command& command, std::string& mask_path);
 void add_drop_labels_option(Command& command, TrainOn& train_on);
 

@@ -27,6 +27,20 @@ void add_dtype_option(Command& command, std::optional<TokenDtype>& dtype) {
       "How many bits a binary id takes (default: its manifest's, else the fewest that hold the vocabulary)");
 }
 
+void add_batch_tokens_option(Command& command, TokenInputOptions& options) {
+  command.option("--batch-tokens", "N", options.batch_tokens, "Ids that a thread takes at a time")
+      .between(1, 1 << 24)
+      .hidden();
+}
+
+void add_token_input_options(Command& command, TokenInputOptions& options) {
+  command.option("FILE", "", options.paths, "Token files or folders (default: standard input)");
+  add_file_choice_options(command, options.choice);
+  add_token_format_option(command, options.format, "Their format (default: by content, and bin by .bin)");
+  add_dtype_option(command, options.dtype);
+  add_batch_tokens_option(command, options);
+}
+
 void add_mask_option(Command& command, std::string& mask_path) {
   command.option("--mask-output", "PATH", mask_path,
                  "Write a byte for each token, 1 if it is trained: an npy of bool, or bare bytes");
