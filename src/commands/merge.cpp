@@ -130,7 +130,8 @@ std::unique_ptr<Reducer> reducer_for(const shards::PartReader& part, std::uint64
 
 Summary merge_records(const MergeOptions& options, const std::vector<shards::NamedPart>& parts,
                       Outputs& outputs, const CommandContext& context) {
-  refuse_misnamed(options.report);
+  // What `eval` may write depends on its head, so its reducer checks the names.
+  if (parts.front().label.command != "eval") refuse_misnamed(options.report);
   std::uint64_t bytes = 0;
   for (const shards::NamedPart& part : parts) bytes += InputFile(part.name).size().value_or(0);
   const MappedFile first(parts.front().name);

@@ -84,16 +84,21 @@ void ScoringOutputs::flush() {
 
 Summary ScoringOutputs::finish(const views::SummaryFields& summary,
                                std::span<const std::string_view> leading) {
-  flush();
   std::vector<views::Figure> figures = views::figures_of(summary);
-  if (debug_file_) debug_file_->finish(follows_table_ ? std::span<views::Figure>() : figures);
-  if (follows_table_) summary_.write("\n");
   if (summary_.is_terminal()) {
     std::ranges::stable_sort(
         figures, {}, [&](const views::Figure& figure) { return std::ranges::find(leading, figure.name); });
   }
-  Summary json = views::summary_json(summary);
-  summary_.write(json_ ? json : views::summary_lines(figures, false));
+  return finish_with_table(summary, views::summary_json(summary), views::summary_lines(figures, false));
+}
+
+Summary ScoringOutputs::finish_with_table(const views::SummaryFields& summary, Summary json,
+                                          std::string_view table) {
+  flush();
+  if (debug_file_)
+    debug_file_->finish(follows_table_ ? std::vector<views::Figure>() : views::figures_of(summary));
+  if (follows_table_) summary_.write("\n");
+  summary_.write(json_ ? std::string_view(json) : table);
   return json;
 }
 

@@ -61,6 +61,10 @@ class ScoringOutputs {
   // On a terminal the `leading` fields come first. Files and pipes keep the order that scripts know.
   Summary finish(const views::SummaryFields& summary, std::span<const std::string_view> leading = {});
 
+  // For a result that is more than a list of fields. Only a debug file shows `summary`.
+  Summary finish_with_table(const views::SummaryFields& summary, Summary json, std::string_view table);
+  bool uses_color(ColorChoice choice) const { return tessera::uses_color(choice, summary_.is_terminal()); }
+
  private:
   Outputs& outputs_;
   std::string debug_path_;

@@ -40,6 +40,12 @@ std::vector<double> sequence_losses(const ScoredRequest& scored) {
   return losses_of(scored.request, scored.scores.tokens);
 }
 
+TargetRange counted_targets(const Request& request) {
+  std::size_t first = 0;
+  for (std::size_t i = 0; i < request.label; ++i) first += request.sequences[i].scored.size();
+  return {first, request.sequences[request.label].scored.size()};
+}
+
 void Metrics::add(const ScoredRequest& scored) {
   const Request& request = scored.request;
   documents += request.ends_document;
@@ -47,9 +53,7 @@ void Metrics::add(const ScoredRequest& scored) {
   size.words += request.size.words;
   if (request.sequences.empty()) return;
 
-  std::size_t first = 0;
-  for (std::size_t i = 0; i < request.label; ++i) first += request.sequences[i].scored.size();
-  const std::size_t count = request.sequences[request.label].scored.size();
+  const auto [first, count] = counted_targets(request);
   const std::span<const TargetScore> scores = std::span(scored.scores.tokens).subspan(first, count);
   for (const TargetScore& score : scores) {
     totals.add(score);

@@ -10,6 +10,13 @@ namespace tessera::eval {
 // The summed loss of each sequence.
 std::vector<double> sequence_losses(const ScoredRequest& scored);
 
+// The targets that count in a run's figures, among all of a request's: those of the right choice.
+struct TargetRange {
+  std::size_t first;
+  std::size_t count;
+};
+TargetRange counted_targets(const Request& request);
+
 // How much a model got right. A count is NaN if it is not known.
 struct Correct {
   double tokens = 0;

@@ -2,8 +2,12 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "model/model.h"
 #include "tokenize/load.h"
@@ -13,6 +17,15 @@ namespace tessera::eval {
 // For a model that has no tokenizer: each token shows as its id.
 constexpr std::size_t kMaxNamelessTokens = 1 << 24;
 Vocabulary nameless_vocabulary(std::size_t size);
+
+// What messages call a further model of a run, and the one whose tokenizer makes the ids.
+struct Role {
+  std::string_view theirs;
+  std::string_view ours;
+  bool operator==(const Role&) const = default;
+};
+constexpr Role kBaselineRole{"baseline", "model"};
+constexpr Role kLaterModelRole{"model", "first model"};
 
 class ModelTokenizer {
  public:
@@ -25,14 +38,20 @@ class ModelTokenizer {
   const TokenizerOptions& options() const { return options_; }
   bool is_named() const { return is_named_; }
 
-  // From now on it fails on a text to which the baseline's tokenizer gives other ids.
-  void check_against(std::unique_ptr<Tokenizer> baseline, const std::string& name);
-  bool is_checked() const { return is_checked_; }
+  // From now on it fails on a text to which the other model's own tokenizer gives other ids. Returns that
+  // one's vocabulary, or null if there is none or the user named one for all.
+  const Vocabulary* share_with(const ModelInfo& other, Role role);
+  bool is_checked() const { return tokenizer_ != nullptr && !others_.empty(); }
+
+  // Fails if a later model, alone, would render a conversation in another way. `chat_template` is the one
+  // that the user named, if any, and a plain conversation needs none.
+  void require_one_template(const std::string& chat_template, bool is_plain) const;
 
  private:
   TokenizerOptions options_;
   bool is_named_;
-  bool is_checked_ = false;
+  std::map<std::uint64_t, std::unique_ptr<Tokenizer>> others_;  // by a hash of what each is read from
+  std::map<std::string, const Vocabulary*> later_models_;       // by the name of the tokenizer
   std::unique_ptr<Tokenizer> tokenizer_;
   Vocabulary nameless_;
 };

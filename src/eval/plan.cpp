@@ -77,10 +77,20 @@ void Plan::check_fits_continuations() const {
   }
 }
 
-std::size_t Plan::window() const {
+void Plan::check_fits(const ModelInfo& other) const {
+  const std::size_t own = std::min(window_for(other), other.positions);
+  if (own == window()) return;
+  fail_usage(
+      "{}: this model would get a window of {}, and the first one of {}; give all the same, as with {}",
+      other.path, own, window(), setting("window", std::to_string(std::min(own, window()))));
+}
+
+std::size_t Plan::window() const { return window_for(model_); }
+
+std::size_t Plan::window_for(const ModelInfo& model) const {
   constexpr std::size_t kLlamaCppWindow = 512;
-  return task_.window.value_or(task_.llama_cpp ? std::min(kLlamaCppWindow, model_.positions)
-                                               : model_.default_window);
+  return task_.window.value_or(task_.llama_cpp ? std::min(kLlamaCppWindow, model.positions)
+                                               : model.default_window);
 }
 
 TokenId Plan::bos_token() const {

@@ -28,6 +28,9 @@ class Plan {
   // Fails if the task asks for windows. Only the input tells that it has continuations or choices instead.
   void check_fits_continuations() const;
 
+  // Fails unless another model, alone, would get the same window.
+  void check_fits(const ModelInfo& other) const;
+
   // False if some input is a pipe.
   bool can_read_twice() const;
 
@@ -42,6 +45,7 @@ class Plan {
   TokenId bos_token() const;
 
  private:
+  std::size_t window_for(const ModelInfo& model) const;
   void check_protocol() const;
   void check_ids(const Request& request) const;
 

@@ -70,6 +70,7 @@ struct ScoredRequest {
   Request request;
   TargetScores scores;                         // of every sequence's targets, in turn
   std::vector<std::uint8_t> baseline_correct;  // for each of those, whether it is the baseline's first guess
+  std::vector<std::vector<float>> part_kls;    // for each part their KL, or none if it equals the baseline's
 };
 
 using RequestSink = std::function<void(Request&&)>;

@@ -80,6 +80,8 @@ class TextReader {
  private:
   void add_conversation(const chat::Rendered& rendered) {
     keep_to(Protocol::documents);
+    if (!std::exchange(has_checked_template_[rendered.is_plain ? 1 : 0], true))
+      plan_.tokenizer().require_one_template(options_.input.chat.chat_template, rendered.is_plain);
     if (plan_.tokenizer().is_checked()) check_messages(rendered);
     ConversationEncoder& encoder = conversation_encoder_;
     encoder.encode(rendered, {});
@@ -202,6 +204,7 @@ class TextReader {
   std::unique_ptr<Encoder> encoder_ = tokenizer_.make_encoder();
   Conversations conversations_{options_.input.chat, plan_.tokenizer().options(), tokenizer_};
   ConversationEncoder conversation_encoder_{conversations_, *encoder_};
+  bool has_checked_template_[2] = {};  // for conversations that use it, and for plain ones
   Buffer<TokenId> ids_;
   Buffer<TextSpan> spans_;
   std::uint64_t document_bytes_ = 0;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "score/logit_cache.h"
 #include "score/logit_source.h"
 
 namespace tessera {
@@ -148,6 +149,7 @@ PairSide side_of(const PairedHead& given, ScorerOptions options, ThreadPool& poo
   if (precision == Precision::f32 && given.softcap == 0 && !given.has_z_loss)
     side.head->shift = shift_towards_zero(given.weights, options.level);
   side.source = make_hidden_logits(*side.head, choose_backend(precision, options.level), options, pool);
+  if (given.cache != nullptr) side.source = given.cache->in_front_of(std::move(side.source));
   return side;
 }
 

@@ -9,6 +9,8 @@
 
 namespace tessera {
 
+class LogitCache;
+
 class PairScorer {
  public:
   struct Input {
@@ -27,7 +29,8 @@ struct PairedHead {
   MatrixView weights;
   MatrixView bias;
   float softcap = 0;
-  bool has_z_loss = false;  // unlike probabilities, it changes when all of a token's logits move alike
+  bool has_z_loss = false;      // unlike probabilities, it changes when all of a token's logits move alike
+  LogitCache* cache = nullptr;  // for a baseline whose states several models are compared with
 };
 
 std::unique_ptr<PairScorer> make_logits_pair_scorer(const ScorerOptions& options, ThreadPool& pool);

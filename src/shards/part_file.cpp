@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::string_view kMagic = "TESSPART";
 constexpr std::string_view kEndMark = "PARTENDS";
-constexpr std::uint64_t kPartVersion = 3;
+constexpr std::uint64_t kPartVersion = 4;
 constexpr std::size_t kStartSize = kMagic.size() + sizeof kPartVersion;
 constexpr std::size_t kEndSize = sizeof(std::uint64_t) + kEndMark.size();
 
@@ -30,6 +30,7 @@ constexpr AddedFields kAddedFields[] = {
     {"score", 3, 0, kWord},              // where documents start
     {"eval", 2, 3 * kWord, 6 * kWord},   // the window, special tokens, origins, a baseline
     {"eval", 3, 0, 2 * kWord},           // trained tokens, and what the baseline got right
+    {"eval", 4, 5 * kWord + 1, kWord},   // the model's size, further models, and its parts
 };
 
 std::uint64_t version_of(std::string_view bytes) {

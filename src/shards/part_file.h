@@ -1,6 +1,6 @@
 // The partial result of `count`, `score` or `eval`. The same bytes go to a file or to another MPI rank.
 //
-//   header   "TESSPART", and the version, which is 3
+//   header   "TESSPART", and the version, which is 4
 //   records  for each its length, its content, and the content's XXH3, seeded with the previous record's hash
 //            or for the first with the version minus 1
 //   trailer  the last hash again, and "PARTENDS"

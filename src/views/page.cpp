@@ -21,12 +21,17 @@ TESSERA_EMBEDDED(page_comparison_css)
 TESSERA_EMBEDDED(page_comparison_js)
 TESSERA_EMBEDDED(page_listing_css)
 TESSERA_EMBEDDED(page_vocabulary_js)
+TESSERA_EMBEDDED(page_ranking_css)
+TESSERA_EMBEDDED(page_tables_js)
+TESSERA_EMBEDDED(page_ranking_js)
+TESSERA_EMBEDDED(page_parts_js)
 
 namespace tessera::views {
 namespace {
 
 std::string styles_of(Page page) {
   if (page == Page::comparison) return std::string(page_comparison_css());
+  if (page == Page::ranking || page == Page::parts) return std::string(page_ranking_css());
   return fmt::format("{}{}", page_tokens_css(), page == Page::tokens ? "" : page_listing_css());
 }
 
@@ -35,6 +40,8 @@ std::string scripts_of(Page page) {
     return fmt::format("{}{}{}{}{}{}", page_tokens_js(), page_measures_js(), page_text_js(), page_search_js(),
                        page_card_js(), page_charts_js());
   }
+  if (page == Page::ranking) return fmt::format("{}{}", page_tables_js(), page_ranking_js());
+  if (page == Page::parts) return fmt::format("{}{}", page_tables_js(), page_parts_js());
   return std::string(page == Page::comparison   ? page_comparison_js()
                      : page == Page::vocabulary ? page_vocabulary_js()
                                                 : "");

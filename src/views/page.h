@@ -10,7 +10,7 @@
 
 namespace tessera::views {
 
-enum class Page : std::uint8_t { tokens, comparison, vocabulary, stats };
+enum class Page : std::uint8_t { tokens, comparison, vocabulary, stats, ranking, parts };
 
 // What a title calls a file. Pages are passed around, so its folders are left out.
 std::string short_name(std::string_view path);

@@ -22,20 +22,23 @@ std::string for_people(double value) {
   return std::abs(value) < 1e12 ? fmt::format("{:.6f}", value) : fmt::format("{:.6e}", value);
 }
 
-std::string for_people(const std::vector<double>& values) {
+template <class Value>
+std::string for_people(const std::vector<Value>& values) {
   std::string list = "[";
-  for (const double value : values) list.append(list.size() > 1 ? "," : "").append(for_people(value));
+  for (const Value& value : values) list.append(list.size() > 1 ? "," : "").append(for_people(value));
   return list + "]";
 }
 
 }  // namespace
 
-std::string summary_json(const SummaryFields& fields) {
+JsonObject json_of(const SummaryFields& fields) {
   JsonObject object;
   for (const SummaryField& field : fields)
     std::visit([&](const auto& value) { object.add(field.name, value); }, field.value);
-  return object.line();
+  return object;
 }
+
+std::string summary_json(const SummaryFields& fields) { return json_of(fields).line(); }
 
 std::vector<Figure> figures_of(const SummaryFields& fields) {
   std::vector<Figure> figures;

@@ -111,11 +111,13 @@ def test_rows_of_documents_are_those_of_one_run(tmp_path, out):
 def test_count_eval_and_commands_without_shards(tmp_path):
     ids = tmp_path / "ids.txt"
     ids.write_bytes(id_lines([range(90), [], [5, 6]]))
-    model = TinyModel(tmp_path / "model")
+    model, other = TinyModel(tmp_path / "model"), TinyModel(tmp_path / "other", seed=1).folder
     for words in (
         ["count", ids, "--lines"],
         ["eval", "--model", model.folder, "--ids", ids],
         ["eval", "--model", write_checkpoint(tmp_path / "gemma", "gemma2"), "--ids", ids],
+        ["eval", "--model", model.folder, "--model", other, "--baseline", other, "--ids", ids],
+        ["eval", "--model", model.folder, "--baseline", other, "--by", "layer", "--ids", ids],
         ["decode", ids],
     ):
         assert on_ranks(3, *words) == tessera(*words)

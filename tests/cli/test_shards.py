@@ -211,8 +211,8 @@ def test_bad_sets_of_parts_are_refused_by_name(tmp_path, command, text):
 
 def test_later_formats_and_broken_manifests_are_refused(tmp_path, text):
     (part,) = shards("count", 1, tmp_path / "count", *text)
-    part.write_bytes(b"TESSPART\4" + part.read_bytes()[9:])
-    assert "format version 4" in refused("merge", part)
+    part.write_bytes(b"TESSPART\5" + part.read_bytes()[9:])
+    assert "format version 5" in refused("merge", part)
     manifest, _ = shards("encode", 1, tmp_path / "encode", *text)
     whole = manifest.read_text()
     for broken, cause in [

@@ -160,7 +160,8 @@ class Evaluation:
 
 
 def figures_of(summary):
-    return {name: value for name, value in summary.items() if name not in ("model", "baseline")}
+    of_the_files = ("model", "model_bytes", "bits_per_weight", "baseline")
+    return {name: value for name, value in summary.items() if name not in of_the_files}
 
 
 def evaluate(model, *options, **settings):

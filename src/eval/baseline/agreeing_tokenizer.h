@@ -8,8 +8,9 @@
 
 namespace tessera::eval {
 
-// Acts as `model`, and fails on any text to which `baseline` gives other ids. `name` is the baseline's.
-std::unique_ptr<Tokenizer> make_agreeing_tokenizer(std::unique_ptr<Tokenizer> model,
-                                                   std::unique_ptr<Tokenizer> baseline, std::string name);
+// Acts as `own`, and fails with `complaint` on any text to which `other` gives other ids. `other` must
+// outlive it.
+std::unique_ptr<Tokenizer> make_agreeing_tokenizer(std::unique_ptr<Tokenizer> own, const Tokenizer& other,
+                                                   std::string complaint);
 
 }  // namespace tessera::eval

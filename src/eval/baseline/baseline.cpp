@@ -10,11 +10,8 @@ namespace {
 
 class LiveBaseline final : public Baseline {
  public:
-  LiveBaseline(std::unique_ptr<Model> model, const Vocabulary& vocabulary,
-               std::vector<std::string> tokenizer_files)
-      : model_(std::move(model)),
-        profile_(profile_of(*model_, vocabulary)),
-        files_(std::move(tokenizer_files)) {
+  LiveBaseline(std::shared_ptr<Model> model, Profile profile, std::vector<std::string> tokenizer_files)
+      : model_(std::move(model)), profile_(std::move(profile)), files_(std::move(tokenizer_files)) {
     files_.insert(files_.end(), model_->info().files.begin(), model_->info().files.end());
     files_.insert(files_.end(), model_->info().indexes.begin(), model_->info().indexes.end());
   }
@@ -40,7 +37,7 @@ class LiveBaseline final : public Baseline {
   }
 
  private:
-  std::unique_ptr<Model> model_;
+  std::shared_ptr<Model> model_;
   Profile profile_;
   std::vector<std::string> files_;
   Batch batch_ = model_->make_batch();
@@ -73,9 +70,9 @@ RunOptions run_options_of(const Plan& plan, Precision precision) {
       .bos_id = task.bos_id ? *task.bos_id + 1 : 0};
 }
 
-std::unique_ptr<Baseline> make_live_baseline(std::unique_ptr<Model> model, const Vocabulary& vocabulary,
+std::unique_ptr<Baseline> make_live_baseline(std::shared_ptr<Model> model, Profile profile,
                                              std::vector<std::string> tokenizer_files) {
-  return std::make_unique<LiveBaseline>(std::move(model), vocabulary, std::move(tokenizer_files));
+  return std::make_unique<LiveBaseline>(std::move(model), std::move(profile), std::move(tokenizer_files));
 }
 
 }  // namespace tessera::eval

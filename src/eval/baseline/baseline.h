@@ -56,8 +56,8 @@ class Baseline {
   virtual MatrixView take_states(ThreadPool& pool, const PassProgress& progress) = 0;
 };
 
-// `vocabulary` is that of the model's tokenizer, and `tokenizer_files` are where it came from.
-std::unique_ptr<Baseline> make_live_baseline(std::unique_ptr<Model> model, const Vocabulary& vocabulary,
+// `tokenizer_files` are those of the model's own tokenizer, if that is used.
+std::unique_ptr<Baseline> make_live_baseline(std::shared_ptr<Model> model, Profile profile,
                                              std::vector<std::string> tokenizer_files);
 
 }  // namespace tessera::eval

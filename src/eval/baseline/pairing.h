@@ -1,27 +1,35 @@
-// A baseline beside the model: what the two must have in common, and over which entries they are compared.
+// Another model beside the one whose tokenizer makes the ids: what the two must have in common, and over
+// which entries they are compared.
 #pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
 
 #include "eval/baseline/baseline.h"
 #include "eval/model_tokenizer.h"
 
 namespace tessera::eval {
 
+// The profile of a further model. From now on `tokenizer` fails where that model's own would give other ids.
+Profile profile_beside(const Model& other, Role role, ModelTokenizer& tokenizer);
+
 class Pairing {
  public:
-  // `name` is what open_model() takes, or a saved file. Fails unless the ids mean the same to both models.
-  Pairing(const Model& model, ModelTokenizer& tokenizer, const std::string& name, Precision precision,
-          Log& log);
-
-  Baseline& baseline() const { return *baseline_; }
+  // Fails unless the ids mean the same to both. `role` is that of `theirs`.
+  Pairing(const Profile& ours, const Profile& theirs, Role role, const Vocabulary& vocabulary, Log& log);
 
   // Both heads are cut to this many rows.
   std::size_t entries() const { return entries_; }
 
-  // Fails on a request that the baseline, on its own, would not get or could not score.
+  // Fails on a request that the other, on its own, would not get or could not score.
   void check(const Request& request, const Plan& plan) const;
 
  private:
-  std::unique_ptr<Baseline> baseline_;
+  Role role_;
+  std::string path_;  // these three are the other's
+  std::optional<TokenId> bos_;
+  bool adds_bos_;
   std::size_t entries_ = 0;
 };
 

@@ -240,7 +240,14 @@ std::unique_ptr<Baseline> open_saved_baseline(const std::string& path) {
 BaselineWriter::BaselineWriter(OutputFile& file, const Profile& model, const RunOptions& options,
                                WindowRules rules)
     : file_(file) {
-  const MatrixView& head = model.head;
+  // A head whose scales lie in other tensors is saved by its values.
+  MatrixView head = model.head;
+  Buffer<float> widened;
+  if (head.scaling != nullptr) {
+    widened.resize(head.rows * head.columns);
+    widen(head, widened.data(), head.columns);
+    head = MatrixView::of(widened.data(), head.rows, head.columns, head.columns);
+  }
   SavedHeader header{.version = static_cast<std::uint64_t>(rules),
                      .options = options,
                      .head_rows = head.rows,

@@ -1,5 +1,13 @@
 // A saved baseline: a model's head as it was stored, and the hidden state of each scored token in f32. The
-// logits follow from those without loss. docs/comparing-models.md has the layout.
+// logits follow from those without loss. Numbers are little-endian, and hashes are XXH3.
+//
+//   header     SavedHeader
+//   head       its rows, in the checkpoint's type, or in f32 if its scales lie apart
+//   tokenizer  a u32 hash of each token's text, or 0 for a special token
+//   sequences  for each, three u64: a hash of its ids and of which are scored, its count of scored tokens,
+//   and a
+//              checksum. Then a hidden state for each of those tokens
+//   end        "BASEENDS"
 #pragma once
 
 #include "base/output_file.h"
@@ -7,7 +15,7 @@
 
 namespace tessera::eval {
 
-// The file's first bytes, as they lie in memory. The head follows, then the token hashes, then the sequences.
+// The file's first bytes, as they lie in memory.
 struct SavedHeader {
   char magic[8] = {};
   std::uint64_t version = 0;  // the versions differ only in their WindowRules
