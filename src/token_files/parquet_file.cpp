@@ -86,22 +86,15 @@ void ParquetFile::end_group(bool is_last) {
 
 // A group takes longer to encode than the pipeline's slots take to fill, so the workers would wait for it.
 void ParquetFile::write_group() {
-  wait();
+  writing_.wait();
   std::swap(group_, leaving_);
   std::vector<IdTableWriter::Lists> lists = {{leaving_.ids, leaving_.offsets}};
   if (encoding_.with_labels) lists.push_back({leaving_.labels, leaving_.offsets});
   if (encoding_.packed) lists.push_back({leaving_.seq_lengths, leaving_.seq_lengths_offsets});
-  constexpr auto kOnAThreadIfOneStarts = std::launch::async | std::launch::deferred;
-  written_ = std::async(
-      encoding_.write_behind ? kOnAThreadIfOneStarts : std::launch::deferred, [this, lists, &to = writer()] {
-        output_.write(
-            with_place(output_.name(), [&] { return to.row_group(lists, PaddedText(leaving_.fields)); }));
-      });
-  if (!encoding_.write_behind) wait();
-}
-
-void ParquetFile::wait() {
-  if (written_.valid()) written_.get();
+  writing_.start(encoding_.write_behind, [this, lists, &to = writer()] {
+    output_.write(
+        with_place(output_.name(), [&] { return to.row_group(lists, PaddedText(leaving_.fields)); }));
+  });
 }
 
 IdTableWriter& ParquetFile::writer() {
@@ -124,7 +117,7 @@ void ParquetFile::close(std::string_view origin) {
       offset += size;
     });
   }
-  wait();
+  writing_.wait();
   output_.write(with_place(output_.name(), [&] { return writer().footer(origin); }));
 }
 

@@ -1,7 +1,6 @@
 // The rows of a token file in Parquet, gathered into row groups.
 #pragma once
 
-#include <future>
 #include <memory>
 #include <span>
 #include <string>
@@ -9,6 +8,7 @@
 
 #include "base/output_file.h"
 #include "base/temporary_file.h"
+#include "base/write_behind.h"
 #include "tables/table.h"
 #include "token_files/token_render.h"
 
@@ -39,7 +39,6 @@ class ParquetFile {
   void begin_group();
   void end_group(bool is_last);
   void write_group();
-  void wait();
   IdTableWriter& writer();
 
   OutputFile& output_;
@@ -55,7 +54,7 @@ class ParquetFile {
   std::uint64_t waiting_size_ = 0;
   std::vector<std::size_t> waiting_counts_;  // of each buffer of each group
 
-  std::future<void> written_;  // last, so that its thread ends before what it uses
+  WriteBehind writing_;
 };
 
 }  // namespace tessera

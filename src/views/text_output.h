@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <future>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -11,6 +10,7 @@
 #include "base/block_writer.h"
 #include "base/buffer.h"
 #include "base/output_file.h"
+#include "base/write_behind.h"
 
 namespace tessera::views {
 
@@ -43,35 +43,28 @@ class TextOutput {
   void flush() {
     if (!writer_) return;
     const bool is_worth_a_thread = write_behind_ && buffer_.size() >= kFull / 4;
-    wait();
+    writing_.wait();
     std::swap(buffer_, leaving_);
     buffer_.clear();
-    constexpr auto kOnAThreadIfOneStarts = std::launch::async | std::launch::deferred;
-    written_ = std::async(is_worth_a_thread ? kOnAThreadIfOneStarts : std::launch::deferred,
-                          [this] { writer_->write(PaddedText(leaving_)); });
-    if (!is_worth_a_thread) wait();
+    writing_.start(is_worth_a_thread, [this] { writer_->write(PaddedText(leaving_)); });
   }
 
   // Must be called last.
   void finish() {
     flush();
-    wait();
+    writing_.wait();
     if (writer_) writer_->flush();
   }
 
  private:
   static constexpr std::size_t kFull = std::size_t{768} << 10;
 
-  void wait() {
-    if (written_.valid()) written_.get();
-  }
-
   std::unique_ptr<BlockWriter> writer_;
   bool is_terminal_ = false;
   bool write_behind_ = false;
   Buffer<char> buffer_;
   Buffer<char> leaving_;
-  std::future<void> written_;  // last, so that its thread ends before what it uses
+  WriteBehind writing_;
 };
 
 }  // namespace tessera::views
