@@ -46,8 +46,8 @@ HWY_INLINE TokenId* copy_ids(const TokenId* from, std::size_t count, TokenId* ou
 template <class Id>
 class CachedEncoder final : public Encoder, private PieceSink {
  public:
-  CachedEncoder(const Splitter& splitter, std::unique_ptr<PieceEncoder> model)
-      : splitter_(splitter), model_(std::move(model)), solver_(*model_, short_cache_) {}
+  CachedEncoder(const Splitter& splitter, std::unique_ptr<PieceEncoder> model, SharedCache& shared_cache)
+      : splitter_(splitter), model_(std::move(model)), solver_(*model_, short_cache_, shared_cache) {}
 
   void encode_each(std::span<const PaddedText> texts, Buffer<TokenId>& ids, Buffer<TextSpan>* spans,
                    std::size_t* ends, TextStart) override {
@@ -188,10 +188,10 @@ class CachedEncoder final : public Encoder, private PieceSink {
 };
 
 std::unique_ptr<Encoder> make_cached_encoder(std::size_t vocabulary_size, const Splitter& splitter,
-                                             std::unique_ptr<PieceEncoder> model) {
+                                             std::unique_ptr<PieceEncoder> model, SharedCache& shared_cache) {
   if (vocabulary_size <= 1 << 16)
-    return std::make_unique<CachedEncoder<std::uint16_t>>(splitter, std::move(model));
-  return std::make_unique<CachedEncoder<std::uint32_t>>(splitter, std::move(model));
+    return std::make_unique<CachedEncoder<std::uint16_t>>(splitter, std::move(model), shared_cache);
+  return std::make_unique<CachedEncoder<std::uint32_t>>(splitter, std::move(model), shared_cache);
 }
 
 }  // namespace
@@ -216,7 +216,7 @@ class CachedTokenizer final : public Tokenizer {
   const Vocabulary& vocabulary() const override { return vocabulary_; }
   std::unique_ptr<Encoder> make_encoder() const override {
     return TESSERA_KERNEL(level_, make_cached_encoder)(vocabulary_.size(), *splitter_,
-                                                       model_->make_encoder(level_));
+                                                       model_->make_encoder(level_), shared_cache_);
   }
   std::size_t last_cut(std::string_view window) const override { return splitter_->last_cut(window); }
 
@@ -225,6 +225,7 @@ class CachedTokenizer final : public Tokenizer {
   std::unique_ptr<Splitter> splitter_;
   std::unique_ptr<PieceModel> model_;
   CpuLevel level_;
+  mutable SharedCache shared_cache_;
 };
 
 }  // namespace

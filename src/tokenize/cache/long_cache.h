@@ -45,7 +45,7 @@ class LongCache {
   void insert(std::uint64_t hash, std::string_view piece, std::span<const TokenId> ids) {
     if (ids.empty() || ids.size() > kMaxBytes) return;
     const std::size_t words = words_for(piece) + ids.size();
-    if (log_.size() + words > kWordsPerSlot << bits_) start_again(std::min(bits_ + 4, kMaxBits));
+    if (log_.size() + words > kWordsPerSlot << bits_) start_again(std::min(bits_ + 4, max_bits_));
     slot_of(hash) = {static_cast<std::uint32_t>(log_.size()), static_cast<std::uint16_t>(hash),
                      static_cast<std::uint8_t>(piece.size() - 1), static_cast<std::uint8_t>(ids.size() - 1)};
     std::uint32_t* record = log_.room(words);
@@ -54,10 +54,14 @@ class LongCache {
     log_.set_end(record + words);
   }
 
+  // For a cache that has a shared one behind it.
+  void stay_small() { max_bits_ = kSmallBits; }
+
   LongCache() { start_again(kFirstBits); }
 
  private:
   static constexpr int kFirstBits = 10;
+  static constexpr int kSmallBits = 14;
   static constexpr int kMaxBits = 18;
   static constexpr std::size_t kWordsPerSlot = 12;
 
@@ -79,6 +83,7 @@ class LongCache {
   }
 
   int bits_ = 0;
+  int max_bits_ = kMaxBits;
   Memory slots_;
   Buffer<std::uint32_t> log_;
 };

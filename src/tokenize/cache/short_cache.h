@@ -88,6 +88,9 @@ class ShortCache {
 
   ShortCache() { allocate(kFirstBits); }
 
+  // For a cache that has a shared one behind it.
+  void stay_small() { max_bits_ = kSmallBits; }
+
   View view() const { return view_; }
 
   // The second chance of a piece that the hot loop missed.
@@ -110,6 +113,7 @@ class ShortCache {
  private:
   // It starts small, so that a short text does not pay for clearing megabytes.
   static constexpr int kFirstBits = 9;
+  static constexpr int kSmallBits = 15;
   static constexpr int kMaxBits = 18;
 
   void place(const Entry& entry) {
@@ -125,9 +129,9 @@ class ShortCache {
 
   [[gnu::noinline]] void grow() {
     const int bits = 64 - view_.shift;
-    if (bits == kMaxBits) return;
+    if (bits >= max_bits_) return;
     const Memory old = std::move(memory_);
-    allocate(std::min(bits + 3, kMaxBits));
+    allocate(std::min(bits + 3, max_bits_));
     for (const Set& set : std::span(old.as<Set>(), std::size_t{1} << bits)) {
       if (!set.older.key.empty()) place(set.older);
       if (!set.recent.key.empty()) place(set.recent);
@@ -137,6 +141,7 @@ class ShortCache {
   Memory memory_;
   View view_;
   std::size_t insertions_ = 0;
+  int max_bits_ = kMaxBits;
 };
 
 }  // namespace tessera
