@@ -1,5 +1,6 @@
 #include "tokenize/bpe/merge_table.h"
 
+#include <array>
 #include <bit>
 #include <utility>
 #include <vector>
@@ -12,6 +13,26 @@ namespace {
 constexpr std::size_t kMaxSlots = std::size_t{1} << 23;
 
 }  // namespace
+
+// Asks for each priority once, in order. Inserting is full of branches, so its memory is fetched in a loop
+// before.
+template <class PriorityOf>
+void MergeTable::add(const Vocabulary& vocabulary, std::span<const Merge> merges, PriorityOf priority_of) {
+  constexpr std::size_t kAtOnce = 64;
+  std::array<std::uint64_t, kAtOnce> entries;
+  for (std::size_t count = 0; !merges.empty(); merges = merges.subspan(count)) {
+    count = std::min(kAtOnce, merges.size());
+    for (std::size_t i = 0; i < count; ++i) {
+      const Priority priority = priority_of(merges[i]);
+      const std::string_view left = vocabulary.bytes(merges[i].left);
+      const std::string_view right = vocabulary.bytes(merges[i].right);
+      bytes_.seams.add(left.back(), right.front());
+      if (left.size() + right.size() == 2) byte_pairs_[BytePairs::index(left[0], right[0])] = priority;
+      entries[i] = view().prefetch(key_of(merges[i].left, merges[i].right)).key | priority;
+    }
+    for (std::size_t i = 0; i < count; ++i) insert(entries[i]);
+  }
+}
 
 MergeTable::MergeTable(const Vocabulary& vocabulary, std::size_t merges) : byte_pairs_(1 << 16) {
   if (vocabulary.size() >= kNoToken || merges >= kNoToken) {
@@ -33,10 +54,11 @@ MergeTable::MergeTable(const Vocabulary& vocabulary, std::span<const Merge> merg
   // Most vocabularies are numbered in the order of their merges, which saves a look-up in each.
   const bool in_order =
       std::ranges::adjacent_find(merges, std::greater_equal(), &Merge::result) == merges.end();
-  for (const Merge& merge : merges) {
-    add(vocabulary, merge, in_order ? merge.result : results_.size());
-    if (!in_order) results_.push_back(merge.result);
-  }
+  add(vocabulary, merges, [&](const Merge& merge) -> Priority {
+    if (in_order) return merge.result;
+    results_.push_back(merge.result);
+    return results_.size() - 1;
+  });
 }
 
 MergeTable::MergeTable(const Vocabulary& vocabulary, std::span<const Merge> merges,
@@ -45,17 +67,19 @@ MergeTable::MergeTable(const Vocabulary& vocabulary, std::span<const Merge> merg
   const auto score_of = [&](const Merge& merge) { return scores[merge.result]; };
   std::vector<Merge> sorted(merges.begin(), merges.end());
   std::ranges::sort(sorted, std::greater(), score_of);
+  std::vector<Priority> priorities;
   for (auto first = sorted.begin(), end = first; first != sorted.end(); first = end) {
     end = std::find_if(first + 1, sorted.end(),
                        [&](const Merge& merge) { return score_of(merge) != score_of(*first); });
     const bool is_tie =
         std::any_of(first, end, [&](const Merge& merge) { return merge.result != first->result; });
     for (const Merge& merge : std::span(first, end)) {
-      add(vocabulary, merge, results_.size());
+      priorities.push_back(results_.size());
       if (is_tie) tied_.push_back(key_of(merge.left, merge.right) | merge.result);
     }
     results_.push_back(is_tie ? kNoToken : first->result);
   }
+  add(vocabulary, sorted, [&](const Merge& merge) { return priorities[&merge - sorted.data()]; });
   std::ranges::sort(tied_);
 }
 
@@ -63,17 +87,13 @@ TokenId MergeTable::tied_result(TokenId left, TokenId right) const {
   return *std::ranges::lower_bound(tied_, key_of(left, right)) & kNoToken;
 }
 
-void MergeTable::add(const Vocabulary& vocabulary, Merge merge, Priority priority) {
-  const std::string_view left = vocabulary.bytes(merge.left);
-  const std::string_view right = vocabulary.bytes(merge.right);
-  bytes_.seams.add(left.back(), right.front());
-  if (left.size() == 1 && right.size() == 1) byte_pairs_[BytePairs::index(left[0], right[0])] = priority;
-  insert(key_of(merge.left, merge.right) | priority);
+void MergeTable::add(const Vocabulary& vocabulary, std::span<const Merge> merges) {
+  add(vocabulary, merges, [](const Merge& merge) { return merge.result; });
 }
 
 void MergeTable::insert(std::uint64_t entry) {
   const auto key_in = [](std::uint64_t slot) { return slot & ~std::uint64_t{kNever}; };
-  auto [slot, other] = slots_of(key_in(entry));
+  auto [slot, other] = view().slots_of(key_in(entry));
   // A pair that is listed twice keeps its last priority, as in Hugging Face's tokenizers.
   const auto holds_pair = [&](std::size_t at) { return key_in(slots_[at]) == key_in(entry); };
   if (!holds_pair(slot) && (holds_pair(other) || slots_[other] == kEmptySlot)) slot = other;
@@ -83,7 +103,7 @@ void MergeTable::insert(std::uint64_t entry) {
   for (int i = 0; i < kMaxEvictions; ++i) {
     std::swap(entry, slots_[slot]);
     if (entry == kEmptySlot) return;
-    const auto [first, second] = slots_of(key_in(entry));
+    const auto [first, second] = view().slots_of(key_in(entry));
     slot = slot == first ? second : first;
   }
 
@@ -101,7 +121,7 @@ void MergeTable::insert(std::uint64_t entry) {
 void MergeTable::clear_slots(std::size_t count) {
   slots_ = Buffer<std::uint64_t>(count);
   std::ranges::fill(slots_, kEmptySlot);
-  mask_ = count - 1;
+  shift_ = 64 - std::countr_zero(count);
 }
 
 }  // namespace tessera

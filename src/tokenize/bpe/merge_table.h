@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <span>
+#include <utility>
 
 #include "base/buffer.h"
 #include "tokenize/byte_pairs.h"
@@ -31,7 +32,7 @@ class MergeTable {
 
   MergeTable() = default;
 
-  // Takes the single bytes from `vocabulary`, and makes room for `merges` calls of add().
+  // Takes the single bytes from `vocabulary`, and makes room for add() to give it `merges`.
   MergeTable(const Vocabulary& vocabulary, std::size_t merges);
 
   // A table whose priorities are the order of `merges`.
@@ -40,8 +41,8 @@ class MergeTable {
   // A table in which the result with the greatest score goes first. Results may tie.
   MergeTable(const Vocabulary& vocabulary, std::span<const Merge> merges, std::span<const double> scores);
 
-  // Adds a merge whose priority is its result's id, as in a rank file.
-  void add(const Vocabulary& vocabulary, Merge merge) { add(vocabulary, merge, merge.result); }
+  // Adds merges whose priorities are their results' ids, as in a rank file.
+  void add(const Vocabulary& vocabulary, std::span<const Merge> merges);
 
   // kNoToken where the vocabulary lacks the byte.
   TokenId token_of(char byte) const { return bytes_.tokens[static_cast<std::uint8_t>(byte)]; }
@@ -57,15 +58,34 @@ class MergeTable {
     }
   };
 
-  Probe prefetch(TokenId left, TokenId right) const {
-    const std::uint64_t key = key_of(left, right);
-    const auto [first, second] = slots_of(key);
-    __builtin_prefetch(&slots_[first]);
-    __builtin_prefetch(&slots_[second]);
-    return {key, &slots_[first], &slots_[second]};
+  // A copy that the compiler can keep in registers.
+  struct View {
+    const std::uint64_t* slots;
+    std::uint64_t multiplier;
+    std::uint64_t shift;
+
+    std::pair<std::size_t, std::size_t> slots_of(std::uint64_t key) const {
+      const std::uint64_t product = key * multiplier;
+      return {product >> shift, (product ^ product >> 32) * multiplier >> shift};
+    }
+
+    Probe prefetch(std::uint64_t key) const {
+      const auto [first, second] = slots_of(key);
+      __builtin_prefetch(&slots[first]);
+      __builtin_prefetch(&slots[second]);
+      return {key, &slots[first], &slots[second]};
+    }
+  };
+
+  View view() const { return {slots_.data(), multiplier_, shift_}; }
+
+  static std::uint64_t key_of(TokenId left, TokenId right) {
+    return (std::uint64_t{left} << kTokenBits | right) << kPriorityBits;
   }
 
-  Priority priority(TokenId left, TokenId right) const { return prefetch(left, right).priority(); }
+  Priority priority(TokenId left, TokenId right) const {
+    return view().prefetch(key_of(left, right)).priority();
+  }
 
   // The same for two bytes of text, without hashing.
   Priority priority(const char* two_bytes) const {
@@ -91,22 +111,14 @@ class MergeTable {
 
   template <class Archive>
   void archive(Archive& each) {
-    each(slots_, byte_pairs_, results_, bytes_, multiplier_, mask_);
+    each(slots_, byte_pairs_, results_, bytes_, multiplier_, shift_);
   }
 
  private:
   static constexpr std::uint64_t kEmptySlot = ~std::uint64_t{0};
 
-  static std::uint64_t key_of(TokenId left, TokenId right) {
-    return (std::uint64_t{left} << kTokenBits | right) << kPriorityBits;
-  }
-  std::pair<std::size_t, std::size_t> slots_of(std::uint64_t key) const {
-    const auto product = static_cast<__uint128_t>(key) * multiplier_;
-    return {static_cast<std::uint64_t>(product) >> 41 & mask_,
-            static_cast<std::uint64_t>(product >> 64) & mask_};
-  }
-
-  void add(const Vocabulary& vocabulary, Merge merge, Priority priority);
+  template <class PriorityOf>
+  void add(const Vocabulary& vocabulary, std::span<const Merge> merges, PriorityOf priority_of);
   TokenId tied_result(TokenId left, TokenId right) const;
   void insert(std::uint64_t entry);
   void clear_slots(std::size_t count);
@@ -121,7 +133,7 @@ class MergeTable {
     bool complete;
   } bytes_{};
   std::uint64_t multiplier_ = 0x9E3779B97F4A7C15;
-  std::uint64_t mask_ = 0;
+  std::uint64_t shift_ = 0;
 };
 
 }  // namespace tessera

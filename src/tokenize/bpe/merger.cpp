@@ -7,6 +7,7 @@
 #include <array>
 #include <cstring>
 #include <numeric>
+#include <utility>
 
 #include "base/simd.h"
 
@@ -25,6 +26,18 @@ namespace hn = hwy::HWY_NAMESPACE;
 constexpr int kPositionBits = 8;
 constexpr std::int32_t kNoCandidate = MergeTable::kNever << kPositionBits;
 
+// A new pair of neighbours, whose candidate is yet to be looked up.
+struct Pair {
+  MergeTable::Probe probe;
+  std::int32_t* candidate;
+  std::uint32_t at;
+};
+
+HWY_INLINE void look_up(std::span<const Pair> pairs) {
+#pragma GCC unroll 2
+  for (const Pair& pair : pairs) *pair.candidate = pair.probe.priority() << kPositionBits | pair.at;
+}
+
 // One piece being merged: a linked list in which each token stays at the position of its first byte, from 1,
 // between two that merge with nothing.
 template <std::size_t width>
@@ -38,9 +51,12 @@ struct Lane {
 
   HWY_INLINE void clear() {
     const hn::CappedTag<std::int32_t, 16> d;
+    const hn::RebindToUnsigned<decltype(d)> d_id;
 #pragma GCC unroll 8
-    for (std::size_t i = 0; i < width; i += hn::Lanes(d))
+    for (std::size_t i = 0; i < width; i += hn::Lanes(d)) {
       hn::StoreU(hn::Set(d, kNoCandidate), d, candidates + i);
+      hn::StoreU(hn::Set(d_id, MergeTable::kNoToken), d_id, ids + i);
+    }
     static constexpr auto kCounting = [] {
       std::array<std::uint8_t, width + 2> numbers{};
       std::iota(numbers.begin(), numbers.end(), -1);
@@ -57,15 +73,18 @@ struct Lane {
       candidates[at] = table.priority(piece.data() + at - 1) << kPositionBits | at;
     }
     candidates[piece.size()] = kNoCandidate;
-    ids[0] = ids[piece.size() + 1] = MergeTable::kNoToken;
   }
 
-  HWY_INLINE void load(const MergeTable& table, std::span<const TokenId> symbols) {
+  // Leaves its pairs to be looked up, and returns their end.
+  HWY_INLINE Pair* load(MergeTable::View table, std::span<const TokenId> symbols, Pair* pairs) {
     clear();
-    std::ranges::copy(symbols, ids + 1);
-    ids[0] = ids[symbols.size() + 1] = MergeTable::kNoToken;
-    for (std::size_t at = 1; at < symbols.size(); ++at)
-      candidates[at] = table.priority(ids[at], ids[at + 1]) << kPositionBits | at;
+    if (symbols.empty()) return pairs;
+    for (std::uint32_t at = 1; at < symbols.size(); ++at) {
+      ids[at] = symbols[at - 1];
+      *pairs++ = {table.prefetch(MergeTable::key_of(symbols[at - 1], symbols[at])), &candidates[at], at};
+    }
+    ids[symbols.size()] = symbols.back();
+    return pairs;
   }
 
   HWY_INLINE std::int32_t best() const {
@@ -78,21 +97,21 @@ struct Lane {
     return hn::GetLane(hn::MinOfLanes(d, least));
   }
 
-  // A new pair of neighbours, whose candidate is yet to be looked up.
-  struct Pair {
-    MergeTable::Probe probe;
-    std::int32_t* candidate;
-    std::uint32_t at;
-  };
-
-  HWY_INLINE void apply(const MergeTable& table, std::uint32_t candidate, Pair* pairs) {
+  HWY_INLINE void apply(const MergeTable& table, MergeTable::View view, std::uint32_t candidate,
+                        Pair* pairs) {
     const std::uint32_t at = candidate % (1U << kPositionBits);
     const std::uint32_t before = previous[at];
     const std::uint32_t absorbed = next[at];
     const std::uint32_t after = next[absorbed];
     const TokenId merged = table.result(candidate >> kPositionBits, ids[at], ids[absorbed]);
-    pairs[0] = {table.prefetch(ids[before], merged), &candidates[before], before};
-    pairs[1] = {table.prefetch(merged, ids[after]), &candidates[at], at};
+    // The piece's ends get one key, whose slots stay in the cache.
+    const auto key_with = [](TokenId neighbour, std::uint64_t key) {
+      return key | -std::uint64_t{neighbour == MergeTable::kNoToken} << MergeTable::kPriorityBits;
+    };
+    pairs[0] = {view.prefetch(key_with(ids[before], MergeTable::key_of(ids[before], merged))),
+                &candidates[before], before};
+    pairs[1] = {view.prefetch(key_with(ids[after], MergeTable::key_of(merged, ids[after]))), &candidates[at],
+                at};
     ids[at] = merged;
     candidates[absorbed] = kNoCandidate;
     next[at] = after;
@@ -111,15 +130,13 @@ constexpr std::size_t kMaxParts = 128;
 template <std::size_t width>
 class Lanes {
  public:
-  template <class Symbols>
-  HWY_INLINE void add(const MergeTable& table, Symbols part) {
-    lanes_[added_++].load(table, part);
-  }
+  HWY_INLINE Lane<width>& add() { return lanes_[added_++]; }
 
   void merge_all(const MergeTable& table) {
     std::array<Lane<width>*, kMaxParts> active;
     std::array<std::int32_t, kMaxParts> chosen;
-    std::array<typename Lane<width>::Pair, 2 * kMaxParts> pairs;
+    std::array<Pair, 2 * kMaxParts> pairs;
+    const MergeTable::View view = table.view();
     for (std::size_t i = 0; i < added_; ++i) active[i] = &lanes_[i];
     for (std::size_t count = added_; count != 0;) {
       std::size_t kept = 0;
@@ -131,11 +148,8 @@ class Lanes {
         kept += best < kNoCandidate;
       }
       count = kept;
-      for (std::size_t i = 0; i < count; ++i) active[i]->apply(table, chosen[i], &pairs[2 * i]);
-#pragma GCC unroll 2
-      for (std::size_t i = 0; i < 2 * count; ++i) {
-        *pairs[i].candidate = pairs[i].probe.priority() << kPositionBits | pairs[i].at;
-      }
+      for (std::size_t i = 0; i < count; ++i) active[i]->apply(table, view, chosen[i], &pairs[2 * i]);
+      look_up({pairs.data(), 2 * count});
     }
     added_ = taken_ = 0;
   }
@@ -219,13 +233,27 @@ class SideBySideMerger final : public Merger {
   HWY_INLINE void add(Symbols part, Route route, bool ends_piece) {
     if (part_count_ == kMaxParts || route == Route::heap) finish_parts();
     parts_[part_count_++] = {route, ends_piece};
-    if (route == Route::narrow) narrow_.add(table_, part);
-    if (route == Route::wide) wide_.add(table_, part);
-    if (route == Route::widest) widest_.add(table_, part);
+    if (route == Route::narrow) load(narrow_.add(), part);
+    if (route == Route::wide) load(wide_.add(), part);
+    if (route == Route::widest) load(widest_.add(), part);
     if (route == Route::heap) merge_with_heap(table_, part, merged_.ids);
   }
 
+  template <std::size_t width>
+  HWY_INLINE void load(Lane<width>& lane, std::string_view part) {
+    lane.load(table_, part);
+  }
+
+  template <std::size_t width>
+  HWY_INLINE void load(Lane<width>& lane, std::span<const TokenId> symbols) {
+    if (pair_count_ >= kEnoughPairs) look_up_first_pairs();
+    pair_count_ = lane.load(table_.view(), symbols, &first_pairs_[pair_count_]) - first_pairs_.data();
+  }
+
+  void look_up_first_pairs() { look_up({first_pairs_.data(), std::exchange(pair_count_, 0)}); }
+
   void finish_parts() {
+    look_up_first_pairs();
     narrow_.merge_all(table_);
     wide_.merge_all(table_);
     widest_.merge_all(table_);
@@ -242,6 +270,9 @@ class SideBySideMerger final : public Merger {
   PieceIds merged_;
   std::size_t part_count_ = 0;
   std::array<Part, kMaxParts> parts_;
+  static constexpr std::size_t kEnoughPairs = 128;
+  std::size_t pair_count_ = 0;
+  std::array<Pair, kEnoughPairs + Widest::kMaxBytes> first_pairs_;
   Lanes<16> narrow_;
   Lanes<48> wide_;
   Lanes<256> widest_;

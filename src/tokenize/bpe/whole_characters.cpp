@@ -67,7 +67,8 @@ WholeCharacters::Character WholeCharacters::merged_alone(std::string_view bytes)
   return {parts.front(), complete};
 }
 
-void WholeCharacters::append_symbols(std::string_view piece, Buffer<TokenId>& symbols) const {
+[[gnu::flatten]] void WholeCharacters::append_symbols(std::string_view piece,
+                                                      Buffer<TokenId>& symbols) const {
   const char* const text = piece.data();
   TokenId* out = symbols.room(piece.size());
   for (std::size_t at = 0; at < piece.size();) {

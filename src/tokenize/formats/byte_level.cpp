@@ -1,10 +1,10 @@
 #include "tokenize/formats/byte_level.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <numeric>
 
 #include "base/error.h"
-#include "base/utf8.h"
 #include "tokenize/formats/lines.h"
 
 namespace tessera::byte_level {
@@ -14,7 +14,6 @@ namespace {
 constexpr bool is_printable(char32_t byte) {
   return (byte > 0x20 && byte < 0x7F) || (byte > 0xA0 && byte != 0xAD);
 }
-constexpr std::size_t kPrintable = 188;
 
 }  // namespace
 
@@ -25,15 +24,27 @@ std::array<char, 256> bytes_in_order() {
   return bytes;
 }
 
+// Every character has one or two bytes of UTF-8, in no order that a branch could predict.
 std::optional<std::string> bytes_of(std::string_view spelling) {
-  static const std::array<char, 256> in_order = bytes_in_order();
-  std::string bytes;
-  for (std::size_t at = 0; at < spelling.size();) {
-    const auto [code, size] = utf8::decode(spelling, at);
-    if (code < 0x100 ? !is_printable(code) : code - 0x100 + kPrintable >= 256) return std::nullopt;
-    bytes += code < 0x100 ? static_cast<char>(code) : in_order[code - 0x100 + kPrintable];
-    at += size;
+  static constexpr auto kByteOfCode = [] {
+    std::array<std::int16_t, 0x200> table{};
+    table.fill(-1);
+    for (std::int16_t byte = 0, moved = 0x100; byte < 0x100; ++byte)
+      table[is_printable(byte) ? byte : moved++] = byte;
+    return table;
+  }();
+  std::string bytes(spelling);
+  char* out = bytes.data();
+  for (const char *at = bytes.c_str(), *end = at + bytes.size(); at < end;) {
+    const unsigned lead = static_cast<unsigned char>(at[0]), tail = static_cast<unsigned char>(at[1]);
+    const unsigned is_pair = lead >> 7;
+    const unsigned code = is_pair != 0 ? (lead & 0x07) << 6 | (tail & 0x3F) : lead;
+    const bool is_broken_pair = lead - 0xC2 >= 4 || tail >> 6 != 2;
+    if (kByteOfCode[code] < 0 || (is_pair & static_cast<unsigned>(is_broken_pair)) != 0) return std::nullopt;
+    *out++ = static_cast<char>(kByteOfCode[code]);
+    at += 1 + is_pair;
   }
+  bytes.resize(out - bytes.data());
   return bytes;
 }
 

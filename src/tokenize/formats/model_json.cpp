@@ -184,8 +184,13 @@ std::vector<Merge> number_merges(const TokenIndex& index, std::span<const Spelle
          spelling);
   };
   std::string result;
-  for (const auto& [left, right] : spelled)
-    merges.push_back({id_of(left), id_of(right), id_of(result.assign(left).append(right))});
+  merges.reserve(spelled.size());
+  for (const auto& [left, right] : spelled) {
+    // Most vocabularies are numbered in the order of their merges.
+    const TokenId next = merges.empty() ? 0 : merges.back().result + 1;
+    merges.push_back({id_of(left), id_of(right),
+                      index.is_surely(next, left, right) ? next : id_of(result.assign(left).append(right))});
+  }
   return merges;
 }
 

@@ -131,6 +131,7 @@ class ByteBpe final : public PieceModel {
     const std::unique_ptr<Merger> merger = make_merger(table_);
     constexpr std::size_t kAtOnce = 1024;
     std::vector<std::string_view> pieces;
+    std::vector<Merge> derived;
     for (std::span<const TokenId> ids : by_size) {
       for (; !ids.empty(); ids = ids.subspan(pieces.size())) {
         pieces.clear();
@@ -138,11 +139,13 @@ class ByteBpe final : public PieceModel {
         const PieceIds& merged = merger->merge(pieces);
         for (std::size_t i = 0; i < pieces.size(); ++i) {
           if (derives_merges && merged[i].size() == 2) {
-            table_.add(tokens_, {merged[i][0], merged[i][1], ids[i]});
+            derived.push_back({merged[i][0], merged[i][1], ids[i]});
           } else if (merged[i].size() != 1 || merged[i][0] != ids[i]) {
             unmerged_[pieces[i]] = ids[i];
           }
         }
+        table_.add(tokens_, derived);
+        derived.clear();
       }
     }
   }
