@@ -99,6 +99,7 @@ std::unique_ptr<Tokenizer> build_stages(TokenizerSpec& spec, bool allow_special,
   vocabulary.adds_leading_space = plan.adds_leading_space;
   prepare_tokens(spec, plan, allow_special);
 
+  const bool is_byte_level = spec.model.is_byte_level();
   std::unique_ptr<Tokenizer> tokenizer =
       make_core(std::move(vocabulary), std::move(spec.model), plan, log, level);
   for (auto step = plan.pre_tokenizers.rbegin(); step != plan.pre_tokenizers.rend(); ++step) {
@@ -107,8 +108,9 @@ std::unique_ptr<Tokenizer> build_stages(TokenizerSpec& spec, bool allow_special,
                     : with_normalizer(std::move(tokenizer), std::move(step->normalizer), plan.coverage);
   }
   const auto special = std::make_shared<SpecialText>(allow_special, log);
-  tokenizer =
-      with_added_tokens(std::move(tokenizer), std::move(normal), special, plan.restores_in_normalizer);
+  tokenizer = with_added_tokens(std::move(tokenizer), std::move(normal), special,
+                                {.spaces_are_marks = plan.restores_in_normalizer,
+                                 .inner_ignores_start = is_byte_level && plan.pre_tokenizers.empty()});
   for (auto step = plan.normalizers.rbegin(); step != plan.normalizers.rend(); ++step)
     tokenizer = with_normalizer(std::move(tokenizer), std::move(*step), plan.coverage);
   return with_added_tokens(std::move(tokenizer), std::move(raw), special);

@@ -140,6 +140,9 @@ std::vector<std::unique_ptr<Tokenizer>> stacks_of_stages() {
     stacks.push_back(
         with_normalizer(with_added_tokens(load_tokenizer({}), added, special), composer(compatibility)));
   }
+  stacks.push_back(with_added_tokens(load_tokenizer({}), added,
+                                     std::make_shared<SpecialText>(false, Log::silent()),
+                                     {.inner_ignores_start = true}));
   return stacks;
 }
 

@@ -1,4 +1,7 @@
 // Tokens that are found in the text before it is split: special tokens, and Hugging Face's added tokens.
+#include <array>
+#include <cstring>
+
 #include "base/setting.h"
 #include "tokenize/pair_finder.h"
 #include "tokenize/stages/stage.h"
@@ -22,11 +25,11 @@ BytePairs openings_of(std::span<const AddedToken> tokens) {
 class AddedTokens final : public Stage {
  public:
   AddedTokens(std::unique_ptr<Tokenizer> inner, std::vector<AddedToken> tokens,
-              std::shared_ptr<SpecialText> special, bool spaces_are_marks)
+              std::shared_ptr<SpecialText> special, AddedTokenSettings settings)
       : Stage(std::move(inner)),
         tokens_(std::move(tokens)),
         special_(std::move(special)),
-        spaces_are_marks_(spaces_are_marks),
+        settings_(settings),
         openings_(openings_of(tokens_)) {
     std::ranges::stable_sort(tokens_, {}, &AddedToken::text);
     const auto same_text = [](const AddedToken& a, const AddedToken& b) { return a.text == b.text; };
@@ -55,10 +58,18 @@ class AddedTokens final : public Stage {
   }
 
  private:
+  static constexpr std::size_t kMaxMatches = 128;
+
+  // A token, and the text since the one before.
+  struct Match {
+    std::size_t text_start, start, end;
+    TokenId id;
+  };
+
   bool takes(const AddedToken& token) const { return special_->allowed || !token.special; }
 
   bool may_take(utf8::Char found) const {
-    return is_whitespace(found) && !(spaces_are_marks_ && found.code == ' ');
+    return is_whitespace(found) && !(settings_.spaces_are_marks && found.code == ' ');
   }
 
   bool watches() const { return takes_any_ || !special_->warned; }
@@ -68,7 +79,8 @@ class AddedTokens final : public Stage {
   }
 
   void encode(PaddedText text, const Call& call) const override {
-    std::size_t done = 0;
+    std::array<Match, kMaxMatches> matches;
+    std::size_t count = 0, done = 0;
     for (std::size_t at = 0; watches() && (at = openings_.find(text, at)) < text.size();) {
       const AddedToken* token = longest_at(text.substr(at));
       if (token == nullptr) {
@@ -87,11 +99,38 @@ class AddedTokens final : public Stage {
       while (token->takes_whitespace_after && end < text.size() && may_take(utf8::decode(text, end))) {
         end += utf8::decode(text, end).size;
       }
-      call.pass(text, done, start);
-      call.emit(token->id, start, end);
-      done = end;
+      matches[count++] = {std::exchange(done, end), start, end, token->id};
+      if (count == kMaxMatches) encode_matches(text, {matches.data(), std::exchange(count, 0)}, call);
     }
+    encode_matches(text, {matches.data(), count}, call);
     call.pass(text, done, text.size());
+  }
+
+  // GPT-NeoX has added tokens for runs of spaces, so the texts between tokens are many and short. Those are
+  // much quicker together.
+  void encode_matches(PaddedText text, std::span<const Match> matches, const Call& call) const {
+    if (matches.size() < 2 || call.spans != nullptr || !settings_.inner_ignores_start) {
+      for (const Match& match : matches) {
+        call.pass(text, match.text_start, match.start);
+        call.emit(match.id, match.start, match.end);
+      }
+      return;
+    }
+    std::array<PaddedText, kMaxMatches> texts;
+    std::array<std::size_t, kMaxMatches + 1> bounds;
+    for (std::size_t i = 0; i < matches.size(); ++i) {
+      // A token may begin in the whitespace that the one before it took.
+      const Match& match = matches[i];
+      texts[i] = text.substr(match.text_start, match.start - std::min(match.start, match.text_start));
+    }
+    bounds[0] = call.ids.size();
+    call.inner.encode_each({texts.data(), matches.size()}, call.ids, nullptr, &bounds[1], TextStart::piece);
+    call.ids.resize(call.ids.size() + matches.size());
+    for (std::size_t i = matches.size(); i-- != 0;) {
+      std::memmove(&call.ids[bounds[i] + i], &call.ids[bounds[i]],
+                   (bounds[i + 1] - bounds[i]) * sizeof(TokenId));
+      call.ids[bounds[i + 1] + i] = matches[i].id;
+    }
   }
 
   // Narrows the sorted tokens byte by byte. One that ends here sorts first among those that are left.
@@ -101,8 +140,9 @@ class AddedTokens final : public Stage {
     for (std::size_t i = 0; i < text.size() && !left.empty(); ++i) {
       const auto byte_at = [i](const AddedToken& token) { return static_cast<unsigned char>(token.text[i]); };
       const auto byte = static_cast<unsigned char>(text[i]);
-      left = {std::ranges::lower_bound(left, byte, {}, byte_at),
-              std::ranges::upper_bound(left, byte, {}, byte_at)};
+      if (byte < byte_at(left.front()) || byte > byte_at(left.back())) break;
+      if (byte_at(left.front()) != byte_at(left.back()))
+        left = std::ranges::equal_range(left, byte, {}, byte_at);
       if (left.empty() || left.front().text.size() != i + 1) continue;
       longest = &left.front();
       left = left.subspan(1);
@@ -118,7 +158,7 @@ class AddedTokens final : public Stage {
 
   std::vector<AddedToken> tokens_;
   std::shared_ptr<SpecialText> special_;
-  bool spaces_are_marks_;
+  AddedTokenSettings settings_;
   bool takes_any_ = false;
   bool takes_whitespace_ = false;
   PairFinder openings_;
@@ -128,11 +168,11 @@ class AddedTokens final : public Stage {
 }  // namespace
 
 std::unique_ptr<Tokenizer> with_added_tokens(std::unique_ptr<Tokenizer> inner, std::vector<AddedToken> tokens,
-                                             std::shared_ptr<SpecialText> special, bool spaces_are_marks) {
+                                             std::shared_ptr<SpecialText> special,
+                                             AddedTokenSettings settings) {
   std::erase_if(tokens, [](const AddedToken& token) { return token.text.empty(); });
   if (tokens.empty()) return inner;
-  return std::make_unique<AddedTokens>(std::move(inner), std::move(tokens), std::move(special),
-                                       spaces_are_marks);
+  return std::make_unique<AddedTokens>(std::move(inner), std::move(tokens), std::move(special), settings);
 }
 
 }  // namespace tessera

@@ -16,10 +16,15 @@ struct SpecialText {
   std::atomic<bool> warned{false};
 };
 
-// Matches are leftmost, then longest. A space that stands for ▁ is no whitespace, so no token takes it.
+struct AddedTokenSettings {
+  bool spaces_are_marks = false;     // they stand for ▁, which is no whitespace, so no token takes them
+  bool inner_ignores_start = false;  // its ids do not depend on TextStart
+};
+
+// Matches are leftmost, then longest.
 std::unique_ptr<Tokenizer> with_added_tokens(std::unique_ptr<Tokenizer> inner, std::vector<AddedToken> tokens,
                                              std::shared_ptr<SpecialText> special,
-                                             bool spaces_are_marks = false);
+                                             AddedTokenSettings settings = {});
 
 // Tokenizes each piece on its own.
 std::unique_ptr<Tokenizer> with_splitter(std::unique_ptr<Tokenizer> inner,
