@@ -1,5 +1,5 @@
-// Parquet and Arrow files, whose rows are records. The row group whose turn it is gets decoded as it is
-// taken, so one of any size streams. Meanwhile other threads decode ahead in the groups that follow.
+// Parquet and Arrow files, whose rows are records. A row group is decoded in batches, so one of any size
+// streams. Threads decode ahead, each in the first group that no other is busy with.
 #include <condition_variable>
 #include <deque>
 #include <mutex>
@@ -133,15 +133,8 @@ class TableReader final : public FormatReader {
     }
   }
 
-  void load(std::size_t /*slot*/) override {
-    Lock lock(mutex_);
-    if (ahead_bytes_ >= kAheadBytesPerThread * (setup_.workers - 1)) return;
-    for (std::size_t i = 1; i < std::min(groups_.size(), groups_ahead()); ++i) {
-      if (!groups_[i].is_busy && groups_[i].stream) return decode(groups_[i], lock);
-    }
-  }
-
   void parse(std::size_t slot, std::size_t worker, BatchBuilder& out) override {
+    decode_ahead();
     const auto& [selection, rows] = slots_[slot];
     for (std::size_t row = 0; rows && row < rows->size; ++row) {
       out.place = {selection->file, rows->first + row};
@@ -165,6 +158,20 @@ class TableReader final : public FormatReader {
   };
 
   std::size_t groups_ahead() const { return 2 * setup_.workers; }
+
+  // A page can take as long as many batches. In load() it would hold up every later batch, and here it holds
+  // up only their writing. Two batches are decoded for each that is used, so that the store fills.
+  void decode_ahead() {
+    Lock lock(mutex_);
+    for (int i = 0; i < 2 && ahead_bytes_ < kAheadBytesPerThread * (setup_.workers - 1); ++i) {
+      const auto end =
+          groups_.begin() + static_cast<std::ptrdiff_t>(std::min(groups_.size(), groups_ahead()));
+      const auto group =
+          std::find_if(groups_.begin(), end, [](const RowGroup& one) { return !one.is_busy && one.stream; });
+      if (group == end) return;
+      decode(*group, lock);
+    }
+  }
 
   void decode(RowGroup& group, Lock& lock) {
     group.is_busy = true;

@@ -15,7 +15,9 @@ class Collector final : public arrow::io::OutputStream {
  public:
   std::string take() {
     taken_ += std::ssize(bytes_);
-    return std::exchange(bytes_, {});
+    std::string taken = std::exchange(bytes_, {});
+    bytes_.reserve(taken.size() + taken.size() / 8);  // row groups are of about one size
+    return taken;
   }
 
   using OutputStream::Write;
