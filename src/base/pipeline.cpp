@@ -1,5 +1,6 @@
 #include "base/pipeline.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace tessera {
@@ -22,6 +23,20 @@ void Pipeline::run(const Take& take) {
     pool_.run([&](std::size_t worker) { work(worker, take); });
   }
   if (failure_) std::rethrow_exception(failure_);
+}
+
+Pipeline::Times Pipeline::times() const {
+  using Seconds = std::chrono::duration<double>;
+  const double taking = Seconds(taking_time_).count();
+  Times times{taking, taking, taking};
+  for (const Stage& stage : stages_) {
+    const double seconds = Seconds(stage.time).count();
+    times.all += seconds;
+    if (!stage.ordered) continue;
+    times.serial += seconds;
+    times.longest_serial = std::max(times.longest_serial, seconds);
+  }
+  return times;
 }
 
 void Pipeline::work(std::size_t worker, const Take& take) {
@@ -65,11 +80,13 @@ Pipeline::Taken Pipeline::take_item(std::size_t slot, const Take& take, Lock& lo
   lock.unlock();
   Taken taken = Taken::nothing;
   std::exception_ptr failure;
+  const Clock::time_point start = Clock::now();
   try {
     taken = take(slot);
   } catch (...) {
     failure = std::current_exception();
   }
+  taking_time_ += Clock::now() - start;
   lock.lock();
   taking_ = false;
   if (failure) end_with(taken_, failure);
@@ -112,12 +129,15 @@ Pipeline::Next Pipeline::run_step(std::size_t slot, std::size_t worker, Lock& lo
   lock.unlock();
   Next next = Next::stop;
   std::exception_ptr failure;
+  const Clock::time_point start = Clock::now();
   try {
     next = stages_[item.stage].step(slot, worker);
   } catch (...) {
     failure = std::current_exception();
   }
+  const Clock::duration time = Clock::now() - start;
   lock.lock();
+  stages_[item.stage].time += time;
   if (next == Next::stop) end_with(item.number, failure);
   return next;
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -44,8 +45,16 @@ class Pipeline {
   // Set once no more items are wanted, so that `take` need not wait for a pipe.
   const std::atomic<bool>& cancelled() const { return cancelled_; }
 
+  // In seconds, summed over the workers. Taking and the ordered stages are serial: each runs on one thread at
+  // a time, though beside the others. So no number of threads can finish sooner than `longest_serial`.
+  struct Times {
+    double all, serial, longest_serial;
+  };
+  Times times() const;
+
  private:
   using Lock = std::unique_lock<std::mutex>;
+  using Clock = std::chrono::steady_clock;
 
   struct Item {
     bool in_use = false;
@@ -60,6 +69,7 @@ class Pipeline {
     std::uint64_t tickets = 0;
     std::uint64_t turn = 0;
     std::vector<std::optional<std::size_t>> waiting;  // slots, by ticket
+    Clock::duration time{};
   };
 
   void work(std::size_t worker, const Take& take);
@@ -80,6 +90,7 @@ class Pipeline {
   std::uint64_t taken_ = 0;
   std::size_t under_way_ = 0;
   bool taking_ = false;
+  Clock::duration taking_time_{};
   std::optional<std::size_t> feeder_;  // the worker that took the last item, if that was slow
   bool input_ended_ = false;
   std::uint64_t last_wanted_ = UINT64_MAX;

@@ -189,6 +189,9 @@ void tokenize_corpus(const Corpus& corpus, const Tokenizer& tokenizer, const Tok
       batch.lines[i] = source.line_of(source.batch(slot).places[i]);
     return consumer.deliver(batch, slot);
   });
+  const Pipeline::Times times = source.pipeline().times();
+  context.log.debug("{:.4f} s of work, {:.4f} s of it in serial stages, {:.4f} s in the longest of those",
+                    times.all, times.serial, times.longest_serial);
   unknown.report(tokenizer.vocabulary(), context.log);
   if (conversations) conversations->finish(corpus.options(), context.log);
 }

@@ -1,10 +1,13 @@
 """Each command on several threads against one thread. CI also runs this under ThreadSanitizer."""
 
 import json
+import random
+import re
+import string
 
 import pytest
 from sharded import write_corpus, write_head
-from support import pyarrow, tessera
+from support import pyarrow, run, tessera
 from test_conversations import random_conversations, write, write_tokenizer
 from tiny_model import TinyModel
 
@@ -40,6 +43,23 @@ def folder(tmp_path_factory):
 def test_threads_change_nothing(folder, line):
     alone = tessera(*line.split(), "-j", 1, cwd=folder)
     assert alone and tessera(*line.split(), "-j", 4, cwd=folder) == alone
+
+
+def test_many_threads_share_their_merges_and_change_no_id(tmp_path):
+    """The shared cache needs eight threads and 65,536 merges."""
+    letters = random.Random(0).choices(string.ascii_lowercase + " " * 4, k=700_000)
+    (tmp_path / "words.txt").write_text("".join(letters) * 2)
+    words = "encode", tmp_path / "words.txt", "-f", "bin", *SMALL.split()
+    assert tessera(*words, "-j", 16) == tessera(*words, "-j", 1)
+
+
+def test_verbose_tells_the_time_of_the_serial_stages(folder):
+    told = run("count", folder / "corpus", "-v", *SMALL.split()).stderr.decode()
+    times = re.search(
+        r"([\d.]+) s of work, ([\d.]+) s of it in serial stages, ([\d.]+) s in the longest", told
+    )
+    work, serial, longest = map(float, times.groups())
+    assert work > serial >= longest
 
 
 def test_threads_change_no_score(tmp_path):

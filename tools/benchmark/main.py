@@ -13,6 +13,7 @@ from harness import CACHE, TESSERA, Bench, Goal
 SECTIONS = (
     "tokenizing",
     "tokenizer_kinds",
+    "threads",
     "streaming",
     "tables",
     "conversations",
@@ -26,7 +27,16 @@ SECTIONS = (
     "python",
     "release",
 )
-PEERS = ("gigatoken", "fastokens", "tiktoken", "tokenizers", "torch", "transformers", "openvino")
+PEERS = (
+    "gigatoken",
+    "snaptokens",
+    "fastokens",
+    "tiktoken",
+    "tokenizers",
+    "torch",
+    "transformers",
+    "openvino",
+)
 
 
 def describe_machine() -> str:

@@ -39,7 +39,7 @@ def race_parquet(bench: Bench, layout: str) -> None:
     ours, json_lines, theirs = races.race_files(title, contestants)
     require(filecmp.cmp(races.ours, from_json, shallow=False), f"{title} equals the ids from JSONL")
     bench.goal(title, "gigatoken", theirs.seconds / ours.seconds, 2)
-    bench.goal(title, "our time from JSONL", ours.seconds / json_lines.seconds, 1.4, at_most=True)
+    bench.goal(title, "our time from JSONL", ours.seconds / json_lines.seconds, 1.3, at_most=True)
 
 
 def race_csv(bench: Bench) -> None:

@@ -1,5 +1,6 @@
-"""The whole `count` process, with each kind of tokenizer, beside the faster peer's call alone."""
+"""The whole `count` process, with each kind of tokenizer, beside the fastest peer's call alone."""
 
+import functools
 import subprocess
 import sys
 from pathlib import Path
@@ -32,32 +33,39 @@ def as_json(tokenizer: Published) -> Path:
     return path
 
 
+def command(peer: str, job: str, path: Path, text: Path | str, threads: int) -> Command:
+    return [sys.executable, "-B", PEER_SCRIPT, peer, job, path, text, "", threads]
+
+
+@functools.cache
+def loads(peer: str, path: Path) -> bool:
+    tried = subprocess.run(list(map(str, command(peer, "hello", path, "a", 1))), capture_output=True)
+    require(b"ModuleNotFoundError" not in tried.stderr, f"{peer} is installed")
+    return tried.returncode == 0
+
+
 def peers(bench: Bench, tokenizer: Published, source: Path) -> dict[str, Contestant]:
-    def command(name: str, job: str, path: Path, text: Path | str) -> Command:
-        return [sys.executable, "-B", PEER_SCRIPT, name, job, path, text, "", bench.threads]
-
-    threads = {"RAYON_NUM_THREADS": str(bench.threads)}
-    newer = {"PYTHONPATH": str(references.package_apart("tokenizers==1.0.1", "--no-deps"))}
-    found = {
-        "tokenizers 1.0": process(
-            command("tokenizers 1.0", "count", as_json(tokenizer), source), threads | newer
-        )
+    json = as_json(tokenizer)
+    paths = {
+        "tokenizers 1.0": json,
+        "gigatoken": tokenizer.path if tokenizer.name in ("o200k", "Llama 2 .model") else json,
+        "snaptokens": json,
     }
-    path = tokenizer.path if tokenizer.name in ("o200k", "Llama 2 .model") else as_json(tokenizer)
-    if (
-        subprocess.run(
-            list(map(str, command("gigatoken", "hello", path, "a"))), capture_output=True
-        ).returncode
-        == 0
-    ):
-        found["gigatoken"] = process(command("gigatoken", "count", path, source), threads)
-    else:
-        print(f"\nskipped: gigatoken does not load {tokenizer.name}")
-    return {f"{name}, its call": self_timed(peer) for name, peer in found.items()}
+    found = {}
+    for peer, path in paths.items():
+        environment = {"RAYON_NUM_THREADS": str(bench.threads)}
+        if peer == "tokenizers 1.0":
+            environment["PYTHONPATH"] = str(references.package_apart("tokenizers==1.0.1", "--no-deps"))
+        elif not loads(peer, path):
+            print(f"\nskipped: {peer} does not load {tokenizer.name}")
+            continue
+        words = command(peer, "count", path, source, bench.threads)
+        found[f"{peer}, its call"] = self_timed(process(words, environment))
+    return found
 
 
-def race(bench: Bench, tokenizer: Published, name: str) -> None:
-    title, source = f"count, {tokenizer.name}, {name}", corpus(f"{name}.jsonl")
+def race(bench: Bench, tokenizer: Published, text: str) -> None:
+    title, source = f"count, {tokenizer.name}, {text}", corpus(f"{text}.jsonl")
     if not bench.wants(title):
         return
     # The peers find the special tokens of a tokenizer.json, and those that we converted have none.
@@ -66,9 +74,18 @@ def race(bench: Bench, tokenizer: Published, name: str) -> None:
     contestants = {
         "tessera": process([TESSERA, "count", "-q", "-j", bench.threads, "-t", given, *special, source])
     }
-    results = bench.race(
-        f"{title}, {source.stat().st_size / 1e6:.0f} MB", contestants | peers(bench, tokenizer, source)
-    )
+    contestants |= peers(bench, tokenizer, source)
+    results = bench.race(f"{title}, {source.stat().st_size / 1e6:.0f} MB", contestants, rounds=1)
+    if bench.rounds > 1:
+        # Only the peers that are near the lead run again.
+        lead = min(result.seconds for name, result in results.items() if name != "tessera")
+        near = {
+            name: contestants[name]
+            for name in results
+            if name == "tessera" or results[name].seconds < 1.25 * lead
+        }
+        for name, result in bench.race(f"{title}, again", near, rounds=bench.rounds - 1).items():
+            results[name].samples.extend(result.samples)
     ours = results.pop("tessera")
     tokens = int(ours.output.split()[0])
     for peer, result in results.items():
@@ -77,7 +94,7 @@ def race(bench: Bench, tokenizer: Published, name: str) -> None:
             print(f"  {peer} gives {surplus:+,} tokens, of {tokens:,}")
         require(abs(surplus) <= tokens / 100, f"{title}: the counts are within 1%")
     fastest = min(results, key=lambda peer: results[peer].seconds)
-    bench.goal(title, fastest, results[fastest].seconds / ours.seconds, 2)
+    bench.goal(title, fastest, results[fastest].seconds / ours.seconds, 2.7)
 
 
 def check_memory(bench: Bench, tokenizers: list[Published]) -> None:

@@ -106,6 +106,16 @@ def run_fastokens(job: str, tokenizer: Path, source: str, output: str, threads: 
     save([numpy.frombuffer(ids, "<u4")], tokenizer, output)
 
 
+def run_snaptokens(job: str, tokenizer: Path, source: str, output: str, threads: int) -> None:
+    import snaptokens
+
+    encoder = snaptokens.Tokenizer.from_file(str(tokenizer))
+    if job == "hello":
+        return print(*encoder.encode(source).ids)
+    texts = documents(Path(source))
+    count(lambda: encoder.encode_batch_flat(texts), lambda flat: len(flat[0]) // 4)
+
+
 if __name__ == "__main__":
     peer, job, tokenizer, source, output, threads = sys.argv[1:]
     peers = {
@@ -115,5 +125,6 @@ if __name__ == "__main__":
         "tokenizers": run_tokenizers,
         "tokenizers 1.0": run_tokenizers_1,
         "fastokens": run_fastokens,
+        "snaptokens": run_snaptokens,
     }
     peers[peer](job, Path(tokenizer), source, output, int(threads))

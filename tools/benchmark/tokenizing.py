@@ -85,17 +85,15 @@ class Races:
         )
 
     def on_one_thread(self, name: str) -> None:
-        title, source = f"GPT-2, {name} to .bin, by threads", corpus(name)
+        title, source = f"GPT-2, {name} to .bin, one thread", corpus(name)
         if not self.bench.wants(title) or self.bench.threads == 1:
             return
-        contestants = {"tessera": self.encode(source), "tessera, one thread": self.encode(source, threads=1)}
-        many, one = self.bench.race(title, contestants, rounds=2 * self.bench.rounds + 1).values()
-        self.bench.goal(
-            f"GPT-2, {name} to .bin", "one thread", one.seconds / many.seconds, 0.9 * self.bench.threads
-        )
-        alone = {"gigatoken, one thread": self.peer("gigatoken", "encode", self.gpt2_ranks, source, 1)}
-        (theirs,) = self.race_files(f"{title}, the peer", alone, rounds=1)
-        self.bench.goal(f"GPT-2, {name} to .bin, one thread", "gigatoken", theirs.seconds / one.seconds, 2)
+        contestants = {
+            "tessera": self.encode(source, threads=1),
+            "gigatoken": self.peer("gigatoken", "encode", self.gpt2_ranks, source, 1),
+        }
+        ours, theirs = self.race_files(title, contestants, rounds=min(self.bench.rounds, 3))
+        self.bench.goal(title, "gigatoken", theirs.seconds / ours.seconds, 2)
 
     def with_rank_file(self, ranks: Path, name: str) -> None:
         title, source = f"{ranks.stem.removesuffix('_base')}, {name} to .bin", corpus(name)
