@@ -118,15 +118,16 @@ void widen_as(const MatrixView& from, float* out, std::size_t out_stride) {
 // Blocks lie along the stored rows. A transposed view goes through a buffer that stays in L1.
 void widen_quantized(const MatrixView& from, float* out, std::size_t out_stride, CpuLevel level) {
   if (from.column_stride == 1) return dequantize(from, out, out_stride, level);
-  constexpr std::size_t kRows = 256;
-  constexpr std::size_t kColumns = 16;
-  float stored[kColumns * kRows];
-  for (std::size_t column = 0; column < from.columns; column += kColumns) {
-    for (std::size_t row = 0; row < from.rows; row += kRows) {
-      const MatrixView part = from.block(row, column, std::min(kRows, from.rows - row),
-                                         std::min(kColumns, from.columns - column));
-      dequantize(part.transposed(), stored, kRows, level);
-      widen_as<ElementType::f32>(MatrixView::of(stored, part.columns, part.rows, kRows).transposed(),
+  constexpr std::size_t kValues = 4096;
+  float stored[kValues];
+  const std::size_t rows = std::clamp<std::size_t>(from.rows, 1, 256);
+  const std::size_t columns = kValues / rows / 16 * 16;
+  for (std::size_t column = 0; column < from.columns; column += columns) {
+    for (std::size_t row = 0; row < from.rows; row += rows) {
+      const MatrixView part =
+          from.block(row, column, std::min(rows, from.rows - row), std::min(columns, from.columns - column));
+      dequantize(part.transposed(), stored, rows, level);
+      widen_as<ElementType::f32>(MatrixView::of(stored, part.columns, part.rows, rows).transposed(),
                                  out + row * out_stride + column, out_stride);
     }
   }

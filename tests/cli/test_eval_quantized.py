@@ -178,3 +178,11 @@ def test_a_matrix_in_gguf_with_a_scale_of_its_own(tmp_path):
         (tmp_path / f"{name}.gguf").write_bytes(gguf_bytes(metadata, tensors))
     options = ["--precision", "f32", "--bos-id", 0]
     assert losses(tmp_path / "scaled.gguf", *options) == losses(tmp_path / "plain.gguf", *options)
+
+
+def test_an_adapter_on_a_quantized_base(tmp_path):
+    bases = write_quantized(tmp_path / "base", "nf4-double")
+    adapters = [
+        families.write_adapter(tmp_path / f"adapter-{base.name}", "llama+all", base) for base in bases
+    ]
+    assert losses(adapters[0]) == losses(adapters[1])

@@ -1,0 +1,1 @@
+"""How stored_types.py drives each library."""
