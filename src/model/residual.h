@@ -50,6 +50,9 @@ struct Step {
   void for_each_block(const std::function<void(const Block&)>& work) const {
     workspace.for_each_block(pass.x().count, work);
   }
+
+  // For a mixer: applies a linear that only a row's own result depends on. Rows that do not matter get zeros.
+  void project_queries(const Linear& linear, const Block& block, Rows in, Rows out) const;
 };
 
 }  // namespace tessera

@@ -22,6 +22,7 @@ struct Scratch {
   RowBuffer normed;
   RowBuffer wide;
   RowBuffer branch;
+  RowBuffer gathered;
   RowBuffer low_rank;
 };
 

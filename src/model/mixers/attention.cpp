@@ -17,11 +17,16 @@ class Attention final : public Mixer {
         key_width_(spec.key_value_heads * spec.head_width),
         out_(modules.linear(spec.out, {query_width_, modules.width, spec.out_bias})),
         rotary_(modules.rotary(spec.rope)) {
-    std::vector<std::string> names = spec.query_key_value;
-    if (spec.keys_as_values || spec.queries_only) names.resize(spec.queries_only ? 1 : 2);
-    std::vector widths = {(spec.gated ? 2 : 1) * query_width_, key_width_, key_width_};
-    if (spec.queries_only) widths.resize(1);
-    projections_ = modules.linears(names, widths, spec.bias);
+    const std::vector<std::string>& names = spec.query_key_value;
+    const std::size_t query_outputs = (spec.gated ? 2 : 1) * query_width_;
+    if (names.size() == 1 && !spec.queries_only) {
+      projections_ = modules.linears(names, {query_outputs, key_width_, key_width_}, spec.bias);
+    } else {
+      queries_ = &modules.linear(names[0], {modules.width, query_outputs, spec.bias});
+      const std::size_t others = spec.queries_only ? 0 : spec.keys_as_values ? 1 : 2;
+      for (std::size_t i = 1; i <= others; ++i)
+        projections_.parts.push_back(&modules.linear(names[i], {modules.width, key_width_, spec.bias}));
+    }
     query_norm_ =
         modules.norm_if_named(spec.query_norm, spec.norm_each_head ? spec.head_width : query_width_);
     if (!spec.queries_only)
@@ -36,9 +41,15 @@ class Attention final : public Mixer {
     const Rows gates = spec_.gated ? step.allocate(query_width_) : Rows();
     const KeysValues keys_values = place_keys_values(step);
     step.for_each_block([&](const Block& block) {
-      const Rows all = projections_.apply(step.input(block), block.scratch.wide, block.scratch);
-      if (spec_.gated) take_heads(all, spec_.head_width, 2, block.of(gates));
-      take_queries(step.pass.batch(), block, all, block.of(queries));
+      const Rows in = step.input(block);
+      const Rows all = projections_.apply(in, block.scratch.wide, block.scratch);
+      Rows own = all;
+      if (queries_ != nullptr) {
+        own = block.scratch.branch.reset(block.count, queries_->outputs());
+        step.project_queries(*queries_, block, in, own);
+      }
+      if (spec_.gated) take_heads(own, spec_.head_width, 2, block.of(gates));
+      take_queries(step.pass.batch(), block, own, block.of(queries));
       if (!spec_.queries_only) take_keys_values(step.pass.batch(), block, all, keys_values);
     });
     const Rows attended = attend_batch(step, queries, keys_values,
@@ -95,7 +106,9 @@ class Attention final : public Mixer {
   void take_keys_values(const Batch& batch, const Block& block, Rows all, const KeysValues& out) const {
     const std::size_t size = spec_.head_width;
     const std::size_t step = spec_.fused_by_head ? 3 * size : size;
-    const std::size_t keys = spec_.fused_by_head ? size : (spec_.gated ? 2 : 1) * query_width_;
+    const std::size_t keys = queries_ != nullptr   ? 0
+                             : spec_.fused_by_head ? size
+                                                   : (spec_.gated ? 2 : 1) * query_width_;
     const std::size_t values = keys + (spec_.keys_as_values ? 0 : spec_.fused_by_head ? size : key_width_);
     const auto scatter = [&](std::size_t column, std::size_t head, Rows to) {
       copy_rows(all.columns(column + head * step, size), block.of(to));
@@ -116,6 +129,7 @@ class Attention final : public Mixer {
   std::size_t key_width_;
   const Linear& out_;
   RotaryTable& rotary_;
+  const Linear* queries_ = nullptr;  // null if a fused module gives them, before the keys and values
   Linears projections_;
   std::optional<Norm> query_norm_;
   std::optional<Norm> key_norm_;

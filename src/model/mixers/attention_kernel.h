@@ -26,7 +26,7 @@ struct AttentionTask {
   const float* sinks = nullptr;  // for each head, the score of a key whose value is zero
 };
 
-// A token's bits do not depend on which others are in its task.
+// A token's bits do not depend on which others are in its task. Its result may take the place of its queries.
 void attend(const AttentionTask& task, Buffer<float>& scratch, CpuLevel level = cpu_level());
 
 }  // namespace tessera

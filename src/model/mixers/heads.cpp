@@ -15,7 +15,7 @@ Rows attend_batch(const Step& step, Rows queries, const KeysValues& keys_values,
   const std::size_t width = queries.width / keys_values.heads;
   const std::size_t group = width / keys_values.all_keys.width;
   const std::size_t out_width = group * keys_values.all_values.width;
-  const Rows attended = step.allocate(keys_values.heads * out_width);
+  const Rows attended = out_width == width ? queries : step.allocate(keys_values.heads * out_width);
 
   std::vector<AttentionTask> tasks;
   for (const auto& [path, own] : batch.branches()) {

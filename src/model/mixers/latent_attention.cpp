@@ -53,7 +53,7 @@ class LatentAttention final : public Mixer {
                                  step.workspace.allocate(spec_.heads * batch.rows(), spec_.value_width)};
     step.for_each_block([&](const Block& block) {
       const Rows in = step.input(block);
-      project_queries(batch, block, in, block.of(queries));
+      project_queries(step, block, in, block.of(queries));
       project_keys_values(batch, block, in, keys_values);
     });
     return attend_batch(step, queries, keys_values, {.scale = static_cast<float>(1 / spec_.divisor)});
@@ -62,14 +62,14 @@ class LatentAttention final : public Mixer {
   const Linear& output() const override { return out_; }
 
  private:
-  void project_queries(const Batch& batch, const Block& block, Rows in, Rows queries) const {
+  void project_queries(const Step& step, const Block& block, Rows in, Rows queries) const {
     if (query_down_ != nullptr) {
       in = query_down_->apply(in, block.scratch.branch, block.scratch);
       query_norm_.apply(in);
     }
-    query_up_.apply(in, queries, block.scratch);
-    rotary_.rotate(queries.columns(spec_.plain_width, queries.width - spec_.plain_width), head_width_, batch,
-                   block.first);
+    step.project_queries(query_up_, block, in, queries);
+    rotary_.rotate(queries.columns(spec_.plain_width, queries.width - spec_.plain_width), head_width_,
+                   step.pass.batch(), block.first);
   }
 
   void project_keys_values(const Batch& batch, const Block& block, Rows in, const KeysValues& out) const {
