@@ -122,6 +122,15 @@ HWY_INLINE void fill_activated(Rows rows, Activation activation, const Compute& 
   });
 }
 
+void weigh_rows(std::span<const float* const> rows, Rows weights, std::span<float> out) {
+  fill(out.data(), out.size(), [=](std::size_t i) HWY_ATTR {
+    Floats total = splat(0);
+    for (std::size_t r = 0; r < rows.size(); ++r)
+      total = hn::MulAdd(load(weights[r] + i), load(rows[r] + i), total);
+    return total;
+  });
+}
+
 // The variance takes a pass of its own: E[x^2] - E[x]^2 cancels badly where the mean is large.
 void normalize(NormKind kind, Rows in, const float* gain, const float* bias, float epsilon, Rows out) {
   const auto width = static_cast<float>(in.width);
@@ -139,7 +148,7 @@ void normalize(NormKind kind, Rows in, const float* gain, const float* bias, flo
   }
 }
 
-constexpr LayerKernels kLayerKernels = {normalize, add_bias, gate};
+constexpr LayerKernels kLayerKernels = {normalize, add_bias, gate, weigh_rows};
 
 }  // namespace
 }  // namespace tessera::HWY_NAMESPACE

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "base/cpu.h"
 #include "model/rows.h"
@@ -33,6 +34,9 @@ struct LayerKernels {
 
   // gates = activation(gates) * values
   void (*gate)(Rows gates, Rows values, Activation activation);
+
+  // out = the sum of weights[i] * rows[i], for one row and column by column
+  void (*weigh_rows)(std::span<const float* const> rows, Rows weights, std::span<float> out);
 };
 
 LayerKernels layer_kernels(CpuLevel level = cpu_level());

@@ -85,15 +85,19 @@ void Linear::apply(Rows in, Rows out, Scratch& scratch, bool accumulate) const {
                           bias_.empty() && scales_.empty() ? AfterTile() : finish);
 }
 
-Rows Linears::apply(Rows in, RowBuffer& out, Scratch& scratch) const {
-  std::size_t width = 0;
-  for (const Linear* part : parts) width += part->outputs();
-  const Rows all = out.reset(in.count, width);
+void Linears::apply(Rows in, Rows out, Scratch& scratch) const {
   for (std::size_t first = 0; const Linear* part : parts) {
-    part->apply(in, all.columns(first, part->outputs()), scratch);
+    part->apply(in, out.columns(first, part->outputs()), scratch);
     first += part->outputs();
   }
-  return all;
+}
+
+Rows Linears::apply(Rows in, RowBuffer& buffer, Scratch& scratch) const {
+  std::size_t width = 0;
+  for (const Linear* part : parts) width += part->outputs();
+  const Rows out = buffer.reset(in.count, width);
+  apply(in, out, scratch);
+  return out;
 }
 
 Buffer<float> Modules::values(const std::string& tensor, const Shape& shape) const {

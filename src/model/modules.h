@@ -100,7 +100,8 @@ class Linear {
 struct Linears {
   std::vector<const Linear*> parts;
 
-  Rows apply(Rows in, RowBuffer& out, Scratch& scratch) const;
+  void apply(Rows in, Rows out, Scratch& scratch) const;
+  Rows apply(Rows in, RowBuffer& buffer, Scratch& scratch) const;
 };
 
 // Holds what a model's layers refer to.

@@ -135,6 +135,14 @@ TEST_CASE("layer kernels equal their formulas at every level and width") {
     }) < 1e-6);
   }
 
+  const Sample taps(2, width, 0, 1);
+  const Sample recent(2, width, 0, 1);
+  const Sample sums(1, width, 0, 1);
+  kernels.weigh_rows(std::vector<const float*>{recent.rows[1], recent.rows[0]}, taps.rows, sums.rows.row(0));
+  CHECK(sums.worst_error([&](auto, auto i) {
+    return taps.before[0][i] * recent.before[1][i] + taps.before[1][i] * recent.before[0][i];
+  }) < 1e-6);
+
   const Sample gain(1, width, 1, 0.1F);
   for (const NormKind kind : {NormKind::layer, NormKind::rms}) {
     const Sample x(3, width, 30 * spread, spread);

@@ -1,6 +1,6 @@
 #include "model/mixers/convolution.h"
 
-#include <algorithm>
+#include <span>
 #include <vector>
 
 #include "linalg/widen.h"
@@ -48,25 +48,23 @@ class ShortConvolution final : public Mixer {
 
 CausalConvolution::CausalConvolution(const Modules& modules, const std::string& name, std::size_t channels,
                                      std::size_t taps, bool has_bias, Activation activation)
-    : taps_(taps), activation_(activation), bias_(modules.bias(name, channels, has_bias)) {
+    : activation_(activation), bias_(modules.bias(name, channels, has_bias)) {
   const Buffer<float> stored = modules.values(name + ".weight", {channels, 1, taps});
-  weights_.resize(stored.size());
-  widen(MatrixView::of(stored.data(), channels, taps, taps).transposed(), weights_.data(), channels);
+  weights_ = buffer_.reset(taps, channels);
+  widen(MatrixView::of(stored.data(), channels, taps, taps).transposed(), weights_.data, weights_.stride);
   if (bias_.empty()) bias_.append(std::vector<float>(channels));
 }
 
 void CausalConvolution::apply(const Batch& batch, Rows in, std::size_t first, Rows out) const {
+  const LayerKernels kernels = layer_kernels();
+  std::vector<const float*> recent(weights_.count);
   for (std::size_t i = 0; i < out.count; ++i) {
-    float* const sums = out[i];
-    std::fill_n(sums, out.width, 0.0F);
-    std::size_t row = first + i;
-    for (std::size_t tap = taps_; tap-- != 0 && row != Batch::kRoot; row = batch.parent(row)) {
-      const float* weights = &weights_[tap * out.width];
-      const float* values = in[row];
-      for (std::size_t channel = 0; channel < out.width; ++channel)
-        sums[channel] += weights[channel] * values[channel];
-    }
-    layer_kernels().add_bias(out.range(i, 1), bias_.data(), activation_);
+    std::size_t oldest = weights_.count;
+    for (std::size_t row = first + i; oldest != 0 && row != Batch::kRoot; row = batch.parent(row))
+      recent[--oldest] = in[row];
+    kernels.weigh_rows(std::span(recent).subspan(oldest), weights_.range(oldest, weights_.count - oldest),
+                       out.row(i));
+    kernels.add_bias(out.range(i, 1), bias_.data(), activation_);
   }
 }
 

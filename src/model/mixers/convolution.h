@@ -17,9 +17,9 @@ class CausalConvolution {
   void apply(const Batch& batch, Rows in, std::size_t first, Rows out) const;
 
  private:
-  std::size_t taps_;
   Activation activation_;
-  Buffer<float> weights_;  // [taps, channels], the oldest tap first
+  RowBuffer buffer_;
+  Rows weights_;  // [taps, channels], the oldest tap first
   Buffer<float> bias_;
 };
 

@@ -90,8 +90,8 @@ class DeltaRule final : public Mixer {
  private:
   // Gives all queries, then all keys, values, gates, rates and decays.
   void project(Rows in, Rows out, Scratch& scratch) const {
+    if (!spec_.fused_by_head) return in_.apply(in, out, scratch);
     const Rows wide = in_.apply(in, scratch.wide, scratch);
-    if (!spec_.fused_by_head) return copy_rows(wide, out);
     const auto regroup = [&](std::size_t first, std::initializer_list<std::size_t> widths) {
       for (std::size_t head = 0, from = first; head < spec_.key_heads; ++head) {
         for (std::size_t to = first; const std::size_t width : widths) {
