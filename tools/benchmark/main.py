@@ -22,6 +22,7 @@ SECTIONS = (
     "searching",
     "scoring",
     "evaluating",
+    "evaluating_families",
     "comparing",
     "sharding",
     "python",
