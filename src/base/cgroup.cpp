@@ -7,7 +7,9 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/parse_number.h"
@@ -54,6 +56,13 @@ double quota_of(const std::filesystem::path& group) {
   return quota > 0 && period > 0 ? quota / period : HUGE_VAL;
 }
 
+std::optional<std::uint64_t> number_after(std::string_view name, const std::filesystem::path& path) {
+  std::ifstream file(path);
+  for (std::string word; file >> word && word != name;) continue;
+  std::uint64_t number = 0;
+  return file >> number ? std::optional(number) : std::nullopt;
+}
+
 }  // namespace
 
 double granted_cores(const std::string& root) {
@@ -65,17 +74,19 @@ double granted_cores(const std::string& root) {
   return cores;
 }
 
-std::uint64_t available_memory() {
-  std::ifstream machine("/proc/meminfo");
-  for (std::string word; machine >> word && word != "MemAvailable:";) continue;
-  std::uint64_t bytes = 0;
-  machine >> bytes;
-  bytes *= 1024;
+std::uint64_t available_memory(const std::string& root) {
+  std::uint64_t bytes =
+      1024 * number_after("MemAvailable:", root + "/proc/meminfo").value_or(UINT64_MAX / 1024);
   if (rlimit address_space{}; getrlimit(RLIMIT_AS, &address_space) == 0)
     bytes = std::min<std::uint64_t>(bytes, address_space.rlim_cur);
-  for (const std::filesystem::path& group : cgroups_with("memory")) {
+  for (const std::filesystem::path& group : cgroups_with("memory", root)) {
+    // What the group's processes hold, apart from pages of files, cannot be dropped.
+    const std::filesystem::path usage = group / "memory.stat";
+    const std::uint64_t held =
+        number_after("anon", usage).value_or(number_after("total_rss", usage).value_or(0));
     for (const char* name : {"memory.max", "memory.high", "memory.limit_in_bytes"}) {
-      if (std::uint64_t limit = 0; std::ifstream(group / name) >> limit) bytes = std::min(bytes, limit);
+      if (std::uint64_t limit = 0; std::ifstream(group / name) >> limit)
+        bytes = std::min(bytes, limit - std::min(limit, held));
     }
   }
   return bytes;

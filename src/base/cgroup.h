@@ -12,6 +12,6 @@ double granted_cores(const std::string& root = "");
 
 // The bytes that we could fill, page cache included: what the machine has free, or less if a cgroup or
 // `ulimit -v` says so.
-std::uint64_t available_memory();
+std::uint64_t available_memory(const std::string& root = "");
 
 }  // namespace tessera

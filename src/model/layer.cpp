@@ -1,5 +1,7 @@
 #include "model/layer.h"
 
+#include <algorithm>
+
 namespace tessera {
 
 Layer::Layer(const LayerSpec& spec, const Modules& modules, bool is_last)
@@ -19,11 +21,15 @@ Layer::Layer(const LayerSpec& spec, const Modules& modules, bool is_last)
       parallel_(spec.parallel),
       is_last_(is_last) {}
 
-// A mixer holds what its linears give, and about as much again. Experts hold three rows for each.
+// A mixer holds what its linears give, and about as much again. Experts hold three rows for each, and the
+// threads together may hold the gates and values of all rows.
 std::size_t Layer::scratch_bytes() const {
-  std::size_t outputs = 0;
-  for (std::size_t i = first_place_; i < feed_forward_place_; ++i) outputs += store_.linears[i].outputs();
-  return (2 * outputs + 3 * width_) * sizeof(float);
+  std::size_t mixed = 0;
+  std::size_t widest = 0;
+  for (std::size_t i = first_place_; i < feed_forward_place_; ++i) mixed += store_.linears[i].outputs();
+  for (std::size_t i = feed_forward_place_; i < end_place_; ++i)
+    widest = std::max(widest, store_.linears[i].outputs());
+  return (2 * mixed + 3 * width_ + 2 * widest) * sizeof(float);
 }
 
 void Layer::advance(Pass& pass, Workspace& workspace) const {

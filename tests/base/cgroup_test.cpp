@@ -51,5 +51,26 @@ TEST_CASE("the lesser of Slurm's share and the quota counts") {
   CHECK(granted_cores(root.path) == cores);
 }
 
+TEST_CASE("available memory is the least that the machine or any cgroup above us has left") {
+  const FakeRoot root;
+  root.write("proc/meminfo", "MemTotal: 99 kB\nMemAvailable: 50 kB\n");
+  CHECK(available_memory(root.path) == 50 * 1024);
+
+  SECTION("version 1") {
+    root.write("proc/self/cgroup", "4:memory:/job/step\n");
+    root.write("sys/fs/cgroup/memory/job/memory.limit_in_bytes", "9000\n");
+    root.write("sys/fs/cgroup/memory/job/memory.stat", "rss 1\ntotal_cache 5000\ntotal_rss 2000\n");
+    root.write("sys/fs/cgroup/memory/job/step/memory.limit_in_bytes", "9223372036854771712\n");
+  }
+  SECTION("version 2") {
+    root.write("proc/self/cgroup", "0::/job/step\n");
+    root.write("sys/fs/cgroup/job/memory.max", "8000\n");
+    root.write("sys/fs/cgroup/job/step/memory.max", "max\n");
+    root.write("sys/fs/cgroup/job/step/memory.high", "7500\n");
+    root.write("sys/fs/cgroup/job/step/memory.stat", "anon 500\nfile 6000\n");
+  }
+  CHECK(available_memory(root.path) == 7000);
+}
+
 }  // namespace
 }  // namespace tessera

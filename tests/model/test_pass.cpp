@@ -3,6 +3,8 @@
 #include <memory>
 #include <numeric>
 #include <random>
+#include <stdexcept>
+#include <string>
 #include <vector>
 
 #include "model/decoder.h"
@@ -19,8 +21,8 @@ Ids counting(std::size_t count, std::uint32_t first = 0) {
   return ids;
 }
 
-// Three layers. `last_seed` changes the last of them alone.
-std::unique_ptr<Decoder> random_decoder(unsigned last_seed) {
+// Three layers, the second with experts. `last_seed` changes the last of them alone.
+std::unique_ptr<Decoder> random_decoder(unsigned last_seed, std::uint64_t memory = 1 << 30) {
   constexpr std::size_t kWidth = 8;
   Weights weights("weights", "config");
   const auto add = [&](const std::string& name, const Shape& shape, unsigned seed) {
@@ -34,16 +36,25 @@ std::unique_ptr<Decoder> random_decoder(unsigned last_seed) {
   add("embed_tokens", {300, kWidth}, 0);
   add("norm", {kWidth}, 0);
   for (const std::string layer : {"layers.0.", "layers.1.", "layers.2."}) {
-    for (const char* module : {"self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj", "self_attn.o_proj",
-                               "mlp.gate_proj", "mlp.up_proj", "mlp.down_proj"}) {
+    for (const char* module :
+         {"self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj", "self_attn.o_proj"})
       add(layer + module, {kWidth, kWidth}, layer == "layers.2." ? last_seed : 0);
-    }
   }
+  std::vector<std::string> perceptrons = {"layers.0.mlp.", "layers.2.mlp."};
+  for (int i = 0; i < 6; ++i) perceptrons.push_back("layers.1.mlp.experts." + std::to_string(i) + ".");
+  for (const std::string& perceptron : perceptrons) {
+    for (const char* module : {"gate_proj", "up_proj", "down_proj"})
+      add(perceptron + module, {kWidth, kWidth}, 0);
+  }
+  add("layers.1.mlp.gate", {6, kWidth}, 0);
   const LayerSpec layer{.mixer = AttentionSpec{.heads = 2, .key_value_heads = 2, .head_width = 4},
                         .feed_forward = DenseSpec{.width = kWidth}};
+  LayerSpec sparse = layer;
+  sparse.feed_forward =
+      ExpertsSpec{.count = 6, .active = 3, .expert = {.module = "mlp.experts", .width = kWidth}};
   const DecoderConfig config{
-      .vocabulary = 300, .width = kWidth, .layers = {layer, layer, layer}, .tied_head = true};
-  return std::make_unique<Decoder>(ModelInfo(), config, weights, Precision::f32);
+      .vocabulary = 300, .width = kWidth, .layers = {layer, sparse, layer}, .tied_head = true};
+  return std::make_unique<Decoder>(ModelInfo(), config, weights, Precision::f32, memory);
 }
 
 std::vector<double> values_of(const MatrixView& states) {
@@ -106,6 +117,37 @@ TEST_CASE("any positions give the bits that all positions give") {
   some.add(counting(140), Ids{});
   some.add(counting(300), wanted);
   CHECK(values_of(model->forward(some, pool, {})) == expected);
+}
+
+TEST_CASE("neither a lack of memory nor a release changes a bit") {
+  ThreadPool pool(2);
+  Batch batch(SIZE_MAX);
+  batch.add(counting(100), counting(100));
+  const std::vector<double> expected = values_of(random_decoder(0)->forward(batch, pool, {}));
+  const auto model = random_decoder(0, GENERATE(1000, 100'000, 1 << 30));
+  CHECK(values_of(model->forward(batch, pool, {})) == expected);
+  CHECK(values_of(model->forward(batch, pool, {})) == expected);
+  model->release();
+  CHECK(values_of(model->forward(batch, pool, {})) == expected);
+}
+
+TEST_CASE("a pass tells its progress, and can be stopped inside a layer") {
+  ThreadPool pool(1);
+  const auto model = random_decoder(0, 1000);
+  Batch batch(SIZE_MAX);
+  batch.add(counting(30), counting(30));
+  std::vector<double> shares;
+  const std::vector<double> expected =
+      values_of(model->forward(batch, pool, [&](double share) { shares.push_back(share); }));
+  CHECK(std::ranges::is_sorted(shares));
+  CHECK(std::ranges::count(shares, 0.25) > 6);
+  CHECK(shares.back() == 0.75);
+
+  const auto stop = [calls = 0](double share) mutable {
+    if (share == 0.25 && ++calls == 6) throw std::runtime_error("stopped");
+  };
+  CHECK_THROWS_AS(model->forward(batch, pool, stop), std::runtime_error);
+  CHECK(values_of(model->forward(batch, pool, {})) == expected);
 }
 
 TEST_CASE("a fork of a pass goes on in another model") {
