@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from gguf_models import gguf_bytes
-from support import public_data, refused, tessera
+from support import hub_file, public_data, refused, tessera
 from tokenizer_files import BYTE_OF, decoded, ids, r50k, rank_lines, save
 
 BYTES = [bytes([byte]) for byte in range(256)]
@@ -191,6 +191,22 @@ def test_gguf_pre_tokenizers_of_several_regexes(tmp_path):
     assert ids("11 a", "-t", write_gguf(tmp_path, **BYTE_LEVEL | {"pre": "deepseek-coder"})) == [1, 1, 4]
     path = write_gguf(tmp_path, **{key: value for key, value in BYTE_LEVEL.items() if key != "pre"})
     assert "names no pre-tokenizer" in refused("encode", "-t", path, "--text", "a")
+
+
+def test_gpt_neox_in_an_old_gguf_file_that_names_no_pre_tokenizer(tmp_path):
+    original = hub_file("EleutherAI/pythia-160m", "tokenizer.json")
+    saved = json.loads(original.read_text())
+    numbers = saved["model"]["vocab"] | {token["content"]: token["id"] for token in saved["added_tokens"]}
+    metadata = {
+        "general.architecture": "gptneox",
+        "tokenizer.ggml.model": "gpt2",
+        "tokenizer.ggml.tokens": [*sorted(numbers, key=numbers.get), "[PAD50277]"],
+        "tokenizer.ggml.token_type": [3] * 2 + [1] * 50252 + [4] * 24,
+        "tokenizer.ggml.merges": saved["model"]["merges"],
+    }
+    (tmp_path / "old.gguf").write_bytes(gguf_bytes(metadata, {}))
+    text = "It's 1234567 cafe\u0301s...\n       [PAD50277] a+=b"
+    assert ids(text, "-t", tmp_path / "old.gguf") == ids(text, "-t", original)
 
 
 def test_a_wordpiece_vocabulary_in_gguf(tmp_path):

@@ -1,5 +1,5 @@
 """Compares our ids with those that llama.cpp's tests expect, for each of its test vocabularies.
-A vocabulary that comes with no cases must load, if it names its pre-tokenizer.
+A vocabulary that comes with no cases must load, unless it is Aquila's, which names no pre-tokenizer.
  Usage: gguf_vocabularies LLAMA_CPP_SOURCE"""
 
 import json
@@ -28,7 +28,7 @@ def passes(vocabulary: Path) -> bool:
     )
     if ours.returncode != 0:
         print(ours.stderr, end="")
-        return not cases and "names no pre-tokenizer" in ours.stderr
+        return "aquila" in vocabulary.name and "names no pre-tokenizer" in ours.stderr
     lines = ours.stdout.splitlines()
     wrong = [text for (text, ids), line in zip(cases, lines, strict=True) if line.split() != ids]
     print(f"{vocabulary.name}: {len(wrong)} of {len(cases)} cases differ", *map(repr, wrong[:3]))

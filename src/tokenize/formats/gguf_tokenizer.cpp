@@ -101,9 +101,22 @@ void read_gguf_merges(const GgufFile& file, ModelSpec& model) {
        name, key, setting("tokenizer"));
 }
 
+// GPT-NeoX-20B's vocabulary, which Pythia shares, is known by its last merged token.
+bool is_gpt_neox(const GgufFile& file, const Vocabulary& tokens) {
+  constexpr TokenId kLastMerged = 50253;
+  return file.text("general.architecture") == "gptneox" && tokens.contains(kLastMerged) &&
+         tokens.bytes(kLastMerged) == "ĠOutcomes";
+}
+
 // llama.cpp guesses for an old file, and its guess gives other ids than the model's own.
-std::string_view pre_tokenizer_of(const GgufFile& file) {
+std::string_view pre_tokenizer_of(const GgufFile& file, TokenizerSpec& spec) {
   const std::string_view name = file.text("tokenizer.ggml.pre").value_or("default");
+  if (name == "default" && is_gpt_neox(file, spec.model.tokens)) {
+    spec.normalizers = {step::NormalForm::nfc};
+    std::erase_if(spec.added,
+                  [](const AddedToken& token) { return token.text.starts_with("[PAD"); });  // fillers
+    return "gpt-2";
+  }
   if (name == "default")
     fail("names no pre-tokenizer; convert it again, or give the model's tokenizer.json with {}",
          setting("tokenizer"));
@@ -111,8 +124,8 @@ std::string_view pre_tokenizer_of(const GgufFile& file) {
 }
 
 void read_gguf_byte_level(const GgufFile& file, TokenizerSpec& spec) {
-  if (!set_gguf_pre_tokenizer(pre_tokenizer_of(file), spec))
-    refuse_gguf("pre-tokenizer", pre_tokenizer_of(file), "pre");
+  const std::string_view name = pre_tokenizer_of(file, spec);
+  if (!set_gguf_pre_tokenizer(name, spec)) refuse_gguf("pre-tokenizer", name, "pre");
   spec.model.kind = ModelSpec::Kind::byte_level_bpe;
   read_gguf_merges(file, spec.model);
   read_gguf_roles(file, {-1, -1, -1}, spec);
