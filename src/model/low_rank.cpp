@@ -41,7 +41,27 @@ void for_each_updated_row(const LowRank& update, const MatrixView& matrix,
   }
 }
 
+// Part of a matrix: so many rows and columns from the corner on, with these steps.
+Tensor slice_of(Tensor matrix, const Shape& corner, const Shape& shape, const Shape& steps) {
+  const MatrixView view = matrix.matrix();
+  matrix.data = view.address(corner[0], corner[1]);
+  matrix.shape = shape;
+  matrix.strides = {view.row_stride * steps[0], view.column_stride * steps[1]};
+  return matrix;
+}
+
 }  // namespace
+
+// `down` is [experts, rank, inputs], and `up` is [outputs, rank, experts].
+LowRank LowRank::of_expert(std::size_t expert, std::size_t count) const {
+  const std::size_t rank = down.shape[0] / count;
+  return {slice_of(down, {expert * rank, 0}, {rank, down.shape[1]}, {1, 1}),
+          slice_of(up, {0, expert}, {up.shape[0], rank}, {1, count}), scale};
+}
+
+LowRank LowRank::of_outputs(std::size_t first, std::size_t count, std::size_t step) const {
+  return {down, slice_of(up, {first, 0}, {count, up.shape[1]}, {step, 1}), scale};
+}
 
 void LowRank::apply(Rows in, Rows out, Scratch& scratch, bool accumulate) const {
   const Rows narrow = scratch.low_rank.reset(in.count, down.shape[0]);

@@ -20,6 +20,12 @@ struct LowRank {
     return size(down) + size(up) + (lengths ? size(*lengths) : 0);
   }
 
+  // One of the `count` updates that peft keeps in these two tensors for a stack of experts.
+  LowRank of_expert(std::size_t expert, std::size_t count) const;
+
+  // The update of `count` outputs from `first` on, with `step` from each to the next. Neither is for DoRA.
+  LowRank of_outputs(std::size_t first, std::size_t count, std::size_t step = 1) const;
+
   // What the update adds to the product of `in` and the matrix.
   void apply(Rows in, Rows out, Scratch& scratch, bool accumulate) const;
 

@@ -64,7 +64,8 @@ WeightMatrix Weights::take(std::string_view name, const Shape& shape) {
 
 std::optional<LowRank> Weights::take_update(const std::string& module, std::size_t inputs,
                                             std::size_t outputs) {
-  const auto taken = updates_.extract(spelled(module + ".weight"));
+  // A stack of experts is a tensor with the name of its module.
+  const auto taken = updates_.extract(spelled(contains(module) ? module : module + ".weight"));
   if (taken.empty()) return std::nullopt;
   const LowRank& update = taken.mapped();
   check(update.down, {update.down.shape[0], inputs});

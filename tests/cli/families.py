@@ -23,6 +23,7 @@ IDS = np.random.RandomState(0).randint(0, 97, 150).tolist()
 
 # An adapter is "case+feature", with fields of adapter_config.json.
 EVERY_MATRIX = ["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"]
+STACKS = ["mlp.experts.gate_up_proj", "mlp.experts.down_proj"]
 ADAPTERS = {
     "llama+plain": {},
     "llama+all": {"target_modules": EVERY_MATRIX},
@@ -48,6 +49,10 @@ ADAPTERS = {
     "qwen3_5+all": {"target_modules": [*EVERY_MATRIX, "in_proj_qkv", "in_proj_a", "out_proj", "qkv"]},
     "gemma3+plain": {},
     "gpt_oss+plain": {},
+    "gpt_oss+experts": {"target_parameters": STACKS},
+    "qwen3_moe+experts": {"target_parameters": STACKS, "alpha_pattern": {"down_proj": 20}},
+    "qwen3_vl_moe+experts": {"target_parameters": STACKS[1:]},
+    "mixtral+experts": {"target_parameters": STACKS[:1]},
     "gemma4_text/layer-inputs+all": {"target_modules": "all-linear"},
 }
 
@@ -103,6 +108,27 @@ def write_checkpoint(folder, case, **changes):
     return folder
 
 
+def shapes_for_experts(case, adapter):
+    """peft wraps the experts once for each stack, the first innermost."""
+    if "target_parameters" not in adapter:
+        return {}
+    config = config_of(case)
+    trunk = "model.language_model" if "text_config" in config else "model"
+    config = config.get("text_config", config)
+    ranks = adapter["r"] * config.get("num_experts", config.get("num_local_experts"))
+    width, inner = config["hidden_size"], config.get("moe_intermediate_size", config["intermediate_size"])
+    shapes = {}
+    for layer in range(config["num_hidden_layers"]):
+        for depth, stack in enumerate(reversed(adapter["target_parameters"])):
+            inputs, outputs = (inner, width) if stack.endswith("down_proj") else (width, 2 * inner)
+            module = f"{trunk}.layers.{layer}.mlp.experts{depth * '.base_layer'}"
+            shapes |= {
+                f"{module}.lora_A.weight": (ranks, inputs),
+                f"{module}.lora_B.weight": (outputs, ranks),
+            }
+    return shapes
+
+
 def adapter_of(name):
     """Its config and its weights."""
     config = {"peft_type": "LORA", "task_type": "CAUSAL_LM", "r": 4, "lora_alpha": 6}
@@ -137,6 +163,7 @@ def adapter_of(name):
                 shapes[f"{module}.lora_magnitude_vector"] = (outputs,)
         elif is_target and "bias" in config:
             shapes[f"{module}.base_layer.bias"] = shape
+    shapes |= shapes_for_experts(name.split("+")[0], config)
     named = {f"base_model.model.{key}": shape for key, shape in shapes.items()}
     weights = {key: random_tensor(key, shape, "magnitude" in key, 0.15) for key, shape in named.items()}
     if config.get("ensure_weight_tying") and "modules_to_save" in config:

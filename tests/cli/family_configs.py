@@ -168,6 +168,7 @@ LINEAR = {"rope_type": "linear", "factor": 4.0}
 YARN = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 64}
 LLAMA3 = {**YARN, "rope_type": "llama3", "low_freq_factor": 1.0, "high_freq_factor": 4.0}
 LONGROPE = {"type": "longrope", "short_factor": [1 + i / 4 for i in range(8)], "long_factor": [9.0] * 8}
+ALL_ATTEND = {"layer_types": ["attention", "attention"], "position_embedding_type": "rope"}
 
 # A case is a family, or "family/feature". Most are spelled as transformers 4 wrote them.
 FEATURES = {
@@ -292,6 +293,8 @@ FEATURES = {
         "num_experts_per_tok": 0,
         "position_embedding_type": "rope",
     },
+    "granitemoehybrid/attention": ALL_ATTEND,
+    "granitemoehybrid/dense-attention": {**ALL_ATTEND, "num_local_experts": 0, "num_experts_per_tok": 0},
     "granitemoehybrid/mamba": {"mamba_n_groups": 2, "mamba_proj_bias": True, "time_step_limit": [0.3, 1.0]},
     "mistral3/ministral3": {
         "model_type": "ministral3",

@@ -151,6 +151,13 @@ def test_choices_of_modules_that_agree_with_the_weights(tmp_path, choices):
     assert_matches(write_adapter(tmp_path / "adapter", "llama+plain", base, **choices), "llama+plain")
 
 
+def test_adapter_of_experts_that_does_not_fit(tmp_path):
+    base = write_checkpoint(tmp_path / "base", "qwen3_moe")
+    adapter = write_adapter(tmp_path / "a", "qwen3_moe+experts", base, target_parameters=families.STACKS[:1])
+    assert "leaves out model.layers.0.mlp.experts.down_proj" in refusal(adapter)
+    assert "one stack of the experts" in refusal(write_adapter(adapter, "gpt_oss+experts", base))
+
+
 def test_damaged_adapters(tmp_path):
     adapter = write_adapter(tmp_path / "adapter", "llama+plain", write_checkpoint(tmp_path / "base", "llama"))
     file, weights = adapter / "adapter_model.safetensors", families.adapter_of("llama+plain")[1]

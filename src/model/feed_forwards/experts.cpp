@@ -22,7 +22,9 @@ class Stack {
         inputs_first_(modules.style.inputs_first),
         matrices_(modules.weights.take(modules.prefix + name,
                                        inputs_first_ ? Shape{count, options.inputs, options.outputs}
-                                                     : Shape{count, options.outputs, options.inputs})) {
+                                                     : Shape{count, options.outputs, options.inputs})),
+        count_(count),
+        update_(modules.weights.take_update(modules.prefix + name, options.inputs, options.outputs)) {
     if (options.has_bias) biases_ = modules.values(name + "_bias", {count, options.outputs});
   }
 
@@ -32,13 +34,15 @@ class Stack {
         inputs_first_ ? matrices_.rows(i * inputs, inputs).transposed()
                       : matrices_.rows(i * outputs, outputs),
         has_bias ? Buffer<float>(std::span(biases_).subspan(i * outputs, outputs)) : Buffer<float>(),
-        activation);
+        activation, update_ ? std::optional(update_->of_expert(i, count_)) : std::nullopt);
   }
 
  private:
   Linear::Options options_;
   bool inputs_first_;
   WeightMatrix matrices_;
+  std::size_t count_;
+  std::optional<LowRank> update_;
   Buffer<float> biases_;
 };
 

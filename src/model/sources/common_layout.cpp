@@ -30,6 +30,8 @@ class LayerTensors {
 
   bool has(const std::string& name) const { return all_.contains(prefix_ + name); }
 
+  WeightMatrix get(const std::string& name) const { return all_.at(prefix_ + name).get(); }
+
   CommonTensor remove(const std::string& name) { return std::move(all_.extract(prefix_ + name).mapped()); }
 
   void add(const std::string& name, CommonTensor tensor) { all_[prefix_ + name] = std::move(tensor); }
@@ -90,43 +92,48 @@ WeightMatrix rows_by_step(const WeightMatrix& matrix, std::size_t first, std::si
   return matrix.with_view(view);
 }
 
-void unstack_experts(const ExpertsSpec& spec, std::size_t width, bool is_gguf, LayerTensors& layer) {
-  if (!layer.has("ffn_down_exps.weight")) return;
-  bool inputs_first = false;
-  for (const std::string module : {"ffn_gate_up_exps", "ffn_gate_exps", "ffn_up_exps", "ffn_down_exps"}) {
-    for (const std::string ending : {".weight", ".bias"}) {
-      if (!layer.has(module + ending)) continue;
-      const bool is_fused = module == "ffn_gate_up_exps";
-      const bool is_bias = ending == ".bias";
-      const WeightMatrix stack = layer.remove(module + ending).get();
-      if (is_fused && !is_bias && !is_gguf) inputs_first = has_inputs_first(spec, width, stack.view());
-      const std::size_t rows = stack.view().rows / spec.count;
-      for (std::size_t i = 0; i < spec.count; ++i) {
-        WeightMatrix own = stack.rows(i * rows, rows);
-        if (is_bias || inputs_first) own = own.transposed();
-        const auto add = [&](std::string_view name, const WeightMatrix& outputs) {
-          layer.add(fmt::format("{}.{}{}", name, i, ending), is_bias ? outputs.transposed() : outputs);
-        };
-        if (!is_fused) {
-          add(module, own);
-          continue;
-        }
-        const std::size_t half = spec.expert.width;
-        const std::size_t step = spec.interleaved ? 2 : 1;
-        add("ffn_gate_exps", rows_by_step(own, 0, half, step));
-        add("ffn_up_exps", rows_by_step(own, spec.interleaved ? 1 : half, half, step));
-      }
+// Gives each expert its own tensor of a stack, or two where that fuses the gates with the values.
+void unstack(const ExpertsSpec& spec, const std::string& module, const std::string& ending, bool transposes,
+             LayerTensors& layer) {
+  const CommonTensor stack = layer.remove(module + ending);
+  const WeightMatrix all = stack.get();
+  const std::size_t rows = all.view().rows / spec.count;
+  for (std::size_t i = 0; i < spec.count; ++i) {
+    const WeightMatrix own = transposes ? all.rows(i * rows, rows).transposed() : all.rows(i * rows, rows);
+    const auto add = [&](std::string_view name, std::size_t first, std::size_t count, std::size_t step) {
+      const WeightMatrix outputs = rows_by_step(own, first, count, step);
+      CommonTensor tensor{[matrix = ending == ".bias" ? outputs.transposed() : outputs] { return matrix; },
+                          stack.bytes * count / own.view().rows / spec.count};
+      if (stack.update) tensor.update = stack.update->of_expert(i, spec.count).of_outputs(first, count, step);
+      layer.add(fmt::format("{}.{}{}", name, i, ending), std::move(tensor));
+    };
+    if (module != "ffn_gate_up_exps") {
+      add(module, 0, own.view().rows, 1);
+      continue;
     }
+    const std::size_t half = spec.expert.width;
+    const std::size_t step = spec.interleaved ? 2 : 1;
+    add("ffn_gate_exps", 0, half, step);
+    add("ffn_up_exps", spec.interleaved ? 1 : half, half, step);
   }
 }
 
-void split_feed_forward(LayerSpec& spec, std::size_t width, bool is_gguf, LayerTensors& layer) {
+void unstack_experts(const ExpertsSpec& spec, std::size_t width, LayerTensors& layer) {
+  const std::string fused = "ffn_gate_up_exps.weight";
+  const bool inputs_first = layer.has(fused) && has_inputs_first(spec, width, layer.get(fused).view());
+  for (const std::string module : {"ffn_gate_up_exps", "ffn_gate_exps", "ffn_up_exps", "ffn_down_exps"}) {
+    if (layer.has(module + ".weight")) unstack(spec, module, ".weight", inputs_first, layer);
+    if (layer.has(module + ".bias")) unstack(spec, module, ".bias", /*transposes=*/true, layer);
+  }
+}
+
+void split_feed_forward(LayerSpec& spec, std::size_t width, LayerTensors& layer) {
   if (const auto* dense = std::get_if<DenseSpec>(&spec.feed_forward))
     layer.split("ffn_gate_up", "ffn_gate", dense->width, "ffn_up");
   if (const auto* experts = std::get_if<ExpertsSpec>(&spec.feed_forward)) {
     if (experts->shared)
       layer.split("ffn_gate_up_shexp", "ffn_gate_shexp", experts->shared->width, "ffn_up_shexp");
-    unstack_experts(*experts, width, is_gguf, layer);
+    unstack_experts(*experts, width, layer);
   }
   split_shared_mlp(spec);
 }
@@ -233,7 +240,7 @@ CommonTensors in_common_layout(const Weights& weights, const std::vector<std::st
   config.style.inputs_first = false;
   for (std::size_t i = 0; i < config.layers.size(); ++i) {
     LayerTensors layer(tensors, i);
-    split_feed_forward(config.layers[i], config.width, weights.is_gguf(), layer);
+    split_feed_forward(config.layers[i], config.width, layer);
     if (weights.is_gguf())
       arrange_gguf_mixer(config.layers[i].mixer, config.family, as_in_transformers, layer);
   }

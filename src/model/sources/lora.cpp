@@ -2,14 +2,11 @@
 // its matrix. Whole tensors in the adapter (modules_to_save, trained biases) replace the base's.
 #include <algorithm>
 #include <array>
-#include <charconv>
-#include <cmath>
 #include <filesystem>
 
 #include "base/error.h"
-#include "base/user_regex.h"
 #include "hub/hub_cache.h"
-#include "model/config_file.h"
+#include "model/sources/lora_config.h"
 #include "model/sources/sources.h"
 #include "tensor/array_file.h"
 
@@ -24,121 +21,6 @@ std::string adapter_config_path(const std::string& folder) {
 
 std::string adapter_weights_path(const std::string& folder) {
   return std::filesystem::path(folder) / "adapter_model.safetensors";
-}
-
-// peft gains variants with every release, so any field that is not known to be harmless is refused.
-void refuse_variants(const ConfigFile& file) {
-  file.require("peft_type", {"LORA"});
-  file.require("task_type", {"CAUSAL_LM"});
-  // The others, such as PiSSA, change the base's weights as they start.
-  file.require("init_lora_weights", {true, false, "gaussian", "eva", "orthogonal"});
-  Json others = Json::object();
-  for (const auto& item : file.json().items()) {
-    if (!item.key().starts_with("unsloth_"))
-      others[item.key()] = item.value();  // notes on how it was trained
-  }
-  ConfigFile(others).refuse_all_but({"alpha_pattern",
-                                     "auto_mapping",
-                                     "base_model_name_or_path",
-                                     "bias",
-                                     "ensure_weight_tying",
-                                     "eva_config",
-                                     "exclude_modules",
-                                     "fan_in_fan_out",
-                                     "inference_mode",
-                                     "init_lora_weights",
-                                     "layers_pattern",
-                                     "layers_to_transform",
-                                     "lora_alpha",
-                                     "lora_dropout",
-                                     "megatron_core",
-                                     "modules_to_save",
-                                     "peft_type",
-                                     "peft_version",
-                                     "qalora_group_size",
-                                     "r",
-                                     "rank_pattern",
-                                     "revision",
-                                     "runtime_config",
-                                     "target_modules",
-                                     "task_type",
-                                     "use_dora",
-                                     "use_rslora"});
-}
-
-bool ends_in_modules(std::string_view module, std::string_view ending) {
-  return module == ending || module.ends_with(fmt::format(".{}", ending));
-}
-
-// The key of rank_pattern or alpha_pattern that names the module: a regex for the end of its name. peft takes
-// the first, but sorts them as it saves, so it is not known which of two the training used.
-std::optional<std::string> pattern_for(const ConfigFile& patterns, std::string_view module) {
-  std::optional<std::string> found;
-  for (const auto& pattern : patterns.json().items()) {
-    const std::string& key = pattern.key();
-    const auto matches = [&] {
-      return UserRegex(fmt::format("(.*\\.)?({})", key), UserRegex::Match::whole).matches(module);
-    };
-    if (!with_place("the pattern " + key, matches)) continue;
-    if (found && patterns.json()[*found] != pattern.value()) {
-      fail("the patterns {} and {} both match {}; keep one", *found, key, module);
-    }
-    found = key;
-  }
-  return found;
-}
-
-// The first number in a module's name.
-std::optional<std::size_t> layer_of(std::string_view module) {
-  const std::size_t at = std::min(module.find_first_of("0123456789"), module.size());
-  std::size_t layer = 0;
-  const auto parsed = std::from_chars(module.data() + at, module.data() + module.size(), layer);
-  return parsed.ec == std::errc() ? std::optional(layer) : std::nullopt;
-}
-
-// Whether a field names the module: as a list of the endings of names, or as a regex for a whole name.
-bool names_module(const ConfigFile& file, std::string_view field, std::string_view module) {
-  const Json* names = file.find(field);
-  if (names == nullptr) return false;
-  if (names->is_string()) {
-    return *names == "all-linear" || with_place(std::string(field), [&] {
-      return UserRegex(names->get<std::string>(), UserRegex::Match::whole).matches(module);
-    });
-  }
-  return std::ranges::any_of(*names, [&](const Json& name) {
-    return name.is_string() && ends_in_modules(module, name.get<std::string>());
-  });
-}
-
-// peft passes over the weights of a module that the config leaves out.
-void check_targeted(const ConfigFile& file, std::string_view module) {
-  const auto require = [&](bool is_included, std::string_view name) {
-    if (!is_included) fail("{} leaves out {}, which the weights adapt; save the adapter again", name, module);
-  };
-  const Json targets = file.json().value("target_modules", Json());
-  require(targets.empty() || names_module(file, "target_modules", module), "target_modules");
-  require(!names_module(file, "exclude_modules", module), "exclude_modules");
-
-  // A target that is named in full is adapted in any layer. A single number is a range of one item.
-  const auto* layers = file.find("layers_to_transform");
-  const std::optional<std::size_t> layer = layer_of(module);
-  if (layers == nullptr || layers->empty() || !layer || std::ranges::count(targets, Json(module)) != 0)
-    return;
-  require(std::ranges::count(*layers, Json(*layer)) != 0, "layers_to_transform");
-}
-
-float scale_of(const ConfigFile& file, std::string_view module, std::size_t stored_rank) {
-  const auto setting_for = [&](const char* patterns, const char* name) {
-    const ConfigFile section = file.section(patterns);
-    const std::optional<std::string> key = pattern_for(section, module);
-    return key ? section.positive(*key) : file.positive(name, 8);
-  };
-  const double rank = setting_for("rank_pattern", "r");
-  if (static_cast<double>(stored_rank) != rank)
-    fail("r is {}, but the weights of {} have the rank {}; save the adapter again", rank, module,
-         stored_rank);
-  return static_cast<float>(setting_for("alpha_pattern", "lora_alpha") /
-                            (file.flag("use_rslora", false) ? std::sqrt(rank) : rank));
 }
 
 // The name that a tensor or module has in the base model.
@@ -179,6 +61,19 @@ std::optional<UpdateName> as_update(const std::string& stored) {
       return UpdateName{stored.substr(0, stored.size() - ending.size()), !ending.ends_with("weight")};
   }
   return std::nullopt;
+}
+
+// peft wraps a layer's experts once for each stack that it adapts.
+std::string module_of(const UpdateName& name) {
+  const std::string dotted = unwrapped(name.stem + ".");
+  return dotted.substr(0, dotted.size() - 1);
+}
+
+// Those of the module's layer, if it has any.
+const ExpertsSpec* experts_beside(std::string_view module, const DecoderConfig& config) {
+  const std::size_t layer = layer_of(module).value_or(config.layers.size());
+  return layer < config.layers.size() ? std::get_if<ExpertsSpec>(&config.layers[layer].feed_forward)
+                                      : nullptr;
 }
 
 LowRank read_update(const ArrayFile& file, const UpdateName& name, bool is_dora) {
@@ -240,7 +135,7 @@ std::string base_of_adapter(const std::string& folder, const std::string& chosen
 void apply_adapter(const std::string& folder, DecoderConfig& config, Weights& weights) {
   const std::string config_path = adapter_config_path(folder);
   const ConfigFile settings = ConfigFile::read(config_path);
-  with_place(config_path, [&] { refuse_variants(settings); });
+  with_place(config_path, [&] { refuse_lora_variants(settings); });
   const std::string path = adapter_weights_path(folder);
   if (const std::string pickle = std::filesystem::path(path).replace_extension(".bin");
       !std::filesystem::exists(path) && std::filesystem::exists(pickle)) {
@@ -279,13 +174,26 @@ void apply_adapter(const std::string& folder, DecoderConfig& config, Weights& we
     if (is_of_other_tower(weight_name(unwrapped(stored), names))) continue;
     if (is_spare_copy(stored, file) || (is_dora && stored.ends_with(kLengthsEnding))) continue;
     if (const std::optional<UpdateName> found = as_update(stored)) {
-      const std::string module = unwrapped(found->stem);
-      const std::string name = weight_name(module, names);
+      const std::string module = module_of(*found);
+      std::string name = weight_name(module, names);
       LowRank update = read_update(file, *found, is_dora);
-      update.scale = with_place(config_path, [&] {
-        if (!stays_tied || name != names.head) check_targeted(settings, module);
-        return scale_of(settings, module, update.down.shape[0]);
-      });
+      const auto set_scale = [&](const std::string& target, std::size_t updates) {
+        update.scale = with_place(config_path, [&] {
+          if (!stays_tied || name != names.head) check_targeted(settings, target);
+          return lora_scale_of(settings, target, update.down.shape[0] / updates);
+        });
+      };
+      if (const ExpertsSpec* experts = experts_beside(name, config)) {
+        const std::string layer = fmt::format("{}.{}.", names.layers, layer_of(name).value_or(0));
+        if (name.ends_with(".experts") && !is_dora) {
+          const std::string stack = stack_updated_by(*experts, config.width, update);
+          set_scale(fmt::format("{}.{}", module, stack), experts->count);
+          adapt_experts(*experts, layer, stack, update, weights);
+          continue;
+        }
+        if (name == layer + "mlp.gate") name = layer + experts->router.module;  // Mixtral's has an older name
+      }
+      set_scale(module, 1);
       if (stays_tied && name == names.token_embeddings && !is_saved(names.head + ".lora_A.weight"))
         weights.adapt(head, update);
       weights.adapt(name + ".weight", std::move(update));

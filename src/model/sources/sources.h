@@ -41,4 +41,9 @@ bool has_adapter(const std::string& folder);
 std::string base_of_adapter(const std::string& folder, const std::string& chosen);  // `chosen` may be empty
 void apply_adapter(const std::string& folder, DecoderConfig& config, Weights& weights);
 
+// An adapter's names do not say which of a layer's stacks of experts an update is for, but its shapes do.
+std::string stack_updated_by(const ExpertsSpec& experts, std::size_t width, const LowRank& update);
+void adapt_experts(const ExpertsSpec& experts, const std::string& layer, const std::string& stack,
+                   const LowRank& update, Weights& weights);
+
 }  // namespace tessera
