@@ -1,12 +1,12 @@
 #include "hub/gguf_files.h"
 
 #include <algorithm>
-#include <cctype>
 #include <optional>
 #include <set>
 
 #include "base/error.h"
 #include "base/parse_number.h"
+#include "base/text.h"
 
 namespace tessera {
 namespace {
@@ -32,15 +32,9 @@ std::optional<PartName> as_part_name(std::string_view path) {
   return name.of(*part) == path ? std::optional(name) : std::nullopt;
 }
 
-std::string lowercase(std::string_view text) {
-  std::string lower(text);
-  std::ranges::transform(lower, lower.begin(), [](unsigned char byte) { return std::tolower(byte); });
-  return lower;
-}
-
 // Other towers, drafts for speculation and importance matrices lie beside the models.
 bool is_model_file(const fs::path& path) {
-  const std::string name = lowercase(path.filename().native());
+  const std::string name = lowered(path.filename().native());
   return name.ends_with(".gguf") && name.find("mmproj") == name.npos && !name.starts_with("mtp-") &&
          !name.starts_with("imatrix") && !name.ends_with(".imatrix.gguf");
 }
@@ -84,13 +78,13 @@ std::vector<std::string> gguf_models_in(const fs::path& folder) {
 
 std::vector<std::string> gguf_models_tagged(const std::vector<std::string>& models, std::string_view tag) {
   if (std::ranges::count(models, tag) != 0) return {std::string(tag)};
-  const std::string wanted = lowercase(tag);
+  const std::string wanted = lowered(tag);
   std::vector<std::string> tagged, plain;
   for (const std::string& model : models) {
-    if (!has_tag(lowercase(model), wanted)) continue;
+    if (!has_tag(lowered(model), wanted)) continue;
     tagged.push_back(model);
     // Unsloth's UD-Q4_K_M is meant only if there is no plain Q4_K_M.
-    if (!has_tag(lowercase(model), "ud-" + wanted)) plain.push_back(model);
+    if (!has_tag(lowered(model), "ud-" + wanted)) plain.push_back(model);
   }
   return plain.empty() ? tagged : plain;
 }

@@ -59,8 +59,8 @@ def test_baselines_shards_and_debug_files(tmp_path, family):
     whole, merged = tmp_path / "whole.jsonl", tmp_path / "merged.jsonl"
     summary = tessera("eval", *options, "--json", "--debug-file", whole)
     rows = [json.loads(line) for line in whole.read_text().splitlines()][: len(IDS)]
-    assert [row["loss"] for row in rows[KEPT]] == pytest.approx(EXPECTED[family], abs=2e-3)
-    assert [row["baseline_loss"] for row in rows[KEPT]] == pytest.approx(EXPECTED["llama"], abs=2e-3)
+    assert [row["nll"] for row in rows[KEPT]] == pytest.approx(EXPECTED[family], abs=2e-3)
+    assert [row["baseline_nll"] for row in rows[KEPT]] == pytest.approx(EXPECTED["llama"], abs=2e-3)
 
     parts = shards("eval", 2, tmp_path / "parts", *options, "--debug-file", "rows.jsonl")
     assert tessera("merge", *parts, "--json", "--debug-file", merged) == summary

@@ -19,7 +19,11 @@ def vocabulary_with(word):
 def write_parts(folder, stem, count, word="first"):
     """As llama-gguf-split writes them: only the first has the metadata."""
     config = families.config_of("llama")
-    metadata = metadata_of(config) | vocabulary_with(word) | {"tokenizer.ggml.bos_token_id": 0}
+    metadata = (
+        metadata_of(config)
+        | vocabulary_with(word)
+        | {"tokenizer.ggml.bos_token_id": 0, "tokenizer.ggml.add_bos_token": False}
+    )
     tensors = list(tensors_of(config, families.weights_of("llama")).items())
     paths = [folder / f"{stem}-{i + 1:05}-of-{count:05}.gguf" for i in range(count)]
     paths[0].parent.mkdir(parents=True, exist_ok=True)
