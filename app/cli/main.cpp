@@ -82,7 +82,7 @@ constexpr std::size_t kStackMegabytes = 1;
   room[0] = 0;
 }
 
-int run(std::span<char*> arguments, shards::Communicator* communicator, StderrLog& log) {
+int run(const std::vector<std::string>& arguments, shards::Communicator* communicator, StderrLog& log) {
   if (!has_spare(kStackMegabytes + 1)) throw std::bad_alloc();
   grow_stack();
   GeneralOptions general;
@@ -98,7 +98,7 @@ int run(std::span<char*> arguments, shards::Communicator* communicator, StderrLo
   ThreadPool pool(general.threads);
   log.debug("{} threads, {} kernels", pool.size(), name_of(cpu_level()));
   Progress silent;
-  ProgressBar bar;
+  ProgressBar bar(draw_on_stderr);
   shards::RankProgress progress(communicator, isatty(STDERR_FILENO) && !general.quiet ? bar : silent);
   CommandContext context{{pool, progress, log}, general.color, communicator};
   const char* no_color = std::getenv("NO_COLOR");
@@ -127,7 +127,7 @@ int main(int argc, char** argv) {
   app::handle_signals();
   app::handle_termination();
   try {
-    return app::run({argv + 1, argv + argc}, communicator.get(), log);
+    return app::run(std::vector<std::string>(argv + 1, argv + argc), communicator.get(), log);
   } catch (const ClosedPipe&) {
     return report("", 0);
   } catch (const UsageError& error) {

@@ -97,7 +97,7 @@ void apply_config(CLI::App& parser, const std::vector<Command>& commands, const 
 }
 
 // CLI11 wants the words in reverse, and would take the word after an empty "--text=" as its value.
-std::vector<std::string> words_for_parser(std::span<char*> arguments) {
+std::vector<std::string> words_for_parser(std::span<const std::string> arguments) {
   std::vector<std::string> words;
   bool options_ended = false;
   for (const std::string_view word : arguments) {
@@ -117,7 +117,7 @@ const Command* print(const std::string& text) {
 }
 
 const Command* parse_options(const std::vector<Command>& commands, const Command& command,
-                             std::span<char*> arguments) {
+                             std::span<const std::string> arguments) {
   CLI::App parser;
 #if CLI11_VERSION_MAJOR * 100 + CLI11_VERSION_MINOR >= 206
   // As in earlier versions, the callbacks must settle what was given before it is checked.
@@ -156,7 +156,8 @@ const Command* parse_options(const std::vector<Command>& commands, const Command
 
 }  // namespace
 
-const Command* parse_command_line(const std::vector<Command>& commands, std::span<char*> arguments) {
+const Command* parse_command_line(const std::vector<Command>& commands,
+                                  std::span<const std::string> arguments) {
   if (arguments.empty()) fail_usage("no command given; see tessera --help");
   const std::string_view first = arguments.front();
   if (first == "--version" || first == "-V") return print(version_text());

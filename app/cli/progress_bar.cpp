@@ -31,6 +31,8 @@ std::string time_text(double seconds) {
 
 }  // namespace
 
+void draw_on_stderr(std::string_view line) { std::fputs(fmt::format("\r{}\033[K", line).c_str(), stderr); }
+
 void ProgressBar::start(std::uint64_t total, std::string_view unit) {
   const std::lock_guard lock(mutex_);
   done_ = 0;
@@ -48,8 +50,7 @@ void ProgressBar::advance(std::uint64_t amount) {
   next_draw_ = now + 100ms;
   visible_ = true;
   const double seconds = std::chrono::duration<double>(now - started_).count();
-  std::fputs(fmt::format("\r{}\033[K", line(seconds, views::terminal_columns(STDERR_FILENO) - 1)).c_str(),
-             stderr);
+  draw_(line(seconds, views::terminal_columns(STDERR_FILENO) - 1));
 }
 
 void ProgressBar::set_note(std::string_view note) {
@@ -59,7 +60,7 @@ void ProgressBar::set_note(std::string_view note) {
 
 void ProgressBar::finish() {
   const std::lock_guard lock(mutex_);
-  if (visible_) std::fputs("\r\033[K", stderr);
+  if (visible_) draw_("");
   visible_ = false;
   next_draw_ = Clock::time_point::max();
 }

@@ -3,7 +3,6 @@
 #include "commands/fingerprints.h"
 
 namespace tessera {
-namespace {
 
 void add_general_options(Command& command, GeneralOptions& options) {
   command.group("General");
@@ -19,8 +18,6 @@ void add_general_options(Command& command, GeneralOptions& options) {
   command.parsed("--config", "FILE", nullptr, "Read options from this command's table in a TOML file")
       .is_string = true;
 }
-
-}  // namespace
 
 std::vector<Command> all_commands(GeneralOptions& general) {
   std::vector<Command> commands = {encode_command(),  decode_command(), count_command(), pack_command(),

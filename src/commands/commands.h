@@ -30,6 +30,8 @@ struct GeneralOptions {
   ColorChoice color = ColorChoice::on_terminal;
 };
 
+void add_general_options(Command& command, GeneralOptions& options);
+
 std::vector<Command> all_commands(GeneralOptions& general);
 
 }  // namespace tessera
