@@ -1,6 +1,8 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.cpp)
-add_library(tessera_app OBJECT ${sources})
+# The Python module takes the parser and the progress bar from here too.
+add_library(tessera_app STATIC ${sources})
+target_include_directories(tessera_app PUBLIC .)
 tessera_strict(tessera_app)
 target_include_directories(tessera_app SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 target_link_libraries(tessera_app PUBLIC tessera_commands PRIVATE CLI11::CLI11 ${SPDLOG_LIBRARY})
@@ -18,14 +20,13 @@ if(MPI_CXX_FOUND)
   tessera_binary(tessera-mpi mpi MPI::MPI_CXX)
 endif()
 
-# The man page, the reference and the completions, in the build's manual/.
+# The man page, the reference, the completions and Python's functions, in the build's manual/.
 file(GLOB sources CONFIGURE_DEPENDS manual/*.cpp)
 add_executable(make_manual ${sources})
 tessera_strict(make_manual)
-target_include_directories(make_manual PRIVATE .)
 target_link_libraries(make_manual PRIVATE tessera_app)
 
-set(pages tessera.1 reference.md tessera.bash _tessera tessera.fish)
+set(pages tessera.1 reference.md tessera.bash _tessera tessera.fish commands.py)
 list(TRANSFORM pages PREPEND ${PROJECT_BINARY_DIR}/manual/)
 add_custom_command(OUTPUT ${pages} DEPENDS make_manual
   COMMAND ${CMAKE_COMMAND} -E make_directory ${PROJECT_BINARY_DIR}/manual

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/threads.h"
+#include "parse.h"
 
 namespace tessera::python {
 namespace {
@@ -38,9 +39,27 @@ std::vector<std::string_view> utf8_of_each(const nb::tuple& texts, std::string_v
   return views;
 }
 
+std::vector<std::string> strings_of(const nb::list& bytes) {
+  std::vector<std::string> strings;
+  for (const nb::handle each : bytes) {
+    const auto word = nb::cast<nb::bytes>(each);
+    strings.emplace_back(word.c_str(), word.size());
+  }
+  return strings;
+}
+
+GeneralOptions parse_words(Command command, const nb::list& words) {
+  GeneralOptions general;
+  add_general_options(command, general);
+  std::vector<std::string> line = strings_of(words);
+  line.insert(line.begin(), command.name);
+  app::parse_command_line({std::move(command)}, line);
+  return general;
+}
+
 void Keywords::refuse(const char* name, std::string_view wanted) const {
   PyErr_Clear();
-  fail("{}: {:.80} is not valid; give {}", name, nb::repr(get(name)).c_str(), wanted);
+  fail_usage("{}: {:.80} is not valid; give {}", name, nb::repr(get(name)).c_str(), wanted);
 }
 
 bool Keywords::flag(const char* name) const {
@@ -70,59 +89,15 @@ std::optional<double> Keywords::real(const char* name) const {
   return number;
 }
 
-// An empty string is most likely an unset variable, which must not pass for the default.
-std::string Keywords::text(const char* name) const {
-  const nb::object value = get(name);
-  if (value.is_none()) return {};
-  const std::string_view bytes = utf8_of(value, name);
-  if (bytes.empty()) refuse(name, "a string that is not empty");
-  return std::string(bytes);
-}
-
-std::string Keywords::path(const char* name) const {
-  const nb::object value = get(name);
-  if (value.is_none()) return {};
-  PyObject* converted = nullptr;
-  if (PyUnicode_FSConverter(value.ptr(), &converted) == 0) refuse(name, "a name or a path");
-  const auto bytes = nb::steal<nb::bytes>(converted);
-  if (bytes.size() == 0) refuse(name, "a name or a path");
-  // pathlib drops the "./" that tells a folder called gpt2 from the built-in tokenizer.
-  const std::string name_or_path = bytes.c_str();
-  const bool is_path = nb::hasattr(value, "__fspath__");
-  return is_path && is_builtin_tokenizer(name_or_path) ? "./" + name_or_path : name_or_path;
-}
-
 std::size_t Keywords::threads() const { return whole("threads", 1, kMaxThreads).value_or(0); }
 
 Precision Keywords::precision() const {
-  const std::string name = text("precision");
+  const std::string_view name = utf8_of(get("precision"), "precision");
   if (name == "f32") return Precision::f32;
   if (name == "bf16") return Precision::bf16;
   if (name == "i16") return Precision::i16;
   if (name != "auto") refuse("precision", R"("auto", "f32", "bf16" or "i16")");
   return Precision::automatic;
-}
-
-TokenizerOptions Keywords::tokenizer() const {
-  TokenizerOptions options{.name = path("tokenizer"),
-                           .pattern = text("pattern"),
-                           .dict = path("dict"),
-                           .allow_special = flag("allow_special"),
-                           .two_stage = flag("two_stage"),
-                           .labels = path("labels"),
-                           .split = text("split"),
-                           .lowercase = flag("lowercase"),
-                           .skip_two_stage = flag("skip_two_stage")};
-  const nb::object special = get("special");
-  if (special.is_none()) return options;
-  constexpr std::string_view kWanted = R"(a dict such as {"<pad>": 50257})";
-  if (!nb::isinstance<nb::dict>(special)) refuse("special", kWanted);
-  for (const auto& [token, id] : nb::borrow<nb::dict>(special)) {
-    const std::int64_t number = PyLong_AsLongLong(id.ptr());
-    if (number < 0) refuse("special", kWanted);
-    options.special.push_back(fmt::format("{}={}", utf8_of(token, "special"), number));
-  }
-  return options;
 }
 
 }  // namespace tessera::python

@@ -5,8 +5,8 @@
 #include <string_view>
 
 #include "calls.h"
+#include "commands/commands.h"
 #include "linalg/precision.h"
-#include "tokenize/load.h"
 
 namespace tessera::python {
 
@@ -16,7 +16,13 @@ std::string_view utf8_of(nb::handle text, std::string_view argument, std::option
 // The caller's tuple keeps the strings alive, whatever other threads do to the list that it was made from.
 std::vector<std::string_view> utf8_of_each(const nb::tuple& texts, std::string_view argument);
 
-// Keyword arguments, of which None and absent ones are not given.
+std::vector<std::string> strings_of(const nb::list& bytes);
+
+// Fills in a table of options, from the words that tessera/_options.py makes of keywords.
+GeneralOptions parse_words(Command command, const nb::list& words);
+
+// The keywords of `score` and its like, whose arrays no command line can hold. None and absent ones are not
+// given.
 class Keywords {
  public:
   explicit Keywords(nb::dict values) : values_(std::move(values)) {}
@@ -28,13 +34,8 @@ class Keywords {
                                     std::int64_t most = INT64_MAX) const;
   std::optional<double> real(const char* name) const;
 
-  // These two are empty if not given.
-  std::string text(const char* name) const;
-  std::string path(const char* name) const;
-
   std::size_t threads() const;  // 0 for all cores
   Precision precision() const;
-  TokenizerOptions tokenizer() const;
 
  private:
   [[noreturn]] void refuse(const char* name, std::string_view wanted) const;

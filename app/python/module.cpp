@@ -9,7 +9,9 @@ NB_MODULE(_core, module) {
   nanobind::set_leak_warnings(false);
   module.attr("__version__") = tessera::version();
   tessera::python::bind_error(module);
+  tessera::python::bind_commands(module);
   tessera::python::bind_tokenizer(module);
+  tessera::python::bind_token_files(module);
   tessera::python::bind_score(module);
   tessera::python::bind_model(module);
 }

@@ -53,9 +53,9 @@ auto score(const nb::dict& arguments) {
 
   const std::size_t threads = keywords.threads();
   Warnings warnings;
-  ArrayScores scores = call_engine(warnings, [&] {
+  ArrayScores scores = call_engine(warnings, [&](Progress& progress) {
     ThreadPool pool(threads);
-    return score_arrays(batch, head, settings, {pool, signal_checker(), warnings});
+    return score_arrays(batch, head, settings, {pool, progress, warnings});
   });
   return std::pair(dict_of(fields_of(scores.totals)), array_of<float>(std::move(scores.nll)));
 }

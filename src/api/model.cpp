@@ -49,8 +49,8 @@ Evaluation Model::evaluate(std::span<const std::string_view> texts, const EvalOp
   const TextMetrics metrics =
       as_library_call([&] { return state_->model.evaluate(texts, task_of(options)); });
   Evaluation evaluation{.total = scores_of(metrics.all), .window = metrics.window};
-  for (const TextMetrics::Document& document : metrics.documents)
-    evaluation.per_document.push_back(scores_of(document.metrics));
+  for (const eval::Metrics& document : metrics.documents)
+    evaluation.per_document.push_back(scores_of(document));
   return evaluation;
 }
 

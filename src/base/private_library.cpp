@@ -30,8 +30,10 @@ std::optional<std::string> find_private_library(std::string_view name) {
   // The Python module lies in PREFIX/lib/python3.N/site-packages/tessera, and the programs in PREFIX/bin.
   const bool in_python = home.parent_path().string().ends_with("-packages");
   const std::filesystem::path installed = (in_python ? home / "../../.." : home) / TESSERA_MODULE_FOLDER;
-  // In a build, the libraries lie beside the programs.
-  for (const std::filesystem::path& path : {home / name, installed / name}) {
+  // In a build, the libraries lie beside the programs, and the Python module in python/tessera.
+  const bool in_build = home.native().ends_with("/python/tessera");
+  for (const std::filesystem::path& path :
+       {home / name, installed / name, (in_build ? home / "../.." : home) / name}) {
     if (path_exists(path)) return path.string();
   }
   return std::nullopt;

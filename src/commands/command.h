@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -22,6 +23,7 @@ namespace tessera {
 
 struct Option {
   using Assign = std::function<void(const std::string&)>;
+  enum class Number : std::uint8_t { none, whole, real };
 
   std::string names;       // "-o,--output", or "FILE" for a positional argument
   std::string value_name;  // "PATH" or "u16|u32"; empty for a flag
@@ -33,6 +35,7 @@ struct Option {
   std::vector<std::string> choices;
   std::optional<std::pair<double, double>> bounds;
   std::string_view question;
+  Number number = Number::none;
   bool is_string = false;
   bool is_repeatable = false;
   bool is_single = false;
@@ -41,6 +44,7 @@ struct Option {
   bool takes_empty = false;
 
   bool is_positional() const { return !names.starts_with('-'); }
+  bool takes_many() const { return is_repeatable || (is_positional() && !is_string); }
   bool takes_path() const {
     return is_string && value_name != "STRING" && value_name != "REGEX" && value_name != "NAME" &&
            value_name != "FIELD";
@@ -95,6 +99,16 @@ void read_value(const std::string& text, T& target) {
   }
 }
 
+template <class T>
+constexpr Option::Number number_in(const T& /*target*/) {
+  using enum Option::Number;
+  return std::is_integral_v<T> ? whole : std::is_floating_point_v<T> ? real : none;
+}
+template <class T>
+constexpr Option::Number number_in(const std::optional<T>& /*target*/) {
+  return number_in(T());
+}
+
 class Command {
  public:
   Command(std::string command_name, std::string command_summary)
@@ -136,6 +150,7 @@ class Command {
   Option& option(std::string_view names, std::string_view value_name, T& target, std::string_view help) {
     Option& added = add(
         names, value_name, [&target](const std::string& text) { read_value(text, target); }, target, help);
+    added.number = number_in(target);
     added.is_string = std::is_same_v<T, std::string>;
     added.is_repeatable = std::is_same_v<T, std::vector<std::string>>;
     return added;

@@ -13,16 +13,20 @@ namespace tessera {
 SharedModel::SharedModel(const std::string& name, TokenizerOptions tokenizer, Precision precision,
                          std::size_t threads, Progress& progress, Log& log, const std::string& base)
     : pool_(threads),
-      progress_(progress),
-      evaluator_(open_model(name, precision, base), std::move(tokenizer), precision, {pool_, progress, log}) {
-}
+      context_{pool_, progress, log},
+      name_(name),
+      tokenizer_(std::move(tokenizer)),
+      precision_(precision),
+      open_([=] { return open_model(name, precision, base); }),
+      evaluator_(model_, tokenizer_, precision, context_) {}
 
 eval::Plan SharedModel::plan(eval::Task task, std::span<const std::string_view> texts) const {
   task.input.texts = texts;
   return evaluator_.plan(std::move(task));
 }
 
-eval::Metrics SharedModel::run(const eval::Plan& plan, const eval::ScoredRequestSink& sink) {
+void SharedModel::take_turn(const std::function<void(eval::Evaluator&)>& work,
+                            const eval::BaselineChoice& baseline) {
   std::unique_lock turn(turn_, std::defer_lock);
   // GCC 12's ThreadSanitizer does not see a lock that waits by the steady clock, as try_lock_for() does.
   while (!turn.try_lock_until(std::chrono::system_clock::now() + std::chrono::milliseconds(50))) {
@@ -30,25 +34,23 @@ eval::Metrics SharedModel::run(const eval::Plan& plan, const eval::ScoredRequest
       fail("{}: another thread was using the model when this process was forked; load it again",
            evaluator_.model().path);
     }
-    progress_.advance(0);
+    context_.progress.advance(0);
   }
   const auto clear = [](std::atomic<pid_t>* process) { *process = 0; };
   const std::unique_ptr<std::atomic<pid_t>, decltype(clear)> until_return(&process_with_turn_, clear);
   process_with_turn_ = getpid();
-  return evaluator_.evaluate(plan, {}, sink);
+  if (baseline.name.empty()) return work(evaluator_);
+  eval::Evaluator paired(model_, tokenizer_, precision_, context_, baseline);
+  work(paired);
 }
 
 TextMetrics SharedModel::evaluate(std::span<const std::string_view> texts, const eval::Task& task) {
   const eval::Plan planned = plan(task, texts);
-  TextMetrics result{.protocol = task.last_word ? eval::Protocol::continuations : eval::Protocol::documents,
-                     .window = planned.window(),
-                     .documents = std::vector<TextMetrics::Document>(texts.size())};
-  result.all = run(planned, [&](const eval::ScoredRequest& scored) {
-    TextMetrics::Document& document = result.documents[scored.request.document];
-    document.metrics.add(scored);
-    document.split_join = scored.request.split_join;
-    document.truncated = scored.request.truncated;
-  });
+  TextMetrics result{.window = planned.window(), .documents = std::vector<eval::Metrics>(texts.size())};
+  const auto add = [&](const eval::ScoredRequest& scored) {
+    result.documents[scored.request.document].add(scored);
+  };
+  take_turn([&](eval::Evaluator& evaluator) { result.all = evaluator.evaluate(planned, {}, add); });
   return result;
 }
 
@@ -64,7 +66,7 @@ std::vector<SequenceScore> SharedModel::loglikelihood(std::span<const ContextAnd
     requests.push_back(with_place(fmt::format("requests[{}]", requests.size()), [&] {
       return eval::continue_context(pair.context, {{std::string(pair.continuation)}}, *encoder, rules);
     }));
-    progress_.advance(0);
+    context_.progress.advance(0);
   }
   return score(std::move(requests));
 }
@@ -97,10 +99,11 @@ std::vector<SequenceScore> SharedModel::score(std::vector<eval::Request> request
   });
 
   std::vector<SequenceScore> scores(requests.size());
-  run(plan({.requests = requests}), [&](const eval::ScoredRequest& scored) {
+  const auto add = [&](const eval::ScoredRequest& scored) {
     scores[scored.request.document] = {-eval::sequence_losses(scored).front(),
                                        std::ranges::all_of(scored.scores.tokens, &TargetScore::correct)};
-  });
+  };
+  take_turn([&](eval::Evaluator& evaluator) { evaluator.evaluate(plan({.requests = requests}), {}, add); });
   return scores;
 }
 

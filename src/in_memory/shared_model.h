@@ -4,6 +4,8 @@
 #include <sys/types.h>
 
 #include <atomic>
+#include <functional>
+#include <memory>
 #include <mutex>
 
 #include "eval/evaluator.h"
@@ -11,16 +13,9 @@
 namespace tessera {
 
 struct TextMetrics {
-  struct Document {
-    eval::Metrics metrics;
-    bool split_join = false;
-    bool truncated = false;
-  };
-
-  eval::Protocol protocol;
   std::size_t window;
   eval::Metrics all;
-  std::vector<Document> documents;
+  std::vector<eval::Metrics> documents;
 };
 
 struct ContextAndContinuation {
@@ -48,6 +43,14 @@ class SharedModel {
 
   const eval::Evaluator& evaluator() const { return evaluator_; }
 
+  // Waits for the other threads, and lends `work` an evaluator that compares with `baseline`, if there is
+  // one.
+  void take_turn(const std::function<void(eval::Evaluator&)>& work,
+                 const eval::BaselineChoice& baseline = {});
+
+  // This model opened again, so that it need not take turns. The two share their weights' pages.
+  eval::BaselineChoice as_baseline() const { return {name_, open_()}; }
+
   // In all of these, `task` gives the protocol and has no input of its own.
   eval::Plan plan(eval::Task task, std::span<const std::string_view> texts = {}) const;
   TextMetrics evaluate(std::span<const std::string_view> texts, const eval::Task& task);
@@ -59,10 +62,14 @@ class SharedModel {
 
  private:
   std::vector<SequenceScore> score(std::vector<eval::Request> requests);
-  eval::Metrics run(const eval::Plan& plan, const eval::ScoredRequestSink& sink);
 
   ThreadPool pool_;  // Only its size is used, so there is no thread for a child of fork() to miss.
-  Progress& progress_;
+  Context context_;
+  std::string name_;
+  TokenizerOptions tokenizer_;
+  Precision precision_;
+  std::function<std::shared_ptr<Model>()> open_;
+  std::shared_ptr<Model> model_ = open_();
   eval::Evaluator evaluator_;
   std::timed_mutex turn_;
   std::atomic<pid_t> process_with_turn_{0};  // 0 between turns

@@ -43,12 +43,26 @@ class SharedTokenizer::Loan final : public Encoder {
 };
 
 SharedTokenizer::SharedTokenizer(const TokenizerOptions& options, const BosEosOptions& bos_eos, Log& log)
-    : inner_(load_tokenizer(options, log)),
+    : options_(options),
+      inner_(load_tokenizer(options, log)),
       bos_eos_(choose_bos_eos(bos_eos, inner_->vocabulary())),
       log_(log) {}
 
 SharedTokenizer::~SharedTokenizer() {
   for (std::atomic<Encoder*>& place : idle_) delete place.load();
+  delete with_special_.load();
+}
+
+// Conversations need it, and loading takes longer than a small batch does.
+const SharedTokenizer& SharedTokenizer::with_special() const {
+  if (options_.allow_special) return *this;
+  if (with_special_ == nullptr) {
+    TokenizerOptions options = options_;
+    options.allow_special = true;
+    auto* const loaded = new SharedTokenizer(options, {}, Log::silent());
+    if (SharedTokenizer* none = nullptr; !with_special_.compare_exchange_strong(none, loaded)) delete loaded;
+  }
+  return *with_special_;
 }
 
 std::unique_ptr<Encoder> SharedTokenizer::make_encoder() const { return std::make_unique<Loan>(*this); }
@@ -75,26 +89,40 @@ Buffer<TokenId> SharedTokenizer::encode(std::string_view text, Progress& progres
 
 FlatIds SharedTokenizer::encode_batch(std::span<const std::string_view> texts, std::size_t threads,
                                       Progress& progress) const {
-  const Corpus corpus({.texts = texts});
+  return encode_all({.texts = texts}, {}, threads, progress);
+}
+
+FlatIds SharedTokenizer::encode_chats(std::span<const std::string_view> records, const chat::Options& chat,
+                                      std::size_t threads, Progress& progress) const {
+  return encode_all({.texts = records, .jsonl = true, .chat = chat},
+                    {.named = &options_, .with_special = &with_special()}, threads, progress);
+}
+
+FlatIds SharedTokenizer::encode_all(const InputOptions& input, TokenizeSettings settings, std::size_t threads,
+                                    Progress& progress) const {
+  const Corpus corpus(input);
+  const std::size_t documents = input.texts.value_or(std::span<const std::string_view>()).size();
   const std::uint64_t bytes = corpus.stored_bytes();
   const std::size_t useful = bytes / kBytesForThread;
   ThreadPool pool(useful <= 1 ? 1 : std::min(useful, threads != 0 ? threads : available_cores()));
 
   FlatIds flat;
-  flat.offsets.room(texts.size() + 1);
+  flat.offsets.room(documents + 1);
   flat.offsets.push_back(0);
   // Growing would copy all the ids, while room that is never written takes no memory. This is enough even for
   // GPT-2 on Chinese.
-  flat.ids.room(bytes / 4 * 3 + 2 * texts.size());
+  flat.ids.room(bytes / 4 * 3 + 2 * documents);
   const auto gather = [&](const TokenBatch& batch, std::size_t /*slot*/) {
     for (const Fragment& fragment : batch.fragments) {
       if (fragment.ends_document) flat.offsets.push_back(flat.ids.size() + fragment.ids_end);
     }
     flat.ids.append(batch.ids);
+    flat.trained.append(batch.trained);
     return true;
   };
-  tokenize_corpus(corpus, *this, {.bos_eos = bos_eos_, .warns_of_unknown = !has_warned_of_unknown_},
-                  {pool, progress, log_}, {.deliver = gather});
+  settings.bos_eos = bos_eos_;
+  settings.warns_of_unknown = !has_warned_of_unknown_;
+  tokenize_corpus(corpus, *this, settings, {pool, progress, log_}, {.deliver = gather});
   if (is_first_with_unknown(flat.ids)) has_warned_of_unknown_ = true;
   return flat;
 }

@@ -17,6 +17,7 @@ namespace tessera {
 struct FlatIds {
   Buffer<TokenId> ids;
   Buffer<std::uint64_t> offsets;
+  Buffer<std::uint8_t> trained;  // of conversations, one for each id
 };
 
 class SharedTokenizer final : public Tokenizer {
@@ -31,6 +32,7 @@ class SharedTokenizer final : public Tokenizer {
   // Lends an encoder, which comes back when the result is destroyed.
   std::unique_ptr<Encoder> make_encoder() const override;
 
+  const TokenizerOptions& options() const { return options_; }
   const BosEos& bos_eos() const { return bos_eos_; }
 
   // On the calling thread. Texts may be any bytes.
@@ -39,6 +41,10 @@ class SharedTokenizer final : public Tokenizer {
   // On at most `threads` threads, where 0 means all cores.
   FlatIds encode_batch(std::span<const std::string_view> texts, std::size_t threads,
                        Progress& progress) const;
+
+  // The same for JSON records, each of which is a conversation.
+  FlatIds encode_chats(std::span<const std::string_view> records, const chat::Options& chat,
+                       std::size_t threads, Progress& progress) const;
 
   // Hands over the text's tokens in order, with their spans.
   void locate(std::string_view text, Progress& progress,
@@ -64,11 +70,16 @@ class SharedTokenizer final : public Tokenizer {
   class Loan;
 
   bool is_first_with_unknown(std::span<const TokenId> ids) const;
+  const SharedTokenizer& with_special() const;
+  FlatIds encode_all(const InputOptions& input, TokenizeSettings settings, std::size_t threads,
+                     Progress& progress) const;
 
+  TokenizerOptions options_;
   std::unique_ptr<Tokenizer> inner_;
   BosEos bos_eos_;
   Log& log_;
   mutable std::array<std::atomic<Encoder*>, kMaxThreads> idle_{};  // owned, or null
+  mutable std::atomic<SharedTokenizer*> with_special_{nullptr};    // the same
   mutable std::atomic<bool> has_warned_of_unknown_{false};
 };
 

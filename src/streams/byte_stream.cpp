@@ -89,6 +89,7 @@ std::size_t FileStream::produce(std::span<char> into) {
   } else {
     while (watchers_.cancelled != nullptr && stalls(patience_deadline())) {
       if (*watchers_.cancelled) fail("{}: reading was cancelled", name());
+      if (watchers_.progress != nullptr) watchers_.progress->advance(0);  // which may stop the run
     }
     count = file_->read_some(into);
   }

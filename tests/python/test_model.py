@@ -1,7 +1,9 @@
 """`Model`, against a tiny checkpoint's forward pass in NumPy float64."""
 
+import html
 import json
 import pickle
+import re
 from pathlib import Path
 
 import pytest
@@ -9,7 +11,9 @@ import support
 from families import write_adapter, write_checkpoint
 from package import refusal, tessera
 from plain_gpt2 import EOS, ids_of
+from test_conversations import chat, expected, write_tokenizer
 from tiny_model import TinyModel
+from two_models import check_summary
 
 WINDOW = 8
 TEXTS = ["The tide went out at noon, and by evening it was back.", "", "Hello world"]
@@ -56,6 +60,38 @@ def test_the_fields_are_the_commands(tiny, model, tmp_path, last_word):
     assert result == json.loads(printed)
     first = json.loads(rows.read_text().splitlines()[0])
     assert list(result.per_document[0]) == [field for field in first if field not in ("path", "line")]
+
+
+def test_conversations_beside_a_baseline(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ours, theirs = (
+        TinyModel(write_tokenizer(tmp_path / str(n)), seed=n, vocab_size=260, n_positions=64) for n in (0, 1)
+    )
+    model, other = tessera.Model("0", precision="f32"), tessera.Model("1", precision="f32")
+    monkeypatch.chdir("/")
+    chats, units = [chat("Hi", "Hello"), chat("a", "bc", "d", "ef")], []
+    for row in map(expected, chats):
+        scored = [i for i, label in enumerate(row["labels"][1:]) if label != -100]
+        sides = [each.log_probabilities(row["input_ids"][:-1])[scored] for each in (ours, theirs)]
+        units.append((*sides, [row["input_ids"][i + 1] for i in scored]))
+    for baseline in (other, theirs.folder):
+        result = model.evaluate([chats[0], {"messages": chats[1]}], baseline=baseline)
+        check_summary(result, units)
+    assert [document.tokens for document in result.per_document] == [6, 6]
+    assert model.evaluate(chats, train_on="last").tokens == 9 and "kl" not in model.evaluate(chats)
+    assert model.evaluate(chats, baseline=model).kl == pytest.approx(0, abs=1e-6)
+    assert "other tokenizer options" in refusal(
+        model.evaluate, chats, baseline=tessera.Model(theirs.folder, allow_special=True)
+    )
+    assert "texts[1]: is NoneType" in refusal(model.evaluate, ["a", None])
+
+
+def test_a_result_shows_as_the_page_of_its_first_tokens(tmp_path):
+    model = tessera.Model(TinyModel(write_tokenizer(tmp_path / "model"), vocab_size=260, n_embd=8).folder)
+    short, long = (model.evaluate(["</iframe>", "a" * size])._repr_html_() for size in (10, 5000))
+    assert short.startswith('<iframe sandbox="allow-scripts" srcdoc="') and short.count("<") == 2
+    assert "</html>" in html.unescape(short) and "The first tokens" not in short
+    assert "The first tokens" in long and re.search(r"tokens\D+2,?057\b", re.sub(r"&#?\w+;", "", long))
 
 
 def test_loglikelihood_keeps_the_order_of_requests(tiny, model):
@@ -121,7 +157,9 @@ def test_a_folder_called_gpt2_is_not_the_built_in_tokenizer(tmp_path, monkeypatc
 )
 def test_the_prefix_for_the_harness_is_bos_or_else_eos(tmp_path, bos_token, given, prefix, bos):
     """The rule of HFLM.prefix_token_id, which never reads config.json."""
-    facts = tessera.Model(letter_model(tmp_path, bos_token=bos_token))._core.conventions({"bos_id": given})
+    facts = tessera.Model(letter_model(tmp_path, bos_token=bos_token))._core.conventions(
+        [b"--bos-id=1"] if given else []
+    )
     assert (facts["prefix_id"], facts["bos_id"]) == (prefix, bos)
 
 
@@ -136,7 +174,7 @@ def with_tokenizer_json(folder):
 
 def test_a_tokenizer_that_names_no_bos_gets_eos_as_its_prefix(tmp_path):
     folder = with_tokenizer_json(letter_model(tmp_path, tokenizer_class="PreTrainedTokenizerFast"))
-    facts = tessera.Model(folder)._core.conventions({})
+    facts = tessera.Model(folder)._core.conventions([])
     assert (facts["prefix_id"], facts["bos_id"]) == (3, None)
 
 
@@ -154,7 +192,7 @@ def test_an_adapter_takes_the_base_that_is_given(tmp_path):
 
 def test_mistakes_are_named(tiny, model):
     assert "window 9 is more than the model's 8 positions" in refusal(model.evaluate, TEXTS, window=9)
-    assert "different protocols" in refusal(model.evaluate, TEXTS, stride=2, last_word=True)
+    assert "excludes last_word=True" in refusal(model.evaluate, TEXTS, stride=2, last_word=True)
     assert refusal(model.evaluate, TEXTS, last_word=True).startswith(
         "texts[1]: the continuation has no tokens"
     )

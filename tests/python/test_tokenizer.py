@@ -114,7 +114,7 @@ def test_offsets_run_on_through_a_long_text():
 
 
 def test_warnings_name_keywords_and_the_callers_line():
-    with pytest.warns(UserWarning, match="give allow_special to make it token 50256") as seen:
+    with pytest.warns(UserWarning, match="give allow_special=True to make it token 50256") as seen:
         assert tessera.Tokenizer().encode("<|endoftext|>") == ids_of("<|endoftext|>")
     assert [warning.filename for warning in seen] == [__file__]
     with warnings.catch_warnings(), pytest.raises(UserWarning):
@@ -163,11 +163,11 @@ def test_a_pickle_notices_a_change_that_keeps_the_vocabulary(tmp_path):
         (lambda: GPT2.decode([2**32 + 5]), "is not in the vocabulary"),
         (lambda: GPT2.decode([1.0]), "ids: must be integers, not f64"),
         (lambda: GPT2.decode([[1], [2]]), "is not [N]"),
-        (lambda: tessera.Tokenizer(""), "give a name or a path"),
+        (lambda: tessera.Tokenizer(""), "tokenizer: it is empty"),
         (lambda: tessera.Tokenizer("/no/such\udcff.json"), "/no/such"),
         (lambda: tessera.Tokenizer(allow_special="none"), "give True or False"),
-        (lambda: tessera.Tokenizer(special=["<pad>=1"]), "give a dict"),
-        (lambda: tessera.Tokenizer(special={"<pad>": "1"}), "give a dict"),
+        (lambda: tessera.Tokenizer(special=["<pad>"]), "special"),
+        (lambda: tessera.Tokenizer(special={"<pad>": None}), "special: None is not valid"),
         (lambda: tessera.Tokenizer(eos_id=60000), "eos_id"),
     ],
 )

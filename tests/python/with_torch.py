@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from package import refusal, tessera
+from package import refusal, run_python, tessera
 from plain_gpt2 import ids_of
 from support import ROOT
 
@@ -65,6 +65,40 @@ def test_data_loader_workers(start):
     assert [row.tolist() for batch in loader for row in batch] == [ids_of(text) for text in TEXTS]
 
 
+@pytest.mark.parametrize(("start", "name"), [("fork", "a.parquet"), ("spawn", "a.bin")])
+def test_a_token_file_is_a_dataset(tmp_path, start, name):
+    tessera.commands.encode(text="\n".join(TEXTS), lines=True, eos=True, output=tmp_path / name)
+    file = tessera.TokenFile(tmp_path / name)
+    loader = torch.utils.data.DataLoader(file, batch_size=4, num_workers=1, multiprocessing_context=start)
+    assert torch.cat(list(loader)).tolist() == [[*ids_of(text), 50256] for text in TEXTS]
+
+
+def test_columns_of_datasets_and_pandas():
+    table = datasets.Dataset.from_dict({"text": TEXTS, "inner": [{"text": text} for text in TEXTS]})
+    shouting = table.with_transform(lambda rows: {"text": [text.upper() for text in rows["text"]]})
+    frame = table.to_pandas()
+    for column, texts in [
+        (table.select([5, 1])["text"], [TEXTS[5], TEXTS[1]]),
+        (table["inner"]["text"], TEXTS),
+        (shouting["text"], [text.upper() for text in TEXTS]),
+        (frame["text"][2:], TEXTS[2:]),
+        (frame["text"].astype(object), TEXTS),
+    ]:
+        assert [ids.tolist() for ids in tessera.Tokenizer().encode_batch(column)] == list(map(ids_of, texts))
+
+
+def test_pyarrow_can_be_imported_after_our_copy_of_arrow(tmp_path):
+    """The other order is that of this process."""
+    output = run_python(f"""
+        import tessera
+        path = {str(tmp_path / "a.parquet")!r}
+        tessera.commands.encode(text="Hello world", output=path)
+        import torch, pyarrow.parquet
+        print(pyarrow.parquet.read_table(path)["input_ids"].to_pylist(), tessera.TokenFile(path)[0])
+    """)
+    assert output == "[[15496, 995]] [15496   995]\n"
+
+
 def test_datasets_map():
     tokenizer = tessera.Tokenizer()
     table = datasets.Dataset.from_dict({"text": TEXTS})
@@ -92,7 +126,8 @@ class WithinRounding(doctest.OutputChecker):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_examples_of_a_page(page):
+def test_the_examples_of_a_page(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"^```pycon\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
     source = "".join(blocks).replace("\n\n", "\n<BLANKLINE>\n")
     examples = doctest.DocTestParser().get_doctest(source, {}, page.name, str(page), 0)

@@ -23,6 +23,7 @@ int main(int argc, char** argv) try {
   write("tessera.bash", bash_completion(commands));
   write("_tessera", zsh_completion(commands));
   write("tessera.fish", fish_completion(commands));
+  write("commands.py", python_module(commands));
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "make_manual: %s\n", error.what());

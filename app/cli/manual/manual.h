@@ -20,6 +20,8 @@ inline std::string respelled(std::string_view text, const std::map<char, std::st
 std::string man_page(const std::vector<Command>& commands);
 std::string reference_page(const std::vector<Command>& commands);  // docs/reference.md
 
+std::string python_module(const std::vector<Command>& commands);  // tessera/commands.py
+
 std::string bash_completion(const std::vector<Command>& commands);
 std::string zsh_completion(const std::vector<Command>& commands);
 std::string fish_completion(const std::vector<Command>& commands);

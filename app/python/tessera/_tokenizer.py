@@ -1,45 +1,18 @@
 """Text to token ids and back."""
 
 import builtins
-import operator
-import os
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import pairwise
-from typing import Any, SupportsIndex
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tessera import _core
 from tessera._arguments import Array, Path, ids_of, items_of
+from tessera._batch import Batch
 from tessera._core import Error
+from tessera._options import absolute, words_of
+from tessera._records import Conversation, TrainOn, arrow_column, json_records, rows_in
 from tessera._rows import Rows, rows_of
-
-
-class Batch:
-    """The ids of many texts. `batch[i]` is a view of text i's ids.
-
-    Attributes:
-        ids: All the ids, end to end, as int32.
-        offsets: Where each text's ids begin, and then where the last end, as int64.
-    """
-
-    def __init__(self, ids: NDArray[np.int32], offsets: NDArray[np.int64]) -> None:
-        self.ids = ids
-        self.offsets = offsets
-
-    def __len__(self) -> int:
-        return len(self.offsets) - 1
-
-    def __getitem__(self, index: SupportsIndex) -> NDArray[np.int32]:
-        text = range(len(self))[operator.index(index)]
-        return self.ids[self.offsets[text] : self.offsets[text + 1]]
-
-    def __iter__(self) -> Iterator[NDArray[np.int32]]:
-        return (self.ids[start:end] for start, end in pairwise(self.offsets.tolist()))
-
-    def __repr__(self) -> str:
-        return f"<tessera.Batch of {len(self):,} texts and {len(self.ids):,} tokens>"
 
 
 class Tokenizer:
@@ -101,12 +74,10 @@ class Tokenizer:
             "lowercase": lowercase,
             "skip_two_stage": skip_two_stage,
         }
-        self._core = _core.Tokenizer(self._arguments)
-
-        # A copy may be loaded in another working directory.
+        # A chat template is read later, and a copy is loaded later, perhaps in another working directory.
         for key in ("dict", "labels") if name == "gpt2" else ("tokenizer", "dict", "labels"):
-            if (path := self._arguments[key]) is not None and os.path.exists(path):
-                self._arguments[key] = os.path.join(os.getcwd(), os.fsdecode(path))
+            self._arguments[key] = absolute(self._arguments[key])
+        self._core = _core.Tokenizer(words_of("count", self._arguments))
 
     @property
     def vocab_size(self) -> int:
@@ -128,9 +99,42 @@ class Tokenizer:
         return self._core.encode(text)
 
     def encode_batch(self, texts: Iterable[str], *, threads: int | None = None) -> Batch:
-        """The ids of many texts, on all cores unless `threads` is given. Threads share a long text too."""
-        ids, offsets = self._core.encode_batch(items_of("texts", texts), {"threads": threads})
-        return Batch(ids, offsets.view(np.int64))  # They come as NumPy's other 64-bit type, longlong.
+        """The ids of many texts, on all cores unless `threads` is given. Threads share a long text too.
+
+        A column of pyarrow, datasets, Polars or pandas that lies in Arrow's format is read without a copy.
+        """
+        arguments = {"threads": threads}
+        column = arrow_column(texts)
+        arrays = None if column is None else self._core.encode_column(column, arguments)
+        if arrays is None:
+            strings = items_of("texts", texts) if hasattr(texts, "columns") else rows_in("texts", texts)
+            arrays = self._core.encode_batch(strings, arguments)
+        return Batch(*arrays)
+
+    def encode_chats(
+        self,
+        conversations: Iterable[Conversation],
+        *,
+        chat_template: Path | None = None,
+        template_arg: Mapping[str, Any] | None = None,
+        train_on: TrainOn = "assistant",
+        threads: int | None = None,
+    ) -> Batch:
+        """The ids that the chat template gives, with `batch.trained` and `batch.labels(i)`.
+
+        Args:
+            conversations: Each is a list of messages, or a record in any layout that `tessera encode` reads,
+                such as {"messages": [...], "tools": [...]} or {"prompt": ..., "completion": ...}.
+            chat_template: A Jinja file, or another model whose template to use.
+            template_arg: Variables for the template, as in {"enable_thinking": False}.
+            train_on: Every assistant turn, the last one, or all tokens.
+            threads: The default is all cores.
+        """
+        options = {"chat_template": chat_template, "template_arg": template_arg, "train_on": train_on}
+        records = json_records(
+            "conversations", rows_in("conversations", conversations), _core.CONVERSATION_FIELDS
+        )
+        return Batch(*self._core.encode_chats(records, words_of("count", {**options, "threads": threads})))
 
     def decode(self, ids: Array, *, skip_special: bool = False, errors: str = "replace") -> str:
         """The text of a list, an array or a tensor of ids.
@@ -150,7 +154,9 @@ class Tokenizer:
         A row has the fields of `tessera dump`, in which `start` and `end` count bytes of UTF-8. It also has
         `char_start` and `char_end`, which are indexes into `text`.
         """
-        return Rows(rows_of(text, self._core.dump(text, ".jsonl")), self, text)
+        return Rows(
+            rows_of(text, self._core.dump(text, ".jsonl")), lambda view: self._core.dump(text, f".{view}")
+        )
 
     def __repr__(self) -> str:
         given = {
@@ -168,7 +174,7 @@ class Tokenizer:
         if state["version"] != 1:
             raise Error("a later release of Tessera pickled this tokenizer; upgrade")
         vars(self).update(state["attributes"])
-        self._core = _core.Tokenizer(self._arguments)
+        self._core = _core.Tokenizer(words_of("count", self._arguments))
         if self._core.files_hash() != state["files"]:
             raise Error(
                 f"{self._arguments['tokenizer']}: its files are not the ones that were pickled; "
