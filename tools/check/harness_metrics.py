@@ -1,6 +1,6 @@
 """lm-evaluation-harness on local task files, with `hf` in float32 and with our back end."""
 
-# needs: tessera lm-eval==0.4.13 accelerate
+# needs: tessera lm-eval==0.4.13 accelerate peft
 
 import argparse
 import contextlib
@@ -13,10 +13,12 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 MODEL = "HuggingFaceTB/SmolLM2-135M"
+CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 WINDOW = 256  # so that even a short document takes two windows
 TOLERANCE = 2e-3  # of --precision auto, in nats a token
 
@@ -78,6 +80,9 @@ def write_tasks(folder: Path, data: Path, documents: int) -> None:
             {"output_type": "generate_until", "doc_to_text": "text", "doc_to_target": "text"},
         ),
     }
+    records, fields = tasks["choices"]
+    tasks["chat"] = records[:4], {**fields, "num_fewshot": 2}
+    tasks["prefixed"] = records[:4], {**fields, "num_fewshot": 0, "gen_prefix": "It ends with"}
     for name, (records, fields) in tasks.items():
         path = folder / f"{name}.jsonl"
         path.write_text("".join(json.dumps(record) + "\n" for record in records))
@@ -86,7 +91,13 @@ def write_tasks(folder: Path, data: Path, documents: int) -> None:
         (folder / f"{name}.yaml").write_text(json.dumps(task))  # JSON is YAML too.
 
 
-def run_harness(folder: Path, back_end: str, arguments: str) -> tuple[dict[str, Any], float]:
+def run_harness(
+    folder: Path,
+    back_end: str,
+    arguments: str,
+    tasks: Sequence[str] = ("choices", "lambada", "rolling"),
+    **options: Any,
+) -> tuple[dict[str, Any], float]:
     """The results, and the seconds for loading the model and running the tasks, without imports."""
     import lm_eval
     from lm_eval.api.registry import get_model
@@ -99,11 +110,12 @@ def run_harness(folder: Path, back_end: str, arguments: str) -> tuple[dict[str, 
         results = lm_eval.simple_evaluate(
             back_end,
             arguments,
-            ["choices", "lambada", "rolling"],
+            list(tasks),
             device="cpu",
             batch_size=1,
             task_manager=manager,
             bootstrap_iters=0,
+            **options,
         )
     return results, time.perf_counter() - start
 
@@ -129,6 +141,35 @@ def compare(ours: dict[str, Any], theirs: dict[str, Any]) -> bool:
             a[1] == b[1] and math.isclose(a[0], b[0], rel_tol=1e-4, abs_tol=TOLERANCE) for a, b in pairs
         )
     return agree
+
+
+def agree_on_chats(folder: Path) -> bool:
+    """With a chat template, few shots as turns, a system message, a begun reply, and an adapter."""
+    import peft
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    base = transformers.AutoModelForCausalLM.from_pretrained(CHAT_MODEL, dtype=torch.float32)
+    lora = peft.LoraConfig(r=2, lora_alpha=1, target_modules=["q_proj"], init_lora_weights=False)
+    peft.get_peft_model(base, lora).save_pretrained(folder / "adapter")
+    arguments = f"pretrained={CHAT_MODEL},peft={folder / 'adapter'},revision=main,dtype=float32"
+    options = {
+        "apply_chat_template": True,
+        "fewshot_as_multiturn": True,
+        "system_instruction": "Go on.",
+        "limit": 2,
+    }
+    ours, theirs = (
+        run_harness(folder, back_end, arguments, ["chat", "prefixed"], **options)[0]
+        for back_end in ("tessera", "hf")
+    )
+    prompts = [
+        [sample["arguments"] for task in ("chat", "prefixed") for sample in each["samples"][task]]
+        for each in (ours, theirs)
+    ]
+    print(f"chat     the prompts are {'equal' if prompts[0] == prompts[1] else 'different'}")
+    return compare(ours, theirs) and prompts[0] == prompts[1]
 
 
 def launcher_refuses_generation(folder: Path) -> bool:
@@ -168,7 +209,7 @@ def main() -> None:
         agree = compare(ours, theirs)
         ratio = our_seconds / their_seconds
         print(f"tessera {our_seconds:.1f} s, hf {their_seconds:.1f} s: {ratio:.2f} of its time (goal: 0.67)")
-        if not agree:
+        if not agree_on_chats(folder) or not agree:
             sys.exit("the results differ")
         if not launcher_refuses_generation(folder):
             sys.exit("the launcher did not refuse generation")

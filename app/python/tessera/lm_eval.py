@@ -8,9 +8,13 @@ and cuts windows, so the model is asked about the very ids that the `hf` back en
 
 import os
 import sys
+import warnings
+from functools import cached_property
 from typing import Any, NoReturn
 
-from tessera import Error, Model, Tokenizer
+from tessera import Error, Model, Tokenizer, _core
+from tessera._options import words_of
+from tessera._records import to_json
 from tessera._score import Precision
 
 try:
@@ -31,13 +35,21 @@ __all__ = ["TesseraLM"]
 # Between calls the progress bar moves and the harness's cache is filled. Within one, contexts are shared.
 _TOKENS_IN_CALL = 1 << 16
 
+# The weights are used as they are stored, so a dtype says only how finely the products are computed.
+_PRECISIONS: dict[str, Precision] = {"auto": "auto", "float32": "auto", "bfloat16": "bf16", "float16": "i16"}
+
+
+def _at_revision(name: str, revision: object) -> str:
+    """As in transformers, a folder has no revisions."""
+    return name if revision in (None, "main") or os.path.exists(name) else f"{name}@{revision}"
+
 
 class TesseraLM(TemplateLM):
     """Answers `loglikelihood` and `loglikelihood_rolling` requests. It does not generate.
 
-    `pretrained`, `tokenizer`, `max_length`, `add_bos_token` and `prefix_token_id` mean what they do for the
-    `hf` back end. `precision` and `threads` are those of `tessera.Model`. The harness gives every back end
-    a batch size and a device, and `trust_remote_code` where a dataset needs it. These change nothing here.
+    The arguments mean what they do for the `hf` back end. `precision` and `threads` are those of
+    `tessera.Model`, and `precision` overrides `dtype`. The harness gives every back end a batch size and a
+    device, and `trust_remote_code` where a dataset needs it. These change nothing here.
     """
 
     def __init__(
@@ -45,12 +57,16 @@ class TesseraLM(TemplateLM):
         pretrained: str | None = None,
         *,
         tokenizer: str | None = None,
+        peft: str | None = None,
+        revision: str | None = None,
         max_length: int | None = None,
         add_bos_token: bool | None = None,
         prefix_token_id: int | None = None,
-        precision: Precision = "auto",
+        enable_thinking: bool | None = None,
+        chat_template_args: dict[str, Any] | None = None,
+        precision: Precision | None = None,
         threads: int | None = None,
-        dtype: str = "float32",
+        dtype: object = "auto",
         batch_size: object = None,
         max_batch_size: object = None,
         device: object = None,
@@ -62,13 +78,25 @@ class TesseraLM(TemplateLM):
             raise Error(f"model_args: the tessera back end has no {', '.join(unknown)}; leave that out")
         if pretrained is None:
             raise Error("model_args: no model is named; give pretrained=NAME")
-        if dtype != "float32":
-            raise Error(
-                f"model_args: dtype={dtype} is not offered; leave it out, or give precision=bf16 or i16"
-            )
-        self._model = Model(pretrained, tokenizer=tokenizer, precision=precision, threads=threads)._core
-        conventions = self._model.conventions({"window": max_length, "bos_id": prefix_token_id})
-        self._tokenizer = Tokenizer(os.fsdecode(conventions["tokenizer"]), allow_special=True)
+        usual = _PRECISIONS.get(str(dtype).removeprefix("torch."))
+        if usual is None:
+            raise Error(f"model_args: dtype={dtype} is not offered; give one of {', '.join(_PRECISIONS)}")
+        name, base = (peft, pretrained) if peft else (pretrained, None)
+        tokenizer = tokenizer or base  # `hf` never takes an adapter's
+        self._model = Model(
+            _at_revision(name, revision),
+            base=base and _at_revision(base, revision),
+            tokenizer=tokenizer and _at_revision(tokenizer, revision),
+            precision=precision or usual,
+            threads=threads,
+        )._core
+        conventions = self._model.conventions(
+            words_of("eval", {"window": max_length, "bos_id": prefix_token_id})
+        )
+        self._tokenizer_name = os.fsdecode(conventions["tokenizer"])
+        thinking = {} if enable_thinking is None else {"enable_thinking": enable_thinking}
+        self._template_args = {**(chat_template_args or {}), **thinking}
+        self._tokenizer = Tokenizer(self._tokenizer_name, allow_special=True)
         self._prefix: int = conventions["prefix_id"]
         adds_bos = conventions["adds_bos"] if add_bos_token is None else add_bos_token
         self._added_bos: int | None = conventions["bos_id"] if adds_bos else None
@@ -131,9 +159,44 @@ class TesseraLM(TemplateLM):
         raise Error(f"{tasks}: needs generation, and Tessera only scores text; run it with another back end")
 
     @property
-    def tokenizer_name(self) -> NoReturn:
-        """The harness asks for this only to apply a chat template."""
-        raise Error("the tessera back end applies no chat template; leave out --apply_chat_template")
+    def tokenizer_name(self) -> str:
+        """A part of the key under which the harness caches its prompts."""
+        return self._tokenizer_name.replace("/", "__")
+
+    @cached_property
+    def _template(self) -> _core.ChatTemplate:
+        return _core.ChatTemplate(
+            self._tokenizer._core, words_of("eval", {"template_arg": self._template_args})
+        )
+
+    def chat_template(self, chat_template: bool | str = False) -> str | None:
+        """The template's text, which the harness stores with its results."""
+        return self._template.source().decode() if chat_template else None
+
+    def apply_chat_template(
+        self, chat_history: list[dict[str, str]], add_generation_prompt: bool = True
+    ) -> str:
+        try:
+            return self._prompt(chat_history, add_generation_prompt)
+        except Error:
+            without_system = [message for message in chat_history if message["role"] != "system"]
+            if without_system == chat_history:
+                raise
+        prompt = self._prompt(without_system, add_generation_prompt)
+        warnings.warn("the chat template rejects a system message, so it is left out, as by hf", stacklevel=2)
+        return prompt
+
+    def _prompt(self, messages: list[dict[str, str]], begins_reply: bool) -> str:
+        if begins_reply:
+            return self._template.render(to_json(messages), True).decode()
+        # The last message is a reply's beginning, so the text ends where that does. A template that trims
+        # messages trims the space after the mark, and would have trimmed the reply's too.
+        mark = "TesseraReplyGoesOn"
+        marked = [*messages[:-1], {**messages[-1], "content": f"{messages[-1]['content']}{mark} "}]
+        before, found, after = self._template.render(to_json(marked), False).decode().rpartition(mark)
+        if not found:
+            raise Error("the chat template drops the reply that the task begins; leave out its gen_prefix")
+        return before if after.startswith(" ") else before.rstrip()
 
 
 def _main() -> None:
