@@ -12,7 +12,7 @@ from references import hub_file, trl_template
 MEGABYTES = 100
 
 
-def write_conversations(path: Path) -> None:
+def write_conversations(path: Path, megabytes: float = MEGABYTES) -> None:
     """One to four exchanges each, of short questions and longer replies. No text repeats."""
     choose = random.Random(0)
     with corpus("prose.txt").open(encoding="utf-8") as prose, path.open("w", encoding="utf-8") as out:
@@ -24,7 +24,7 @@ def write_conversations(path: Path) -> None:
             # transformers would turn the text of a special token into its id.
             return {"role": role, "content": text.strip().replace("<", "(")}
 
-        while out.tell() < MEGABYTES * 1e6:
+        while out.tell() < megabytes * 1e6:
             messages = [says("system", 200)] if choose.random() < 0.3 else []
             for _ in range(choose.randint(1, 4)):
                 messages += [says("user", 400), says("assistant", 1600)]
