@@ -4,7 +4,6 @@ The peers run in f32, and in bf16 too where the CPU has bf16 products.
 Tessera is timed as a whole process, from text. The peers are given ids, and are timed once loaded and warm.
 """
 
-import importlib.util
 import json
 import math
 import subprocess
@@ -13,7 +12,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import ROOT, TESSERA, Bench, Contestant, Sample, process, public_data, require
+from harness import TESSERA, Bench, Contestant, Sample, install, process, public_data, require
 from real_heads import MODELS
 from scoring import competitive_types, fma_peak, for_this_cpu
 
@@ -161,7 +160,7 @@ def run(bench: Bench) -> None:
         for work in make_work(bench.scratch, model)
         if bench.wants(work.title)
     ]
-    if wanted and importlib.util.find_spec("openvino") is None:
-        subprocess.run([ROOT / "tools" / "peers", "openvino"], check=True, stdout=subprocess.DEVNULL)
+    if wanted:
+        install(openvino="openvino")
     for work in wanted:
         race(bench, work)

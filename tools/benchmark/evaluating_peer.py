@@ -2,11 +2,12 @@
 
     evaluating_peer.py PEER TYPE MODEL THREADS SEQUENCES.json
 
-TYPE is f32 or bf16. The file is a list of [ids, how many of the last are scored]. Once warm, the peer prints
-"ready". For each line of standard input it then scores them all, and prints the seconds, the summed loss and
-the peak memory.
+TYPE is f32 or bf16, or for OpenVINO int8. llama.cpp takes it from the GGUF file. The JSON file is a list of
+[ids, how many of the last are scored]. Once warm, the peer prints "ready". For each line of standard input it
+then scores them all, and prints the seconds, the summed loss and the peak memory.
 """
 
+import contextlib
 import json
 import re
 import sys
@@ -16,6 +17,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from transformers import AutoModelForCausalLM, logging
 
@@ -41,16 +43,55 @@ def with_openvino(module: ScoredLogits, kind: str, threads: int) -> Forward:
     import openvino
 
     example = (torch.zeros(2, 8, dtype=torch.long), torch.arange(3))
-    settings = {
-        "INFERENCE_NUM_THREADS": threads,
-        "INFERENCE_PRECISION_HINT": kind,
-        "ENABLE_HYPER_THREADING": True,
-    }
-    compiled = openvino.compile_model(openvino.convert_model(module, example_input=example), "CPU", settings)
+    model = openvino.convert_model(module, example_input=example)
+    settings: dict[str, Any] = {"INFERENCE_NUM_THREADS": threads, "ENABLE_HYPER_THREADING": True}
+    if kind == "int8":  # it then rounds the activations too, where that is faster
+        import nncf
+
+        with contextlib.redirect_stdout(sys.stderr):
+            nncf.disable_logging()
+            model = nncf.compress_weights(model)
+    else:
+        settings["INFERENCE_PRECISION_HINT"] = kind
+    compiled = openvino.compile_model(model, "CPU", settings)
     return lambda ids, rows: torch.from_numpy(compiled([ids.numpy(), rows.numpy()], share_outputs=True)[0])
 
 
+def with_llama_cpp(path: str, threads: int) -> Forward:
+    """A sequence at a time, with logits for the scored rows alone, as llama-perplexity asks for them."""
+    import llama_cpp
+
+    llama = llama_cpp.Llama(
+        path,
+        n_ctx=BATCH_TOKENS,
+        n_batch=BATCH_TOKENS,
+        n_threads_batch=threads,
+        flash_attn=True,
+        verbose=False,
+    )
+    batch = llama_cpp.llama_batch_init(BATCH_TOKENS, 0, 1)
+
+    def forward(ids: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
+        scored = torch.zeros(ids.numel(), dtype=torch.bool).index_fill_(0, rows, True).view_as(ids)
+        logits = []
+        for tokens, wanted in zip(ids.tolist(), scored.tolist(), strict=True):
+            batch.n_tokens = len(tokens)
+            for i, token in enumerate(tokens):
+                batch.token[i], batch.pos[i], batch.logits[i] = token, i, wanted[i]
+                batch.n_seq_id[i], batch.seq_id[i][0] = 1, 0
+            llama_cpp.llama_memory_clear(llama_cpp.llama_get_memory(llama.ctx), False)
+            if llama_cpp.llama_decode(llama.ctx, batch) != 0:
+                sys.exit("llama_decode failed")
+            shape = (sum(wanted), llama.n_vocab())
+            logits.append(np.ctypeslib.as_array(llama_cpp.llama_get_logits(llama.ctx), shape).copy())
+        return torch.from_numpy(np.concatenate(logits))
+
+    return forward
+
+
 def load(peer: str, kind: str, name: str, threads: int) -> Forward:
+    if peer == "llama.cpp":
+        return with_llama_cpp(name, threads)
     if peer == "OpenVINO":
         return with_openvino(ScoredLogits(name, torch.float32).eval(), kind, threads)
     module = ScoredLogits(name, torch.bfloat16 if kind == "bf16" else torch.float32).eval()

@@ -1,5 +1,6 @@
 """Interleaved timing and the report. Each section is a module with `def run(bench: Bench) -> None`."""
 
+import importlib.util
 import os
 import re
 import statistics
@@ -104,6 +105,13 @@ def require(condition: bool, what: str) -> None:
     """Stops the benchmark where outputs differ: a wrong answer has no speed."""
     if not condition:
         sys.exit(f"check failed: {what}")
+
+
+def install(**packages: str) -> None:
+    """Adds the peers that are missing. Each is given as module="its package"."""
+    if missing := [package for module, package in packages.items() if not importlib.util.find_spec(module)]:
+        subprocess.run([ROOT / "tools" / "peers", *missing], check=True, stdout=subprocess.DEVNULL)
+        importlib.invalidate_caches()
 
 
 def public_data(name: str) -> Path | None:

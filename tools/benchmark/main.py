@@ -23,6 +23,7 @@ SECTIONS = (
     "scoring",
     "evaluating",
     "evaluating_families",
+    "evaluating_real_size",
     "comparing",
     "sharding",
     "python",
@@ -37,6 +38,7 @@ PEERS = (
     "torch",
     "transformers",
     "openvino",
+    "llama_cpp_python",
 )
 
 

@@ -185,7 +185,7 @@ def race_real_head(bench: Bench, model: str) -> None:
 
 
 def race_hidden(
-    bench: Bench, tokens: int, depth: int, vocabulary: int, softcap: float | None, rounds: int
+    bench: Bench, tokens: int, depth: int, vocabulary: int, softcap: float | None, lead_in_bf16: float
 ) -> None:
     title = f"score --hidden, {tokens:,} × {depth:,} × {vocabulary:,}{', soft cap' if softcap else ''}"
     if not bench.wants(title):
@@ -204,13 +204,13 @@ def race_hidden(
             loss(few_rows, inputs[name][1], few_targets)  # compiles, for any number of rows
             contestants[f"PyTorch {method}, {name}"] = theirs(partial(loss, *inputs[name], targets))
     contestants[PEAK] = self_timed(probe(bench, "fma", PEAK_GFLOP))
-    results = bench.race(title, contestants, min(rounds, bench.rounds))
+    results = bench.race(title, contestants, min(3, bench.rounds))
     require_equal_losses(results)
 
     compare_with_f32(bench, title, results, 2 * tokens * depth * vocabulary)
     peers = {name: result.seconds for name, result in results.items() if name.startswith("PyTorch")}
     best = min(peers, key=lambda name: peers[name])
-    for name, wanted in ("f32", 1.25), ("bf16", for_this_cpu(2, 1.5)):
+    for name, wanted in ("f32", 1.25), ("bf16", lead_in_bf16):
         result, work = results[f"tessera, {name} inputs"], f"{title}, {name}"
         bench.goal(work, best, peers[best] / result.seconds, wanted)
         bench.goal(work, "memory beyond the inputs", megabytes_beyond(result, paths[name]), 100, " MB", True)
@@ -282,6 +282,7 @@ def run(bench: Bench) -> None:
             race_kernel(bench, rows, vocabulary)
         for model in MODELS:
             race_real_head(bench, model)
-        race_hidden(bench, 4096, 768, 50257, softcap=None, rounds=3)
-        race_hidden(bench, 2048, 2304, 256000, softcap=30, rounds=3)
+        race_hidden(bench, 4096, 768, 50257, softcap=None, lead_in_bf16=for_this_cpu(2, 1.5))
+        race_hidden(bench, 2048, 2048, 49152, softcap=None, lead_in_bf16=for_this_cpu(1.8, 1.6))
+        race_hidden(bench, 2048, 2304, 256000, softcap=30, lead_in_bf16=for_this_cpu(2, 1.5))
         check_memory(bench)
