@@ -65,7 +65,7 @@ RunOptions run_options_of(const Plan& plan, Precision precision) {
       .last_word = task.last_word ? 1U : 0U,
       .llama_cpp = task.llama_cpp ? 1U : 0U,
       .choice_delimiter = stable_hash(task.choice_delimiter),
-      // In a model's layers, the two mean the same.
+      // In a model's layers, the two differ at most in the rounding of f32, as two CPUs may.
       .precision = static_cast<std::uint64_t>(precision == Precision::automatic ? Precision::f32 : precision),
       .bos_id = task.bos_id ? *task.bos_id + 1 : 0};
 }
