@@ -142,12 +142,13 @@ def test_every_protocol_live_saved_and_in_shards(tmp_path, model, baseline, prot
     for row, units in zip(live.documents, documents, strict=True):
         if units:
             check_summary(row, units)
+    in_f32 = evaluate(model, "--baseline", baseline.folder, "--precision", "f32", *options).summary
     for side, prefix in (model, ""), (baseline, "baseline_"):
         alone = evaluate(side, "--precision", "f32", *options).summary
         for name in {"mean_nll", "accuracy", "greedy_accuracy", "choice_accuracy", "choice_accuracy_norm"} & {
             *alone
         }:
-            assert live.summary[prefix + name] == alone[name]
+            assert in_f32[prefix + name] == alone[name]
 
     saved = save(baseline.folder, *options)
     for source in baseline.folder, saved:
@@ -286,7 +287,8 @@ def test_a_saved_baseline_keeps_its_soft_cap_and_its_quantized_head(tmp_path):
     options, pipe = ["--ids", "--window", 16], {"stdin": id_lines([range(1, 60)])}
     alone = json.loads(tessera("eval", "--model", gguf, "--json", "--precision", "f32", *options, **pipe))
     live = summary_of(model.folder, gguf, *options, **pipe)
-    assert live["baseline_mean_nll"] == alone["mean_nll"]
+    in_f32 = summary_of(model.folder, gguf, "--precision", "f32", *options, **pipe)
+    assert in_f32["baseline_mean_nll"] == alone["mean_nll"]
     assert summary_of(model.folder, save(gguf, *options, **pipe), *options, **pipe) == live
 
 
