@@ -130,6 +130,7 @@ def test_ids_are_mapped_and_bare_files_need_a_marker(tmp_path):
     assert "give eos_id or bos_id" in refusal(len, file)
     assert [each.tolist() for each in tessera.TokenFile(path, eos_id=EOS)] == IDS
     assert tessera.TokenFile(path, bos_id=EOS)[2].tolist() == [EOS, *IDS[2][:-1]]
+    assert "-1 is no token" in refusal(tessera.TokenFile, path, eos_id=-1)
     stored = pickle.dumps(file)
     assert not file.ids.flags.writeable
     with path.open("r+b") as changing:

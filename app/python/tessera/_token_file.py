@@ -1,5 +1,6 @@
 """Token files as arrays and as datasets."""
 
+import operator
 import os
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -92,6 +93,8 @@ class TokenFile:
     ) -> None:
         if bos_id is not None and eos_id is not None:
             raise UsageError("bos_id and eos_id each say where documents end; give one of them")
+        if not 0 <= operator.index(bos_id or eos_id or 0) < 2**31:
+            raise UsageError(f"{bos_id or eos_id} is no token; give a bos_id or an eos_id from 0")
         paths = [path] if isinstance(path, str | bytes) or not isinstance(path, Iterable) else path
         self._paths = [_anchored(each) for each in paths]
         self._markers = bos_id, eos_id
