@@ -43,7 +43,8 @@ void Pager::turn_to(std::size_t place) {
   next_ = std::max(goes_back ? 0 : next_, starts_[place]);
   end_ = std::min(starts_[place] + window_, starts_.back());
   if (reading_ || next_ >= end_) return;
-  reader_ = std::async(std::launch::async, &Pager::read_ahead, this);
+  // If no thread can be started, page faults do the reading.
+  reader_ = std::async(std::launch::async | std::launch::deferred, &Pager::read_ahead, this);
   reading_ = true;
 }
 
