@@ -49,10 +49,11 @@ class Workspace {
   void for_each_block(std::size_t rows, const std::function<void(const Block&)>& work);
   void for_each(std::size_t tasks, const std::function<void(std::size_t, Scratch&)>& work);
 
-  // The most rows that a task should have, for all threads to be busy with so many.
-  std::size_t task_rows(std::size_t rows) const {
-    return std::min(block_rows_,
-                    round_up(divide_up(rows, pool_.size()), std::max<std::size_t>(tile_rows_, 48)));
+  // How many rows each task of a group should have, for all threads to be busy with `all` rows. They are
+  // whole tiles, and about equally many.
+  std::size_t task_rows(std::size_t group, std::size_t all) const {
+    const std::size_t most = std::min(block_rows_, std::max<std::size_t>(divide_up(all, pool_.size()), 48));
+    return round_up(divide_up(group, divide_up(group, round_up(most, tile_rows_))), tile_rows_);
   }
 
   // Uninitialized rows for all threads, which last until recycle().

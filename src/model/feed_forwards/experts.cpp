@@ -152,8 +152,7 @@ class Experts final : public FeedForward {
     std::vector<std::span<const Route>> tasks;
     for (auto begin = routes.begin(); begin != routes.end();) {
       const std::span own(begin, std::ranges::upper_bound(routes, begin->expert, {}, &Route::expert));
-      const std::size_t size =
-          divide_up(own.size(), divide_up(own.size(), workspace.task_rows(routes.size())));
+      const std::size_t size = workspace.task_rows(own.size(), routes.size());
       for (std::size_t first = 0; first < own.size(); first += size)
         tasks.push_back(part_of(own, first, size));
       begin += static_cast<std::ptrdiff_t>(own.size());
