@@ -79,7 +79,10 @@ std::uint64_t Tensor::matrix_row(std::uint64_t index) const {
 }
 
 double Tensor::real(std::uint64_t index) const {
-  if (is_quantized(type)) return matrix().at(index / shape.back(), index % shape.back());
+  if (is_quantized(type)) {
+    const MatrixView view = matrix();
+    return view.at(matrix_row(index / view.columns), index % view.columns);
+  }
   return read_real(address_of(*this, index), type, big_endian);
 }
 

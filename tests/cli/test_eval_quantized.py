@@ -87,6 +87,7 @@ def test_settings_that_would_change_the_weights_are_refused_by_name(tmp_path, na
         ("modelopt", ".weight_scale_2", None, "has no"),
         ("modelopt", ".pre_quant_scale", np.ones(64, "f4"), "is no part of the model"),
         ("llm-int8", ".weight_format", np.array(2, "u1"), "is not row by row"),
+        ("llm-int8", ".weight_format", np.array(b"a", "S1"), "is not row by row"),
     ],
 )
 def test_a_tensor_that_does_not_fit_is_named(tmp_path, name, ending, tensor, words):

@@ -5,6 +5,7 @@ import importlib.util
 import json
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -52,10 +53,10 @@ def auto_round(scratch: Path) -> Pairs:
                 save_packed(
                     folder,
                     new_llama(torch.float16),
-                    lambda module, how=(linear, bits, order): pack(module, *how),
+                    partial(pack, linear=linear, bits=bits, is_reordered=order),
                     settings,
                 )
-                yield with_plain(folder, lambda own, how=(linear, bits): values(own, *how))
+                yield with_plain(folder, partial(values, linear=linear, bits=bits))
 
     # Its whole procedure, in each of its formats. The feed-forward has other settings than the rest.
     from auto_round import AutoRound

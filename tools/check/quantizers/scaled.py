@@ -1,6 +1,7 @@
 """compressed-tensors, bitsandbytes, transformers and ModelOpt."""
 
 import copy
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -80,7 +81,7 @@ def compressed_tensors(scratch: Path) -> Pairs:
         compressor.compress_model(model)
         model.save_pretrained(folder)
         compressor.update_config(folder)
-        yield with_plain(folder, lambda own, schemes=schemes: values(own, schemes))
+        yield with_plain(folder, partial(values, schemes=schemes))
 
 
 def bitsandbytes(scratch: Path) -> Pairs:
