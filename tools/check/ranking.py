@@ -27,6 +27,7 @@ from support import tessera
 
 SMOL = Path(hf_hub_download("HuggingFaceTB/SmolLM2-135M", "config.json", local_files_only=True)).parent
 TYPES = ["Q8_0", "Q6_K", "Q5_K_M", "Q4_K_M", "Q5_0", "Q3_K_M", "Q4_0", "Q2_K"]
+MANUALS_MIX = ["attn_[kv]=q8_0", "ffn_down=q5_k", "ffn_(up|gate)=q5_0"]
 DAMAGED = "blk.17.attn_k"  # the converter permutes its rows
 
 
@@ -91,7 +92,7 @@ class Check:
         yield verdict("each row equals that of a run of its own", rows == alone)
 
     def llama(self) -> Iterator[bool]:
-        """llama.cpp rounds a quantized matrix's inputs to 8 bits, so it gets two of the types in f32 too."""
+        """llama.cpp may round a quantized matrix's inputs to 8 bits, so it gets two types in f32 too."""
         path, _, window = text = self.excerpt(520, 256)
         logits = self.folder / "original.logits"
         options = ["-f", path, "-c", window, "-b", window, "--no-escape", "--kl-divergence-base", logits]
@@ -99,7 +100,8 @@ class Check:
 
         def theirs(model: Path) -> float:
             output = output_of("llama-perplexity", "-m", model, *options, "--kl-divergence")
-            return float(re.findall(r"Mean\s+KLD:\s+([\d.]+)", output)[0])
+            # A row for each chunk has the means so far: of perplexity, of its log ratio, and of KL.
+            return float(re.findall(r"(?m)^ +\d+(?: +\S+ ± +\S+){2} +(\S+) ±", output)[-1])
 
         rows = evaluate(self.stock, "--baseline", self.original, "--llama-cpp", *text)[0]["models"]
         for model, row in zip(self.stock, rows, strict=True):
@@ -150,7 +152,9 @@ class Check:
                 room -= growth
                 chosen += ["--tensor-type", f"{part['pattern']}=q8_0"]
         output_of("llama-quantize", *chosen, self.original, mixed, "Q4_0")
-        models = [f"--model={self.folder / name}.gguf" for name in ("mix", "Q5_0", "Q4_K_M", "Q4_0")]
+        by_kind = [word for each in MANUALS_MIX for word in ("--tensor-type", each)]
+        output_of("llama-quantize", *by_kind, self.original, self.folder / "kinds.gguf", "Q4_0")
+        models = [f"--model={self.folder / name}.gguf" for name in ("mix", "kinds", "Q5_0", "Q4_K_M")]
         print(tessera("eval", *models, "--baseline", self.original, *self.excerpt(1024, 512)).decode())
         claim = f"the patterns raised {len(chosen) // 2} tensors, by the bytes that were expected"
         yield verdict(claim, abs(stock.stat().st_size - room - mixed.stat().st_size) < 4096)

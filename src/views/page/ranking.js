@@ -81,7 +81,7 @@ function drawAxes(plot, frame, sizes, losses, across, up) {
     draw(plot, "text", { x: frame.left - 6, y: up(tick) + 4, "text-anchor": "end" }, short(tick));
   }
   draw(plot, "text", { x: frame.right, y: frame.bottom + 34, "text-anchor": "end" }, `size in ${unitName}`);
-  draw(plot, "text", { x: 0, y: 12 }, `${hasBaseline ? "mean KL from the baseline" : lossName}, on a log scale (lower is better)`);
+  draw(plot, "text", { x: 0, y: 12 }, `${hasBaseline ? "mean KL" : lossName} on a log scale: lower is better`);
 }
 
 function drawPlot() {
@@ -92,9 +92,10 @@ function drawPlot() {
   const plot = draw(byId("content"), "svg", { id: "plot", width, height, role: "img" });
   plot.setAttribute("aria-label", `${lossName} against size. The table below has the same figures.`);
   table.before(plot);
-  const frame = { left: 58, right: width - 2, top: 24, bottom: height - 40 };
+  const frame = { left: 58, right: width - 16, top: 24, bottom: height - 40 };
   const sizes = rangeOf(plotted.map((model) => model.bytes));
-  const losses = rangeOf(plotted.map((model) => Math.log(lossOf(model))));
+  const spanOf = (loss, error) => [Math.max(loss - error, loss / 4), loss + error];
+  const losses = rangeOf(plotted.flatMap((model) => spanOf(lossOf(model), model.kl_stderr ?? 0)).map(Math.log));
   const share = (value, [low, high]) => Math.min(Math.max((value - low) / (high - low), 0), 1);
   const across = (bytes) => frame.left + share(bytes, sizes) * (frame.right - frame.left);
   const up = (loss) => frame.bottom - share(Math.log(Math.max(loss, 0)), losses) * (frame.bottom - frame.top);
