@@ -41,6 +41,8 @@ std::string pattern_of_kind(std::string_view kind) {
   if (kind == "ffn_gate_exps") return "ffn_gate_(up_)?exps";
   if (kind == "ffn_up_exps") return "ffn_(gate_)?up_exps";
   if (kind == "attn_kv_b") return "attn_(kv|k|v)_b";
+  if (kind == "ssm_alpha") return "ssm_(alpha|ba|beta_alpha)";
+  if (kind == "ssm_beta") return "ssm_(beta|ba|beta_alpha)";
   if (kind == "ssm_in") return "(ssm_in|attn_qkv|attn_gate)";
   std::string pattern;
   for (const char letter : kind) pattern.append(letter == '.' ? "\\" : "") += letter;
