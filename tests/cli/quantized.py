@@ -73,7 +73,7 @@ def mxfp4(random, shape, names, dtype):
 
 def integers(random, shape, bits, is_reordered=False):
     """Codes, zero points and scales for groups of 32, each input's group, and the values."""
-    codes, zeros = random.randint(0, 2**bits, shape), random.randint(1, 2**bits, grid(shape, (1, 32)))
+    codes, zeros = random.randint(0, 2**bits, shape), random.randint(0, 2**bits, grid(shape, (1, 32)))
     scales = (random.uniform(0.2, 0.6, zeros.shape) / 2**bits).astype("f2")
     groups = (random.permutation if is_reordered else np.arange)(shape[-1]).astype("i4") // 32
     return codes, zeros, scales, groups, (codes - zeros[..., groups]).astype("f4") * scales[..., groups]
@@ -103,9 +103,14 @@ def int8(random, shape, ending):
 
 def gptq(random, shape, bits, lack=1, is_reordered=False):
     codes, zeros, scales, groups, values = integers(random, shape, bits, is_reordered)
+    # The first format subtracts from whole words, or from three at a time where codes run across them.
+    runs = zeros.T.reshape(-1, 32 if bits == 3 else 32 // bits).tolist()
+    sums = [sum((zero - lack) << bits * i for i, zero in enumerate(run)) for run in runs]
+    size = len(runs[0]) * bits
+    words = np.frombuffer(b"".join((each % 2**size).to_bytes(size // 8, "little") for each in sums), "i4")
     tensors = {
         ".qweight": packed(codes, bits).T,
-        ".qzeros": packed(zeros.T - lack, bits),
+        ".qzeros": words.reshape(zeros.shape[1], -1),
         ".scales": scales.T,
     }
     return {**tensors, ".g_idx": groups}, values

@@ -50,6 +50,7 @@ def test_a_scheme_gives_the_bits_of_its_values(tmp_path, name):
         ("awq", method("awq", group_size=64), "fits no format"),
         ("gptq8", method("gptq", bits=4, group_size=32), "fits no format"),
         ("gptq8", method("gptq", checkpoint_format="marlin"), "marlin"),
+        ("gptq8", method("gptq", spinquant_config={"online_r1_rotation": True}), "spinquant_config"),
         ("gptq8", method("gptq", rotation="hadamard"), "rotation"),
         ("gptq8", method("auto-round", packing_format="auto_round", data_type="mx_fp"), "mx_fp"),
         (

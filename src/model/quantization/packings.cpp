@@ -1,6 +1,9 @@
 #include "model/quantization/packings.h"
 
 #include <algorithm>
+#include <array>
+#include <cstring>
+#include <memory>
 #include <optional>
 
 #include "base/arithmetic.h"
@@ -144,6 +147,25 @@ Tensor join_gpt_oss(const WeightTensors& tensors, const Quantization& quantizati
   return weight;
 }
 
+// GPTQ's first format takes 1 from each zero point. GPTQModel does so to whole words, so that a 0 borrows
+// from its neighbour, and only a sum of whole words undoes that. Codes of 3 bits run on into the next word.
+Tensor with_one_added(Tensor words, std::size_t bits) {
+  std::array<std::uint32_t, 3> ones{};
+  for (std::size_t bit = 0; bit < 96; bit += bits) ones[bit / 32] |= 1U << bit % 32;
+  const auto sums = std::make_shared<std::vector<std::uint32_t>>(words.count());
+  std::memcpy(sums->data(), words.data, 4 * sums->size());
+  std::uint64_t sum = 0;
+  for (std::size_t i = 0; i < sums->size(); ++i) {
+    const std::uint64_t carry = bits == 3 && i % 3 != 0 ? sum >> 32 : 0;
+    sum = carry + (*sums)[i] + ones[i % 3];
+    (*sums)[i] = static_cast<std::uint32_t>(sum);
+  }
+  words.data = reinterpret_cast<const char*>(sums->data());
+  words.owner = sums;
+  words.file = nullptr;
+  return words;
+}
+
 // Both have a row for each input, and zero points that are packed along the outputs.
 Tensor join_gptq_or_awq(const WeightTensors& tensors, const Quantization& quantization) {
   const Tensor stored = tensors.get(".qweight");
@@ -160,9 +182,9 @@ Tensor join_gptq_or_awq(const WeightTensors& tensors, const Quantization& quanti
                          : as_codes(stored, with_bits(ElementType::down1, bits),
                                     {stored.shape[0] * 32 / bits, stored.shape[1]});
   const WeightFormat format = format_of(weight, bits, false, scales, quantization);
-  Tensor zeros = unpacked(packed_zeros, is_awq ? ElementType::awq4 : with_bits(ElementType::packed1, bits));
-  // The sum does not wrap around, as in the kernels that serve these models.
-  if (quantization.zero_points_lack_one) adjust(zeros, add, 1);
+  const Tensor zeros =
+      unpacked(quantization.zero_points_lack_one ? with_one_added(packed_zeros, bits) : packed_zeros,
+               is_awq ? ElementType::awq4 : with_bits(ElementType::packed1, bits));
   const auto index = format.has_group_index || tensors.has(".g_idx")
                          ? read_group_index(tensors.get(".g_idx"), weight, format.block, Axis::rows)
                          : nullptr;

@@ -28,8 +28,8 @@ void refuse_transforms(const ConfigFile& settings) {
     const std::string& name = item.key();
     // Pruned weights that are stored as zeros are ordinary weights.
     if (name == "sparsity_config" && settings.section(name).text("format", "") == "dense") continue;
-    for (const char* word :
-         {"rotat", "hadamard", "transform_", "transforms", "spars", "adapter", "lora", "pre_quant"}) {
+    for (const char* word : {"rotat", "quarot", "spinquant", "hadamard", "transform_", "transforms", "spars",
+                             "adapter", "lora", "pre_quant"}) {
       if (name.find(word) != name.npos) settings.refuse({name});
     }
   }
