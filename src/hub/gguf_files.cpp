@@ -56,11 +56,8 @@ bool has_tag(std::string_view path, std::string_view tag) {
 std::string first_gguf_part(const std::string& path) {
   const std::optional<PartName> name = as_part_name(path);
   if (!name) return path;
-  for (unsigned part = 1; part <= name->count; ++part) {
-    if (std::error_code absent; !fs::exists(name->of(part), absent))
-      fail("{}: this part of the model is missing; download all {} into one folder", name->of(part),
-           name->count);
-  }
+  if (std::error_code absent; !fs::exists(name->of(1), absent))
+    fail("{}: this part of the model is missing; download all {} into one folder", name->of(1), name->count);
   return name->of(1);
 }
 

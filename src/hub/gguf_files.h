@@ -8,8 +8,8 @@
 
 namespace tessera {
 
-// For a file named as llama-gguf-split names them, the first part. Fails if any part is missing. Any other
-// path gives itself.
+// For a file named as llama-gguf-split names them, the first part, which has the metadata and must be
+// there. Any other path gives itself.
 std::string first_gguf_part(const std::string& path);
 
 // The models in a folder and those below it, as sorted relative paths. Each is named by its first part.

@@ -3,7 +3,6 @@
 #include <filesystem>
 
 #include "base/error.h"
-#include "base/input_file.h"
 #include "hub/hub_cache.h"
 #include "model/families/families.h"
 #include "model/sources/sources.h"
@@ -12,8 +11,7 @@ namespace tessera {
 namespace {
 
 bool is_gguf(const std::string& path) {
-  return std::filesystem::is_regular_file(path) &&
-         (path.ends_with(".gguf") || looks_like_gguf(MappedFile(path).bytes()));
+  return is_gguf_file(path) || (path.ends_with(".gguf") && std::filesystem::is_regular_file(path));
 }
 
 Checkpoint open_gguf(const std::string& path) {

@@ -49,6 +49,7 @@ def test_missing_and_renamed_parts(tmp_path):
     paths[1].unlink()
     assert f"{paths[1]}: this part" in refusal(paths[0])
     assert f"{paths[1]}: this part" in refusal(paths[2])
+    assert first_token(paths[0]) == "first"  # a tokenizer needs no other part
     assert "-00001-of-00003.gguf" in refusal(paths[0].rename(tmp_path / "renamed.gguf"))
     assert f"{paths[0]}: this part" in refusal(paths[2])
 

@@ -1,3 +1,4 @@
+#include <filesystem>
 #include <memory>
 #include <set>
 
@@ -45,8 +46,12 @@ Weights read_gguf_weights(const GgufFile& file) {
     }
   };
   add_part(std::make_shared<GgufFile>(file));
-  for (std::int64_t part = 2; part <= parts; ++part)
-    add_part(std::make_shared<GgufFile>(path.substr(0, path.size() - ending(1).size()) + ending(part)));
+  for (std::int64_t part = 2; part <= parts; ++part) {
+    const std::string next = path.substr(0, path.size() - ending(1).size()) + ending(part);
+    if (std::error_code absent; !std::filesystem::exists(next, absent))
+      fail("{}: this part of the model is missing; download all {} into one folder", next, parts);
+    add_part(std::make_shared<GgufFile>(next));
+  }
   if (parts <= 1 && file.tensor_names().empty()) {
     fail("{}: has no weights; give a whole model, or use this file as {}", path, setting("tokenizer"));
   }
