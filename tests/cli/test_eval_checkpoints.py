@@ -151,6 +151,22 @@ def test_stacks_of_experts_either_way_round(tmp_path):
     assert_matches(rewrite_weights(tmp_path, "qwen3_vl_moe", turned), "qwen3_vl_moe")
 
 
+def test_square_stacks_either_way_round(tmp_path):
+    """Here hidden_size is twice an expert's width."""
+    weights = families.weights_of("qwen3_moe")
+    stacks = {name: tensor for name, tensor in weights.items() if ".experts." not in name}
+    for stem in "model.layers.0.mlp.experts", "model.layers.1.mlp.experts":
+        gate, up, down = (
+            np.stack([weights[f"{stem}.{i}.{kind}_proj.weight"] for i in range(6)])
+            for kind in ("gate", "up", "down")
+        )
+        stacks |= {f"{stem}.gate_up_proj": np.hstack([gate, up]), f"{stem}.down_proj": down}
+    turned = {name: tensor.swapaxes(1, 2) if tensor.ndim == 3 else tensor for name, tensor in stacks.items()}
+    for stored in stacks, turned:
+        write_safetensors(write_checkpoint(tmp_path, "qwen3_moe") / "model.safetensors", stored)
+        assert_matches(tmp_path, "qwen3_moe")
+
+
 def test_qwen2_5_vl_as_it_was_first_published(tmp_path):
     write_checkpoint(
         tmp_path, "qwen2_5_vl", text_config=None, **families.config_of("qwen2_5_vl")["text_config"]

@@ -62,7 +62,8 @@ std::vector<Dense> open_experts(const ExpertsSpec& spec, const Modules& layer) {
   const bool is_fused = each.gated && !stacks.has("gate_proj") && !stacks.has("up_proj");
   stacks.style.inputs_first =
       is_fused &&
-      has_inputs_first(spec, layer.width, stacks.weights.peek(stacks.prefix + "gate_up_proj").matrix());
+      has_inputs_first(spec, layer.width, stacks.weights.peek(stacks.prefix + "gate_up_proj").matrix(),
+                       stacks.weights.peek(stacks.prefix + "down_proj").matrix());
   std::vector<Stack> in;
   const Linear::Options options{layer.width, (is_fused ? 2 : 1) * each.width, each.bias,
                                 each.gated ? Activation::none : each.activation};

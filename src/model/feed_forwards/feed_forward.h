@@ -61,10 +61,11 @@ struct ExpertsSpec {
   std::string shared_gate;  // a module whose sigmoid weights it; empty for none
 };
 
-// Qwen3-VL's stacks may be either way round. gpt-oss has its inputs first, except where it is quantized.
-inline bool has_inputs_first(const ExpertsSpec& spec, std::size_t width, const MatrixView& gate_up_stack) {
-  return spec.interleaved ? !is_quantized(gate_up_stack.type)
-                          : gate_up_stack.columns != width && gate_up_stack.columns == 2 * spec.expert.width;
+// Fused stacks may be either way round. At most one of the two is square, so the other tells.
+inline bool has_inputs_first(const ExpertsSpec& spec, std::size_t width, const MatrixView& gate_up,
+                             const MatrixView& down) {
+  const std::size_t fused_width = 2 * spec.expert.width;
+  return fused_width == width ? down.columns == width : gate_up.columns == fused_width;
 }
 
 // Gemma 4 gives each layer an embedding of the token, which the residual stream gates.

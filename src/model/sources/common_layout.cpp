@@ -99,7 +99,10 @@ void unstack(const ExpertsSpec& spec, const std::string& module, const std::stri
   const WeightMatrix all = stack.get();
   const std::size_t rows = all.view().rows / spec.count;
   for (std::size_t i = 0; i < spec.count; ++i) {
-    const WeightMatrix own = transposes ? all.rows(i * rows, rows).transposed() : all.rows(i * rows, rows);
+    WeightMatrix own = transposes ? all.rows(i * rows, rows).transposed() : all.rows(i * rows, rows);
+    // Quantized values can only be read side by side.
+    if (transposes && spec.interleaved && is_quantized(own.view().type))
+      own = WeightMatrix(stacked({own.view()}));
     const auto add = [&](std::string_view name, std::size_t first, std::size_t count, std::size_t step) {
       const WeightMatrix outputs = rows_by_step(own, first, count, step);
       CommonTensor tensor{[matrix = ending == ".bias" ? outputs.transposed() : outputs] { return matrix; },
@@ -120,7 +123,8 @@ void unstack(const ExpertsSpec& spec, const std::string& module, const std::stri
 
 void unstack_experts(const ExpertsSpec& spec, std::size_t width, LayerTensors& layer) {
   const std::string fused = "ffn_gate_up_exps.weight";
-  const bool inputs_first = layer.has(fused) && has_inputs_first(spec, width, layer.get(fused).view());
+  const bool inputs_first = layer.has(fused) && has_inputs_first(spec, width, layer.get(fused).view(),
+                                                                 layer.get("ffn_down_exps.weight").view());
   for (const std::string module : {"ffn_gate_up_exps", "ffn_gate_exps", "ffn_up_exps", "ffn_down_exps"}) {
     if (layer.has(module + ".weight")) unstack(spec, module, ".weight", inputs_first, layer);
     if (layer.has(module + ".bias")) unstack(spec, module, ".bias", /*transposes=*/true, layer);
