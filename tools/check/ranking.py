@@ -120,7 +120,7 @@ class Check:
             next(each for each in gguf.GGUFReader(path, "r+").tensors if each.name == f"{DAMAGED}.weight")
             for path in (model, swapped)
         )
-        ours.data[::3] = 0
+        ours.data[:] = ours.data[::-1]  # less would hide behind what Q8_0 does to blk.11.ffn_down
         theirs.data[:] = gguf.dequantize(ours.data, ours.tensor_type)
         options = ["--baseline", SMOL, *self.excerpt(48, 24)]
         worst = evaluate([model], *options, "--by", "tensor")[0]["parts"][0]
