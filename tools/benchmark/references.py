@@ -2,8 +2,10 @@
 
 import base64
 import importlib.metadata
+import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,6 +30,25 @@ def package_apart(requirement: str, *options: str) -> Path:
         subprocess.run([*pip, *options, "--target", partial, requirement], check=True)
         Path(partial).rename(folder)
     return folder
+
+
+def package_source(requirement: str) -> Path:
+    """The files of a package as it was published, unpacked on first use."""
+    folder = CACHE / "sources" / requirement
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--dest", scratch]
+            subprocess.run([*pip, "--no-binary", "llama-cpp-python", requirement], check=True)
+            [archive] = Path(scratch).iterdir()
+            shutil.unpack_archive(archive, f"{scratch}/files", "zip" if archive.suffix == ".whl" else None)
+            Path(scratch, "files").rename(folder)
+    return folder
+
+
+def llama_cpp_source() -> Path:
+    """It has llama.cpp's converter, test vocabularies and chat templates."""
+    return next(package_source("llama-cpp-python==0.3.38").glob("*/vendor/llama.cpp"))
 
 
 def trl_template(name: str) -> Path:

@@ -15,9 +15,7 @@ import os
 import re
 import subprocess
 import sys
-import tarfile
 import tempfile
-import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
@@ -25,6 +23,7 @@ from pathlib import Path
 from typing import Any
 
 from harness import CACHE
+from references import package_source
 
 Json = dict[str, Any]
 
@@ -131,32 +130,9 @@ def variables_of(record: Json) -> Json:
     return {**usual, **TOKENS, **given, **record.get("chat_template_kwargs", {})}
 
 
-def files_in(archive: Path) -> Iterator[tuple[str, bytes]]:
-    if archive.suffix == ".whl":
-        with zipfile.ZipFile(archive) as wheel:
-            yield from ((name, wheel.read(name)) for name in wheel.namelist() if name.endswith(".jinja"))
-        return
-    with tarfile.open(archive) as source:
-        for member in source:
-            if member.name.endswith(".jinja") and (file := source.extractfile(member)):
-                yield member.name, file.read()
-
-
 def templates_of(package: str) -> list[Path]:
-    folder = FOLDER / f"{package}-{PACKAGES[package]}"
-    if not folder.exists():
-        FOLDER.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=FOLDER) as scratch:
-            pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--dest", scratch]
-            subprocess.run(
-                [*pip, "--no-binary", "llama-cpp-python", f"{package}=={PACKAGES[package]}"], check=True
-            )
-            [archive] = Path(scratch).iterdir()
-            (unpacked := Path(scratch, "templates")).mkdir()
-            for name, content in files_in(archive):
-                (unpacked / Path(name).name).write_bytes(content)
-            unpacked.rename(folder)
-    return sorted(folder.iterdir())
+    files = package_source(f"{package}=={PACKAGES[package]}").rglob("*.jinja")
+    return sorted({file.name: file for file in sorted(files)}.values(), key=lambda file: file.name)
 
 
 def ask_transformers(source: str) -> Json:
@@ -189,7 +165,7 @@ def expected_for(source: str) -> Json:
     key = hashlib.sha256(json.dumps([source, LABELLED, UNLABELLED]).encode()).hexdigest()
     path = FOLDER / "expected" / f"{key}.json"
     if not path.exists():
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(ask_transformers(source)))
     return dict(json.loads(path.read_text()))
 
@@ -271,7 +247,7 @@ class Report:
         self.failed = False
 
     def note(self, cause: str, path: Path, case: str = "") -> None:
-        self.notes[cause].setdefault(f"{path.parent.name.split('-')[0]}/{path.stem}", case)
+        self.notes[cause].setdefault(f"{path.parent.name}/{path.stem}", case)
 
     def fail(self, cause: str, path: Path, case: str = "") -> None:
         self.note(f"FAILED: {cause}", path, case)
@@ -311,7 +287,7 @@ def check_labels(probe: Probe, path: Path, expected: Json, report: Report) -> bo
         with tempfile.NamedTemporaryFile("w", suffix=".jinja") as file:
             print(GENERATION_TAG.sub(r"\1with", source), end="", file=file, flush=True)
             without_tags = probe.label(Path(file.name), names)
-    is_trl = path.parent.name.startswith("trl")
+    is_trl = "trl" in path.parts
     for name in names:
         result, untagged = results[name], without_tags[name]
         if "text" not in result:

@@ -18,7 +18,7 @@ from typing import Any
 import gguf
 import numpy as np
 import torch
-from llama_cpp import SMOL, write_gguf
+from llama_perplexity import SMOL, write_gguf
 from numpy.typing import NDArray
 from safetensors.torch import load_file
 from tokenizers import Tokenizer

@@ -1,6 +1,6 @@
 """Converts the tests' tiny checkpoints with llama.cpp's own converter, and compares the losses from `eval` on
 each GGUF file with those of transformers in float64.
-Usage: gguf_converter LLAMA_CPP_SOURCE [REGEX]"""
+Usage: gguf_converter [REGEX]"""
 
 # needs: peft pytest sentencepiece
 
@@ -16,7 +16,9 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-SOURCE = Path(sys.argv[1])
+from references import llama_cpp_source
+
+SOURCE = llama_cpp_source()
 sys.path[:0] = [
     str(SOURCE),
     str(SOURCE / "gguf-py"),
@@ -131,7 +133,7 @@ if __name__ == "__main__":
     logging.disable(logging.WARNING)
     transformers.logging.disable_progress_bar()
     failed = 0
-    for case in filter(re.compile("|".join(sys.argv[2:])).search, CASES.split()):
+    for case in filter(re.compile("|".join(sys.argv[1:])).search, CASES.split()):
         with tempfile.TemporaryDirectory() as scratch:
             error = error_of(case, Path(scratch))
             part_error = graft_error(case, Path(scratch))

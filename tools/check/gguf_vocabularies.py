@@ -1,6 +1,5 @@
 """Compares our ids with those that llama.cpp's tests expect, for each of its test vocabularies.
-A vocabulary that comes with no cases must load, unless it is Aquila's, which names no pre-tokenizer.
- Usage: gguf_vocabularies LLAMA_CPP_SOURCE"""
+A vocabulary that comes with no cases must load, unless it is Aquila's, which names no pre-tokenizer."""
 
 import json
 import subprocess
@@ -8,6 +7,7 @@ import sys
 from pathlib import Path
 
 from harness import TESSERA
+from references import llama_cpp_source
 
 SEPARATOR = "\n__ggml_vocab_test__\n"
 
@@ -36,5 +36,5 @@ def passes(vocabulary: Path) -> bool:
 
 
 if __name__ == "__main__":
-    results = [passes(path) for path in sorted(Path(sys.argv[1], "models").glob("ggml-vocab-*.gguf"))]
+    results = [passes(path) for path in sorted(llama_cpp_source().glob("models/ggml-vocab-*.gguf"))]
     sys.exit(not results or not all(results))

@@ -57,7 +57,7 @@ class Check:
         self.original = folder / "BF16.gguf"
         self.stock = [folder / f"{kind}.gguf" for kind in TYPES]
         if not self.original.exists():
-            from llama_cpp import write_gguf
+            from llama_perplexity import write_gguf
             from safetensors.torch import load_file
 
             weights = {name: t.float().numpy() for name, t in load_file(SMOL / "model.safetensors").items()}
