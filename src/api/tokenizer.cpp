@@ -31,9 +31,9 @@ std::vector<TokenId> Tokenizer::encode(std::string_view text) const {
 
 EncodedBatch Tokenizer::encode_batch(std::span<const std::string_view> texts,
                                      const BatchOptions& options) const {
-  const auto [ids, offsets] =
+  const FlatIds flat =
       as_library_call([&] { return state_->tokenizer.encode_batch(texts, options.threads, state_->silent); });
-  return {{ids.begin(), ids.end()}, {offsets.begin(), offsets.end()}};
+  return {{flat.ids.begin(), flat.ids.end()}, {flat.offsets.begin(), flat.offsets.end()}};
 }
 
 std::string Tokenizer::decode(std::span<const TokenId> ids, const DecodeOptions& options) const {

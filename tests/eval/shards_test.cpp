@@ -20,7 +20,9 @@ class SummingModel : public Model {
   }
   const ModelInfo& info() const override { return info_; }
   MatrixView head() const override { return MatrixView::of(head_.data(), kVocabulary, 1, 1); }
-  MatrixView forward(const Batch& batch, ThreadPool&) override {
+  std::size_t pass_rows(std::size_t) const override { return 2048; }
+  void release() override {}
+  MatrixView forward(const Batch& batch, ThreadPool&, const PassProgress&) override {
     hidden_.clear();
     std::vector<float> sums;
     for (std::size_t row = 0; row < batch.rows(); ++row)

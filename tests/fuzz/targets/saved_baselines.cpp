@@ -31,7 +31,7 @@ void saved_baselines(Input input) {
   baseline->skip({{1, 2}, {1}}, 0);
   baseline->add({{3, 4, 5}, {1, 2}}, 1);
   ThreadPool pool(1);
-  const MatrixView states = baseline->take_states(pool);
+  const MatrixView states = baseline->take_states(pool, {});
   expect(states.rows == 2 && states.columns == baseline->profile().head.columns, "each target has a state");
   read_both_ends(states);
   baseline->finish();
