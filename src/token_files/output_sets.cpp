@@ -37,10 +37,10 @@ std::optional<Manifest> manifest_at(const std::string& path) {
   }
 }
 
-// A set's visible manifest is replaced with the set. Its hidden one may have no successor.
-bool is_outdated_by(const std::string& manifest, const std::string& ids) {
+// Whether it describes `ids` alone, or else the set that begins with it.
+bool describes(const std::string& manifest, const std::string& ids, bool as_set) {
   const std::optional<Manifest> found = manifest_at(manifest);
-  return found && (!found->file_tokens || fs::path(manifest).filename().native().starts_with('.')) &&
+  return found && found->file_tokens.has_value() == as_set &&
          fs::path(found->files.front().path).filename() == fs::path(ids).filename();
 }
 
@@ -82,6 +82,11 @@ void replace_numbered_files(Outputs& outputs, const std::string& path, TokenForm
     if (!found.empty() && !force && std::ranges::none_of(marks, path_exists)) {
       fail("{}: numbered files are already there; remove them, or use {}", found.front(), setting("force"));
     }
+    // The new set may have no manifest, or one of the other name.
+    const std::string first = TokenFile::paths_of(numbered_path(path, format, 0), format).front();
+    for (const std::string& manifest : {manifest_path(path), hidden_manifest_path(path)}) {
+      if (describes(manifest, first, true)) found.push_back(manifest);
+    }
     return found;
   });
 }
@@ -107,11 +112,9 @@ void remove_stale_descriptions(Outputs& outputs, const std::string& ids, TokenFo
   outputs.remove_stale([=] {
     Paths stale;
     if (!index.empty() && is_megatron_index(index)) stale.push_back(index);
-    const std::string set = without_file_number(stem) + fs::path(ids).extension().native();
     for (const std::string& manifest :
-         std::set{manifest_path(ids), manifest_path(stem), hidden_manifest_path(ids),
-                  hidden_manifest_path(stem.ends_with("_000000") ? set : ids)}) {
-      if (is_outdated_by(manifest, ids)) stale.push_back(manifest);
+         std::set{manifest_path(ids), manifest_path(stem), hidden_manifest_path(ids)}) {
+      if (describes(manifest, ids, false)) stale.push_back(manifest);
     }
     return stale;
   });

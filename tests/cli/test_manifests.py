@@ -339,6 +339,22 @@ def test_a_numbered_set_of_text_shares_one_hidden_manifest(tmp_path):
     assert {file.name for file in tmp_path.iterdir()} == {"words", "a_000000.jsonl"}
 
 
+def test_a_set_does_not_keep_the_manifest_of_the_one_that_it_replaces(tmp_path):
+    options = ["--lines", "--file-tokens", 2, "--force", "-o", tmp_path / "a.ids"]
+    (tmp_path / "labelled.jsonl").write_text('{"prompt": "Hello", "completion": " world"}\n')
+    tessera("encode", tmp_path / "labelled.jsonl", *options[1:], "--mask-output", tmp_path / "mask.bin")
+    assert (tmp_path / "a.ids.manifest.json").exists()
+    tessera("encode", "-t", word_tokenizer(tmp_path / "words", WORDS), *options, stdin=b"one two three")
+    assert lines(tmp_path / "a.ids") == ["one two", "three"]
+
+
+def test_replacing_the_first_file_leaves_the_others_their_manifest(tmp_path):
+    options = ["-t", word_tokenizer(tmp_path / "words", WORDS), "--file-tokens", 2, "-o", tmp_path / "a.ids"]
+    tessera("encode", *options, stdin=b"one two three")
+    tessera("encode", "--text", "Hello", "-o", tmp_path / "a_000000.ids")
+    assert lines(tmp_path / "a_000001.ids") == ["three"]
+
+
 def test_ids_from_a_pipe_that_gpt2_lacks_ask_for_the_tokenizer():
     assert "with -t" in refused("decode", stdin=b'{"ids":[15496,100257]}\n')
 
