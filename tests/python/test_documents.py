@@ -168,3 +168,13 @@ def test_rows_of_one_length_and_labels_that_are_no_mask(tmp_path):
     assert "do not say which ids are trained" in refusal(tessera.TokenFile(path).labels, 0)
     tessera.commands.pack(path, train_on="all", length=4, output=tmp_path / "rows.npy")
     assert [ids.tolist() for ids in tessera.TokenFile(tmp_path / "rows.npy")] == [[5, 6, 7, 5], [6, 7, 5, 6]]
+
+
+def test_a_set_that_is_replaced_is_not_read_by_its_old_offsets(tmp_path):
+    options = {"output": tmp_path / "set.bin", "file_tokens": 4, "eos": True, "force": True}
+    tessera.commands.encode(text="Hello world, and all of you", **options)
+    file = tessera.TokenFile(options["output"])
+    assert file[0][:2].tolist() == [15496, 995]
+    tessera.commands.encode(text="Other words, and more of them than before", **options)
+    os.utime(tmp_path / "set_000000.bin", (0, 0))  # A coarse clock may not have moved.
+    assert "has changed since it was opened" in refusal(file.__getitem__, 0)

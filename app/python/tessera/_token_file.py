@@ -24,6 +24,15 @@ class _Index(NamedTuple):
     trained: NDArray[np.bool_] | None
 
 
+def _stamp(file: int | bytes) -> tuple[int, int]:
+    status = os.stat(file)
+    return status.st_size, status.st_mtime_ns
+
+
+def _changed(path: object) -> Error:
+    return Error(f"{path}: has changed since it was opened; open it again")
+
+
 class _Part(NamedTuple):
     """Ids, or a mask, that lie end to end in a file."""
 
@@ -31,13 +40,15 @@ class _Part(NamedTuple):
     dtype: np.dtype[Any]
     offset: int
     size: int
+    stamp: tuple[int, int]
 
     @classmethod
     def of(cls, path: bytes, dtype: type[np.generic], offset: int = 0) -> "_Part":
-        size, rest = divmod(os.path.getsize(path) - offset, np.dtype(dtype).itemsize)
+        stamp = _stamp(path)
+        size, rest = divmod(stamp[0] - offset, np.dtype(dtype).itemsize)
         if rest:
             raise Error(f"{os.fsdecode(path)}: the file ends within an id; check dtype, and that it is whole")
-        return cls(os.fsdecode(path), np.dtype(dtype), offset, size)
+        return cls(os.fsdecode(path), np.dtype(dtype), offset, size, stamp)
 
     def mapped(self) -> NDArray[Any]:
         if self.size == 0:
@@ -47,9 +58,12 @@ class _Part(NamedTuple):
     def read(self, start: int, stop: int) -> NDArray[Any]:
         """A mapping keeps its file open, and a set may have more files than can be."""
         start, stop = max(start, 0), min(stop, self.size)
-        return np.fromfile(
-            self.path, self.dtype, stop - start, offset=self.offset + start * self.dtype.itemsize
-        )
+        with open(self.path, "rb") as file:
+            if _stamp(file.fileno()) != self.stamp:
+                raise _changed(self.path)
+            return np.fromfile(
+                file, self.dtype, stop - start, offset=self.offset + start * self.dtype.itemsize
+            )
 
 
 def _anchored(path: Any) -> Any:
@@ -105,7 +119,7 @@ class TokenFile:
     def _open(self) -> None:
         self._core = _core.TokenFiles(self._words)
         stored = self._core.stored_ids()
-        self._stamps = [(each.st_size, each.st_mtime_ns) for each in map(os.stat, self._core.files())]
+        self._stamps = list(map(_stamp, self._core.files()))
         self._parts = [
             _Part.of(path, np.uint16 if size == 2 else np.int32, offset)
             for path, offset, size in stored or []
@@ -113,8 +127,8 @@ class TokenFile:
         self._starts = np.cumsum([0, *(part.size for part in self._parts)])
 
     def _check_unchanged(self) -> None:
-        if self._stamps != [(each.st_size, each.st_mtime_ns) for each in map(os.stat, self._core.files())]:
-            raise Error(f"{self._paths[0]}: has changed since it was opened; open it again")
+        if self._stamps != list(map(_stamp, self._core.files())):
+            raise _changed(self._paths[0])
 
     @cached_property
     def _index(self) -> _Index:
