@@ -33,6 +33,15 @@ bool have_equal_updates(const std::optional<LowRank>& one, const std::optional<L
   return values(*one) == values(*other);
 }
 
+// An adapter gives each of two tied tables a name, even if it changes neither.
+bool has_one_table_twice(const CommonTensors& tensors) {
+  if (!tensors.contains(kEmbeddings) || !tensors.contains(kHead)) return false;
+  const CommonTensor& embeddings = tensors.at(kEmbeddings);
+  const CommonTensor& head = tensors.at(kHead);
+  return have_equal_updates(embeddings.update, head.update) &&
+         embeddings.get().view().data == head.get().view().data;
+}
+
 // The decoder lists what it takes, and refuses a checkpoint that is not whole.
 std::vector<std::string> names_taken_from(Checkpoint checkpoint) {
   const Decoder decoder({.path = checkpoint.path}, checkpoint.config, checkpoint.weights, Precision::f32);
@@ -78,6 +87,7 @@ Graft::Graft(const Checkpoint& baseline, const Checkpoint& model)
 
 // A file may hold only one of two tied tables.
 void Graft::pair_tables() {
+  if (has_one_table_twice(model_)) model_.erase(kHead);
   is_tied_ = !model_.contains(kEmbeddings) || !model_.contains(kHead);
   for (CommonTensors* tensors : {&baseline_, &model_}) {
     CommonTensor twin = tensors->at(tensors->contains(kEmbeddings) ? kEmbeddings : kHead);

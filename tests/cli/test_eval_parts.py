@@ -109,6 +109,18 @@ def test_an_adapter_differs_only_where_it_adapts(tmp_path):
     assert f"equal in both: {len(parts) - 2} of {len(parts)} parts" in table
 
 
+@pytest.mark.parametrize(
+    ("case", "tables"),
+    [("gemma2+all", {"token_embd": False}), ("llama/tied+lora-head", {"token_embd": False, "output": True})],
+)
+def test_tied_tables_are_one_part_unless_an_adapter_unties_them(tmp_path, case, tables):
+    base = families.write_checkpoint(tmp_path / "base", case.split("+")[0])
+    parts = summary(families.write_adapter(tmp_path / "adapter", case, base), base, "--by", "kind")["parts"]
+    assert {
+        part["name"]: part["differs"] for part in parts if part["name"] in ("token_embd", "output")
+    } == tables
+
+
 def test_choices_shards_and_the_other_outputs(tmp_path):
     """The one tensor that differs has all of the model's KL."""
     model, baseline = make_model(tmp_path / "model", 1), make_model(tmp_path / "baseline", 1)
