@@ -16,8 +16,10 @@ bool is_gguf(const std::string& path) {
 
 Checkpoint open_gguf(const std::string& path) {
   const GgufFile file(path);
-  Weights weights = read_gguf_weights(file);
+  std::vector<std::string> also_quantizes;
+  Weights weights = read_gguf_weights(file, also_quantizes);
   DecoderConfig config = gguf_config(file, weights);
+  config.also_quantizes = std::move(also_quantizes);
   return {std::move(config), std::move(weights),
           std::vector(file.contains("tokenizer.ggml.tokens") ? 1 : 0, path)};
 }

@@ -180,6 +180,8 @@ def test_a_matrix_in_gguf_with_a_scale_of_its_own(tmp_path):
         (tmp_path / f"{name}.gguf").write_bytes(gguf_bytes(metadata, tensors))
     options = ["--precision", "f32", "--bos-id", 0]
     assert losses(tmp_path / "scaled.gguf", *options) == losses(tmp_path / "plain.gguf", *options)
+    assert summary(tmp_path / "scaled.gguf", *options)["also_quantizes"] == ["activations"]
+    assert "also_quantizes" not in summary(tmp_path / "plain.gguf", *options)
 
 
 def test_an_adapter_on_a_quantized_base(tmp_path):

@@ -26,7 +26,7 @@ void join_scale(const std::string& module, bool is_gemma4, Weights& weights) {
 
 }  // namespace
 
-Weights read_gguf_weights(const GgufFile& file) {
+Weights read_gguf_weights(const GgufFile& file, std::vector<std::string>& also_quantizes) {
   const std::string& path = file.name();
   const std::int64_t parts = with_place(path, [&] { return file.integer("split.count").value_or(1); });
   const auto ending = [&](std::int64_t part) { return fmt::format("-{:05}-of-{:05}.gguf", part, parts); };
@@ -41,6 +41,7 @@ Weights read_gguf_weights(const GgufFile& file) {
     weights.add_file(part->name());
     for (const std::string& name : part->tensor_names()) {
       weights.add(name, {[part, name] { return part->tensor(name); }});
+      if (name.ends_with(".input_scale")) also_quantizes = {"activations"};
       if (name.ends_with(".scale") || name.ends_with(".input_scale"))
         scaled_modules.insert(name.substr(0, name.rfind('.')));
     }

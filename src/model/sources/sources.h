@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "model/decoder_config.h"
 #include "model/weights.h"
@@ -23,8 +24,8 @@ std::string weight_name(std::string stored, const ModuleNames& names);
 // Refuses a file, or a folder's file, that PyTorch saved as a pickle.
 void refuse_pickle(const std::string& path);
 
-// If the file is the first of several, this reads the others too.
-Weights read_gguf_weights(const GgufFile& file);
+// If the file is the first of several, this reads the others too. `also_quantizes` is as in ModelInfo.
+Weights read_gguf_weights(const GgufFile& file, std::vector<std::string>& also_quantizes);
 
 // Turns the names that a model's modules ask for into GGUF's.
 Weights::Spelling gguf_spelling(const DecoderConfig& config);
