@@ -241,6 +241,8 @@ def test_every_shortage_of_memory_is_one_line(tmp_path, words):
         if result.returncode == 0:
             assert (tmp_path / "out" / "result").read_bytes() == expected
             os.remove("out/result")
+            if "-t" in words:
+                os.remove("out/.result.manifest.json")
         else:
             assert (result.returncode, result.stderr.count(b"\n")) == (1, 1), (size, result.stderr)
             assert b"memory limit" in result.stderr or b"lower --threads" in result.stderr

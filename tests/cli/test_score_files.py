@@ -221,7 +221,7 @@ def one_tensor(**changes):
         (one_tensor() * 2, "byte 24 of the data is in no array"),
         (safetensors_bytes(dict.fromkeys("xy", BYTE), b"1"), "byte 0 of the data is in two arrays"),
         (struct.pack("<Q", 10**6) + b'{"x":'.ljust(10**6, b"["), "128 levels"),
-        (one_tensor(dtype="F8_E4M3"), "F8_E4M3 is not supported"),
+        (one_tensor(dtype="F8_E4M3", shape=[2, 12]), "F8_E4M3 is not supported"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
