@@ -11,7 +11,7 @@ std::unique_ptr<Model> open_model(const std::string& name, Precision precision, 
 }
 
 std::unique_ptr<Decoder> open_decoder(Checkpoint checkpoint, Precision precision) {
-  auto& [config, weights, tokenizer_homes, path] = checkpoint;
+  auto [config, weights, tokenizer_homes, path] = std::move(checkpoint);
   std::size_t short_context = SIZE_MAX;
   for (const LayerSpec& layer : config.layers) {
     if (const auto* attention = std::get_if<AttentionSpec>(&layer.mixer))

@@ -13,11 +13,11 @@ namespace {
 
 // It has no bytes to spare, so that a sanitizer sees any read past its end.
 template <class T>
-Tensor tensor_of(const std::vector<T>& numbers, ElementType type, Shape shape) {
+Tensor tensor_of(const std::vector<T>& numbers, ElementType type, const Shape& shape) {
   const auto own = std::make_shared<const std::vector<T>>(numbers);
   return {.place = "test",
           .type = type,
-          .shape = std::move(shape),
+          .shape = shape,
           .data = reinterpret_cast<const char*>(own->data()),
           .owner = own};
 }

@@ -217,7 +217,7 @@ CommonTensor common_tensor(const Weights& weights, const std::string& stored, co
                            const ModuleStyle& style) {
   Tensor tensor = weights.stored(stored);
   if (!is_quantized(tensor.type) && tensor.strides.empty()) std::erase(tensor.shape, 1);
-  const WeightMatrix matrix(std::move(tensor));
+  WeightMatrix matrix(std::move(tensor));
   CommonTensor common{[matrix] { return matrix; }, matrix.bytes(), weights.update_of(stored)};
   if (common.update) common.bytes += common.update->bytes();
   if (style.gain_offset != 0 && name.ends_with("norm.weight") && !name.ends_with("ssm_norm.weight")) {

@@ -141,8 +141,10 @@ class AddedTokens final : public Stage {
       const auto byte_at = [i](const AddedToken& token) { return static_cast<unsigned char>(token.text[i]); };
       const auto byte = static_cast<unsigned char>(text[i]);
       if (byte < byte_at(left.front()) || byte > byte_at(left.back())) break;
-      if (byte_at(left.front()) != byte_at(left.back()))
-        left = std::ranges::equal_range(left, byte, {}, byte_at);
+      if (byte_at(left.front()) != byte_at(left.back())) {
+        left = {std::ranges::lower_bound(left, byte, {}, byte_at),
+                std::ranges::upper_bound(left, byte, {}, byte_at)};
+      }
       if (left.empty() || left.front().text.size() != i + 1) continue;
       longest = &left.front();
       left = left.subspan(1);
