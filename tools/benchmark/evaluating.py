@@ -92,7 +92,9 @@ def start_peer(
     name: str, kind: str, model: str, sequences: Path, threads: int, running: ExitStack
 ) -> Contestant:
     script = Path(__file__).with_name("evaluating_peer.py")
-    command = [sys.executable, "-B", str(script), name, kind, model, str(threads), str(sequences)]
+    # -E hides the newest torch, which lacks the tracer that OpenVINO converts with.
+    flags = "-BE" if name == "OpenVINO" else "-B"
+    command = [sys.executable, flags, str(script), name, kind, model, str(threads), str(sequences)]
     peer = running.enter_context(
         subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
     )

@@ -45,7 +45,8 @@ PEERS = (
 def describe_machine() -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     ours = subprocess.run([TESSERA, "--version"], capture_output=True, text=True, check=True).stdout
-    installed = {d.name.lower(): d.version for d in importlib.metadata.distributions()}
+    # Of two copies, the first on the path is the one in use.
+    installed = {d.name.lower(): d.version for d in reversed(list(importlib.metadata.distributions()))}
     peers = [f"{name} {installed[name]}" for name in PEERS if name in installed]
     return "; ".join([model[1] if model else "unknown CPU", *ours.splitlines(), *peers])
 
