@@ -93,6 +93,11 @@ Summary run_grep(GrepOptions options, std::uint64_t& total, const CommandContext
   };
   total = 0;
   reader.read_all(context.pool, context.progress, {render, deliver});
+  if (total == 0 && !is_chosen(options.tokenizer)) {
+    context.log.warn(
+        "nothing matches, but the input names no tokenizer and was read as GPT-2's; name its own with {}",
+        setting("tokenizer"));
+  }
 
   std::vector<JsonObject> files;
   for (std::size_t file = 0; options.count && file < paths.size(); ++file) {

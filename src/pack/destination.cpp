@@ -112,6 +112,13 @@ void Destination::report(Log& log) const {
     log.info("{}: {} rows of {}; the last {} tokens are left out", name_, rows, row_length_,
              cutter_->remainder());
   }
+  const bool has_untrained = totals_.trained_tokens != totals_.tokens;
+  if (cutter_ && has_untrained && totals_.split_documents + totals_.truncated_documents != 0) {
+    log.warn(
+        "{}: {} labelled documents are split between rows and {} truncated, which parts answers from their "
+        "prompts; add {} to keep them whole",
+        name_, totals_.split_documents, totals_.truncated_documents, setting("fit"));
+  }
   if (!fits_) return;
   if (totals_.truncated_documents != 0)
     log.info("{}: {} documents were truncated to {} tokens", name_, totals_.truncated_documents, row_length_);

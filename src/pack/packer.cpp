@@ -35,6 +35,7 @@ class Packer {
     is_mixture() || settings_.shuffle || settings_.rows.fit ? reorder() : stream();
     for (Destination& destination : destinations_)
       destination.finish(bos_eos_.value_or(BosEos()), context_.log);
+    report_repeats();
     if (holdout_) summary_.holdout = destinations_[1].totals();
     summary_.output = destinations_[0].totals();
     return std::move(summary_);
@@ -102,6 +103,19 @@ class Packer {
           document.is_held_out ? 0 : usable_tokens(document.tokens, settings_.rows);
     }
     return copies;
+  }
+
+  // Files that are given without shares count as one source.
+  void report_repeats() const {
+    std::vector<std::uint64_t> taken(shares_.size());
+    for (std::size_t i = 0; i < summary_.sources.size(); ++i)
+      taken[sources_[0].share ? i : 0] += summary_.sources[i].taken;
+    for (std::size_t i = 0; i < shares_.size(); ++i) {
+      const MixSource& source = shares_[i];
+      if (taken[i] <= source.tokens) continue;
+      context_.log.info("{}: its {} tokens are repeated, for {:.2f} epochs", source.path, source.tokens,
+                        static_cast<double>(taken[i]) / static_cast<double>(source.tokens));
+    }
   }
 
   template <class Add, class EndBatch>

@@ -37,7 +37,8 @@ def write_ids(path, documents):
 def matches(*args, **options):
     result = run("grep", "--json", *args, **options)
     rows = [json.loads(line) for line in result.stdout.splitlines()]
-    assert (result.returncode, result.stderr) == (0 if rows else 1, b"")
+    assert result.returncode == (0 if rows else 1)
+    assert all(not rows and b"names no tokenizer" in line for line in result.stderr.splitlines())
     return rows
 
 
@@ -158,3 +159,12 @@ def test_the_manifest_names_the_tokenizer_and_the_documents(tmp_path):
     tokenizer, path = hub_file("google-t5/t5-small", "tokenizer.json"), tmp_path / "a.bin"
     tessera("encode", "-t", tokenizer, "--lines", "--eos", "-o", path, stdin=b"the tide\nthe boats\n")
     assert [(row["doc"], row["text"]) for row in matches(r"^the \w", path)] == [(0, "the t"), (1, "the b")]
+
+
+def test_no_match_under_an_assumed_tokenizer_gets_a_warning(tmp_path):
+    bare = write_ids(tmp_path / "bare.jsonl", [ids_of("a cat")])
+    tessera("encode", "--text", "a cat", "-o", tmp_path / "known.bin")
+    result = run("grep", "dog", bare)
+    assert result.returncode == 1 and b"warning: " in result.stderr and b"with -t" in result.stderr
+    for words in ("cat", bare), ("dog", bare, "-t", "gpt2"), ("dog", tmp_path / "known.bin"):
+        assert run("grep", *words).stderr == b""

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from packed_rows import load_records, memory_options, random_labelled, save_labelled, save_records
 from plain_gpt2 import EOS
-from support import hub_file, public_data, pyarrow, refused, run, seeds, tessera
+from support import hub_file, public_data, pyarrow, refused, run, seeds, tessera, warnings
 from test_pack import shuffled
 from token_formats import contents, load
 
@@ -229,3 +229,12 @@ def test_pack_takes_labels_that_come_late_unless_it_cannot_start_over(tmp_path):
     tessera("pack", source, *options)
     assert [row["labels"] for row in load_records(tmp_path / "out.jsonl")] == [[1, 2]] * 20 + [[-100, 4]]
     assert "cannot start over" in refused("pack", *options, stdin=source.read_bytes())
+
+
+def test_cutting_labelled_documents_gets_a_warning(tmp_path):
+    command = ["pack", save_records(tmp_path / "in.jsonl", [PROMPTED] * 3), "-f", "jsonl", "--length"]
+    for order in [], ["--shuffle"]:
+        warning = warnings(*command, 3, *order)
+        assert "3 labelled documents are split" in warning and "--fit" in warning
+    assert warnings(*command, 4) == warnings(*command, 5, "--fit") == ""
+    assert warnings("pack", "--length", 2, stdin=b"1 2 3\n4\n") == ""

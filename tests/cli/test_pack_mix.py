@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 from packed_rows import load_records, memory_options, unpacked
 from plain_gpt2 import EOS
-from support import public_data, refused, seeds, tessera
+from support import public_data, refused, run, seeds, tessera
 from token_formats import ALL_FORMATS, contents, load, save
 
 
@@ -133,3 +133,14 @@ def test_refusals(tmp_path, options, code, words):
     (tmp_path / "a.ids").write_text("1 2\n")
     (tmp_path / "empty.ids").write_text("")
     assert words in refused("pack", *options.split(), cwd=tmp_path, code=code)
+
+
+def test_a_repeated_source_is_reported(tmp_path):
+    (tmp_path / "a.ids").write_text("1\n" * 10)
+    (tmp_path / "b.ids").write_text("2\n" * 4)
+    mix = ["pack", "--mix", "1:a.ids", "--mix", "1:b.ids"]
+    assert run(*mix, cwd=tmp_path).stderr == b""
+    said = run(*mix, "--tokens", 20, cwd=tmp_path).stderr
+    assert said == b"tessera: info: b.ids: its 4 tokens are repeated, for 2.50 epochs\n"
+    said = run("pack", "a.ids", "b.ids", "--tokens", 28, cwd=tmp_path).stderr
+    assert said == b"tessera: info: the input: its 14 tokens are repeated, for 2.00 epochs\n"
