@@ -35,8 +35,10 @@ Plan::Plan(Task task, const ModelInfo& model, const ModelTokenizer& tokenizer, W
   task_.input.check("format");
   check_protocol();
   if (tokenizer.get() == nullptr && !task_.input.ids) {
-    fail("{}: has no tokenizer; name one with {}, such as {}", model.path, setting("tokenizer"),
-         setting("tokenizer", "gpt2"));
+    fail(
+        "{}: has no tokenizer; name the one that it was trained with, such as its base model's folder or hub "
+        "name, with {}",
+        model.path, setting("tokenizer"));
   }
   inputs_ = task_.input.ids ? token_input(task_).files() : Corpus(task_.input).paths();
 }

@@ -166,9 +166,10 @@ std::string resolve_model_path(const std::string& given) {
 
   constexpr std::string_view kOllamaPrefix = "hf.co/";
   if (name.starts_with(kOllamaPrefix)) name.erase(0, kOllamaPrefix.size());
+  const std::optional<fs::path> snapshot = could_be_hub_name(name) ? cached("models", name) : std::nullopt;
+  const bool is_path = !could_be_hub_name(name) || name.ends_with(".gguf") || name.ends_with(".safetensors");
   errno = cause;
-  if (!could_be_hub_name(name)) fail_errno(given, "open");
-  const std::optional<fs::path> snapshot = cached("models", name);
+  if (!snapshot && is_path) fail_errno(given, "open");
   if (!snapshot) fail_not_cached(name, include_option(tag));
   return !tag.empty() || has_only_gguf(*snapshot) ? choose_gguf(name, *snapshot, tag) : snapshot->string();
 }

@@ -1,8 +1,11 @@
 #include "model/checkpoint.h"
 
 #include <filesystem>
+#include <map>
 
 #include "base/error.h"
+#include "base/parse_number.h"
+#include "hub/gguf_files.h"
 #include "hub/hub_cache.h"
 #include "model/families/families.h"
 #include "model/sources/sources.h"
@@ -24,9 +27,31 @@ Checkpoint open_gguf(const std::string& path) {
           std::vector(file.contains("tokenizer.ggml.tokens") ? 1 : 0, path)};
 }
 
+// Refuses a training run's folder, and one of GGUF files, by naming a model in it.
+void refuse_folder_of_models(const std::string& folder) {
+  constexpr std::string_view kPrefix = "checkpoint-";
+  std::map<std::uint64_t, std::string> by_step;
+  bool has_gguf = false;
+  std::error_code ignored;
+  for (const std::filesystem::path& path : std::filesystem::directory_iterator(folder, ignored)) {
+    const std::string name = path.filename();
+    has_gguf |= name.ends_with(".gguf");
+    if (!name.starts_with(kPrefix)) continue;
+    if (const auto step = parse_number<std::uint64_t>(name.substr(kPrefix.size()))) by_step[*step] = path;
+  }
+  if (!by_step.empty())
+    fail("{}: is a folder of checkpoints; name one, such as the newest, {}", folder,
+         by_step.rbegin()->second);
+  if (!has_gguf) return;
+  if (const std::vector<std::string> models = gguf_models_in(folder); !models.empty())
+    fail("{0}: is a folder of GGUF files; choose one by its quantization or its name, as in {0}:{1}", folder,
+         models.front());
+}
+
 Checkpoint open_folder(const std::string& folder) {
   const std::string config_path = std::filesystem::path(folder) / "config.json";
   if (!std::filesystem::exists(config_path)) {
+    refuse_folder_of_models(folder);
     refuse_pickle(folder);
     fail("{}: not a folder with a config.json; name one that save_pretrained() wrote, or a GGUF file",
          folder);
@@ -61,6 +86,10 @@ Checkpoint open_adapter(const std::string& folder, const std::string& base) {
 
 Checkpoint open_checkpoint(const std::string& name, const std::string& base) {
   const std::string path = resolve_model_path(name);
+  if (const std::filesystem::path file = path; file.extension() == ".safetensors" && !is_directory(file)) {
+    fail("{}: is only a part of a model; name its folder, {}", path,
+         file.has_parent_path() ? file.parent_path().string() : "./");
+  }
   if (!base.empty() && !has_adapter(path))
     fail_usage("{}: is not a LoRA adapter; leave out {}", path, setting("base"));
   Checkpoint checkpoint = is_gguf(path)       ? open_gguf(path)

@@ -178,8 +178,10 @@ void DocumentSource::report_bad_record(DocumentBatch::Place place, std::string_v
   if (file.may_be_odd && corpus_.options().bad_records == BadRecords::error)
     fail("{}; or leave the file out with {}, or read all files as text with {}", first_bad_, setting("glob"),
          setting("binary"));
-  if (corpus_.options().bad_records == BadRecords::error)
-    fail("{}, or use {}", first_bad_, setting("bad_records", "skip"));
+  if (corpus_.options().bad_records != BadRecords::error) return;
+  // Skipping the records of a token file would leave none.
+  if (message.find(setting("ids")) != std::string_view::npos) fail("{}", first_bad_);
+  fail("{}, or use {}", first_bad_, setting("bad_records", "skip"));
 }
 
 }  // namespace tessera

@@ -85,6 +85,12 @@ void ReaderSetup::check_missing_column(std::size_t i, std::string_view file,
                                        std::string_view listed_columns) const {
   const bool is_kept = i >= needed_names().size();
   if (!is_kept && (i != 0 || !(request.needs_text || corpus.options().field))) return;
+  if (!is_kept && names[i] == "text" && listed_columns.find("\"input_ids\"") != std::string_view::npos) {
+    fail(
+        "{}: no column \"text\" (the table has {}); it holds token ids, so give it to `dump` or `eval` with "
+        "{}, or name the text's column with {}",
+        file, listed_columns, setting("ids"), setting("field"));
+  }
   fail("{}: no column \"{}\" (the table has {}); {} {}", file, names[i], listed_columns,
        is_kept ? "correct" : "name the text's column with", setting(is_kept ? "keep" : "field"));
 }

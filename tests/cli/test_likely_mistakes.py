@@ -7,7 +7,8 @@ import subprocess
 
 import numpy as np
 import pytest
-from support import ROOT, refused, tessera, warnings
+from support import ROOT, pyarrow, refused, tessera, warnings
+from tiny_model import TinyModel
 
 SCORE = "score --logits logits.npy --targets targets.npy"
 COMPARE = "compare --predictions targets.npy --targets targets.npy"
@@ -112,3 +113,43 @@ def test_the_slurm_example_passes_options_to_both_jobs(tmp_path):
     array, merge = (tmp_path / "calls").read_text().splitlines()
     assert " ".join(options) in array
     assert "--account lab -p short --dependency=afterok:7 --kill-on-invalid-dep=yes" in merge
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.parquet"])
+def test_token_ids_taken_for_text(tmp_path, name):
+    (tmp_path / "a.jsonl").write_text('{"input_ids": [5, 6], "labels": [-100, 6]}\n')
+    if name == "a.parquet":
+        pyarrow()
+        tessera("pack", "a.jsonl", "-o", name, cwd=tmp_path)
+    error = refused("dump", name, cwd=tmp_path)
+    assert "holds token ids" in error and "--ids" in error and "--bad-records" not in error
+
+
+@pytest.mark.parametrize(
+    ("model", "ending"),
+    [
+        ("lora/adapter_model.safetensors", "name its folder, lora"),
+        ("run", "the newest, run/checkpoint-10"),
+        ("quantized", "as in quantized:m-Q4_0.gguf"),
+        ("nope.gguf", "No such file or directory; check the path"),
+    ],
+)
+def test_a_path_near_a_model(tmp_path, model, ending):
+    files = "lora/adapter_model.safetensors quantized/m-Q4_0.gguf run/training_args.bin"
+    for name in *files.split(), "run/checkpoint-9/config.json", "run/checkpoint-10/config.json":
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    assert refused("eval", "--model", model, "--text", "a", cwd=tmp_path).endswith(ending)
+
+
+def test_eval_names_the_option_that_was_meant(tmp_path):
+    model = TinyModel(tmp_path / "model", vocab_size=50304, n_embd=8).folder
+    command = ["eval", "--model", model, "--text", "a b"]
+    assert "trained with" in refused(*command) and "-t gpt2" not in refused(*command)
+    page = ["-t", "gpt2", "--baseline", model, "-o", tmp_path / "x.html"]
+    assert "--debug-file" in refused(*command, *page, code=2)
+
+
+def test_config_taken_for_a_datasets(tmp_path):
+    assert "--dataset-config" in refused("count", "--config", "en", cwd=tmp_path)
+    assert "--dataset-config" not in refused("count", "--config", "en.toml", cwd=tmp_path)

@@ -213,6 +213,10 @@ std::unique_ptr<Reducer> make_eval_reducer(const EvalHead& head, Vocabulary voca
                                            const ReportOptions& report, Outputs& outputs,
                                            const CommandContext& context) {
   check_debug_file(1 + head.later_models.size(), report);
+  if (!head.ranks() && views::format_of(report.output) == views::Format::html) {
+    refuse_misnamed(report.output, report.json ? "json" : "text",
+                    "for a page of one model's tokens, give this name to " + setting("debug_file"));
+  }
   auto reducer = std::make_unique<EvalReport>(head, std::move(vocabulary), report, outputs, context);
   refuse_misnamed(without_page(head, report));
   return reducer;

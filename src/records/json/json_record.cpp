@@ -123,8 +123,12 @@ void JsonValue::require(Type wanted, std::string_view field, std::string_view re
   const std::string listed =
       token.starts_with('{') ? JsonRecordParser().list_fields(PaddedText::assume(token)) : std::string(token);
   if (are_fields_of_a_frame(listed)) remedy = kSaveRecords;
-  reject_record(fmt::format("no field \"{}\" (the record has {})", field, listed),
-                remedy.empty() ? "name the text's field with " + setting("field") : std::string(remedy));
+  std::string advice =
+      remedy.empty() ? "name the text's field with " + setting("field") : std::string(remedy);
+  if (field == "text" && listed.find("\"input_ids\"") != std::string::npos)
+    advice = fmt::format("it holds token ids, so give it to `dump` or `eval` with {}, or {}", setting("ids"),
+                         advice);
+  reject_record(fmt::format("no field \"{}\" (the record has {})", field, listed), advice);
 }
 
 char* JsonValue::unescape(char* out) const {
