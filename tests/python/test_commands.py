@@ -117,6 +117,17 @@ def test_conversations_to_parquet(tmp_path):
     assert parquet.read_table("sft.parquet").to_pylist() == [expected(chat("Hi", "Hello"))]
 
 
+def test_keys_are_attributes_at_every_level(tmp_path):
+    commands.encode("a.jsonl", eos=True, output="a.bin")
+    assert commands.pack("a.bin", output="b.bin").sources[0].tokens == sum(map(len, IDS))
+    assert commands.grep("world", "a.bin")[0].doc == 1
+    assert commands.grep("world", "a.bin", count=True).files[0].matches == 1
+    assert commands.dump(text="Hello")[0].id == ids_of("Hello")[0]
+    model = TinyModel(tmp_path / "model", vocab_size=50304, n_embd=8).folder
+    alone, listed = (commands.eval("a.jsonl", model=each, tokenizer="gpt2") for each in (model, [model]))
+    assert listed.models == [alone] and listed.models[0].tokens == listed.tokens
+
+
 def test_eval_and_pages(tmp_path):
     a, b = (TinyModel(tmp_path / str(seed), seed=seed, vocab_size=50304, n_embd=8).folder for seed in (0, 1))
     options = {"baseline": a, "tokenizer": "gpt2"}
@@ -148,6 +159,8 @@ def test_eval_and_pages(tmp_path):
         (lambda: commands.count("a.jsonl", threads=0), "threads: 0 is not between 1 and"),
         (lambda: commands.count("a.jsonl", threads=True), "threads: True is not valid"),
         (lambda: commands.count("a.jsonl", eos="no"), "give True or False"),
+        (lambda: commands.count("a.jsonl", eos=1), "give True or False"),
+        (lambda: commands.dump(ids="a.bin"), "as in ids=True"),
         (lambda: commands.count("a.jsonl", lines=True, csv=True), "lines=True excludes csv=True"),
         (lambda: commands.count("a.jsonl\0.gz"), "without the NUL"),
         (lambda: commands.count("a.jsonl", output="a.jsonl", json=True), "the output is also an input"),

@@ -162,6 +162,7 @@ def test_a_pickle_notices_a_change_that_keeps_the_vocabulary(tmp_path):
         (lambda: GPT2.decode([1, -100]), "position 1: the id -100 is not in the vocabulary"),
         (lambda: GPT2.decode([2**32 + 5]), "is not in the vocabulary"),
         (lambda: GPT2.decode([1.0]), "ids: must be integers, not f64"),
+        (lambda: GPT2.decode([1], skip_special="no"), "give True or False"),
         (lambda: GPT2.decode([[1], [2]]), "is not [N]"),
         (lambda: tessera.Tokenizer(""), "tokenizer: it is empty"),
         (lambda: tessera.Tokenizer("/no/such\udcff.json"), "/no/such"),

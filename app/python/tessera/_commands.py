@@ -1,9 +1,8 @@
 """The body of every function in `tessera.commands`."""
 
-import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ from typing import Any
 from tessera import _core
 from tessera._core import UsageError
 from tessera._options import words_of
-from tessera._result import Result
+from tessera._result import Result, parse
 from tessera._rows import Rows, parse_lines
 
 _PAGE = "(in memory).html"
@@ -40,7 +39,7 @@ def _list_rows(command: str, keywords: dict[str, Any]) -> Any:
     )
     summary, written = _call(command, keywords if wants_text else keywords | as_rows)
     if summary:
-        return Result(json.loads(summary))
+        return parse(summary)
     if wants_text:
         return written["-"].decode(errors="replace")
     if "format" not in as_rows:
@@ -76,6 +75,7 @@ def run(command: str, given: dict[str, Any]) -> Any:
     keywords: dict[str, Any] = {
         key: list(value) if isinstance(value, Iterator) else value for key, value in given.items()
     }
+    words_of(command, keywords)  # A wrong value may be why there is no input, as in ids="train.bin".
     inputs = {key: value for key, value in keywords.items() if key in _INPUTS}
     if inputs and keywords["config"] is None and not words_of(command, inputs):
         raise UsageError(f"there is nothing to read; give {' or '.join(inputs)}")
@@ -90,7 +90,10 @@ def run(command: str, given: dict[str, Any]) -> Any:
         sys.stdout.write(written["-"].decode(errors="replace"))
     if not summary:
         return None
-    result = Result(json.loads(summary))
+    result: Result = parse(summary)
+    models = keywords.get("model")
+    if isinstance(models, Iterable) and not isinstance(models, str | bytes):
+        result.setdefault("models", [Result(result)])  # A list gives a list, however short.
     for path in outputs:
         if path == _PAGE:
             result._page = written[_PAGE].decode

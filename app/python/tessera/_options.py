@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tessera import _core
 from tessera._core import UsageError
 
@@ -71,8 +73,8 @@ def words_of(command: str, keywords: Mapping[str, Any]) -> list[bytes]:
             continue
         option = table_of(command)[keyword]
         if option.is_flag:
-            if value not in (True, False):
-                raise _refuse(keyword, value, "True or False")
+            if not isinstance(value, bool | np.bool_):
+                raise _refuse(keyword, value, f"True or False, as in {keyword}=True")
             options += [option.name.encode()] if value else []
             continue
         values = _values_of(keyword, option, value)

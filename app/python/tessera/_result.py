@@ -1,5 +1,6 @@
 """The figures of a run."""
 
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -47,3 +48,8 @@ class Result(dict[str, Any]):
 
     def _repr_html_(self) -> str | None:
         return None if self._page is None else framed(self._page())
+
+
+def parse(text: bytes | str) -> Any:
+    """JSON, with each object in it as a `Result`."""
+    return json.loads(text, object_hook=Result)

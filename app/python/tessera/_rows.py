@@ -1,16 +1,16 @@
 """Rows that show themselves as the command would."""
 
-import json
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from tessera._display import framed
+from tessera._result import parse
 
 
 def parse_lines(jsonl: bytes) -> list[dict[str, Any]]:
-    rows: list[dict[str, Any]] = json.loads(b"[%s]" % b",".join(jsonl.splitlines()))
+    rows: list[dict[str, Any]] = parse(b"[%s]" % b",".join(jsonl.splitlines()))
     return rows
 
 
@@ -38,7 +38,7 @@ class Rows(list[dict[str, Any]]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle is a plain list, which needs neither this class nor the tokenizer's files."""
-        return list, (list(self),)
+        return list, ([dict(row) for row in self],)
 
     def __repr__(self) -> str:
         if self != self._original:

@@ -142,6 +142,8 @@ class Tokenizer:
         Ids that start or stop inside a character leave bytes that are not UTF-8. `errors` says what becomes
         of those, as in `bytes.decode`.
         """
+        if not isinstance(skip_special, bool):
+            words_of("decode", {"skip_special": skip_special})  # refuses what a flag cannot be
         array, _ = ids_of("ids", ids)
         if array.ndim != 1:
             raise Error(f"ids: the shape {list(array.shape)} is not [N]; give one list of ids at a time")
