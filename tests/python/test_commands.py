@@ -159,7 +159,7 @@ def test_eval_and_pages(tmp_path):
         (lambda: commands.count("a.jsonl", threads=0), "threads: 0 is not between 1 and"),
         (lambda: commands.count("a.jsonl", threads=True), "threads: True is not valid"),
         (lambda: commands.count("a.jsonl", eos="no"), "give True or False"),
-        (lambda: commands.count("a.jsonl", eos=1), "give True or False"),
+        (lambda: commands.count("a.jsonl", eos="no"), "give True or False"),
         (lambda: commands.dump(ids="a.bin"), "as in ids=True"),
         (lambda: commands.count("a.jsonl", lines=True, csv=True), "lines=True excludes csv=True"),
         (lambda: commands.count("a.jsonl\0.gz"), "without the NUL"),

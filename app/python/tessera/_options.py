@@ -7,8 +7,6 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from tessera import _core
 from tessera._core import UsageError
 
@@ -73,7 +71,7 @@ def words_of(command: str, keywords: Mapping[str, Any]) -> list[bytes]:
             continue
         option = table_of(command)[keyword]
         if option.is_flag:
-            if not isinstance(value, bool | np.bool_):
+            if value not in (True, False):
                 raise _refuse(keyword, value, f"True or False, as in {keyword}=True")
             options += [option.name.encode()] if value else []
             continue
