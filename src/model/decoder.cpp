@@ -49,7 +49,7 @@ Decoder::Decoder(ModelInfo info, const DecoderConfig& config, Weights& weights, 
   for (const Linear& linear : store_.linears) store_.pager.add(linear.weights());
   store_.pager.add(head_);
   store_.token_tables.push_back(tokens_.table);
-  prepared_.resize(layers());
+  passes_.resize(layers());
   claim_.emplace(needs(config), memory);
 }
 
@@ -75,16 +75,19 @@ void Decoder::choose_window() const {
   store_.pager.set_window(claim_->fits() ? 0 : std::min(2 * largest, claim_->weight_window()));
 }
 
-// Packed copies save a little work in each batch. But a large model is better left in its file, whose pages
-// processes share, and which the system can drop and read again.
+// Packed copies save a few percent of each pass, but filling their pages can cost a third of one. So they
+// wait until a run has proved long, unless the back end would pack again for every few rows. A large model is
+// better left in its file, whose pages processes share, and which the system can drop and read again.
 void Decoder::prepare(std::size_t layer, Workspace& workspace) {
-  if (prepared_[layer]) return;
   constexpr std::uint64_t kMaxCopiedBytes = std::uint64_t{4} << 30;
-  const bool may_copy = claim_->fits() && store_.pager.bytes(0, store_.linears.size()) <= kMaxCopiedBytes;
+  const std::size_t passes_before_copy = backend_.long_row_block() > backend_.traits().row_tile ? 2 : 0;
+  const std::size_t pass = passes_[layer]++;
+  const bool may_copy = pass == passes_before_copy && claim_->fits() &&
+                        store_.pager.bytes(0, store_.linears.size()) <= kMaxCopiedBytes;
+  if (pass != 0 && !may_copy) return;
   const std::size_t first = layers_[layer].first_place();
   workspace.for_each(layers_[layer].end_place() - first,
                      [&](std::size_t i, Scratch&) { store_.linears[first + i].prepare(backend_, may_copy); });
-  prepared_[layer] = true;
 }
 
 Pass Decoder::start(const Batch& batch, Workspace& workspace) const {
@@ -141,7 +144,7 @@ void Decoder::release() {
   for (Linear& linear : store_.linears) linear.release();
   for (const WeightMatrix& table : store_.token_tables) table.release();
   head_.release();
-  prepared_.assign(layers(), false);
+  passes_.assign(layers(), 0);
 }
 
 }  // namespace tessera

@@ -44,7 +44,7 @@ class Decoder final : public Model {
   mutable ModuleStore store_;  // a pass moves its pager
   std::vector<Layer> layers_;
   Norm final_norm_;
-  std::vector<bool> prepared_;  // for each layer
+  std::vector<std::size_t> passes_;  // how many each layer has had
   std::optional<MemoryClaim> claim_;
   std::optional<Pass> pass_;  // of the last forward()
 };
