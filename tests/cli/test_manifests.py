@@ -345,7 +345,8 @@ def test_a_set_does_not_keep_the_manifest_of_the_one_that_it_replaces(tmp_path):
     tessera("encode", tmp_path / "labelled.jsonl", *options[1:], "--mask-output", tmp_path / "mask.bin")
     assert (tmp_path / "a.ids.manifest.json").exists()
     tessera("encode", "-t", word_tokenizer(tmp_path / "words", WORDS), *options, stdin=b"one two three")
-    assert lines(tmp_path / "a.ids") == ["one two", "three"]
+    assert not (tmp_path / "a.ids.manifest.json").exists()
+    assert lines(*sorted(tmp_path.glob("a_*.ids"))) == ["one two", "three"]
 
 
 def test_replacing_the_first_file_leaves_the_others_their_manifest(tmp_path):

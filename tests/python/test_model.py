@@ -199,6 +199,6 @@ def test_mistakes_are_named(tiny, model):
     assert "texts: is one str" in refusal(model.evaluate, "Hello")
     assert "requests[0]: is not a pair" in refusal(model.loglikelihood, ("ab", "cd"))
     assert "requests[1]: is NoneType" in refusal(model.loglikelihood, [("a", "b"), ("a", None)])
-    assert 'such as tokenizer="gpt2"' in refusal(tessera.Model(tiny.folder).evaluate, TEXTS)
+    assert "hub name, with tokenizer" in refusal(tessera.Model(tiny.folder).evaluate, TEXTS)
     assert "adds neither" in refusal(tessera.Model, tiny.folder, tokenizer=tessera.Tokenizer(bos_id=0))
     assert "absent" in refusal(tessera.Model, tiny.folder / "absent")
