@@ -27,14 +27,14 @@ char* write_json_escaped(std::string_view text, char* out) {
     }
     const utf8::Char next = utf8::decode(text, at);
     if (!next.valid()) {
-      out = fmt::format_to(out, R"(\\x{:02x})", byte);
+      out = std::ranges::copy(fmt::format(R"(\\x{:02x})", byte), out).out;
     } else if (next.size > 1 && !acts_on_display(next.code)) {
       for (std::size_t i = 0; i < next.size; ++i) *out++ = text[at + i];
     } else if (const auto* found = std::ranges::find(kEscaped, text[at]); found != kEscaped.end()) {
       *out++ = '\\';
       *out++ = kLetters[found - kEscaped.begin()];
     } else {
-      out = fmt::format_to(out, R"(\u{:04x})", static_cast<unsigned>(next.code));
+      out = std::ranges::copy(fmt::format(R"(\u{:04x})", static_cast<unsigned>(next.code)), out).out;
     }
     at += next.size;
   }
