@@ -82,8 +82,7 @@ views::PartRanking PartTotals::rank(views::Ranking whole, Log& log) const {
   if (!parts.empty() && parts.front().kl > 2 * whole_kl + kRounding) {
     log.warn(
         "{} alone has more than twice the KL of the whole model, so other parts make up for it, as where AWQ "
-        "or "
-        "SmoothQuant has moved scales between tensors; such parts mean little one by one",
+        "or SmoothQuant has moved scales between tensors; such parts mean little one by one",
         parts.front().name);
   }
   return {std::move(whole), kDivisions[static_cast<std::size_t>(head_.division)], std::move(parts)};
