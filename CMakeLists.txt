@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(tessera VERSION 0.2.0 LANGUAGES C CXX ASM
+project(tessera VERSION 0.3.0 LANGUAGES C CXX ASM
         DESCRIPTION "Exact, fast tokenizing, token debug files and tiled cross-entropy")
 
 option(TESSERA_TESTS "Build the tests, where Catch2 is installed" ON)
