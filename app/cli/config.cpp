@@ -25,7 +25,7 @@ std::string text_of(const toml::node& value, const std::string& path) {
 toml::table parse_toml(const std::string& path) {
   // In `datasets`, a config is a part of a dataset.
   if (!path.ends_with(".toml") && !path_exists(path))
-    fail("{}: no such file of options; check the path, or choose a dataset's config with {}", path,
+    fail<MissingFile>("{}: no such file of options; check the path, or choose a dataset's config with {}", path,
          setting("dataset_config"));
   const MappedFile file(path, kMaxSettingsBytes);
   try {

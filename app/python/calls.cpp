@@ -48,7 +48,11 @@ void bind_error(nb::module_& module) {
   static PyObject* const of_usage =
       PyErr_NewExceptionWithDoc("tessera.UsageError", "An option is wrong, as opposed to the data.",
                                 nb::make_tuple(nb::handle(any), nb::handle(PyExc_ValueError)).ptr(), nullptr);
+  static PyObject* const of_missing_file =
+      PyErr_NewExceptionWithDoc("tessera.MissingFileError", "A path or a model's name leads nowhere.",
+                                nb::make_tuple(nb::handle(any), nb::handle(PyExc_FileNotFoundError)).ptr(), nullptr);
   module.attr("Error") = nb::handle(any);
+  module.attr("MissingFileError") = nb::handle(of_missing_file);
   module.attr("UsageError") = nb::handle(of_usage);
   nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
     try {
@@ -57,6 +61,8 @@ void bind_error(nb::module_& module) {
       PyErr_SetString(PyExc_BrokenPipeError, "the reader of the output has gone");
     } catch (const UsageError& error) {
       PyErr_SetObject(of_usage, message_of(error.what()).ptr());
+    } catch (const MissingFile& error) {
+      PyErr_SetObject(of_missing_file, message_of(error.what()).ptr());
     } catch (const std::runtime_error& error) {  // An Error, or one from the file system or a library.
       PyErr_SetObject(any, message_of(error.what()).ptr());
     }

@@ -19,18 +19,24 @@ class UsageError : public Error {
   using Error::Error;
 };
 
+// A path leads nowhere. Python has an exception of its own for that.
+class MissingFile : public Error {
+ public:
+  using Error::Error;
+};
+
 // The reader of our output has gone. Not an Error: the run ends quietly.
 class ClosedPipe : public std::exception {};
 
 // Messages read "place: cause; next step". They are escaped here, since what() would end at a quoted NUL.
-template <class... Args>
+template <class Kind = Error, class... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
-  throw Error(escaped(fmt::format(format, std::forward<Args>(args)...)));
+  throw Kind(escaped(fmt::format(format, std::forward<Args>(args)...)));
 }
 
 template <class... Args>
 [[noreturn]] void fail_usage(fmt::format_string<Args...> format, Args&&... args) {
-  throw UsageError(escaped(fmt::format(format, std::forward<Args>(args)...)));
+  fail<UsageError, Args...>(format, std::forward<Args>(args)...);
 }
 
 // Reports errno, as in "out.bin: cannot write: No space left on device; free some space or write elsewhere".
@@ -43,6 +49,8 @@ decltype(auto) with_place(std::string_view place, Work&& work) {
     return work();
   } catch (const UsageError& error) {
     fail_usage("{}: {}", place, error.what());
+  } catch (const MissingFile& error) {
+    fail<MissingFile>("{}: {}", place, error.what());
   } catch (const Error& error) {
     fail("{}: {}", place, error.what());
   }

@@ -115,7 +115,7 @@ std::string download_command(const std::string& name) {
 std::string include_option(const std::string& tag) { return tag.empty() ? "" : " --include '*" + tag + "*'"; }
 
 [[noreturn]] void fail_not_cached(const std::string& name, std::string_view options) {
-  fail("{}: no such path, and not in the Hugging Face cache; check the path, or run: {}{}", name,
+  fail<MissingFile>("{}: no such path, and not in the Hugging Face cache; check the path, or run: {}{}", name,
        download_command(name), options);
 }
 

@@ -3,6 +3,7 @@
 import html
 import inspect
 import json
+import pickle
 import re
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -178,6 +179,23 @@ def test_kinds_of_exceptions():
     with pytest.raises(tessera.Error, match=r"absent--x\.txt: cannot open") as caught:
         commands.count("absent--x.txt")
     assert not isinstance(caught.value, tessera.UsageError)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: commands.count("absent.txt"),
+        lambda: commands.count("a.jsonl", config="absent.toml"),
+        lambda: commands.pack("absent.bin", output="out.bin"),
+        lambda: tessera.Tokenizer("./absent.json"),
+        lambda: tessera.TokenFile("absent.bin"),
+        lambda: tessera.Model("nobody/absent"),
+    ],
+)
+def test_a_missing_file_is_pythons_own_error_too(call):
+    with pytest.raises(FileNotFoundError, match="absent") as caught:
+        call()
+    assert isinstance(pickle.loads(pickle.dumps(caught.value)), tessera.Error)
 
 
 def test_warnings_blame_the_caller():

@@ -7,7 +7,7 @@ They give the results of the `tessera` command. A failure raises `Error`.
 
 import tessera.commands as commands
 from tessera._batch import Batch
-from tessera._core import Error, UsageError, __version__
+from tessera._core import Error, MissingFileError, UsageError, __version__
 from tessera._model import Model
 from tessera._result import Result
 from tessera._score import score
@@ -17,6 +17,7 @@ from tessera._tokenizer import Tokenizer
 __all__ = [
     "Batch",
     "Error",
+    "MissingFileError",
     "Model",
     "Result",
     "TokenFile",
