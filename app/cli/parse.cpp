@@ -70,13 +70,17 @@ void apply_config(CLI::App& parser, const std::vector<Command>& commands, const 
   const auto is_given = [&](const CLI::Option* option) {
     return std::ranges::count(parser.parse_order(), option) != 0;
   };
+  // --lines=false excludes nothing.
+  const auto is_chosen = [&](const CLI::Option* option) {
+    return is_given(option) && (option->get_expected() != 0 || option->as<bool>());
+  };
   for (const ConfigEntry& entry : read_config(path)) {
     from_option(path, [&] {
       if (&find_command(commands, entry.table) != &command) return;
       const auto option = std::ranges::find(command.options, entry.option, &Option::long_name);
       if (option == command.options.end()) fail("{}", unknown_option(command, entry.option));
       CLI::Option* declared = parser.get_option(entry.option);
-      if (is_given(declared) || std::ranges::any_of(declared->get_excludes(), is_given)) return;
+      if (is_given(declared) || std::ranges::any_of(declared->get_excludes(), is_chosen)) return;
       if (entry.values.size() != 1 && !option->is_repeatable)
         fail("{} takes one value; write it as on the command line", entry.option);
       if (option->flag != nullptr && entry.values[0] != "true" && entry.values[0] != "false")

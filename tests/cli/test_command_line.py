@@ -115,3 +115,9 @@ def test_values_that_the_parser_could_take_for_its_own_syntax(text, tmp_path):
 
 def test_a_quoted_nul_does_not_end_the_message():
     assert "--format bin" in refused("decode", stdin=b"@\0P\xc4")
+
+
+def test_a_flag_that_is_off_leaves_its_rivals_to_the_config(tmp_path):
+    config = tmp_path / "c.toml"
+    config.write_text('[encode]\nseparator = ","\n')
+    assert tessera("encode", "--config", config, "--lines=false", stdin=b"a,b") == b"64\n65\n"

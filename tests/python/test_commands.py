@@ -108,6 +108,7 @@ def test_dicts_lists_and_shards(tmp_path):
     assert commands.merge(tmp_path.glob("part-*")).documents == 3
     (tmp_path / "c.toml").write_text("[count]\neos = true\n")
     assert commands.count("a.jsonl", config="c.toml").tokens == sum(map(len, IDS))
+    assert commands.count("a.jsonl", config="c.toml", eos=False).tokens == sum(map(len, IDS)) - len(IDS)
 
 
 def test_conversations_to_parquet(tmp_path):

@@ -47,7 +47,7 @@ std::string type_of_one(const Option& option) {
 }
 
 std::string parameter(const Option& option) {
-  if (option.flag != nullptr) return fmt::format("    {}: bool = False,\n", keyword_of(option));
+  if (option.flag != nullptr) return fmt::format("    {}: bool | None = None,\n", keyword_of(option));
   std::string type = type_of_one(option);
   if (option.takes_many() || option.value_name == "A,B")
     type += fmt::format(" | Iterable[{}]", type.substr(0, type.find(" | Mapping")));

@@ -73,7 +73,7 @@ def words_of(command: str, keywords: Mapping[str, Any]) -> list[bytes]:
         if option.is_flag:
             if value not in (True, False):
                 raise _refuse(keyword, value, f"True or False, as in {keyword}=True")
-            options += [option.name.encode()] if value else []
+            options.append(option.name.encode() + (b"" if value else b"=false"))
             continue
         values = _values_of(keyword, option, value)
         if option.value_name != "STRING" and any(b"\0" in each for each in values):
