@@ -89,6 +89,7 @@ def test_a_pattern_means_what_it_means_to_tiktoken(r50k_file):
         (r"a\K", r"\K"),
         ("(" * 99, "64 deep"),
         ("[a", "missing ]"),
+        ("cl100k_base", "is a name"),
     ):
         assert cause in refused("encode", "-t", r50k_file, "--pattern", pattern, code=2)
 

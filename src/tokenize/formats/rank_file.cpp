@@ -55,7 +55,9 @@ TokenizerSpec read_rank_file(std::string_view content, const std::string& patter
                setting("pattern", "REGEX"));
   }
   if (pattern.empty()) return spec;
-  // tiktoken keeps the matches and drops what lies between them.
+  // tiktoken keeps the matches and drops what lies between them, so a name would drop nearly all the text.
+  if (pattern.find_first_of("\\[(.|*+?{") == pattern.npos)
+    fail_usage("{}: \"{}\" is a name; give the regular expression itself", setting("pattern"), pattern);
   const RegexSplit split{pattern, Dialect::tiktoken, Delimiters::removed, true};
   from_option(setting("pattern"), [&] { splitter_for(split); });
   spec.pre_tokenizers = {split};
