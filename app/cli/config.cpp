@@ -25,8 +25,8 @@ std::string text_of(const toml::node& value, const std::string& path) {
 toml::table parse_toml(const std::string& path) {
   // In `datasets`, a config is a part of a dataset.
   if (!path.ends_with(".toml") && !path_exists(path))
-    fail<MissingFile>("{}: no such file of options; check the path, or choose a dataset's config with {}", path,
-         setting("dataset_config"));
+    fail<MissingFile>("{}: no such file of options; check the path, or choose a dataset's config with {}",
+                      path, setting("dataset_config"));
   const MappedFile file(path, kMaxSettingsBytes);
   try {
     return toml::parse(std::string_view(file.bytes()));

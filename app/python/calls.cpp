@@ -48,9 +48,9 @@ void bind_error(nb::module_& module) {
   static PyObject* const of_usage =
       PyErr_NewExceptionWithDoc("tessera.UsageError", "An option is wrong, as opposed to the data.",
                                 nb::make_tuple(nb::handle(any), nb::handle(PyExc_ValueError)).ptr(), nullptr);
-  static PyObject* const of_missing_file =
-      PyErr_NewExceptionWithDoc("tessera.MissingFileError", "A path or a model's name leads nowhere.",
-                                nb::make_tuple(nb::handle(any), nb::handle(PyExc_FileNotFoundError)).ptr(), nullptr);
+  static PyObject* const of_missing_file = PyErr_NewExceptionWithDoc(
+      "tessera.MissingFileError", "A path or a model's name leads nowhere.",
+      nb::make_tuple(nb::handle(any), nb::handle(PyExc_FileNotFoundError)).ptr(), nullptr);
   module.attr("Error") = nb::handle(any);
   module.attr("MissingFileError") = nb::handle(of_missing_file);
   module.attr("UsageError") = nb::handle(of_usage);

@@ -36,8 +36,8 @@ std::string_view next_step(int code) {
 
 void fail_errno(std::string_view path, std::string_view action) {
   const int code = errno;
-  const std::string message =
-      fmt::format("{}: cannot {}: {}; {}", path, action, std::generic_category().message(code), next_step(code));
+  const std::string message = fmt::format("{}: cannot {}: {}; {}", path, action,
+                                          std::generic_category().message(code), next_step(code));
   if (code == ENOENT) fail<MissingFile>("{}", message);
   fail("{}", message);
 }

@@ -60,12 +60,6 @@ void InputFile::read_at(std::uint64_t offset, std::span<char> into) const {
 
 MappedFile::MappedFile(const std::string& path, std::uint64_t max_bytes) {
   InputFile file(path);
-  load(file, max_bytes);
-}
-
-MappedFile::MappedFile(InputFile& file) { load(file, UINT64_MAX); }
-
-void MappedFile::load(InputFile& file, std::uint64_t max_bytes) {
   name_ = file.name();
   const auto check_size = [&](std::uint64_t size) {
     if (size > max_bytes)

@@ -50,7 +50,6 @@ constexpr std::uint64_t kMaxSettingsBytes = std::uint64_t{256} << 20;
 class MappedFile {
  public:
   explicit MappedFile(const std::string& path, std::uint64_t max_bytes = UINT64_MAX);
-  explicit MappedFile(InputFile& file);
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;
   ~MappedFile();
@@ -65,8 +64,6 @@ class MappedFile {
   void prefetch(std::string_view part) const;
 
  private:
-  void load(InputFile& file, std::uint64_t max_bytes);
-
   std::string name_;
   PaddedText bytes_;
   std::size_t mapped_size_ = 0;

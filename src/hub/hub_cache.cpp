@@ -116,7 +116,7 @@ std::string include_option(const std::string& tag) { return tag.empty() ? "" : "
 
 [[noreturn]] void fail_not_cached(const std::string& name, std::string_view options) {
   fail<MissingFile>("{}: no such path, and not in the Hugging Face cache; check the path, or run: {}{}", name,
-       download_command(name), options);
+                    download_command(name), options);
 }
 
 // `name` is the folder as the user gave it. Without a tag, the folder must hold one model.

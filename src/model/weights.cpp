@@ -6,7 +6,7 @@ namespace tessera {
 
 void Weights::add(const std::string& name, Entry entry) {
   if (!entries_.emplace(name, std::move(entry)).second) {
-    fail("{}: has the weight {} twice; download or save the checkpoint again", place_, name);
+    fail("{}: has the weight {} twice; {}", place_, name, kFetchAgain);
   }
 }
 

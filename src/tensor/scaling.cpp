@@ -8,8 +8,6 @@
 namespace tessera {
 namespace {
 
-constexpr std::string_view kSaveAgain = "download or save the checkpoint again";
-
 Area matrix_of(const Tensor& codes) { return {codes.shape[codes.shape.size() - 2], codes.shape.back()}; }
 
 // Of the tensor that has a number for each block.
@@ -23,7 +21,7 @@ Shape shape_of_blocks(const Tensor& codes, Area block) {
 
 [[noreturn]] void fail_shape(const Tensor& tensor, const Shape& shape) {
   fail("{}: has shape {} where its weights imply {}; {}", tensor.place, format_shape(tensor.shape),
-       format_shape(shape), kSaveAgain);
+       format_shape(shape), kFetchAgain);
 }
 
 // Tensors may share a Scaling, so it is never changed in place.
@@ -37,9 +35,9 @@ Scaling& own_scaling(Tensor& codes) {
 void append(Tensor& codes, Adjustment adjustment) {
   const Tensor& operand = adjustment.operand;
   if (stored_type(operand.type).widen == nullptr)
-    fail("{}: cannot hold {}; {}", operand.place, name_of(operand.type), kSaveAgain);
+    fail("{}: cannot hold {}; {}", operand.place, name_of(operand.type), kFetchAgain);
   if (operand.fortran_order || operand.big_endian)
-    fail("{}: is not safetensors; {}", operand.place, kSaveAgain);
+    fail("{}: is not safetensors; {}", operand.place, kFetchAgain);
   own_scaling(codes).adjustments.push_back(std::move(adjustment));
 }
 
@@ -73,7 +71,7 @@ Tensor as_codes(Tensor stored, ElementType type, Shape shape) {
   };
   if (!fits()) {
     fail("{}: {} {} cannot hold {} {}; {}", stored.place, name_of(stored.type), format_shape(stored.shape),
-         name_of(type), format_shape(shape), kSaveAgain);
+         name_of(type), format_shape(shape), kFetchAgain);
   }
   stored.type = type;
   stored.shape = std::move(shape);
@@ -102,7 +100,7 @@ std::shared_ptr<const GroupIndex> read_group_index(Tensor stored, const Tensor& 
   const std::size_t count = axis == Axis::rows ? matrix.rows : matrix.columns;
   const std::size_t size = axis == Axis::rows ? block.rows : block.columns;
   if (codes.shape.size() != 2 || (stored.type != ElementType::i32 && stored.type != ElementType::i64))
-    fail("{}: is not the i32 group index of one matrix; {}", stored.place, kSaveAgain);
+    fail("{}: is not the i32 group index of one matrix; {}", stored.place, kFetchAgain);
   if (stored.shape != Shape{count}) fail_shape(stored, {count});
   const auto limit = static_cast<std::int64_t>(divide_up(count, size));
   std::vector<std::int32_t> groups(count);
@@ -110,7 +108,7 @@ std::shared_ptr<const GroupIndex> read_group_index(Tensor stored, const Tensor& 
   for (std::size_t i = 0; i < count; ++i) {
     const std::int64_t group = stored.integer(i);
     if (group < 0 || group >= limit || group > INT32_MAX)
-      fail("{}: names the group {}, and there are {}; {}", stored.place, group, limit, kSaveAgain);
+      fail("{}: names the group {}, and there are {}; {}", stored.place, group, limit, kFetchAgain);
     groups[i] = static_cast<std::int32_t>(group);
     is_in_order = is_in_order && static_cast<std::size_t>(group) == i / size;
   }

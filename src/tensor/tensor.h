@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "tensor/element.h"
@@ -14,6 +15,9 @@
 namespace tessera {
 
 class MappedFile;
+
+// The next step after any damage to a model's files.
+constexpr std::string_view kFetchAgain = "download or save the checkpoint again";
 
 using Shape = std::vector<std::uint64_t>;
 

@@ -160,20 +160,19 @@ std::string ranking_page(const Ranking& ranking) {
          page_end(Page::ranking, figures, "");
 }
 
-std::string parts_json(std::span<const RankedPart> parts) {
-  std::string list = "[";
+std::vector<JsonObject> parts_json(std::span<const RankedPart> parts) {
+  std::vector<JsonObject> list;
   for (const RankedPart& part : parts) {
-    append_item(list, JsonObject()
-                          .add("name", part.name)
-                          .add("kl", part.kl)
-                          .add("kl_stderr", part.kl_stderr)
-                          .add("bytes", part.bytes)
-                          .add("baseline_bytes", part.baseline_bytes)
-                          .add("pattern", part.pattern)
-                          .add("differs", part.differs)
-                          .text());
+    list.push_back(JsonObject()
+                       .add("name", part.name)
+                       .add("kl", part.kl)
+                       .add("kl_stderr", part.kl_stderr)
+                       .add("bytes", part.bytes)
+                       .add("baseline_bytes", part.baseline_bytes)
+                       .add("pattern", part.pattern)
+                       .add("differs", part.differs));
   }
-  return list + "]";
+  return list;
 }
 
 std::string parts_table(const PartRanking& ranking, bool color) {
@@ -205,7 +204,7 @@ std::string parts_page(const PartRanking& ranking) {
                                  {"size", size_for_people(model.bytes)},
                                  {"bits_per_weight", decimals(model.bits_per_weight, 2)}});
   JsonObject data;
-  data.add("division", ranking.division).add_json("parts", parts_json(ranking.parts));
+  data.add("division", ranking.division).add("parts", parts_json(ranking.parts));
   const std::string title =
       fmt::format("{} against {}, by {}", names.front(), names.back(), ranking.division);
   return page_start(Page::parts, title) + json_element("parts", data.text()) +

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/json_writer.h"
 #include "views/document_part.h"
 
 namespace tessera::views {
@@ -55,7 +56,7 @@ struct PartRanking {
   std::vector<RankedPart> parts;  // the worst first
 };
 
-std::string parts_json(std::span<const RankedPart> parts);
+std::vector<JsonObject> parts_json(std::span<const RankedPart> parts);
 std::string parts_table(const PartRanking& ranking, bool color);
 std::string parts_page(const PartRanking& ranking);
 

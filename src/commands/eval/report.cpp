@@ -100,7 +100,7 @@ class EvalReport final : public Reducer {
         parts_.rank(rank_models(head_, models_, all_, protocol_), context_.log);
     if (page_ != nullptr) page_->write(views::parts_page(ranking));
     return outputs_.finish_with_table(
-        summary, views::json_of(summary).add_json("parts", views::parts_json(ranking.parts)).line(),
+        summary, views::json_of(summary).add("parts", views::parts_json(ranking.parts)).line(),
         views::parts_table(ranking, outputs_.uses_color(context_.color)));
   }
 

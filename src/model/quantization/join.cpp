@@ -52,11 +52,10 @@ WeightTensors extract(const Layout& layout, const std::string& stem, ArrayIndex&
 Tensor WeightTensors::get(std::string_view ending) const {
   const auto found = by_ending.find(ending);
   if (found == by_ending.end()) {
-    fail("{}: has no {}{} beside it; download or save the checkpoint again",
-         by_ending.begin()->second().place, stem, ending);
+    fail("{}: has no {}{} beside it; {}", by_ending.begin()->second().place, stem, ending, kFetchAgain);
   }
   Tensor tensor = found->second();
-  if (tensor.count() == 0) fail("{}: is empty; download or save the checkpoint again", tensor.place);
+  if (tensor.count() == 0) fail("{}: is empty; {}", tensor.place, kFetchAgain);
   return tensor;
 }
 
@@ -72,7 +71,7 @@ void join_quantized(ArrayIndex& tensors, Quantization& quantization) {
       if (own->by_ending.empty()) continue;  // they were parts of another weight
       const std::string name = stem + std::string(layout.result);
       if (!tensors.emplace(name, [own, shared, join = layout.join] { return join(*own, *shared); }).second)
-        fail("has {} both plain and quantized; download or save the checkpoint again", name);
+        fail("has {} both plain and quantized; {}", name, kFetchAgain);
       has_joined = true;
     }
   }

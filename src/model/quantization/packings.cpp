@@ -95,7 +95,7 @@ void scale_scales(Tensor& scales, const WeightTensors& tensors, bool must_have_o
   const bool divides = tensors.has("_global_scale") || (must_have_one && tensors.has("_packed"));
   if (!divides && !must_have_one && !tensors.has("_scale_2")) return;
   if (!is_quantized(scales.type) || (divides && tensors.has("_scale_2")))
-    fail("{}: is not the scales of NVFP4; download or save the checkpoint again", scales.place);
+    fail("{}: is not the scales of NVFP4; {}", scales.place, kFetchAgain);
   scales = as_codes(scales, scales.type, scales.shape);
   adjust(scales, divides ? divide : multiply, tensors.get(divides ? "_global_scale" : "_scale_2"), {});
 }
@@ -103,7 +103,7 @@ void scale_scales(Tensor& scales, const WeightTensors& tensors, bool must_have_o
 Tensor join_scaled(const WeightTensors& tensors, const Quantization& quantization) {
   const Tensor stored = tensors.get(tensors.has("_packed") ? "_packed" : "");
   if ((tensors.has("") && tensors.has("_packed")) || (tensors.has("_scale") && tensors.has("_scale_inv")))
-    fail("{}: is stored in two ways; download or save the checkpoint again", stored.place);
+    fail("{}: is stored in two ways; {}", stored.place, kFetchAgain);
   if (is_real(stored.type))
     fail("{}: has scales, but is not compressed; save the model with save_compressed=True", stored.place);
   std::optional<std::size_t> packed_bits;
@@ -206,7 +206,7 @@ Tensor join_bitsandbytes_4(const WeightTensors& tensors, const Quantization& qua
   float offset = 0;
   with_place(text.place, [&] {
     const Json json = parse_json({text.data, text.count()});
-    if (!json.is_object()) fail("is no JSON object; download or save the checkpoint again");
+    if (!json.is_object()) fail("is no JSON object; {}", kFetchAgain);
     const ConfigFile state(json);
     matrix = area_named(state, "shape");
     run = state.size("blocksize");

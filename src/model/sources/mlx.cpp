@@ -58,7 +58,7 @@ void undo_mlx_conversion(ArrayIndex& tensors, DecoderConfig& config) {
       }
     }
     if (!renamed.emplace(from_mlx_name(name, config.names), std::move(get)).second)
-      fail("has the weight {} twice; download or save the checkpoint again", name);
+      fail("has the weight {} twice; {}", name, kFetchAgain);
   }
   tensors = std::move(renamed);
 }

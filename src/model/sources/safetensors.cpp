@@ -15,7 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kFetchAgain = "download or save the checkpoint again";
 constexpr std::string_view kWholeFile = "model.safetensors";
 constexpr std::string_view kIndexFile = "model.safetensors.index.json";
 constexpr std::string_view kModeloptFile = "hf_quant_config.json";
