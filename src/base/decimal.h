@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cstdint>
 #include <cstring>
+#include <optional>
 
 namespace tessera {
 
@@ -26,6 +27,25 @@ inline char* write_decimal(std::uint64_t value, char* out) {
   return out + 8 - zeros;
 }
 
+// Eight bytes of text, the first lowest, in which each digit has become its value.
+inline std::uint64_t load_digits(const char* text) {
+  std::uint64_t word = 0;
+  std::memcpy(&word, text, sizeof word);
+  return word ^ '0' * kEveryByte;
+}
+
+// The top bit of the first byte that is no digit is set, and no bit below it.
+inline std::uint64_t not_digits(std::uint64_t word) {
+  return (word | (word + 0x76 * kEveryByte)) & 0x80 * kEveryByte;
+}
+
+// Each product joins neighbours: digits to pairs, pairs to fours, and fours to the number.
+inline std::uint32_t join_digits(std::uint64_t word) {
+  word = (word * (1 + (10 << 8)) >> 8) & 0x00FF00FF00FF00FF;
+  word = (word * (1 + (100 << 16)) >> 16) & 0x0000FFFF0000FFFF;
+  return static_cast<std::uint32_t>(word * (1 + (10000ULL << 32)) >> 32);
+}
+
 struct ShortDecimal {
   std::uint32_t value;
   std::uint32_t digits;  // 0 if there are none, or more than seven
@@ -33,15 +53,16 @@ struct ShortDecimal {
 
 // Reads eight bytes.
 inline ShortDecimal read_short_decimal(const char* text) {
-  std::uint64_t word = 0;
-  std::memcpy(&word, text, sizeof word);
-  word ^= '0' * kEveryByte;
-  const std::uint64_t not_digits = (word | (word + 0x76 * kEveryByte)) & 0x80 * kEveryByte;
-  const std::uint32_t digits = std::countr_zero(not_digits) / 8 % 8;
-  word <<= (64 - 8 * digits) % 64;
-  word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FF;
-  word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFF;
-  return {static_cast<std::uint32_t>(word * 10000 + (word >> 32)), digits};
+  const std::uint64_t word = load_digits(text);
+  const std::uint32_t digits = std::countr_zero(not_digits(word)) / 8 % 8;
+  return {join_digits(word << (64 - 8 * digits) % 64), digits};
+}
+
+// The same where the size is known. It gives nothing unless the text is one to eight digits.
+inline std::optional<std::uint32_t> read_short_decimal(const char* text, std::size_t size) {
+  const std::uint64_t word = load_digits(text) << (64 - 8 * size) % 64;
+  if (size - 1 >= 8 || not_digits(word) != 0) return std::nullopt;
+  return join_digits(word);
 }
 
 }  // namespace tessera

@@ -2,6 +2,7 @@
 // read here, and the rest goes to the parser of records, with each of those lists replaced by its number:
 // {"input_ids":[0],"labels":[1]}. Most records are then the same as the one before, and need no parsing.
 #include <algorithm>
+#include <bit>
 #include <charconv>
 
 #include "base/decimal.h"
@@ -21,35 +22,54 @@ const char* skip_json_space(const char* at) {
   return at;
 }
 
+// A bit for each comma among 64 bytes.
+std::uint64_t commas_at(const char* block) {
+  std::uint64_t commas = 0;
+  for (int i = 0; i < 64; i += 8) {
+    const std::uint64_t word = load_digits(block + i) ^ (',' ^ '0') * kEveryByte;
+    const std::uint64_t zeros = ~(((word & 0x7F * kEveryByte) + 0x7F * kEveryByte) | word) >> 7 & kEveryByte;
+    commas |= zeros * 0x0102040810204080 >> 56 << i;
+  }
+  return commas;
+}
+
+bool read_negative_or_odd_number(const char* at, const char* end, std::int64_t& number) {
+  if (const auto value = *at == '-' ? read_short_decimal(at + 1, end - at - 1) : std::nullopt) {
+    number = -std::int64_t{*value};
+    return true;
+  }
+  const auto [stop, problem] = std::from_chars(std::min(skip_json_space(at), end), end, number);
+  return problem == std::errc() && skip_json_space(stop) == end;
+}
+
+[[gnu::always_inline]] inline bool read_whole_number(const char* at, const char* end, std::int64_t& number) {
+  at += *at == ' ';
+  const std::optional<std::uint32_t> value = read_short_decimal(at, end - at);
+  if (!value) [[unlikely]]
+    return read_negative_or_odd_number(at, end, number);
+  number = *value;
+  return true;
+}
+
 // Appends the numbers of "1, 2, 3". Returns false if it is anything else. A comma or a bracket follows it.
 bool append_whole_numbers(std::string_view text, Buffer<std::int64_t>& numbers) {
   const char* const end = text.data() + text.size();
-  const char* at = skip_json_space(text.data());
-  if (at == end) return true;
-  for (std::int64_t* out = numbers.room(text.size() / 2 + 1);; at += 1 + (at[1] == ' ')) {
-    // Where the next id starts is known sooner if it hangs on branches, which are well predicted here.
-    while (true) {
-      const auto [id, size] = read_short_decimal(at);
-      if (size == 0 || at[size] != ',' || at + size == end) break;
-      *out++ = id;
-      at += size + 1;
-      if (*at == ' ') break;
+  const char* at = text.data();
+  if (skip_json_space(at) == end) return true;
+  std::int64_t* out = numbers.room(text.size() / 2 + 1);
+  // The commas are found first, so that no number has to wait for the length of the one before it.
+  for (const char* block = at; block < end; block += 64) {
+    std::uint64_t commas = commas_at(block);
+    if (end - block < 64) commas &= (1ULL << (end - block)) - 1;
+    for (; commas != 0; commas &= commas - 1) {
+      const char* const comma = block + std::countr_zero(commas);
+      if (!read_whole_number(at, comma, *out++)) return false;
+      at = comma + 1;
     }
-    at += *at == ' ';
-    const bool is_negative = *at == '-';
-    const auto [value, digits] = read_short_decimal(at + is_negative);
-    if (digits != 0) [[likely]] {
-      *out++ = is_negative ? -std::int64_t{value} : value;
-      at += digits + is_negative;
-    } else {
-      const auto [stop, problem] = std::from_chars(std::min(skip_json_space(at), end), end, *out++);
-      if (problem != std::errc()) return false;
-      at = stop;
-    }
-    if (*at != ',') at = skip_json_space(at);
-    if (at == end) numbers.set_end(out);
-    if (at == end || *at != ',') return at == end;
   }
+  if (!read_whole_number(at, end, *out++)) return false;
+  numbers.set_end(out);
+  return true;
 }
 
 // A list of records, with its own brackets and commas overwritten.

@@ -39,13 +39,18 @@ TokenSource::Stop RowSource::read(Buffer<TokenId>& ids, std::size_t most) {
   if (document_ == row_.ends.size() && !next_row()) return Stop::file_end;
   const std::span<const std::int64_t> wanted =
       ids_.subspan(next_, std::min(most, row_.ends[document_] - next_));
-  const std::uint64_t first_gap = setup_.filter.first_gap();
   TokenId* const out = ids.room(wanted.size());
-  std::size_t count = 0;
-  for (; count < wanted.size(); ++count) {
-    if (static_cast<std::uint64_t>(wanted[count]) >= first_gap && !setup_.filter.allows(wanted[count])) break;
-    out[count] = static_cast<TokenId>(wanted[count]);
+  // With no branch, this loop is vectorized. The top bit tells of an id that is negative or past a gap.
+  const std::uint64_t last_safe = std::uint64_t{setup_.filter.first_gap()} - 1;
+  std::uint64_t doubts = 0;
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    const auto id = static_cast<std::uint64_t>(wanted[i]);
+    doubts |= id | (last_safe - id);
+    out[i] = static_cast<TokenId>(id);
   }
+  const auto is_allowed = [&](std::int64_t id) { return setup_.filter.allows(id); };
+  const std::size_t count =
+      doubts >> 63 == 0 ? wanted.size() : std::ranges::find_if_not(wanted, is_allowed) - wanted.begin();
   if (count == 0 && !wanted.empty()) throw UnknownId{place(), std::to_string(wanted[0])};
   ids.set_end(out + count);
   if (fields_.has_labels) fields_.trained = std::span(row_.trained).subspan(next_, count);

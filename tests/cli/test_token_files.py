@@ -194,6 +194,21 @@ def test_npy_rows_are_documents(dtype):
         assert tessera("decode", stdin=npy(array)) == b"Hello" + b" world" * 70 + b"\n" + b"." * 71
 
 
+def test_json_lists_of_any_spacing_and_digits():
+    random = np.random.default_rng(0)
+    lines = []
+    for size in range(1, 200):
+        ids = random.integers(10**5, 10 ** random.integers(6, 10, size)) // random.choice(
+            [1, -1, -1000], size
+        )
+        gaps = random.choice(["", "", " ", " ", "  ", "\t"], (size, 2))
+        lines.append('{"ids":[' + ",".join(f"{a}{i}{b}" for i, (a, b) in zip(ids, gaps, strict=True)) + "]}")
+    decoded = tessera("decode", "--unknown-ids", "show", "--lines", stdin="\n".join(lines).encode())
+    assert decoded.decode().split() == ["".join(f"<{i}>" for i in json.loads(line)["ids"]) for line in lines]
+    for broken in "1,", ",1", "1,,2", "1 2", "1,-", "1,2.5", "1,--2":
+        refused("decode", stdin=b'{"ids":[%s]}' % broken.encode())
+
+
 def test_special_tokens_and_padding():
     assert tessera("decode", stdin=b"13 50256") == b".<|endoftext|>"
     assert tessera("decode", "--skip-special", stdin=b"13 50256") == b"."

@@ -34,6 +34,9 @@ TEST_CASE("decimals are written and read as the standard library does") {
     const bool is_read =
         value < 10'000'000 ? read.value == value && text + read.digits == end : read.digits == 0;
     if (std::string(text, end) != std::to_string(value) || !is_read) FAIL(value);
+    const auto sized = read_short_decimal(text, end - text);
+    if (value < 100'000'000 ? sized != value : sized.has_value()) FAIL(value);
+    if (read_short_decimal(text, end - text + 1) || read_short_decimal(text, 0)) FAIL(value);
   }
 }
 
