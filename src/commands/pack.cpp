@@ -137,6 +137,7 @@ Summary run_pack(PackOptions options, const CommandContext& context) try {
   std::vector<pack::Source> sources;
   for (const MixOption& source : options.mix) {
     input.paths = {source.path};
+    input.is_one_of_several = options.mix.size() > 1;
     sources.push_back({&readers.emplace_back(input, vocabulary, context.log), source.path, source.share});
   }
   if (sources.empty())

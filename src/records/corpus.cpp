@@ -85,15 +85,8 @@ Corpus::Corpus(InputOptions options, ThreadPool* pool) : options_(std::move(opti
       has_folder |= is_folder;
     }
   }
-  if (!has_folder && (options_.choice.split || options_.choice.config)) {
-    fail_usage("{} chooses among the files of a folder; name the dataset's folder, or drop it",
-               setting(options_.choice.split ? "dataset_split" : "dataset_config"));
-  }
-  if (!has_folder && !options_.choice.globs.empty()) {
-    warnings_.push_back(
-        fmt::format("{} chooses only among the files of a folder, so all input is read; name the folder",
-                    setting("glob")));
-  }
+  if (const auto warning = has_folder ? std::nullopt : check_choice_without_folder(options_.choice))
+    warnings_.push_back(*warning);
   if (options_.texts) {
     std::uint64_t bytes = 0;
     for (const std::string_view text : *options_.texts) bytes += text.size();
@@ -106,10 +99,7 @@ Corpus::Corpus(InputOptions options, ThreadPool* pool) : options_(std::move(opti
       files_.push_back({"", setting("text"), layout_of(FileFormat::text, options_), options_.text->size()});
     return;
   }
-  if (paths_.empty() && !options_.choice.globs.empty()) {
-    fail("{}: no file matches {}; a pattern with a slash begins inside the folder", options_.paths.front(),
-         setting("glob"));
-  }
+  if (has_folder && paths_.empty()) refuse_unmatched_globs(options_.paths.front(), options_.choice);
 
   constexpr std::size_t kFilesAtOnce = 512;
   ThreadPool alone(1);
@@ -126,8 +116,6 @@ Corpus::Corpus(InputOptions options, ThreadPool* pool) : options_(std::move(opti
 bool Corpus::add_files_of(const std::string& path) {
   DataFiles found = data_files(path, options_.choice, sought_by(options_), options_.field.value_or("text"));
   if (!found.is_folder) found.formats = {format_of_named_file(path, options_)};
-  if (found.paths.empty() && options_.choice.globs.empty())
-    warnings_.push_back(path + ": the folder has no files, or only hidden ones");
   const bool is_mixed = found.is_folder && !found.is_dataset;
   const std::size_t first = files_.size();
   for (std::size_t i = 0; i < found.paths.size(); ++i) {

@@ -237,7 +237,24 @@ DataFiles data_files(const std::string& path, const FileChoice& choice, Sought s
     found.paths.push_back(folder.prefix + file.path);
     found.formats.push_back(file.format);
   }
+  if (files.empty() && choice.globs.empty())
+    found.warnings.push_back(path + ": the folder has no files, or only hidden ones");
   return found;
+}
+
+std::optional<std::string> check_choice_without_folder(const FileChoice& choice) {
+  if (choice.split || choice.config) {
+    fail_usage("{} chooses among the files of a folder; name the dataset's folder, or drop it",
+               setting(choice.split ? "dataset_split" : "dataset_config"));
+  }
+  if (choice.globs.empty()) return std::nullopt;
+  return fmt::format("{} chooses only among the files of a folder, so all input is read; name the folder",
+                     setting("glob"));
+}
+
+void refuse_unmatched_globs(const std::string& path, const FileChoice& choice) {
+  if (!choice.globs.empty())
+    fail("{}: no file matches {}; a pattern with a slash begins inside the folder", path, setting("glob"));
 }
 
 }  // namespace tessera

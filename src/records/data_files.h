@@ -45,4 +45,11 @@ struct DataFiles {
 DataFiles data_files(const std::string& path, const FileChoice& choice, Sought sought,
                      std::string_view field = "text");
 
+// These two are for when all paths have been looked at. Without a folder among them, a split or a config is
+// an error, and patterns get the warning that is returned.
+std::optional<std::string> check_choice_without_folder(const FileChoice& choice);
+
+// `path` is the first of those that gave no file.
+void refuse_unmatched_globs(const std::string& path, const FileChoice& choice);
+
 }  // namespace tessera

@@ -175,18 +175,26 @@ std::vector<std::string> TokenInput::files() const {
 }
 
 std::vector<TokenInput> find_token_inputs(const TokenInputOptions& options, Log& log) {
-  if (options.paths.empty()) return {{"-"}};
+  const std::vector<std::string> paths =
+      options.paths.empty() ? std::vector<std::string>{"-"} : options.paths;
   InputFinder finder(options);
   std::vector<std::pair<TokenInput, bool>> found;  // and whether its path was named before
   std::set<std::string> named;
-  for (const std::string& given : options.paths) {
+  bool has_folder = false;
+  for (const std::string& given : paths) {
     const bool is_repeated = !named.insert(absolute_name(given)).second;
     const DataFiles files = data_files(given, options.choice, Sought::ids);
+    has_folder |= files.is_folder;
+    for (const std::string& warning : files.warnings) log.warn("{}", warning);
     for (const std::string& path : files.left_out) log.debug("{}: left out", path);
     for (const std::string& path : files.paths) {
       for (TokenInput& input : finder.inputs_of(path)) found.emplace_back(std::move(input), is_repeated);
     }
   }
+  if (!has_folder && !options.is_one_of_several) {
+    if (const auto warning = check_choice_without_folder(options.choice)) log.warn("{}", *warning);
+  }
+  if (found.empty()) refuse_unmatched_globs(paths.front(), options.choice);
 
   // A glob or a folder also gives the masks and the pieces, before or after the file that they belong to.
   std::set<std::string> taken;

@@ -36,7 +36,8 @@ struct TokenInputOptions {
 
   std::optional<TokenDtype> likely_dtype;  // replaces that default, which a file's look can still refute
 
-  FileChoice choice;  // among the files of a folder
+  FileChoice choice;               // among the files of a folder
+  bool is_one_of_several = false;  // sources that share `choice`, so it may be meant for another
   LabelUse labels = LabelUse::follow;
   std::vector<std::string> keep;  // fields for TokenBatch::kept; a packed row is then an error
   bool borders_from_manifest = true;

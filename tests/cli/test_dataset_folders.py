@@ -6,7 +6,7 @@ import json
 import pytest
 from documents import check_reading, warning_of
 from plain_gpt2 import id_lines
-from support import pyarrow, refused, run, tessera
+from support import pyarrow, refused, run, tessera, warnings
 
 CARD = "---\nlicense: mit\n---\n# A card\n"
 
@@ -307,3 +307,23 @@ def test_an_archive_among_text_can_be_left_out(make):
 def test_an_earlier_output_in_the_folder_is_no_text(make):
     folder = make({"a.txt": "a", "b.txt": "b", "c.bin": "\x40\0\x41\0", "c.bin.manifest.json": "{}"})
     assert "token file" in refused("count", folder)
+
+
+IDS = '{"input_ids": [15496, 995]}\n'
+
+
+@pytest.mark.parametrize("command", [["decode"], ["pack"], ["dump", "--ids"]])
+def test_readers_of_token_files_check_a_choice_as_readers_of_text_do(make, tmp_path, command):
+    folder = make({name := "data/train-00000-of-00002.jsonl": IDS})
+    assert "missing" in warnings(*command, folder)
+    assert "no file matches --glob" in refused(*command, folder, "--glob", "*.parquet")
+    assert "--dataset-split" in refused(*command, folder / name, "--dataset-split", "test", code=2)
+    assert "name the folder" in warnings(*command, folder / name, "--glob", "*.bin")
+    (tmp_path / "empty").mkdir()
+    assert "no files" in warnings(*command, tmp_path / "empty")
+
+
+def test_a_split_may_be_meant_for_one_source_of_a_mix(make):
+    folder = make({"train.jsonl": IDS, "test.jsonl": '{"input_ids": [13]}\n'})
+    sources = ["--mix", f"1:{folder}", "--mix", f"1:{folder / 'train.jsonl'}"]
+    assert tessera("pack", *sources, "--dataset-split", "train") == b"15496 995\n" * 2
