@@ -144,6 +144,25 @@ class InputFinder {
   std::map<std::string, std::shared_ptr<const Manifest>> manifests_;
 };
 
+// A folder gives the files that are there, and only a manifest knows of the others.
+void warn_of_partial_sets(const std::vector<TokenInput>& inputs, Log& log) {
+  std::map<std::string, std::set<std::size_t>> numbers;
+  for (const TokenInput& input : inputs) {
+    if (input.manifest) numbers[input.manifest->path].insert(input.number);
+  }
+  for (const TokenInput& input : inputs) {
+    const auto set = input.manifest ? numbers.find(input.manifest->path) : numbers.end();
+    if (set == numbers.end()) continue;
+    std::size_t missing = 0;
+    while (set->second.contains(missing)) ++missing;
+    if (missing < input.manifest->files.size()) {
+      log.warn("{}: missing from its set, and the other files are read; put it back, or give {}",
+               input.manifest->files[missing].path, setting("glob"));
+    }
+    numbers.erase(set);
+  }
+}
+
 }  // namespace
 
 bool TokenInput::matches_manifest() const {
@@ -187,9 +206,12 @@ std::vector<TokenInput> find_token_inputs(const TokenInputOptions& options, Log&
     has_folder |= files.is_folder;
     for (const std::string& warning : files.warnings) log.warn("{}", warning);
     for (const std::string& path : files.left_out) log.debug("{}: left out", path);
+    std::vector<TokenInput> own;
     for (const std::string& path : files.paths) {
-      for (TokenInput& input : finder.inputs_of(path)) found.emplace_back(std::move(input), is_repeated);
+      for (TokenInput& input : finder.inputs_of(path)) own.push_back(std::move(input));
     }
+    if (files.is_folder && options.choice.globs.empty()) warn_of_partial_sets(own, log);
+    for (TokenInput& input : own) found.emplace_back(std::move(input), is_repeated);
   }
   if (!has_folder && !options.is_one_of_several) {
     if (const auto warning = check_choice_without_folder(options.choice)) log.warn("{}", *warning);

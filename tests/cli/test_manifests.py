@@ -366,3 +366,15 @@ def test_a_file_of_ids_is_not_counted_as_text(tmp_path):
     assert tessera("count", "--binary", path).split()[2] == b"10"
     path.write_text("user-17\nuser-23\n")
     assert tessera("count", path).split()[2] == b"16"
+
+
+@pytest.mark.parametrize(("name", "output"), [("bin", "a.bin"), ("megatron", "a")])
+def test_a_folder_that_lacks_a_file_of_its_set(tmp_path, name, output):
+    path = tmp_path / output
+    tessera("encode", "--lines", "--eos", "-f", name, "--file-tokens", 2, "-o", path, stdin=b"a\nb\nc")
+    assert warnings("decode", tmp_path) == ""
+    for file in list(tmp_path.glob("a_000001.*")):
+        file.unlink()
+    assert "a_000001" in warnings("decode", tmp_path)
+    assert warnings("decode", tmp_path, "--glob", "*") == ""
+    assert lines(tmp_path) == ["a", "c"]
