@@ -67,9 +67,9 @@ class InputFinder {
       if (manifest && manifest->file_tokens) return listed_in(manifest_path(path));
     }
     std::vector<TokenInput> inputs;
-    // Numbered files of these formats have no visible manifest.
+    // Numbered files that are not bare arrays have no visible manifest.
     const TokenFormat format = format_of_path(path);
-    if (holds_labels(format) && !path_exists(path) && path_exists(numbered_path(path, format, 0))) {
+    if (!is_flat(format) && !path_exists(path) && path_exists(numbered_path(path, format, 0))) {
       for (const std::string& file : find_numbered_files(path, format)) inputs.push_back(input_of(file));
     }
     return inputs.empty() ? std::vector{input_of(path)} : inputs;

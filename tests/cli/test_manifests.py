@@ -378,3 +378,8 @@ def test_a_folder_that_lacks_a_file_of_its_set(tmp_path, name, output):
     assert "a_000001" in warnings("decode", tmp_path)
     assert warnings("decode", tmp_path, "--glob", "*") == ""
     assert lines(tmp_path) == ["a", "c"]
+
+
+def test_the_name_of_a_set_of_ids_stands_for_its_files(tmp_path):
+    tessera("encode", "--lines", "--file-tokens", 1, "-o", tmp_path / "a.ids", stdin=b"a\nb")
+    assert lines(tmp_path / "a.ids") == ["a", "b"]
