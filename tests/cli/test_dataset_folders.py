@@ -67,6 +67,7 @@ ONE_SPLIT = {
         "data/train-00001-of-00002.parquet": B,
     },
     "a summary beside JSON": {"0.jsonl": A, "1.json.gz": B, "stats.json": '{\n"rows": 2}'},
+    "what datasets passes over": {"0.jsonl": A + B, "__old__/0.jsonl": A, "config.json": '{"text": "raw"}'},
     "Spark": {"part-0.parquet": A + B, "_temporary/0/part-0.parquet": A + B, "_SUCCESS": ""},
     "Spark's JSON": {"part-0.json": A, "part-1.json": B, "part-2.json": "", "_SUCCESS": "", "_started_7": ""},
     "Dask": {"part.0.parq": A, "part.1.parq": B, "_metadata": NO, "_common_metadata": NO, "README.md": CARD},

@@ -14,10 +14,10 @@ namespace tessera {
 namespace {
 
 // Of files and folders at any depth.
-constexpr const char* kMarkers[] = {"_temporary", "_SUCCESS", "_*metadata",  "_committed*",
-                                    "_started*",  "__MACOSX", "__pycache__", "*.incomplete"};
-constexpr const char* kOwnFiles[] = {"dataset_info*.json", "dataset_dict.json", "state.json", "cache-*.arrow",
-                                     "*.manifest.json"};
+constexpr const char* kMarkers[] = {"_temporary",  "_SUCCESS",  "_*metadata",
+                                    "_committed*", "_started*", "*.incomplete"};
+constexpr const char* kOwnFiles[] = {"dataset_info*.json", "dataset_dict.json", "state.json",
+                                     "cache-*.arrow",      "*.manifest.json",   "config.json"};
 // Of files that hold no records: README_pairs.jsonl is data.
 constexpr const char* kNotices[] = {"README*", "LICEN[CS]E*", "[Rr]eadme.*", "[Ll]icen[cs]e.*",
                                     "[Ll]icen[cs]e"};
@@ -28,6 +28,8 @@ bool matches_any(std::span<const char* const> patterns, std::string_view name) {
 }
 
 bool is_bookkeeping(const Folder& folder, const FolderFile& file) {
+  // `datasets`, Spark and pyarrow all pass over folders such as __MACOSX and __pycache__.
+  if (('/' + file.parent()).find("/__") != std::string::npos) return true;
   for (std::string_view rest = file.path; !rest.empty();) {
     if (matches_any(kMarkers, take_component(rest))) return true;
   }
