@@ -145,21 +145,17 @@ class InputFinder {
 };
 
 // A folder gives the files that are there, and only a manifest knows of the others.
-void warn_of_partial_sets(const std::vector<TokenInput>& inputs, Log& log) {
-  std::map<std::string, std::set<std::size_t>> numbers;
+void refuse_partial_sets(const std::vector<TokenInput>& inputs) {
+  std::set<std::pair<const Manifest*, std::size_t>> present;
+  for (const TokenInput& input : inputs) present.emplace(input.manifest.get(), input.number);
+  std::set<const Manifest*> checked = {nullptr};
   for (const TokenInput& input : inputs) {
-    if (input.manifest) numbers[input.manifest->path].insert(input.number);
-  }
-  for (const TokenInput& input : inputs) {
-    const auto set = input.manifest ? numbers.find(input.manifest->path) : numbers.end();
-    if (set == numbers.end()) continue;
-    std::size_t missing = 0;
-    while (set->second.contains(missing)) ++missing;
-    if (missing < input.manifest->files.size()) {
-      log.warn("{}: missing from its set, and the other files are read; put it back, or give {}",
-               input.manifest->files[missing].path, setting("glob"));
+    if (!checked.insert(input.manifest.get()).second) continue;
+    for (std::size_t i = 0; i < input.manifest->files.size(); ++i) {
+      if (present.contains({input.manifest.get(), i})) continue;
+      fail("{}: missing from its set; put it back, or read the others with {}", input.manifest->files[i].path,
+           setting("glob", "'*'"));
     }
-    numbers.erase(set);
   }
 }
 
@@ -210,7 +206,7 @@ std::vector<TokenInput> find_token_inputs(const TokenInputOptions& options, Log&
     for (const std::string& path : files.paths) {
       for (TokenInput& input : finder.inputs_of(path)) own.push_back(std::move(input));
     }
-    if (files.is_folder && options.choice.globs.empty()) warn_of_partial_sets(own, log);
+    if (files.is_folder && options.choice.globs.empty()) refuse_partial_sets(own);
     for (TokenInput& input : own) found.emplace_back(std::move(input), is_repeated);
   }
   if (!has_folder && !options.is_one_of_several) {

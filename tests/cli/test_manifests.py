@@ -375,9 +375,8 @@ def test_a_folder_that_lacks_a_file_of_its_set(tmp_path, name, output):
     assert warnings("decode", tmp_path) == ""
     for file in list(tmp_path.glob("a_000001.*")):
         file.unlink()
-    assert "a_000001" in warnings("decode", tmp_path)
-    assert warnings("decode", tmp_path, "--glob", "*") == ""
-    assert lines(tmp_path) == ["a", "c"]
+    assert "a_000001" in refused("decode", tmp_path)
+    assert tessera("decode", tmp_path, "--glob", "*", "--lines", "--skip-special") == b"a\nc\n"
 
 
 def test_the_name_of_a_set_of_ids_stands_for_its_files(tmp_path):
