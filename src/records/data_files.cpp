@@ -35,6 +35,7 @@ class PartChooser {
     files = config.splits.empty() ? by_names(config.data_dir, std::move(files), is_declared)
                                   : by_patterns(config, files);
     if (picks_files(choice_)) return files;
+    refuse_other_rows(config, files);
     refuse_mixed_formats(folder_.prefix, files);
     if (const FolderFile* shard = choice_.globs.empty() ? with_missing_shards(files) : nullptr) {
       warnings_.push_back(fmt::format(
@@ -45,6 +46,27 @@ class PartChooser {
   }
 
  private:
+  // Where the owner's library might not give these files' rows.
+  void refuse_other_rows(const DatasetConfig& config, const FolderFiles& files) const {
+    const auto is_set_aside = [](const FolderFile& file) {
+      return ('/' + file.path).find("/_") != std::string::npos;
+    };
+    const bool has_plain_names = !std::ranges::all_of(files, is_set_aside);
+    for (const FolderFile& file : files) {
+      if (file.format == FileFormat::parquet && config.splits.empty() && has_plain_names &&
+          is_set_aside(file) && choice_.globs.empty()) {
+        fail("{}{}: `datasets` would read it, but Spark and pyarrow would not; choose files with {}",
+             folder_.prefix, file.path, setting("glob"));
+      }
+      if (file.format == FileFormat::json && !config.field.empty() && !formats_.wraps_list(file)) {
+        fail(
+            "{}{}: the card puts its rows under \"{}\", but it would be read as a record itself; take that "
+            "list out with jq",
+            folder_.prefix, file.path, config.field);
+      }
+    }
+  }
+
   // With no card to say otherwise, a config is a folder at the top.
   DatasetConfig config_by_folder(const FolderFiles& files) const {
     if (!choice_.config) return {};

@@ -235,6 +235,21 @@ def test_no_part_of_a_dataset_is_passed_over_in_silence(make):
     assert "data-00000-of-00001.arrow" in refused("count", folder)
 
 
+def test_rows_that_the_owner_may_not_see(make):
+    folder = make({"part-0.parquet": A, "_tmp/part-0.parquet": A})
+    assert "_tmp/part-0.parquet" in refused("count", folder)
+    reads(A, folder, "--glob", "!_tmp/**")
+    reads(A + B, make({"_key=1/0.parquet": A, "_key=2/0.parquet": B}, "partitions"))
+
+    wrapped = {"README.md": card("- config_name: a\n  field: data"), "a.json": '{"data": [{"text": "a"}]}'}
+    reads(A, make(wrapped, "wrapped"))
+    described = wrapped | {"a.json": '{"text": "about", "data": [{"text": "a"}]}'}
+    assert '"data"' in refused("count", make(described, "described"))
+
+    saved_twice = {"dataset_dict.json": '{"splits": ["train"]}', **saved("train", A), **saved("test", NO)}
+    reads(A, make(saved_twice, "saved"))
+
+
 def test_csv_in_a_folder_needs_an_option(make):
     folder = make({"README.md": CARD, "a.csv": A, "b.csv": B})
     assert "--csv" in refused("count", folder)

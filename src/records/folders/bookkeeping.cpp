@@ -67,6 +67,19 @@ std::map<std::string, std::set<std::string>> saved_datasets(const Folder& folder
       }
     });
   }
+  // Saving a DatasetDict again leaves the folders of the splits that it no longer has.
+  for (const FolderFile& file : folder.files) {
+    if (file.name() != "dataset_dict.json") continue;
+    read_json_file(folder.prefix + file.path, [&](const Json& dict) {
+      const auto splits = dict.at("splits").get<std::set<std::string>>();
+      for (auto& [parent, listed] : saved) {
+        if (!parent.starts_with(file.parent())) continue;
+        std::string_view inner = std::string_view(parent).substr(file.parent().size());
+        if (!inner.empty() && !splits.contains(std::string(take_component(inner))) && inner.empty())
+          listed.clear();
+      }
+    });
+  }
   return saved;
 }
 

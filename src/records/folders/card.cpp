@@ -137,6 +137,7 @@ DatasetConfig parse_config(Yaml& yaml, Yaml::Node node) {
     return std::filesystem::path(path).lexically_normal().string();
   };
   DatasetConfig config{normal("./" + Yaml::text(yaml.member(node, "data_dir")) + '/')};
+  config.field = Yaml::text(yaml.member(node, "field"));
   if (config.data_dir == ".") config.data_dir.clear();
   for (const Yaml::Node entry : yaml.items(yaml.member(node, "data_files"))) {
     const bool is_plain = entry->type == YAML_SCALAR_NODE;

@@ -17,6 +17,7 @@ struct DatasetConfig {
 
   std::string data_dir;       // empty, or with a slash at its end
   std::vector<Split> splits;  // none if the files' names are to tell
+  std::string field;          // of JSON files: the list that holds the rows
 };
 
 // The config of that name, or else the default. Nothing if the folder has no card with configs.

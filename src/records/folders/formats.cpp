@@ -119,6 +119,11 @@ bool FormatFinder::are_dataset(const FolderFiles& files) const {
   return 2 * with_records > files.size();
 }
 
+bool FormatFinder::wraps_list(const FolderFile& file) const {
+  const JsonHead head = json_head(file);
+  return head.shape == JsonHead::Shape::wrapped_list || !head.has_field;
+}
+
 // Beside files of many records, an object without the field is a summary or the like. Beside tables or token
 // files, so is whatever is not plainly data.
 void FormatFinder::remove_json_settings(FolderFiles& files) const {

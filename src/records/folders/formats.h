@@ -20,6 +20,9 @@ class FormatFinder {
   // Whether any of the files is a table, or most of them hold records.
   bool are_dataset(const FolderFiles& files) const;
 
+  // False if the object in the file would be read as a record itself, and not as a wrapper of its list.
+  bool wraps_list(const FolderFile& file) const;
+
   // Those of a dataset's files that hold its rows. If none has the looks of it, all.
   FolderFiles data_among(FolderFiles files) const;
 
