@@ -38,6 +38,7 @@ Sequences read_sequences(const std::string& path, const CompareOptions& options,
                          Log& log) {
   TokenInputOptions input = options.input;
   input.paths = {path};
+  input.is_one_of_several = true;
   input.labels = LabelUse::ignore;
   input.allow_unknown = true;
   TokenReader reader(input, vocabulary, log);
@@ -73,8 +74,8 @@ void report(std::span<const views::Pair> pairs, const SequenceMetrics& metrics, 
             const Vocabulary& vocabulary, const CommandContext& context) {
   const std::vector<views::Figure> summary = figures_of(metrics);
   const views::Format format = options.format.value_or(views::format_of(options.output));
-  const TokenInputOptions sequences{.paths = {options.predictions, options.targets, options.sources},
-                                    .format = options.input.format};
+  TokenInputOptions sequences = options.input;
+  sequences.paths.push_back(options.sources);
   Outputs outputs(join_paths({sequences.files(), options.tokenizer.files()}), context.memory);
   refuse_misnamed(options.output, format);
   const bool has_own_file = !is_standard(options.output);
@@ -160,6 +161,7 @@ Command compare_command() {
       .between(INT32_MIN, INT32_MAX);
   command.flag("--skip-special", options.skip_special,
                "Drop -100 and special tokens, but not the unknown token, everywhere");
+  add_file_choice_options(command, options.input.choice);
   add_ids_format_option(command, options.input.format);
   add_dtype_option(command, options.input.dtype);
 

@@ -54,7 +54,7 @@ class PartChooser {
     const bool has_plain_names = !std::ranges::all_of(files, is_set_aside);
     for (const FolderFile& file : files) {
       if (file.format == FileFormat::parquet && config.splits.empty() && has_plain_names &&
-          is_set_aside(file) && choice_.globs.empty()) {
+          is_set_aside(file)) {
         fail("{}{}: `datasets` would read it, but Spark and pyarrow would not; choose files with {}",
              folder_.prefix, file.path, setting("glob"));
       }

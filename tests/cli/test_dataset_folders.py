@@ -126,7 +126,10 @@ TWO_SPLITS = {
     "a folder named for one": ("test", {"training_data/train.jsonl": A, "training_data/z_test.jsonl": B}),
     "shards": ("z_sft", {"data/train-00000-of-00001.parquet": A, "data/z_sft-00000-of-00001-ab.parquet": B}),
     "a partition": ("z", {"split=train/0.parquet": A, "split=z/0.parquet": B}),
-    "save_to_disk": ("z", {"dataset_dict.json": "{}", **saved("train", A), **saved("z", B)}),
+    "save_to_disk": (
+        "z",
+        {"dataset_dict.json": '{"splits": ["train", "z"]}', **saved("train", A), **saved("z", B)},
+    ),
     "the cache": ("z", {"dataset_info.json": "{}", "a-b-train.arrow": A, "a-b-z-00000-of-00001.arrow": B}),
     "a card": (
         "z",
@@ -330,7 +333,8 @@ IDS = '{"input_ids": [15496, 995]}\n'
 
 @pytest.mark.parametrize("command", [["decode"], ["pack"], ["dump", "--ids"]])
 def test_readers_of_token_files_check_a_choice_as_readers_of_text_do(make, tmp_path, command):
-    folder = make({name := "data/train-00000-of-00002.jsonl": IDS})
+    name = "data/train-00000-of-00002.jsonl"
+    folder = make({name: IDS})
     assert "missing" in warnings(*command, folder)
     assert "no file matches --glob" in refused(*command, folder, "--glob", "*.parquet")
     assert "--dataset-split" in refused(*command, folder / name, "--dataset-split", "test", code=2)
@@ -343,3 +347,9 @@ def test_a_split_may_be_meant_for_one_source_of_a_mix(make):
     folder = make({"train.jsonl": IDS, "test.jsonl": '{"input_ids": [13]}\n'})
     sources = ["--mix", f"1:{folder}", "--mix", f"1:{folder / 'train.jsonl'}"]
     assert tessera("pack", *sources, "--dataset-split", "train") == b"15496 995\n" * 2
+
+
+def test_compare_takes_a_split(make):
+    folder = make({"train.jsonl": '{"input_ids": [13]}\n' * 2, "test.jsonl": IDS})
+    inputs = ["--predictions", folder / "test.jsonl", "--targets", folder, "--dataset-split", "test"]
+    assert json.loads(tessera("compare", *inputs, "--json"))["exact_match"] == 1
