@@ -23,6 +23,10 @@ BREAKS = tomllib.loads((ROOT / "tests/release/breaks.toml").read_text())["break"
 NUMBER = re.compile(r"(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)")
 
 
+def releases_with(name):
+    return [pytest.param(release, id=release.name) for release in RELEASES if (release / name).exists()]
+
+
 def values(text):
     """Each line as JSON, or else as its words and numbers."""
 
@@ -82,13 +86,14 @@ def test_a_released_command_line_gives_the_same_result(release, result):
             assert_close(new, old)
 
 
-def test_every_released_option_is_still_taken():
+@pytest.mark.parametrize("release", releases_with("options.json"))
+def test_every_released_option_is_still_taken(release):
     today = options_of(TESSERA)
-    for command, options in json.loads((RELEASES[-1] / "options.json").read_text()).items():
+    for command, options in json.loads((release / "options.json").read_text()).items():
         assert options and set(options) - set(today[command]) == set(), command
 
 
-@pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
+@pytest.mark.parametrize("release", releases_with("library"))
 def test_a_released_program_builds_against_the_installed_library(release, tmp_path):
     skip_under_sanitizers("the program is built without one")
     prefix, build = tmp_path / "prefix", tmp_path / "build"

@@ -24,8 +24,11 @@ for line in command_lines(release / "files.sh"):
         sys.exit(f"{line}\n{process.stderr.decode()}")
 
 (release / "options.json").write_text(json.dumps(options_of(binary)) + "\n")
-package = {**os.environ, "PYTHONPATH": str(Path(binary).with_name("python"))}
-calls = subprocess.check_output([sys.executable, "-B", release / "calls.py"], env=package)
+# Beside the binary, `python` is the package's folder in a build, and the interpreter of an installed wheel.
+python = Path(binary).with_name("python")
+interpreter, package = (sys.executable, str(python)) if python.is_dir() else (python, "")
+environment = {**os.environ, "PYTHONPATH": package}
+calls = subprocess.check_output([interpreter, "-B", release / "calls.py"], env=environment)
 (release / "calls.json").write_bytes(calls)
 
 with (release / "results.jsonl").open("w") as results:
@@ -34,6 +37,8 @@ with (release / "results.jsonl").open("w") as results:
             process, outputs = outputs_of(line, binary, files)
             if process.returncode != 0:
                 print(f"exit {process.returncode}: {line}\n  {process.stderr.decode()}", end="")
-            kept = {name: recorded(output, exact) for name, output in outputs.items()}
+            # A manifest may gain fields, and may name its tokenizer by an absolute path.
+            names = [name for name in outputs if not name.endswith(".manifest.json")]
+            kept = {name: recorded(outputs[name], exact) for name in names}
             result = {"line": line, "exact": exact, "exit": process.returncode, "outputs": kept}
             print(json.dumps(result, ensure_ascii=False), file=results)

@@ -28,7 +28,12 @@ def command_lines(script):
 
 def shell(line, binary, folder):
     script = f'tessera() {{ "$TESSERA" "$@"; }}\n{line}'
-    environment = {**os.environ, "TESSERA": str(Path(binary).resolve()), "NO_COLOR": ""}
+    environment = {
+        **os.environ,
+        "TESSERA": str(Path(binary).resolve()),
+        "NO_COLOR": "",
+        "HF_HUB_CACHE": "hub",
+    }
     command = ["bash", "-eo", "pipefail", "-c", script]
     return subprocess.run(command, cwd=folder, env=environment, input=b"", capture_output=True, timeout=900)
 
