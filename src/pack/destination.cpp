@@ -113,11 +113,11 @@ void Destination::report(Log& log) const {
              cutter_->remainder());
   }
   const bool has_untrained = totals_.trained_tokens != totals_.tokens;
-  if (cutter_ && has_untrained && totals_.split_documents + totals_.truncated_documents != 0) {
+  if (cutter_ && has_untrained && cutter_->split_with_labels() + cutter_->truncated_with_labels() != 0) {
     log.warn(
         "{}: {} labelled documents are split between rows and {} truncated, which parts answers from their "
         "prompts; add {} to keep them whole",
-        name_, totals_.split_documents, totals_.truncated_documents, setting("fit"));
+        name_, cutter_->split_with_labels(), cutter_->truncated_with_labels(), setting("fit"));
   }
   if (!fits_) return;
   if (totals_.truncated_documents != 0)

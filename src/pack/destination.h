@@ -40,9 +40,9 @@ class Destination {
   bool has_labels() const { return has_labels_; }
 
   // Notes the next document, or the next part of one, and the end of a fitted row.
-  void place(std::uint64_t document, std::uint64_t tokens) {
+  void place(std::uint64_t document, std::uint64_t tokens, bool has_labels) {
     if (listener_) listener_({document, is_holdout_, position_, tokens});
-    if (cutter_) cutter_->count(position_, tokens);
+    if (cutter_) cutter_->count(position_, tokens, has_labels);
     totals_.documents += !fits_;
     position_ += tokens;
   }

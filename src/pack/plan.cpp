@@ -113,7 +113,7 @@ void append_row(const DocumentStore& store, std::span<const Item> row, std::uint
     const bool is_last = &item == &row.back();
     slices.push_back(
         {document.address + skipped, item.tokens, document.coding, document.is_held_out, is_last, is_last});
-    destination.place(item.document, item.tokens);
+    destination.place(item.document, item.tokens, document.coding == Coding::labelled);
   }
   destination.place_padding();
 }
@@ -131,7 +131,7 @@ Plan plan_documents(const DocumentStore& store, std::span<const std::uint64_t> o
     for (std::size_t i = 0; i < part.size(); ++i) {
       const StoredDocument& document = documents[i];
       append_slices(document, store.keeps_fields(), document.is_held_out ? held_out : slices);
-      destinations[document.is_held_out].place(part[i], document.tokens);
+      destinations[document.is_held_out].place(part[i], document.tokens, document.coding == Coding::labelled);
     }
     slices.append(held_out);
     return !part.empty();

@@ -28,7 +28,8 @@ void Relay::add(const DocumentPart& part, bool is_held_out) {
   }
   batch.ids.append(part.ids);
   end_fragment(part, part.ends_document, is_held_out);
-  if (part.ends_document) destinations_[is_held_out].place(documents_++, std::exchange(tokens_, 0));
+  if (part.ends_document)
+    destinations_[is_held_out].place(documents_++, std::exchange(tokens_, 0), part.has_labels);
 }
 
 void Relay::end_fragment(const DocumentPart& part, bool ends_document, bool is_held_out) {

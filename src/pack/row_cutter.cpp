@@ -33,11 +33,14 @@ void RowCutter::cut(TokenBatch& batch) {
     batch.fragments.push_back({.ids_begin = begin, .ids_end = begin + length_, .has_labels = has_labels_});
 }
 
-void RowCutter::count(std::uint64_t start, std::uint64_t tokens) {
+void RowCutter::count(std::uint64_t start, std::uint64_t tokens, bool has_labels) {
   const std::uint64_t end = start % length_ + tokens;
   split_ += end > length_;
+  split_with_labels_ += has_labels && end > length_;
   begun_ = end < length_ ? begun_ + (tokens != 0) : 0;
-  if (end >= length_) carried_from_ = end % length_ == 0 ? 0 : end / length_;
+  if (end < length_) return;
+  carried_from_ = end % length_ == 0 ? 0 : end / length_;
+  carries_labels_ = has_labels;
 }
 
 void RowCutter::finish(OutputTotals& totals) const {

@@ -238,3 +238,18 @@ def test_cutting_labelled_documents_gets_a_warning(tmp_path):
         assert "3 labelled documents are split" in warning and "--fit" in warning
     assert warnings(*command, 4) == warnings(*command, 5, "--fit") == ""
     assert warnings("pack", "--length", 2, stdin=b"1 2 3\n4\n") == ""
+
+
+def test_the_warning_about_cutting_counts_no_plain_document(tmp_path):
+    plain = {"input_ids": [1, 2, 3, 4]}
+
+    def warning(records, *options):
+        return warnings("pack", save_records(tmp_path / "in.jsonl", records), "-f", "jsonl", *options)
+
+    for order in [], ["--shuffle"]:
+        found = warning([PROMPTED, plain, plain], "--length", 3, *order)
+        assert "1 labelled documents are split between rows and 0 truncated" in found
+    assert "0 labelled documents are split between rows and 1 truncated" in warning(
+        [plain, plain, PROMPTED], "--length", 5
+    )
+    assert warning([PROMPTED, plain, plain], "--length", 5) == ""
