@@ -52,6 +52,13 @@ bool begins_with_conversation(InputOptions input) {
   return found;
 }
 
+// One that was given, of the options that only a conversation follows, or nothing.
+std::string option_for_conversations(const chat::Options& options) {
+  if (!options.chat_template.empty()) return setting("chat_template");
+  if (!options.template_args.empty()) return setting("template_arg");
+  return options.train_on == TrainOn::last ? setting("train_on", "last") : "";
+}
+
 template <class T>
 void prepend(Buffer<T>& values, T value) {
   values.push_back(value);
@@ -86,6 +93,13 @@ const Tokenizer& Conversations::with_special() const {
 void Conversations::finish(const InputOptions& input, Log& log) const {
   if (untrained_ != 0)
     log.warn("{} of {} conversations have no trained token", untrained_.load(), encoded_.load());
+  const std::string option = option_for_conversations(input.chat);
+  if (!option.empty() && encoded_.load() == plain_.load()) {
+    log.warn(
+        "{} changes nothing, as no conversation was read; a record is plain text if it has \"text\", or if "
+        "its \"prompt\" and \"completion\" are strings",
+        option);
+  }
   if (input.shard.count > 1 && format_.has_used_date() && template_date(input, named_).empty())
     fail("the chat template writes today's date, which may differ among shards; set SOURCE_DATE_EPOCH");
 }
@@ -145,6 +159,7 @@ void ConversationEncoder::encode(const chat::Rendered& rendered, BosEos bos_eos)
   }
   if (conversations_.trains_all_) std::ranges::fill(trained_, 1);
   ++conversations_.encoded_;
+  if (rendered.is_plain) ++conversations_.plain_;
   if (std::ranges::find(trained_, 1) == trained_.end()) ++conversations_.untrained_;
 }
 

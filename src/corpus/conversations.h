@@ -25,7 +25,7 @@ class Conversations {
 
   const chat::Format& format() const { return format_; }
 
-  // After the run. Says how many conversations have nothing to train on.
+  // After the run. Says how many conversations have nothing to train on, and if an option met none.
   void finish(const InputOptions& input, Log& log) const;
 
  private:
@@ -38,7 +38,7 @@ class Conversations {
   const Tokenizer& tokenizer_;
   bool trains_all_;
   chat::Format format_;
-  mutable std::atomic<std::uint64_t> encoded_{0}, untrained_{0};
+  mutable std::atomic<std::uint64_t> encoded_{0}, plain_{0}, untrained_{0};
   mutable std::mutex loading_;
   mutable const Tokenizer* with_special_;
   mutable std::unique_ptr<Tokenizer> loaded_;

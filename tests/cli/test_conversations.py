@@ -290,3 +290,12 @@ def test_eval_scores_the_replies(tmp_path):
         "eval", *options, "--window", 32, "--per-document", "-", "-o", tmp_path / "summary.txt"
     ).splitlines()
     assert [(each["tokens"], each["truncated"]) for each in map(json.loads, rows)] == [(3, False), (13, True)]
+
+
+@pytest.mark.parametrize("option", ["--chat-template", "--template-arg", "--train-on"])
+def test_an_option_that_meets_no_conversation_gets_a_warning(tmp_path, t, option):
+    value = {"--chat-template": t[1], "--template-arg": "a=1", "--train-on": "last"}[option]
+    command = ["count", *t, option, value]
+    for plain in {"text": "a b", "instruction": "a", "output": "b"}, {"prompt": "a", "completion": "b"}:
+        assert option in warnings(*command, write(tmp_path / "plain.jsonl", [plain]))
+        assert warnings(*command, write(tmp_path / "both.jsonl", [plain, {"messages": chat("a", "b")}])) == ""
