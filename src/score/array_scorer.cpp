@@ -17,6 +17,7 @@ constexpr std::size_t kMaxPositionsInBlock = 1 << 18;
 
 bool is_on(const ScoreBatch::Mask& mask, std::uint64_t position) {
   const double value = mask.values.real(position);
+  if (mask.is_numbered) return value != 0;
   if (value != 0 && value != 1) {
     fail("{}: {}: the mask holds {}; use 1 for targets that count and 0 for the others", mask.values.place,
          describe_row(mask.values.shape, position), value);

@@ -43,7 +43,8 @@ struct OutputHead {
 struct ScoreBatch {
   struct Mask {
     Tensor values;
-    bool is_attention;  // applies at the predicting position too
+    bool is_attention;         // applies at the predicting position too
+    bool is_numbered = false;  // any number but 0 is on
   };
 
   Tensor values;   // logits or hidden states, a row for each position

@@ -59,12 +59,13 @@ def test_one_sequence_that_is_not_shifted_needs_to_be_told(tmp_path):
 PACKED = {
     "seq_lengths": {"seq_lengths": [[3, 2, 2], [6, 0, 0]]},
     "position_ids": {"position_ids": [[0, 1, 2, 0, 1, 0, 1], [0, 0, 1, 2, 3, 4, 5]]},
+    "attention_mask": {"attention_mask": [[1, 1, 1, 2, 2, 3, 3], [0] + [1] * 6]},
 }
 
 
 @pytest.mark.parametrize("name", PACKED)
 def test_a_packed_row_is_several_documents(tmp_path, batch, name):
-    path = batch(labels=IDS, attention_mask=[[1] * 7, [0] + [1] * 6], **PACKED[name])
+    path = batch(labels=IDS, **{"attention_mask": [[1] * 7, [0] + [1] * 6], **PACKED[name]})
     counts = np.array([[1, 1, 0, 1, 0, 1], [0, 1, 1, 1, 1, 1]])
     check(path, "--shift", counts)
     rows, losses = tmp_path / "rows.jsonl", tmp_path / "nll.npy"

@@ -112,6 +112,14 @@ SplitRows split_rows(const ArrayFile& file, std::int64_t ignore_index, ScoreBatc
            .owner = counts}};
 }
 
+// Some packers number a row's documents in its attention mask: 1 1 2 2 2 0.
+bool numbers_documents(const Tensor& mask) {
+  for (std::uint64_t i = 0, count = mask.count(); i < count; ++i) {
+    if (mask.real(i) > 1) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::optional<Tensor> input_ids_in(const ArrayFile& file, const Shape& targets) {
@@ -130,9 +138,11 @@ void add_row_fields(const ArrayFile& file, const ScoreOptions& options, ScoreBat
   };
   add_mask("mask", false);
   add_mask("attention_mask", true);
+  const bool is_numbered = file.contains("attention_mask") && numbers_documents(batch.masks.back().values);
+  if (is_numbered) batch.masks.back().is_numbered = true;
 
-  const bool has_rows =
-      file.contains("seq_lengths") || file.contains("position_ids") || file.contains("input_ids");
+  const bool has_rows = is_numbered || file.contains("seq_lengths") || file.contains("position_ids") ||
+                        file.contains("input_ids");
   const SplitRows rows = has_rows && batch.targets.count() != 0
                              ? split_rows(file, options.settings.ignore_index, batch)
                              : SplitRows();
