@@ -91,8 +91,9 @@ void ReaderSetup::check_missing_column(std::size_t i, std::string_view file,
         "{}, or name the text's column with {}",
         file, listed_columns, setting("ids"), setting("field"));
   }
-  fail("{}: no column \"{}\" (the table has {}); {} {}", file, names[i], listed_columns,
-       is_kept ? "correct" : "name the text's column with", setting(is_kept ? "keep" : "field"));
+  // More than one option keeps a column.
+  fail("{}: no column \"{}\" (the table has {}); {}", file, names[i], listed_columns,
+       is_kept ? "check its name" : "name the text's column with " + setting("field"));
 }
 
 }  // namespace tessera

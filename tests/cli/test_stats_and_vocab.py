@@ -111,6 +111,9 @@ def test_a_row_for_each_value_of_a_field(tmp_path, changed_gpt2, piped):
     assert "<th>&#60;b&#62;" in (tmp_path / "a.html").read_text()
     assert b"\x1b" not in tessera("stats", *options, path)
     assert '"language"' in refused("stats", path, "--group-by", "language")
+    (table := tmp_path / "a.csv").write_text("text,lang\ntide,en\n")
+    error = refused("stats", table, "--group-by", "language")
+    assert '"language"' in error and "--keep" not in error
 
 
 def test_a_difference_deep_in_a_long_document(changed_gpt2):
