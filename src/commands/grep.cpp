@@ -18,7 +18,7 @@ struct GrepOptions {
   std::string pattern;
   UserRegex::Options syntax;
   std::optional<std::uint64_t> max_count;
-  TokenInputOptions input{.labels = LabelUse::ignore, .format_setting = "format"};
+  TokenInputOptions input{.labels = LabelUse::drop, .format_setting = "format"};
   TokenizerOptions tokenizer;
   std::string output;
   bool count = false;

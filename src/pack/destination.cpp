@@ -121,9 +121,9 @@ void Destination::report(Log& log) const {
   }
   if (!fits_) return;
   if (totals_.truncated_documents != 0)
-    log.info("{}: {} documents were truncated to {} tokens", name_, totals_.truncated_documents, row_length_);
+    log.info("{}: documents truncated to {} tokens: {}", name_, row_length_, totals_.truncated_documents);
   if (totals_.dropped_documents != 0)
-    log.info("{}: {} documents were dropped, as too long or empty", name_, totals_.dropped_documents);
+    log.info("{}: documents dropped, as too long or empty: {}", name_, totals_.dropped_documents);
   if (untrained_documents_ != 0) {
     log.warn("{}: {} documents, or parts of them, have no trained token, and so teach nothing", name_,
              untrained_documents_);

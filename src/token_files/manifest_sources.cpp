@@ -205,7 +205,7 @@ Source with_manifest(Source source, const TokenInput& input, const TokenInputOpt
   if (borders == Borders::eos || borders == Borders::bos)
     source = std::make_unique<MarkedDocuments>(std::move(source), input);
   if (std::optional<ListedFile> mask = input.listed().mask;
-      mask && manifest.has_labels && !holds_labels(manifest.format) && options.labels != LabelUse::ignore) {
+      mask && manifest.has_labels && !holds_labels(manifest.format) && reads_masks(options.labels)) {
     if (is_flat(manifest.format) && manifest.borders == Borders::none && !manifest.row_length &&
         options.borders_from_manifest && options.labels == LabelUse::follow) {
       fail(

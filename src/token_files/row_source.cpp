@@ -25,13 +25,14 @@ std::optional<std::int64_t> mask_number(std::string_view token) {
 
 RowSource::RowSource(Stream stream, const ReadSetup& setup)
     : TokenSource(std::move(stream)), setup_(setup), kept_cells_(setup.options.keep.size()) {
+  const LabelUse use = setup.options.labels;
   is_wanted_[0] = true;
   for (std::size_t i = 1; i < kCells; ++i) {
     const auto& [name, member] = kTokenRowFields[i - 1];
     const bool is_carried = i == kLabelsCell && std::ranges::count(setup.options.keep, name) != 0;
     is_wanted_[i] = member == &TokenRow::attention_mask || member == &TokenRow::seq_lengths ||
                     member == &TokenRow::position_ids ||
-                    (setup.options.labels != LabelUse::ignore && !is_carried);
+                    (i == kLabelsCell ? use != LabelUse::ignore && !is_carried : reads_masks(use));
   }
 }
 
@@ -130,9 +131,11 @@ void RowSource::take_row(const Cells& cells, std::span<const Cell> kept) {
       throw BadRecord(error.what());
     }
   } else {
+    row_.ends.assign(1, row.ids.size());
+  }
+  if (!has_fields || !reads_masks(options.labels)) {
     row_.labels = LabelKind::none;
     row_.trained.clear();
-    row_.ends.assign(1, row.ids.size());
   }
   ids_ = has_fields ? row_.ids : row.ids;
   document_ = next_ = 0;

@@ -19,7 +19,7 @@ struct TextOrIdsOptions : InputOptions {
 
   TokenInputOptions token_input() const {
     TokenInputOptions input{.paths = paths, .format = format, .dtype = dtype, .choice = choice};
-    if (chat.train_on == TrainOn::all) input.labels = LabelUse::ignore;
+    if (chat.train_on == TrainOn::all) input.labels = LabelUse::drop;
     return input;
   }
 };

@@ -25,8 +25,11 @@ constexpr TokenId kIgnoredId = static_cast<TokenId>(kIgnoredLabel);
 enum class LabelUse : std::uint8_t {
   follow,  // labels that are no mask are an error, unless they are kept
   show,    // labels that are no mask become a kept field: "labels" if each token has one, else "label"
-  ignore,
+  drop,    // no mask and no error, but the last token that shifted labels name still joins its document
+  ignore,  // they are not read
 };
+
+constexpr bool reads_masks(LabelUse use) { return use == LabelUse::follow || use == LabelUse::show; }
 
 struct TokenInputOptions {
   std::vector<std::string> paths;     // none, or "-", is standard input

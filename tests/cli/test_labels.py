@@ -206,3 +206,10 @@ def test_shards_of_labelled_text_merge_with_their_masks_and_borders(tmp_path, mo
     summary = tessera("merge", *Path().glob("part-*"), "-o", f"a.{name}", "--mask-output", "m.npy", "--json")
     assert json.loads(summary)["trained_tokens"] == 6
     assert documents(f"a.{name}") == [[-15496, -995, 3363, 50256]] * 3
+
+
+def test_the_token_that_shifted_labels_add_is_kept_without_the_mask():
+    records = jsonl(*[{"input_ids": [48, 25, 1400], "labels": [X, 1400, 13]}] * 2)
+    assert tessera("pack", "--train-on", "all", stdin=records) == b"48 25 1400 13\n" * 2
+    matches = tessera("grep", "--json", "Q", stdin=records).splitlines()
+    assert [json.loads(match)["position"] for match in matches] == [0, 4]

@@ -108,7 +108,7 @@ TokenInputOptions complete_input(const PackOptions& options) {
     input.unknown_id_hint = fmt::format("give a bare input its own width with {}", setting("ids_dtype"));
   }
   input.borders_from_manifest = !options.names_marker();
-  if (output.train_on == TrainOn::all) input.labels = LabelUse::ignore;
+  if (output.train_on == TrainOn::all) input.labels = LabelUse::drop;
   input.other_labels_hint = fmt::format("carry them with {}, or drop them with {}", setting("keep", "labels"),
                                         setting("train_on", "all"));
   return input;
