@@ -52,6 +52,18 @@ shards::Fingerprint fingerprint_of(const eval::Plan& plan, const eval::Evaluator
   return print;
 }
 
+// --base is for every adapter of the run, and whole models may stand beside them.
+std::string base_of(const std::string& name, const EvalOptions& options) {
+  return !options.base.empty() && !name.empty() && is_adapter(name) ? options.base : std::string();
+}
+
+void check_base(const EvalOptions& options) {
+  const auto takes_base = [&](const std::string& name) { return !base_of(name, options).empty(); };
+  if (options.base.empty() || std::ranges::any_of(options.models, takes_base) || takes_base(options.baseline))
+    return;
+  fail_usage("{}: is not a LoRA adapter; leave out --base", options.models.front());
+}
+
 void check_models(const EvalOptions& options) {
   const std::size_t count = options.models.size();
   for (const std::string& path : options.task.input.paths) {
@@ -93,6 +105,7 @@ Summary run_eval(EvalOptions options, const ShardOptions& sharding, const Comman
   const Placement placement(sharding, context);
   drop_repeats(options.models);
   check_models(options);
+  check_base(options);
   const bool saves = !options.save_baseline.empty();
   if (saves && (placement.role == Placement::Role::shard || placement.cell.rows.count > 1))
     fail_usage(
@@ -105,15 +118,16 @@ Summary run_eval(EvalOptions options, const ShardOptions& sharding, const Comman
 
   std::vector<std::shared_ptr<Model>> models(options.models.size());
   std::ranges::transform(options.models, models.begin(), [&](const std::string& name) {
-    return open_model(name, options.precision, options.base);
+    return open_model(name, options.precision, base_of(name, options));
   });
   eval::Evaluator evaluator(std::move(models), options.tokenizer, options.precision, context,
-                            {options.baseline});
+                            {options.baseline, nullptr, base_of(options.baseline, options)});
   const eval::Plan plan = evaluator.plan(options.task);
   EvalHead head = head_of(options, evaluator, plan);
   std::optional<eval::Parts> parts;
   if (options.by != eval::Division::none) {
-    parts.emplace(options.baseline, options.models.front(), options.base, options.by, options.precision);
+    parts.emplace(options.baseline, base_of(options.baseline, options), options.models.front(),
+                  base_of(options.models.front(), options), options.by, options.precision);
     head.parts = parts->list();
   }
   OutputFile* saved = nullptr;

@@ -13,7 +13,8 @@ namespace {
 std::unique_ptr<Baseline> open_baseline(const BaselineChoice& choice, Precision precision,
                                         ModelTokenizer& tokenizer) {
   if (!choice.model && is_saved_baseline(choice.name)) return open_saved_baseline(choice.name);
-  const std::shared_ptr<Model> model = choice.model ? choice.model : open_model(choice.name, precision);
+  const std::shared_ptr<Model> model =
+      choice.model ? choice.model : open_model(choice.name, precision, choice.base);
   const std::string own = tokenizer.is_named() ? "" : own_tokenizer(model->info());
   return make_live_baseline(model, profile_beside(*model, kBaselineRole, tokenizer), files_of_tokenizer(own));
 }

@@ -23,6 +23,7 @@ namespace tessera::eval {
 struct BaselineChoice {
   std::string name;              // what open_model() takes, or a saved file
   std::shared_ptr<Model> model;  // if it is open already. It must not be one of those that are evaluated
+  std::string base;              // as for open_model()
 };
 
 class Evaluator {

@@ -61,9 +61,9 @@ Part part_holding(const std::string& tensor, Division division) {
 
 }  // namespace
 
-Parts::Parts(const std::string& baseline, const std::string& model, const std::string& base,
-             Division division, Precision precision)
-    : graft_(std::make_unique<Graft>(open_checkpoint(baseline), open_checkpoint(model, base))),
+Parts::Parts(const std::string& baseline, const std::string& baseline_base, const std::string& model,
+             const std::string& base, Division division, Precision precision)
+    : graft_(std::make_unique<Graft>(open_checkpoint(baseline, baseline_base), open_checkpoint(model, base))),
       precision_(precision) {
   std::vector<Graft::Part> tensors = graft_->parts();
   std::ranges::stable_sort(tensors, {},

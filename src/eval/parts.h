@@ -30,9 +30,9 @@ struct Part {
 
 class Parts {
  public:
-  // The names and `base` are as for open_model(). Fails unless the two have the same architecture.
-  Parts(const std::string& baseline, const std::string& model, const std::string& base, Division division,
-        Precision precision);
+  // The names and their bases are as for open_model(). Fails unless the two have the same architecture.
+  Parts(const std::string& baseline, const std::string& baseline_base, const std::string& model,
+        const std::string& base, Division division, Precision precision);
   ~Parts();
 
   const std::vector<Part>& list() const { return parts_; }

@@ -8,6 +8,7 @@
 #include "hub/gguf_files.h"
 #include "hub/hub_cache.h"
 #include "model/families/families.h"
+#include "model/model.h"
 #include "model/sources/sources.h"
 
 namespace tessera {
@@ -83,6 +84,8 @@ Checkpoint open_adapter(const std::string& folder, const std::string& base) {
 }
 
 }  // namespace
+
+bool is_adapter(const std::string& name) { return has_adapter(resolve_model_path(name)); }
 
 Checkpoint open_checkpoint(const std::string& name, const std::string& base) {
   const std::string path = resolve_model_path(name);

@@ -64,4 +64,7 @@ class Model {
 // model that an adapter names.
 std::unique_ptr<Model> open_model(const std::string& name, Precision precision, const std::string& base = {});
 
+// Whether `name` takes a `base`.
+bool is_adapter(const std::string& name);
+
 }  // namespace tessera

@@ -1,11 +1,13 @@
 """LoRA adapters, against what peft computed in float64."""
 
+import json
+
 import families
 import numpy as np
 import pytest
 from families import IDS, write_adapter, write_checkpoint
 from family_checks import assert_matches, refusal
-from support import refused
+from support import refused, tessera
 from tiny_model import losses_of, write_safetensors
 
 
@@ -42,6 +44,22 @@ def test_adapter_on_a_base_that_the_user_names(tmp_path):
         assert "--base" in refusal(adapter)
         assert_matches(adapter, "llama+all", "--base", base)
     assert "not a LoRA adapter" in refused("eval", "--model", base, "--base", base, "--text", "a", code=2)
+
+
+def test_the_base_is_for_every_adapter_and_for_no_whole_model(tmp_path):
+    base = write_checkpoint(tmp_path / "base", "llama")
+    other = write_checkpoint(tmp_path / "other", "llama/theta")
+    adapter = write_adapter(tmp_path / "adapter", "llama+all", other)
+    in_place = write_adapter(tmp_path / "in-place", "llama+all", base)
+
+    def summary(*options):
+        return json.loads(tessera("eval", *options, "--base", base, "--ids", "--json", stdin=b"1 2 3 4\n"))
+
+    result = summary("--model", in_place, "--baseline", adapter, "--by", "layer")
+    assert result["kl"] == 0 and [part["kl"] for part in result["parts"] if part["kl"]] == []
+    table = summary("--model", base, "--model", adapter, "--baseline", in_place)["models"]
+    kl = summary("--model", base, "--baseline", adapter)["kl"]
+    assert {row["model"]: row["kl"] for row in table} == {str(base): kl, str(adapter): 0}
 
 
 def test_adapter_beside_a_model_that_may_have_it_merged_in(tmp_path):
