@@ -40,6 +40,8 @@ struct TensorName {
 std::string pattern_of_kind(std::string_view kind) {
   if (kind == "ffn_gate_exps") return "ffn_gate_(up_)?exps";
   if (kind == "ffn_up_exps") return "ffn_(gate_)?up_exps";
+  if (kind == "attn_qkv") return "attn_qkv(_gate)?";
+  if (kind == "attn_gate") return "attn_(qkv_)?gate";
   if (kind == "attn_kv_b") return "attn_(kv|k|v)_b";
   if (kind == "ssm_alpha") return "ssm_(alpha|ba|beta_alpha)";
   if (kind == "ssm_beta") return "ssm_(beta|ba|beta_alpha)";

@@ -90,6 +90,18 @@ def test_a_damaged_tensor_comes_first(tmp_path):
         assert (worst["name"], worst["pattern"]) == (name, pattern)
 
 
+def test_patterns_find_the_tensors_that_a_converter_fuses(tmp_path):
+    model = families.write_checkpoint(tmp_path / "model", "qwen3_5_text")
+    patterns = {part["name"]: part["pattern"] for part in summary(model, model, "--by", "kind")["parts"]}
+    for tensor, kinds in {
+        "attn_qkv": {"attn_qkv"},
+        "attn_gate": {"attn_gate"},
+        "attn_qkv_gate": {"attn_qkv", "attn_gate"},
+        "ssm_beta_alpha": {"ssm_beta", "ssm_alpha"},
+    }.items():
+        assert {kind for kind in patterns if re.search(patterns[kind], f"blk.0.{tensor}.weight")} == kinds
+
+
 def test_an_adapter_differs_only_where_it_adapts(tmp_path):
     base = families.write_checkpoint(tmp_path / "base", "llama")
     adapter = families.write_adapter(tmp_path / "adapter", "llama+plain", base)
