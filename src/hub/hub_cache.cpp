@@ -89,12 +89,15 @@ bool is_folder(const fs::path& path) {
 std::optional<fs::path> snapshot_of(const fs::path& repository, const std::string& revision) {
   std::string commit = revision;
   std::ifstream(repository / "refs" / (revision.empty() ? "main" : revision)) >> commit;
+  // A tag such as 2, which the cache lacks, must not be taken for a hash. This is git's limit too.
+  constexpr std::size_t kMinHashDigits = 4;
+  const bool may_be_start = commit.empty() || commit.size() >= kMinHashDigits;
   std::vector<fs::path> found;
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator(repository / "snapshots", ignored)) {
     const std::string name = entry.path().filename();
     if (name == commit) return entry.path();
-    if (name.starts_with(commit)) found.push_back(entry.path());
+    if (may_be_start && name.starts_with(commit)) found.push_back(entry.path());
   }
   return found.size() == 1 ? std::optional(found.front()) : std::nullopt;
 }

@@ -262,13 +262,14 @@ def test_csv_in_a_folder_needs_an_option(make):
 
 def test_the_hugging_face_cache(make, tmp_path):
     repository = make({"blobs/1": NO, "blobs/2": A, "refs/main": "bb22"}, "hub/datasets--me--set")
-    for commit, blob in ("aa11", 1), ("bb22", 2):
+    for commit, blob in ("aa1111", 1), ("bb22", 2):
         (repository / "snapshots" / commit).mkdir(parents=True)
         (repository / "snapshots" / commit / "train.parquet").symlink_to(f"../../blobs/{blob}")
     env = {"HF_HUB_CACHE": str(tmp_path / "hub")}
     for path in repository, tmp_path / "hub", "me/set", "me/set@main":
         reads(A, path, env=env)
-    reads(NO, "me/set@aa1", env=env)
+    reads(NO, "me/set@aa11", env=env)
+    assert "--revision a " in refused("count", "me/set@a", env=env)
     assert "hf download me/other --repo-type dataset" in refused("count", "me/other", env=env)
     (repository / "refs/main").unlink()
     assert "which snapshot" in refused("count", repository)
