@@ -62,6 +62,21 @@ def test_the_fields_are_the_commands(tiny, model, tmp_path, last_word):
     assert list(result.per_document[0]) == [field for field in first if field not in ("path", "line")]
 
 
+@pytest.mark.parametrize(
+    ("record", "keywords"),
+    [
+        ({"text": "Hello world", "original_bytes": 100, "original_words": 7}, {}),
+        ({"context": "The dog", "continuation": "s"}, {"allow_split_join": True}),
+        ({"context": "The dog", "choices": ["s", "ma"], "label": 0}, {"choice_delimiter": ""}),
+    ],
+)
+def test_records_are_read_as_by_the_command(tiny, model, record, keywords):
+    text = json.dumps(record)
+    printed = tessera.commands.eval(text=text, jsonl=True, model=tiny.folder, tokenizer="gpt2", **keywords)
+    figures = {name: value for name, value in printed.items() if value is not None}
+    assert figures.items() <= model.evaluate([record], **keywords).items()
+
+
 def test_conversations_beside_a_baseline(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     ours, theirs = (

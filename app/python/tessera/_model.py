@@ -17,6 +17,7 @@ from tessera._score import Precision
 from tessera._tokenizer import Tokenizer
 
 _RECORD_FIELDS = [*_core.CONVERSATION_FIELDS, "text", "context", "continuation", "choices", "label"]
+_RECORD_FIELDS += ["original_bytes", "original_words"]
 _PAGE_TOKENS = 2048
 
 
@@ -91,6 +92,8 @@ class Model:
         stride: int | None = None,
         last_word: bool = False,
         llama_cpp: bool = False,
+        choice_delimiter: str | None = None,
+        allow_split_join: bool = False,
         bos_id: int | None = None,
         chat_template: Path | None = None,
         template_arg: Mapping[str, Any] | None = None,
@@ -109,6 +112,8 @@ class Model:
             stride: Starts a window every so many tokens, with no BOS token.
             last_word: Scores only each text's last word, as for LAMBADA.
             llama_cpp: Scores as llama-perplexity does: the second half of each window of 512.
+            choice_delimiter: In records, what comes between a context and a choice. The default is a space.
+            allow_split_join: In records, lets a continuation go on with the last word of its context.
             bos_id: Uses this id as the BOS token.
             chat_template: A Jinja file, or another model whose template to use.
             template_arg: Variables for the template, as in {"enable_thinking": False}.
