@@ -99,6 +99,16 @@ def test_pyarrow_can_be_imported_after_our_copy_of_arrow(tmp_path):
     assert output == "[[15496, 995]] [15496   995]\n"
 
 
+def test_the_harness_takes_the_arguments_of_hf(tmp_path, monkeypatch):
+    pytest.importorskip("lm_eval")
+    from tessera.lm_eval import TesseraLM
+
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
+    for dtype in "float", "half", torch.float32, None:
+        message = refusal(TesseraLM, "some/M-GGUF:Q8_0", revision="v2", dtype=dtype)
+        assert "hf download some/M-GGUF --revision v2 --include '*Q8_0*'" in message
+
+
 def test_datasets_map():
     tokenizer = tessera.Tokenizer()
     table = datasets.Dataset.from_dict({"text": TEXTS})

@@ -37,11 +37,15 @@ _TOKENS_IN_CALL = 1 << 16
 
 # The weights are used as they are stored, so a dtype says only how finely the products are computed.
 _PRECISIONS: dict[str, Precision] = {"auto": "auto", "float32": "auto", "bfloat16": "bf16", "float16": "i16"}
+_PRECISIONS |= {"float": "auto", "half": "i16"}  # torch's other names
 
 
 def _at_revision(name: str, revision: object) -> str:
     """As in transformers, a folder has no revisions."""
-    return name if revision in (None, "main") or os.path.exists(name) else f"{name}@{revision}"
+    repository, colon, tag = name.partition(":")
+    if revision in (None, "main") or os.path.exists(name) or os.path.exists(repository):
+        return name
+    return f"{repository}@{revision}{colon}{tag}"
 
 
 class TesseraLM(TemplateLM):
@@ -78,7 +82,7 @@ class TesseraLM(TemplateLM):
             raise Error(f"model_args: the tessera back end has no {', '.join(unknown)}; leave that out")
         if pretrained is None:
             raise Error("model_args: no model is named; give pretrained=NAME")
-        usual = _PRECISIONS.get(str(dtype).removeprefix("torch."))
+        usual = _PRECISIONS.get(str(dtype or "auto").removeprefix("torch."))
         if usual is None:
             raise Error(f"model_args: dtype={dtype} is not offered; give one of {', '.join(_PRECISIONS)}")
         name, base = (peft, pretrained) if peft else (pretrained, None)
