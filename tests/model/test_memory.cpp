@@ -28,11 +28,12 @@ std::shared_ptr<const MappedFile> cold_file(std::size_t size) {
   const std::string path =
       std::filesystem::temp_directory_path() / ("tessera-pager-" + std::to_string(getpid()));
   std::ofstream(path) << std::string(size, '\0');
-  InputFile file(path);
-  std::filesystem::remove(path);
+  const InputFile file(path);
   fsync(file.descriptor());
   posix_fadvise(file.descriptor(), 0, 0, POSIX_FADV_DONTNEED);
-  return std::make_shared<MappedFile>(file);
+  auto mapped = std::make_shared<MappedFile>(path);
+  std::filesystem::remove(path);
+  return mapped;
 }
 
 // For each matrix: '#' if it is in the page cache, '.' if none of it is, and otherwise '?'.
