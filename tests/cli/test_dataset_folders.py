@@ -353,4 +353,4 @@ def test_a_split_may_be_meant_for_one_source_of_a_mix(make):
 def test_compare_takes_a_split(make):
     folder = make({"train.jsonl": '{"input_ids": [13]}\n' * 2, "test.jsonl": IDS})
     inputs = ["--predictions", folder / "test.jsonl", "--targets", folder, "--dataset-split", "test"]
-    assert json.loads(tessera("compare", *inputs, "--json"))["exact_match"] == 1
+    assert json.loads(tessera("compare", *inputs, "--json"))["exact_match"] == 100

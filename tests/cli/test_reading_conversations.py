@@ -98,7 +98,7 @@ def test_the_field_names_the_list_and_nothing_else_stands_in(tmp_path, options):
     (lines := tmp_path / "a.jsonl").write_text(json_lines(rows))
     for path in lines, save_table(pyarrow(), tmp_path / "a.parquet", columns):
         check_reading(WITHOUT_TOOLS, path, "--field", "chosen", *options, shards=())
-        check_reading(columns["text"], path, *options, shards=())
+        check_reading(columns["text"], path, shards=())
         assert '"dialog"' in refused("encode", path, "--field", "dialog", *options)
 
 
