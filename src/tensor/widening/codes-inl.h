@@ -33,7 +33,8 @@ template <ElementType Type, class D>
 HWY_INLINE hn::Vec<D> load_numbers(D d, const char* numbers) {
   using enum ElementType;
   if constexpr (Type == f32) {
-    return hn::LoadU(d, reinterpret_cast<const float*>(numbers));
+    // Highway's load of a single float wants it aligned, and that of an integer does not.
+    return hn::BitCast(d, load_ints<std::int32_t>(numbers, d));
   } else if constexpr (Type == bf16) {
     return hn::BitCast(d, hn::ShiftLeft<16>(load_ints<std::uint16_t>(numbers, d)));
   } else if constexpr (Type == f16) {
