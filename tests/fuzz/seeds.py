@@ -269,22 +269,15 @@ def parts_in(folder):
         yield fields([1, *outputs, 0, 0], part)
         yield fields([0, *outputs, 0, 1], *records_of(part))
     for name in ("ids", "jsonl", "bin", "npy", "llmc", "megatron"):
-        extra = ["--offsets"] if name == "jsonl" else []
-        tessera(
-            "encode",
-            "text",
+        options = [
             "--lines",
-            "-f",
-            name,
-            *extra,
             "--file-tokens",
             4,
             "--shard",
             "0/1",
-            "-o",
-            name,
-            cwd=folder,
-        )
+            "--offsets" if name == "jsonl" else "--eos",
+        ]
+        tessera("encode", "text", *options, "-f", name, "-o", name, cwd=folder)
         manifest = (folder / f"{name}.manifest.json").read_text()
         files = [(folder / file["name"]).read_bytes() for file in json.loads(manifest)["files"]]
         # Version 1 has no checksum, so the fuzzer can change its fields before the target seals it.
