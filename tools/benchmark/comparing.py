@@ -51,7 +51,8 @@ def race_eval(bench: Bench) -> None:
         "saved": process([*command, "--baseline", file]),
     }
     results = bench.race(title, contestants, min(2, bench.rounds))
-    require(results["saved"].output == results["live"].output, "a saved baseline gives the live one's result")
+    from_file, live = (json.loads(results[name].output) | {"baseline": ""} for name in ("saved", "live"))
+    require(from_file == live, "a saved baseline gives the live one's result")
     for name in "live", "saved":
         ratio = results[name].seconds / results["no baseline"].seconds
         bench.goal(f"{title}, {name}", "the time without a baseline", ratio, None)
