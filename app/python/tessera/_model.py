@@ -16,8 +16,16 @@ from tessera._rows import parse_lines
 from tessera._score import Precision
 from tessera._tokenizer import Tokenizer
 
-_RECORD_FIELDS = [*_core.CONVERSATION_FIELDS, "text", "context", "continuation", "choices", "label"]
-_RECORD_FIELDS += ["original_bytes", "original_words"]
+_RECORD_FIELDS = [
+    *_core.CONVERSATION_FIELDS,
+    "text",
+    "context",
+    "continuation",
+    "choices",
+    "label",
+    "original_bytes",
+    "original_words",
+]
 _PAGE_TOKENS = 2048
 
 

@@ -36,8 +36,14 @@ __all__ = ["TesseraLM"]
 _TOKENS_IN_CALL = 1 << 16
 
 # The weights are used as they are stored, so a dtype says only how finely the products are computed.
-_PRECISIONS: dict[str, Precision] = {"auto": "auto", "float32": "auto", "bfloat16": "bf16", "float16": "i16"}
-_PRECISIONS |= {"float": "auto", "half": "i16"}  # torch's other names
+_PRECISIONS: dict[str, Precision] = {
+    "auto": "auto",
+    "float32": "auto",
+    "bfloat16": "bf16",
+    "float16": "i16",
+    "float": "auto",
+    "half": "i16",
+}
 
 
 def _at_revision(name: str, revision: object) -> str:

@@ -75,8 +75,9 @@ std::map<std::string, std::set<std::string>> saved_datasets(const Folder& folder
       for (auto& [parent, listed] : saved) {
         if (!parent.starts_with(file.parent())) continue;
         std::string_view inner = std::string_view(parent).substr(file.parent().size());
-        if (!inner.empty() && !splits.contains(std::string(take_component(inner))) && inner.empty())
-          listed.clear();
+        const std::string split(take_component(inner));
+        const bool is_child = !split.empty() && inner.empty();
+        if (is_child && !splits.contains(split)) listed.clear();
       }
     });
   }
